@@ -1,0 +1,51 @@
+# `make` builds build/muster and installs nothing. docs/development.md has the other targets.
+
+ARCH    ?= $(shell uname -m)
+BUILD   ?= build
+PREFIX  ?= /usr/local
+CACHE   ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/muster
+VERSION := $(shell sed -n 's/.*MUSTER_VERSION "\(.*\)"/\1/p' src/base/version.h)
+CROSS   := $(if $(filter $(ARCH),$(shell uname -m)),,$(ARCH)-linux-gnu-)
+VENDOR  := $(CACHE)/$(ARCH)-$(shell cat vendor/lock vendor/build | sha256sum | cut -c 1-16)
+
+SOURCES := $(sort $(wildcard src/*.c src/*/*.c))
+HEADERS := $(sort $(wildcard src/*/*.h))
+OBJECTS := $(SOURCES:src/%.c=$(BUILD)/obj/%.o)
+# The same sources are the same build on any processor, so a mixed cluster can run one job.
+BUILD_ID := $(shell cat $(SOURCES) $(HEADERS) | sha256sum | cut -c 1-12)
+
+WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes \
+            -Wmissing-prototypes -Wno-unused-parameter -Wno-missing-field-initializers
+LANGUAGE := -std=c11 -D_GNU_SOURCE -Isrc -DMUSTER_BUILD='"$(BUILD_ID)"' -DMUSTER_MACHINE='"$(ARCH)"'
+CFLAGS   := $(LANGUAGE) $(WARNINGS) -O2 -g -fPIE -fstack-protector-strong -ffunction-sections \
+            -fdata-sections -ffile-prefix-map=$(CURDIR)=. -ffile-prefix-map=$(VENDOR)=vendor
+LDFLAGS  := -static-pie -Wl,--gc-sections,-z,relro,-z,now,--build-id=sha1 \
+            '-Wl,--export-dynamic-symbol=MPIR_*'
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/muster
+
+$(VENDOR)/done:
+	vendor/build $(ARCH) $(VENDOR) $(CACHE)/sources
+
+$(BUILD)/obj/%.o: src/%.c $(VENDOR)/done Makefile
+	@mkdir -p $(@D)
+	@echo "cc $<"
+	@$(VENDOR)/bin/cc $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/obj/base/version.o: $(SOURCES) $(HEADERS)
+
+# The same code as the shipped file, with its symbols.
+$(BUILD)/muster.debug: $(OBJECTS)
+	@echo "link $@"
+	@$(VENDOR)/bin/cc $(LDFLAGS) -o $@ $^ -lsodium -lbearssl
+
+$(BUILD)/muster: $(BUILD)/muster.debug
+	$(CROSS)strip --wildcard --keep-symbol='MPIR_*' -o $@ $<
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(OBJECTS:.o=.d) tests/tests.mk ci/release.mk

@@ -1,0 +1,50 @@
+#include "base/alloc.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+static void *checked(void *memory)
+{
+    if (memory)
+        return memory;
+    fputs("muster: out of memory (the limit is `ulimit -v`, or the host's own)\n", stderr);
+    _exit(STATUS_MUSTER);
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+    return checked(calloc(count ? count : 1, size));
+}
+
+void *xrealloc(void *old, size_t size)
+{
+    return checked(realloc(old, size ? size : 1));
+}
+
+void *xgrow(void *array, size_t count, size_t size)
+{
+    if ((count & (count - 1)) == 0)
+        array = xrealloc(array, (count ? 2 * count : 1) * size);
+    memset((char *)array + count * size, 0, size);
+    return array;
+}
+
+char *xstrdup(const char *text)
+{
+    return checked(strdup(text));
+}
+
+char *xformat(const char *format, ...)
+{
+    char *text;
+    va_list args;
+
+    va_start(args, format);
+    int length = vasprintf(&text, format, args);
+    va_end(args);
+    return checked(length < 0 ? NULL : text);
+}

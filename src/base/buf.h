@@ -1,0 +1,41 @@
+/* A queue of bytes that grows at the back and is consumed at the front. All zeros is empty.
+ * Integers are written big-endian; base/reader.h reads them back. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/alloc.h"
+#include "base/span.h"
+
+struct buf {
+    char *ptr; /* the first byte not yet consumed */
+    size_t len;
+    char *memory;
+    size_t capacity;
+};
+
+void buf_fini(struct buf *b); /* leaves it empty and usable */
+struct span buf_span(const struct buf *b);
+const char *buf_string(struct buf *b); /* valid until the next change */
+
+/* Room for COUNT more bytes; the caller adds what it used to len. */
+char *buf_reserve(struct buf *b, size_t count);
+void buf_consume(struct buf *b, size_t count);
+void buf_clear(struct buf *b);
+
+void buf_add(struct buf *b, struct span bytes);
+void buf_puts(struct buf *b, const char *text);
+void buf_printf(struct buf *b, const char *format, ...) PRINTF(2);
+void buf_decimal(struct buf *b, uint64_t value);
+void buf_hex(struct buf *b, struct span bytes);
+
+void buf_u8(struct buf *b, unsigned value);
+void buf_u16(struct buf *b, unsigned value);
+void buf_u32(struct buf *b, uint32_t value);
+void buf_u64(struct buf *b, uint64_t value);
+void buf_bytes(struct buf *b, struct span bytes); /* a u32 length, then the bytes */
+void buf_text(struct buf *b, const char *text);   /* the same; NULL reads back as empty */
+
+/* One read(2) of up to MOST bytes onto the back, or one write(2) off the front. */
+ssize_t buf_read(struct buf *b, int fd, size_t most);
+ssize_t buf_write(struct buf *b, int fd);

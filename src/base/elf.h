@@ -1,0 +1,18 @@
+/* What a program needs in order to run. These block. */
+#pragma once
+
+#include "base/strv.h"
+
+struct elf {
+    char *loader;       /* NULL for a static program */
+    struct strv needed; /* the libraries that it names itself */
+};
+
+/* False unless PATH is an ELF file of this machine's word size. OUT is set either way. */
+bool elf_read(const char *path, struct elf *out);
+void elf_fini(struct elf *elf);
+
+/* Asks the program's loader for all its libraries, as ldd does. FOUND gets names and paths in turn.
+ */
+void elf_list_libraries(const struct elf *elf, const char *path, char *const *envp,
+                        struct strv *found, struct strv *missing);

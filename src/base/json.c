@@ -1,0 +1,62 @@
+#include "base/json.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+
+static void start_value(struct buf *out, const char *key)
+{
+    if (out->len && !strchr("[{", out->ptr[out->len - 1]))
+        buf_puts(out, ", ");
+    if (key) {
+        text_json(out, span_of(key));
+        buf_puts(out, ": ");
+    }
+}
+
+void json_open(struct buf *out, const char *key, char bracket)
+{
+    start_value(out, key);
+    buf_add(out, BYTES_OF(bracket));
+}
+
+void json_close(struct buf *out, char bracket)
+{
+    buf_add(out, BYTES_OF(bracket));
+}
+
+void json_string(struct buf *out, const char *key, const char *value)
+{
+    start_value(out, key);
+    if (value)
+        text_json(out, span_of(value));
+    else
+        buf_puts(out, "null");
+}
+
+void json_strings(struct buf *out, const char *key, const struct strv *values)
+{
+    json_open(out, key, '[');
+    for (size_t i = 0; i < values->count; i++)
+        json_string(out, NULL, values->v[i]);
+    json_close(out, ']');
+}
+
+void json_integer(struct buf *out, const char *key, int64_t value)
+{
+    start_value(out, key);
+    buf_printf(out, "%" PRId64, value);
+}
+
+void json_seconds(struct buf *out, const char *key, uint64_t microseconds)
+{
+    start_value(out, key);
+    buf_printf(out, "%" PRIu64 ".%06" PRIu64, microseconds / 1000000, microseconds % 1000000);
+}
+
+void json_bool(struct buf *out, const char *key, bool value)
+{
+    start_value(out, key);
+    buf_puts(out, value ? "true" : "false");
+}

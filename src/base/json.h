@@ -1,0 +1,13 @@
+/* Writes JSON, and minds the commas. KEY is NULL inside an array and at the top. */
+#pragma once
+
+#include "base/strv.h"
+
+void json_open(struct buf *out, const char *key, char bracket);
+void json_close(struct buf *out, char bracket);
+
+void json_string(struct buf *out, const char *key, const char *value); /* NULL is null */
+void json_strings(struct buf *out, const char *key, const struct strv *values);
+void json_integer(struct buf *out, const char *key, int64_t value);
+void json_seconds(struct buf *out, const char *key, uint64_t microseconds);
+void json_bool(struct buf *out, const char *key, bool value);

@@ -1,0 +1,245 @@
+#include "base/loop.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    BATCH = 64,
+    LONGEST_TURN_US = 1000000, /* callbacks that seem to take longer were stopped half-way */
+    LONGEST_WAIT_MS = 1 << 30,
+};
+
+struct loop {
+    int epoll;
+    uint64_t now_us, woke_us;
+    struct epoll_event pending[BATCH];
+    int npending;
+    struct timer timers; /* the head of a ring, in order of deadline */
+    struct table children;
+    struct watch signals;
+    void (*on_signal)(void *ctx, int number);
+    void *signal_ctx;
+};
+
+static uint64_t read_clock(clockid_t clock)
+{
+    struct timespec now;
+
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+}
+
+uint64_t clock_us(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t clock_wall_ms(void)
+{
+    return read_clock(CLOCK_REALTIME) / 1000;
+}
+
+uint64_t loop_now(const struct loop *loop)
+{
+    return loop->now_us / 1000;
+}
+
+void watch_take(struct watch *w, struct loop *loop, int fd, unsigned events, callback *ready,
+                void *ctx)
+{
+    *w = (struct watch){.loop = loop, .fd = fd, .ready = ready, .ctx = ctx};
+    watch_set(w, events);
+}
+
+bool watch_set(struct watch *w, unsigned events)
+{
+    struct loop *loop = w->loop;
+    struct epoll_event event = {.events = events, .data.ptr = w};
+
+    if (!loop || events == w->events)
+        return true;
+
+    /* An unwanted descriptor leaves the set, because epoll reports hang-ups unasked. */
+    int operation = !events ? EPOLL_CTL_DEL : w->events ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
+    if (epoll_ctl(loop->epoll, operation, w->fd, &event) < 0 && events)
+        return false;
+    w->events = events;
+    for (int i = 0; !events && i < loop->npending; i++)
+        if (loop->pending[i].data.ptr == w)
+            loop->pending[i].data.ptr = NULL;
+    return true;
+}
+
+int watch_release(struct watch *w)
+{
+    watch_set(w, 0);
+    w->loop = NULL;
+    return w->fd;
+}
+
+void watch_close(struct watch *w)
+{
+    if (w->loop)
+        close(watch_release(w));
+}
+
+void timer_start(struct timer *t, struct loop *loop, uint64_t ms, callback *expired, void *ctx)
+{
+    timer_stop(t);
+
+    uint64_t due = loop_now(loop) + ms;
+    struct timer *before = loop->timers.prev;
+    while (before != &loop->timers && before->due > due)
+        before = before->prev;
+    *t = (struct timer){before, before->next, due, expired, ctx};
+    t->prev->next = t->next->prev = t;
+}
+
+void timer_stop(struct timer *t)
+{
+    if (t->next) {
+        t->prev->next = t->next;
+        t->next->prev = t->prev;
+        t->prev = t->next = NULL;
+    }
+}
+
+bool timer_running(const struct timer *t)
+{
+    return t->next;
+}
+
+void child_watch(struct child *c, struct loop *loop)
+{
+    table_put(&loop->children, BYTES_OF(c->pid), c);
+}
+
+void child_forget(struct child *c, struct loop *loop)
+{
+    table_remove(&loop->children, BYTES_OF(c->pid));
+    c->pid = 0;
+}
+
+void loop_reap(struct loop *loop)
+{
+    struct rusage usage;
+    int status;
+
+    for (pid_t pid; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0;) {
+        struct child *c = table_remove(&loop->children, BYTES_OF(pid));
+
+        if (c) { /* otherwise an orphan that we inherited */
+            c->pid = 0;
+            c->exited(c->ctx, status, &usage);
+        }
+    }
+}
+
+static void signals_ready(void *ctx)
+{
+    struct loop *loop = ctx;
+    struct signalfd_siginfo caught[8];
+    ssize_t size = read(loop->signals.fd, caught, sizeof caught);
+
+    for (ssize_t i = 0; i < size / (ssize_t)sizeof *caught; i++) {
+        if (caught[i].ssi_signo == SIGCHLD)
+            loop_reap(loop);
+        else if (loop->on_signal)
+            loop->on_signal(loop->signal_ctx, (int)caught[i].ssi_signo);
+    }
+}
+
+/* Signals are blocked, never ignored, so that a child has only the mask to restore. */
+static int take_signals(void)
+{
+    static const int caught[] = {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP};
+    struct sigaction hangup;
+    sigset_t wanted, blocked;
+
+    sigemptyset(&wanted);
+    for (size_t i = 0; i < LENGTH(caught); i++)
+        sigaddset(&wanted, caught[i]);
+    sigaction(SIGHUP, NULL, &hangup);
+    if (hangup.sa_handler != SIG_IGN) /* nohup */
+        sigaddset(&wanted, SIGHUP);
+
+    blocked = wanted;
+    sigaddset(&blocked, SIGPIPE);
+    sigaddset(&blocked, SIGXFSZ);
+    sigaddset(&blocked, SIGTTIN);
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
+
+    for (size_t i = 0; i < LENGTH(caught); i++)
+        signal(caught[i], SIG_DFL);
+    signal(SIGPIPE, SIG_DFL);
+    return signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+struct loop *loop_new(struct error *err)
+{
+    int epoll = epoll_create1(EPOLL_CLOEXEC);
+    int signals = epoll < 0 ? -1 : take_signals();
+
+    if (signals < 0) {
+        fail(err, "cannot make an event loop: %s", explain(errno));
+        return NULL;
+    }
+
+    struct loop *loop = NEW(struct loop);
+    loop->epoll = epoll;
+    loop->woke_us = clock_us();
+    loop->timers.prev = loop->timers.next = &loop->timers;
+    watch_take(&loop->signals, loop, signals, POLLIN, signals_ready, loop);
+    return loop;
+}
+
+void loop_on_signal(struct loop *loop, void (*handler)(void *ctx, int number), void *ctx)
+{
+    loop->on_signal = handler;
+    loop->signal_ctx = ctx;
+}
+
+static void wait_for_events(struct loop *loop)
+{
+    const struct timer *first = loop->timers.next;
+    uint64_t slept_us = clock_us();
+    int timeout = -1;
+
+    loop->now_us += MIN(slept_us - loop->woke_us, LONGEST_TURN_US);
+    if (first != &loop->timers)
+        timeout = (int)MIN(first->due - MIN(first->due, loop_now(loop)), LONGEST_WAIT_MS);
+
+    int count = epoll_wait(loop->epoll, loop->pending, BATCH, timeout);
+    loop->woke_us = clock_us();
+    loop->npending = MAX(count, 0);
+    /* With no handlers installed, only a stop interrupts the wait: that time does not count. */
+    if (count >= 0)
+        loop->now_us += MIN(loop->woke_us - slept_us,
+                            timeout < 0 ? UINT64_MAX : (uint64_t)timeout * 1000 + LONGEST_TURN_US);
+}
+
+void loop_turn(struct loop *loop)
+{
+    wait_for_events(loop);
+    for (int i = 0; i < loop->npending; i++) {
+        struct watch *w = loop->pending[i].data.ptr;
+
+        if (w)
+            w->ready(w->ctx);
+    }
+    loop->npending = 0;
+
+    /* Timers that these callbacks start wait for the next turn, behind the descriptors. */
+    struct timer end = {0};
+    timer_start(&end, loop, 0, NULL, NULL);
+    for (struct timer *t; (t = loop->timers.next) != &end;) {
+        timer_stop(t);
+        t->expired(t->ctx);
+    }
+    timer_stop(&end);
+}

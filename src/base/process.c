@@ -1,0 +1,265 @@
+#include "base/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+/* Agents are marked with this limit on file locks. Linux has long ignored that limit, but passes
+ * it on through fork, exec, setsid and a cleared environment, and lets us read it back. */
+enum { AGENT_MARK = 0x6d757374 };
+
+enum { HELPER_PATIENCE_MS = 10000, HELPER_OUTPUT_MAX = 1 << 20 };
+
+static struct rlimit original_files;
+
+int process_empty_input(void)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    close(ends[1]);
+    return ends[0];
+}
+
+void process_init(void)
+{
+    for (int fd = 0; fd <= 2; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            process_empty_input(); /* takes the lowest free number */
+
+    getrlimit(RLIMIT_NOFILE, &original_files);
+    struct rlimit raised = {original_files.rlim_max, original_files.rlim_max};
+    setrlimit(RLIMIT_NOFILE, &raised);
+}
+
+static void set_mark(rlim_t value)
+{
+    struct rlimit limit;
+
+    getrlimit(RLIMIT_LOCKS, &limit);
+    limit.rlim_cur = MIN(value, limit.rlim_max);
+    setrlimit(RLIMIT_LOCKS, &limit);
+}
+
+void process_unmark(void)
+{
+    set_mark(RLIM_INFINITY);
+}
+
+bool process_is_marked(pid_t pid)
+{
+    struct rlimit limit;
+
+    return prlimit(pid, RLIMIT_LOCKS, NULL, &limit) == 0 && limit.rlim_cur == AGENT_MARK;
+}
+
+struct launch {
+    const struct spawn *how;
+    pid_t parent;
+    int error;
+};
+
+static bool prepare(const struct spawn *how, pid_t parent)
+{
+    sigset_t none;
+
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent)
+        return false;
+    if (how->kind == SPAWN_AGENT) {
+        setsid();
+        set_mark(AGENT_MARK);
+    } else {
+        /* Not a session: the scheduler may group by session, and yielding would then not work. */
+        setpgid(0, 0);
+        prctl(PR_SET_PTRACER, parent); /* lets --stacks look, under Yama */
+    }
+
+    for (int fd = 0; fd < 4; fd++)
+        if (how->fds[fd] >= 0 &&
+            (how->fds[fd] == fd ? fcntl(fd, F_SETFD, 0) : dup2(how->fds[fd], fd)) < 0)
+            return false;
+    if (how->directory && chdir(how->directory) < 0)
+        return false;
+    if (how->cpus && sched_setaffinity(0, how->cpus_size, how->cpus) < 0)
+        return false;
+    if (original_files.rlim_cur != original_files.rlim_max)
+        prlimit(0, RLIMIT_NOFILE, &original_files, NULL);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    return !how->hold || ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0;
+}
+
+/* Runs in the parent's memory, while the parent waits. */
+static int become(void *ctx)
+{
+    struct launch *launch = ctx;
+
+    if (prepare(launch->how, launch->parent))
+        execve(launch->how->path, launch->how->argv, launch->how->envp);
+    launch->error = errno;
+    _exit(127);
+}
+
+pid_t process_spawn(const struct spawn *how)
+{
+    _Alignas(16) char stack[16384];
+    struct launch launch = {how, getpid(), 0};
+    pid_t pid = clone(become, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &launch);
+
+    if (pid < 0)
+        return -1;
+    if (launch.error || how->hold)
+        waitpid(pid, NULL, 0);
+    if (launch.error) {
+        errno = launch.error;
+        return -1;
+    }
+    if (how->hold)
+        ptrace(PTRACE_DETACH, pid, NULL, (long)SIGSTOP);
+    return pid;
+}
+
+bool process_capture(char *const *argv, char *const *envp, struct buf *out)
+{
+    char *path = process_find(argv[0], getenv("PATH"), NULL);
+    int ends[2], input = process_empty_input();
+    pid_t pid = -1;
+
+    if (path && pipe2(ends, O_CLOEXEC) == 0) {
+        pid = process_spawn(&(struct spawn){
+            .path = path, .argv = argv, .envp = envp, .fds = {input, ends[1], ends[1], -1}});
+        close(ends[1]);
+        for (ssize_t count = 1; count > 0;) {
+            bool spoke = poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, HELPER_PATIENCE_MS) > 0;
+
+            count = spoke && out->len < HELPER_OUTPUT_MAX ? buf_read(out, ends[0], 4096) : -1;
+            if (count < 0 && pid > 0)
+                kill(pid, SIGKILL);
+        }
+        close(ends[0]);
+    }
+    if (pid > 0)
+        waitpid(pid, NULL, 0);
+    close(input);
+    free(path);
+    return pid > 0;
+}
+
+static void close_from_to(int first, int last)
+{
+    if (first > last || syscall(SYS_close_range, first, last, 0) == 0)
+        return;
+    for (int fd = first; fd <= last && (rlim_t)fd < original_files.rlim_max; fd++)
+        close(fd); /* before Linux 5.9 */
+}
+
+pid_t process_fork(int keep)
+{
+    pid_t pid = fork();
+
+    if (pid == 0) {
+        close_from_to(3, keep - 1);
+        close_from_to(MAX(keep + 1, 3), 1 << 30);
+    }
+    return pid;
+}
+
+static bool is_runnable(const char *path)
+{
+    struct stat file;
+
+    if (stat(path, &file) < 0)
+        return false;
+    errno = S_ISDIR(file.st_mode) ? EISDIR : EACCES;
+    return S_ISREG(file.st_mode) && access(path, X_OK) == 0;
+}
+
+static char *try_path(const char *directory, struct span place, const char *name)
+{
+    char *relative = xformat("%.*s%s%s", SPAN_ARG(place), place.len ? "/" : "", name);
+    char *path = file_resolve(directory, relative);
+    int error = is_runnable(path) ? 0 : errno;
+
+    free(relative);
+    if (!error)
+        return path;
+    free(path);
+    errno = error;
+    return NULL;
+}
+
+char *process_find(const char *name, const char *search_path, const char *directory)
+{
+    struct span places = span_of(search_path ? search_path : "/usr/local/bin:/usr/bin:/bin");
+    int error = ENOENT;
+
+    if (strchr(name, '/'))
+        return try_path(directory, NO_BYTES, name);
+    while (places.len) {
+        char *path = try_path(directory, span_cut(&places, ':'), name);
+
+        if (path)
+            return path;
+        if (errno == EACCES)
+            error = EACCES;
+    }
+    errno = error;
+    return NULL;
+}
+
+static const char *exec_name(void)
+{
+    return (const char *)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+char *process_own_path(void)
+{
+    char *path = realpath("/proc/self/exe", NULL);
+
+    return path ? path : realpath(exec_name(), NULL);
+}
+
+int process_open_self(void)
+{
+    int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+
+    return fd >= 0 ? fd : open(exec_name(), O_RDONLY | O_CLOEXEC);
+}
+
+bool process_stat(pid_t pid, struct process_stat *out)
+{
+    enum { FIRST = 4, FLAGS = 9, USER = 14, SYSTEM = 15, RESIDENT = 24, PF_EXITING = 4 };
+    uint64_t fields[RESIDENT + 1] = {0};
+    struct buf text = {0};
+
+    file_read_at(&text, "/proc/%d/stat", pid);
+
+    const char *name_end = strrchr(buf_string(&text), ')');
+    if (name_end) {
+        struct span rest = span_of(name_end + 1);
+
+        out->state = span_word(&rest).ptr[0];
+        for (size_t i = FIRST; i < LENGTH(fields); i++)
+            span_number(span_word(&rest), UINT64_MAX, &fields[i]);
+        out->exiting = fields[FLAGS] & PF_EXITING;
+        out->cpu_us = (fields[USER] + fields[SYSTEM]) * 1000000 / (uint64_t)sysconf(_SC_CLK_TCK);
+        out->resident_bytes = fields[RESIDENT] * (uint64_t)sysconf(_SC_PAGESIZE);
+    }
+    buf_fini(&text);
+    return name_end;
+}

@@ -1,0 +1,56 @@
+/* Starting processes. Every fork in muster is here. */
+#pragma once
+
+#include <sched.h>
+#include <sys/types.h>
+
+#include "base/strv.h"
+
+enum spawn_kind {
+    SPAWN_RANK,  /* a process group of its own */
+    SPAWN_AGENT, /* a session of its own, and a mark that base/sweep.h respects */
+};
+
+struct spawn {
+    enum spawn_kind kind;
+    const char *path;
+    char *const *argv, *const *envp;
+    int fds[4]; /* the child's descriptors 0 to 3; each is above 2, or -1 for none */
+    const char *directory;
+    const cpu_set_t *cpus;
+    size_t cpus_size;
+    bool hold; /* leave it stopped at its first instruction, for a debugger */
+};
+
+/* Call first in main: fills descriptors 0 to 2 if they are closed, and raises the limit on open
+ * files. Children get the original limit back. */
+void process_init(void);
+
+/* Returns once the child has called exec, or -1 with errno. The child dies with this process. */
+pid_t process_spawn(const struct spawn *how);
+/* Runs a helper found in PATH until it ends or falls silent, and adds what it prints to OUT. It
+ * blocks, so this is for a worker or for before the loop. False if it could not be run. */
+bool process_capture(char *const *argv, char *const *envp, struct buf *out);
+
+/* As fork, but the child keeps no descriptor other than 0 to 2 and KEEP. */
+pid_t process_fork(int keep);
+/* A descriptor that reads as end of file, even where there is no /dev/null. */
+int process_empty_input(void);
+
+/* Finds NAME as a shell in DIRECTORY (NULL for ours) would. The caller frees the result. NULL and
+ * errno if there is none that we may run. */
+char *process_find(const char *name, const char *search_path, const char *directory);
+/* Where this program is, or NULL; and a descriptor for its bytes, or -1. */
+char *process_own_path(void);
+int process_open_self(void);
+
+bool process_is_marked(pid_t pid); /* an agent, or something that one started */
+void process_unmark(void);
+
+struct process_stat {
+    char state;   /* as ps shows it */
+    bool exiting; /* on its way out, though not yet a zombie */
+    uint64_t cpu_us, resident_bytes;
+};
+
+bool process_stat(pid_t pid, struct process_stat *out); /* false without /proc */

@@ -1,0 +1,8 @@
+#pragma once
+
+#define MUSTER_VERSION "0.1.0"
+
+/* A hash of the sources, which the Makefile computes. Only equal builds share a job. */
+extern const char muster_build[];
+/* The processor that this file runs on, as `uname -m` names it. */
+extern const char muster_machine[];
