@@ -1,0 +1,76 @@
+#include "job/environment.h"
+
+#include <string.h>
+
+static const char of_one_host[] =
+    "HOST HOSTNAME TMPDIR TMP TEMP SSH_* DISPLAY XAUTHORITY XDG_RUNTIME_DIR XDG_SESSION_* "
+    "DBUS_SESSION_BUS_ADDRESS KRB5CCNAME "
+    "CUDA_VISIBLE_DEVICES NVIDIA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES HIP_VISIBLE_DEVICES "
+    "GPU_DEVICE_ORDINAL ZE_AFFINITY_MASK "
+    "SLURMD_NODENAME SLURM_NODEID SLURM_PROCID SLURM_LOCALID SLURM_TASK_PID SLURM_GTIDS "
+    "SLURM_CPUS_ON_NODE SLURM_CPU_BIND* SLURM_TOPOLOGY_ADDR* PBS_NODENUM PBS_VNODENUM";
+
+static const char wiring[] =
+    "PMI_* PMIX_* MPI_LOCALRANKID MPI_LOCALNRANKS MPIR_CVAR_CH3_INTERFACE_HOSTNAME "
+    "OMPI_COMM_WORLD_* OMPI_UNIVERSE_SIZE OMPI_NUM_APP_CTX OMPI_APP_CTX_NUM_PROCS OMPI_FIRST_RANKS "
+    "OMPI_PARENT_PORT OMPI_FILE_LOCATION OMPI_MCA_ess* OMPI_MCA_pmix OMPI_MCA_orte_ess_* "
+    "OMPI_MCA_orte_launch OMPI_MCA_orte_hnp_uri OMPI_MCA_orte_local_daemon_uri "
+    "OMPI_MCA_orte_app_num OMPI_MCA_orte_num_nodes OMPI_MCA_orte_top_session_dir "
+    "OMPI_MCA_orte_jobfam_session_dir OMPI_MCA_orte_precondition_transports";
+
+/* A user may own these names, so they are dropped only where an outer muster has set them. */
+static const char of_an_outer_muster[] =
+    "RANK LOCAL_RANK WORLD_SIZE LOCAL_WORLD_SIZE GROUP_RANK GROUP_WORLD_SIZE ROLE_* MASTER_ADDR "
+    "MASTER_PORT TORCHELASTIC_* OMPI_MCA_btl_vader_backing_directory "
+    "OMPI_MCA_btl_sm_backing_directory";
+
+bool environment_is_wiring(const char *entry)
+{
+    return span_among(env_name(entry), wiring);
+}
+
+static bool belongs_to_outer_job(const char *entry, bool inside_muster)
+{
+    return environment_is_wiring(entry) ||
+           (inside_muster && span_among(env_name(entry), of_an_outer_muster));
+}
+
+void environment_for_job(const struct strv *launcher, struct strv *out)
+{
+    bool inside_muster = env_get(launcher, "MUSTER_RANK");
+
+    for (size_t i = 0; i < launcher->count; i++)
+        if (!span_among(env_name(launcher->v[i]), of_one_host) &&
+            !belongs_to_outer_job(launcher->v[i], inside_muster))
+            strv_add(out, launcher->v[i]);
+}
+
+static bool is_listed(struct span name, const char *list)
+{
+    for (struct span rest = span_of(list); rest.len;)
+        if (span_equal(span_cut(&rest, ','), name))
+            return true;
+    return false;
+}
+
+void environment_for_ranks(const struct strv *host, const struct strv *job, const char *inherit,
+                           struct strv *out)
+{
+    bool inside_muster = env_get(host, "MUSTER_RANK");
+
+    if (inherit && strcmp(inherit, "*") == 0)
+        inherit = NULL;
+    for (size_t i = 0; i < host->count; i++) {
+        struct span name = env_name(host->v[i]);
+
+        if (inherit
+                ? span_among(name, of_one_host)
+                : !span_among(name, "MUSTER_*") && !belongs_to_outer_job(host->v[i], inside_muster))
+            strv_add(out, host->v[i]);
+    }
+    if (!inherit)
+        env_put_all(out, job);
+    for (size_t i = 0; inherit && i < job->count; i++)
+        if (is_listed(env_name(job->v[i]), inherit))
+            env_put(out, job->v[i]);
+}

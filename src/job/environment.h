@@ -1,0 +1,15 @@
+/* Which variables travel from the launcher to the ranks, and which stay where they are. */
+#pragma once
+
+#include "base/strv.h"
+
+/* Copies the part of the launcher's environment that holds on every host. */
+void environment_for_job(const struct strv *launcher, struct strv *out);
+
+/* A rank's environment, before muster's own variables: its host's, with the job's laid over it.
+ * INHERIT is NULL or "*" for all, or the only names to take from the job's, between commas. */
+void environment_for_ranks(const struct strv *host, const struct strv *job, const char *inherit,
+                           struct strv *out);
+
+/* Whether another launcher set this variable to wire up a job of its own. */
+bool environment_is_wiring(const char *entry);

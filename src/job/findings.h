@@ -1,0 +1,21 @@
+/* What --doctor learns of one host. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/reader.h"
+
+struct findings {
+    struct finding {
+        char *check, *value;
+        char *remedy; /* NULL if all is well */
+    } * v;
+    size_t count;
+    uint64_t clock_ms;   /* since 1970 */
+    uint16_t probe_port; /* where other hosts may test their way to this one */
+};
+
+void findings_fini(struct findings *f);
+void findings_add(struct findings *f, const char *check, const char *remedy, const char *format,
+                  ...) PRINTF(4);
+void findings_encode(const struct findings *f, struct buf *out);
+void findings_decode(struct findings *f, struct reader *r);

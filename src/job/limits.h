@@ -1,0 +1,13 @@
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    MAX_HOSTS = 65536,
+    MAX_RANKS = 4194304,
+    MAX_HOST_NAME = 320, /* a domain name, with user@ before it */
+    MAX_WORLDS = 32000,  /* Open MPI 5 numbers jobs with 15 bits */
+};
+
+#define NO_HOST UINT32_MAX
+#define NO_RANK UINT32_MAX

@@ -1,0 +1,167 @@
+#include "job/mapper.h"
+
+struct seat {
+    uint32_t host, slots;
+    uint32_t free;  /* in this round */
+    uint32_t dealt; /* to this program, while they wait to be numbered */
+};
+
+struct seats {
+    struct seat *v;
+    size_t count;
+    size_t next; /* where the last program stopped */
+};
+
+struct mapper {
+    const struct hosts *hosts;
+    struct seats all;
+    uint32_t *load; /* by host */
+    uint32_t *node; /* by host, plus one */
+    uint32_t nodes;
+    struct placement placement;
+};
+
+uint32_t hosts_total_slots(const struct hosts *hosts)
+{
+    uint32_t total = 0;
+
+    for (size_t i = 0; i < hosts->count; i++)
+        total = MIN(total + hosts->v[i].slots, MAX_RANKS + 1);
+    return total;
+}
+
+static struct seats seats_of(const struct mapper *m, const struct hosts *hosts)
+{
+    struct seats seats = {xcalloc(hosts->count, sizeof *seats.v), hosts->count, 0};
+
+    for (size_t i = 0; i < hosts->count; i++) {
+        uint32_t host = hosts == m->hosts ? (uint32_t)i : hosts_find(m->hosts, hosts->v[i].name);
+        uint32_t slots = hosts->v[i].slots;
+
+        seats.v[i] = (struct seat){host, slots, slots - MIN(slots, m->load[host]), 0};
+    }
+    return seats;
+}
+
+struct mapper *mapper_new(const struct hosts *hosts, const uint32_t *busy)
+{
+    struct mapper *m = NEW(struct mapper);
+
+    m->hosts = hosts;
+    m->load = xcalloc(hosts->count, sizeof *m->load);
+    m->node = xcalloc(hosts->count, sizeof *m->node);
+    for (size_t i = 0; busy && i < hosts->count; i++)
+        m->load[i] = busy[i];
+    m->all = seats_of(m, hosts);
+    return m;
+}
+
+void mapper_free(struct mapper *m)
+{
+    placement_fini(&m->placement);
+    free(m->all.v);
+    free(m->load);
+    free(m->node);
+    free(m);
+}
+
+void mapper_put(struct mapper *m, uint32_t host, uint32_t count)
+{
+    if (!m->node[host])
+        m->node[host] = ++m->nodes;
+    placement_append(&m->placement, host, m->node[host] - 1, count);
+}
+
+static uint32_t headroom(const struct mapper *m, uint32_t host)
+{
+    uint32_t ceiling = m->hosts->v[host].max_slots;
+
+    return ceiling ? ceiling - MIN(ceiling, m->load[host]) : UINT32_MAX;
+}
+
+/* Starts another round. False if every host is at its max_slots. */
+static bool refill(const struct mapper *m, struct seats *seats)
+{
+    bool room = false;
+
+    for (struct seat *s = seats->v; s < seats->v + seats->count; s++) {
+        s->free = MIN(s->slots, headroom(m, s->host));
+        room |= s->free > 0;
+    }
+    seats->next = 0;
+    return room;
+}
+
+static void number_dealt(struct mapper *m, struct seats *seats, enum deal_order order)
+{
+    for (bool more = true; more;) {
+        more = false;
+        for (struct seat *s = seats->v; s < seats->v + seats->count; s++) {
+            uint32_t count = order == BY_SLOT ? s->dealt : MIN(s->dealt, 1);
+
+            if (count)
+                mapper_put(m, s->host, count);
+            s->dealt -= count;
+            more |= s->dealt > 0;
+        }
+    }
+}
+
+static bool deal(struct mapper *m, struct seats *seats, uint32_t count, struct deal_policy policy,
+                 struct error *err)
+{
+    size_t full = 0; /* seats in a row that had no room */
+
+    for (uint32_t left = count; left;) {
+        if (full == seats->count) {
+            if (policy.refuse_overfill || !refill(m, seats)) {
+                fail(err, "%u ranks do not fit: the hosts have room for %u", count, count - left);
+                return hint(err, policy.refuse_overfill ? "add hosts or slots, or --oversubscribe"
+                                                        : "add hosts, or raise max_slots");
+            }
+            full = 0;
+        }
+
+        struct seat *s = &seats->v[seats->next];
+        uint32_t take = MIN(s->free, policy.map == BY_SLOT ? left : 1);
+
+        take = MIN(take, headroom(m, s->host));
+        if (take && policy.map == policy.rank)
+            mapper_put(m, s->host, take);
+        else
+            s->dealt += take;
+        s->free -= take;
+        m->load[s->host] += take;
+        left -= take;
+        full = take ? 0 : full + 1;
+        if (policy.map == BY_NODE || s->free == 0 || take == 0)
+            seats->next = (seats->next + 1) % seats->count;
+    }
+    if (policy.map != policy.rank)
+        number_dealt(m, seats, policy.rank);
+    return true;
+}
+
+bool mapper_deal(struct mapper *m, uint32_t count, const struct hosts *only,
+                 struct deal_policy policy, struct error *err)
+{
+    if (!only)
+        return deal(m, &m->all, count, policy, err);
+
+    struct seats seats = seats_of(m, only);
+    bool dealt = deal(m, &seats, count, policy, err);
+    for (struct seat *s = seats.v; s < seats.v + seats.count; s++) {
+        struct seat *shared = &m->all.v[s->host];
+
+        shared->free = shared->slots - MIN(shared->slots, m->load[s->host]);
+    }
+    free(seats.v);
+    return dealt;
+}
+
+uint32_t mapper_finish(struct mapper *m, struct placement *out)
+{
+    *out = m->placement;
+    m->placement = (struct placement){0};
+    return m->nodes;
+}

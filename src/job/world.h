@@ -1,0 +1,67 @@
+/* A world is one MPI_COMM_WORLD: the job's first, or one that a rank spawned. */
+#pragma once
+
+#include "base/address.h"
+#include "base/strv.h"
+#include "job/placement.h"
+
+struct app {
+    struct strv argv;
+    struct strv env; /* laid over the job's environment */
+    char *inherit;   /* NULL for all of the job's environment, else the names to keep of it */
+    char *directory; /* NULL for the launcher's */
+    char *path;      /* NULL, or where to look for the program before PATH */
+    char *hosts;     /* NULL, or a list of the hosts to use */
+    uint32_t count;  /* 0 until the launcher has settled it */
+};
+
+struct apps {
+    struct app *v;
+    size_t count;
+};
+
+struct pin {
+    uint32_t rank;
+    char *cpus;
+};
+
+struct world {
+    uint32_t id; /* 0 for the first */
+    uint32_t size, nodes, universe;
+    struct apps apps; /* in the order of their ranks */
+    struct placement placement;
+    char *mapping;    /* PMI_process_mapping */
+    struct pin *pins; /* from a rank file, by rank */
+    size_t npins;
+
+    uint32_t parent_world, parent_rank; /* who spawned it */
+    struct strv preput;                 /* keys and values in turn, for its store */
+
+    struct address master; /* where rank 0 can be reached, and a port that is free there */
+    uint16_t master_port;
+    struct addresses good, bad; /* networks; see job/steer.h */
+};
+
+void apps_fini(struct apps *apps);
+void apps_encode(const struct apps *apps, struct buf *out);
+void apps_decode(struct apps *apps, struct reader *r);
+
+void world_free(struct world *w);
+/* Writes as much as hosts FIRST up to END need to know. */
+void world_encode(const struct world *w, uint32_t first, uint32_t end, struct buf *out);
+struct world *world_decode(struct reader *r);                /* NULL if the reader fails */
+const char *world_pin(const struct world *w, uint32_t rank); /* or NULL */
+
+struct local_ranks {
+    struct local_rank {
+        uint32_t rank, app;
+    } * v;
+    size_t count;
+    uint32_t node;
+};
+
+/* The ranks of one host, in order. The caller frees OUT's array. */
+void world_local_ranks(const struct world *w, uint32_t host, struct local_ranks *out);
+
+/* "rank 3", or "rank 3 of spawned world 1". Valid until the next call. */
+const char *rank_name(uint32_t world, uint32_t rank);
