@@ -1,0 +1,45 @@
+/* Noise_NNpsk0_25519_ChaChaPoly_SHA256, on libsodium.
+ *
+ *     caller:   "muster" protocol mode job ticket     (32 bytes, which are also the prologue)
+ *               record: psk, e
+ *     answerer: protocol verdict                      (2 bytes; it hangs up unless that is 0)
+ *               record: e, ee
+ *
+ * Each later record is one frame. The first message can be replayed, so it proves nothing: only the
+ * caller's first frame does. */
+#pragma once
+
+#include "link/codec.h"
+#include "link/key.h"
+
+enum { NOISE_PROTOCOL = 1 };
+
+enum noise_mode {
+    MODE_AGENT = 1,   /* the key was agreed through the agent */
+    MODE_AGENT_KEYED, /* the same, but the hosts share a key file */
+    MODE_JOIN,
+    MODE_STANDING,
+};
+
+struct noise_hello {
+    uint8_t mode;
+    uint8_t job[16];
+    uint64_t ticket; /* the attempt */
+};
+
+enum noise_lookup {
+    LOOKUP_FOUND,
+    LOOKUP_LATER, /* asked again whenever the link is poked */
+    LOOKUP_UNKNOWN,
+};
+
+typedef enum noise_lookup noise_key_finder(void *ctx, const struct noise_hello *hello,
+                                           struct key *key);
+
+struct codec *noise_call(const struct noise_hello *hello, const struct key *key);
+struct codec *noise_answer(noise_key_finder *find, void *ctx);
+/* For callers that all hold one KEY, which must outlast the handshake. */
+struct codec *noise_answer_shared(enum noise_mode mode, const struct key *key);
+
+/* What the peer said, or we did; NULL if this is not a Noise codec. */
+const struct noise_hello *noise_hello_of(const struct codec *c);
