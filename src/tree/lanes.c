@@ -1,0 +1,192 @@
+#include "tree/lanes.h"
+
+enum {
+    CREDIT = 0x80,
+    HEADER_SIZE = 5,
+    KEPT_CAPACITY = 256 * 1024, /* a larger buffer is given back once it is empty */
+};
+
+struct segment {
+    struct segment *next;
+    struct parcel *parcel;
+    size_t sent;
+    bool shared;
+};
+
+static void add_message(struct buf *out, enum message type, struct span head, struct span body)
+{
+    buf_reserve(out, HEADER_SIZE + head.len + body.len);
+    buf_u32(out, (uint32_t)(head.len + body.len));
+    buf_u8(out, type);
+    buf_add(out, head);
+    buf_add(out, body);
+}
+
+struct parcel *parcel_new(enum message type, struct span head, struct span body)
+{
+    struct parcel *p = NEW(struct parcel);
+
+    p->references = 1;
+    add_message(&p->bytes, type, head, body);
+    return p;
+}
+
+void parcel_drop(struct parcel *p)
+{
+    if (p && --p->references == 0) {
+        buf_fini(&p->bytes);
+        free(p);
+    }
+}
+
+static void push(struct outbound *out, struct parcel *p, bool shared)
+{
+    struct segment *s = NEW(struct segment);
+
+    *s = (struct segment){.parcel = p, .shared = shared};
+    p->references++;
+    *(out->first ? &out->last->next : &out->first) = s;
+    out->last = s;
+}
+
+static void pop(struct outbound *out)
+{
+    struct segment *s = out->first;
+
+    out->first = s->next;
+    parcel_drop(s->parcel);
+    free(s);
+}
+
+void lanes_fini(struct lanes *l)
+{
+    for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
+        while (l->out[lane].first)
+            pop(&l->out[lane]);
+        buf_fini(&l->in[lane].partial);
+    }
+}
+
+void lanes_send(struct lanes *l, enum message type, struct span head, struct span body)
+{
+    struct outbound *out = &l->out[message_lane(type)];
+
+    if (!out->first || out->last->shared)
+        push(out, NEW(struct parcel), false);
+    add_message(&out->last->parcel->bytes, type, head, body);
+    out->queued += HEADER_SIZE + head.len + body.len;
+}
+
+void lanes_share(struct lanes *l, enum lane lane, struct parcel *p)
+{
+    push(&l->out[lane], p, true);
+    l->out[lane].queued += p->bytes.len;
+}
+
+static void flush_lane(struct outbound *out, uint8_t lane, frame_writer *write, void *ctx)
+{
+    while (out->queued && (lane == LANE_CONTROL || out->spent < LANE_WINDOW)) {
+        struct segment *s = out->first;
+        struct buf *bytes = &s->parcel->bytes;
+        size_t size = MIN(bytes->len - s->sent, LANE_FRAME_MAX);
+
+        if (lane != LANE_CONTROL) {
+            size = MIN(size, (size_t)(LANE_WINDOW - out->spent));
+            out->spent += (int64_t)size;
+        }
+        if (size)
+            write(ctx, BYTES_OF(lane), (struct span){bytes->ptr + s->sent, size});
+        out->queued -= size;
+        if (s->shared)
+            s->sent += size;
+        else
+            buf_consume(bytes, size);
+        /* Our own last buffer stays for the next message. */
+        if (s->sent == bytes->len &&
+            (s->shared || s->next || (lane == LANE_DATA && bytes->capacity > KEPT_CAPACITY)))
+            pop(out);
+    }
+}
+
+void lanes_flush(struct lanes *l, frame_writer *write, void *ctx)
+{
+    for (uint8_t lane = 0; lane < LANE_COUNT; lane++)
+        flush_lane(&l->out[lane], lane, write, ctx);
+}
+
+bool lanes_owe_credit(const struct lanes *l, enum lane lane)
+{
+    return l->in[lane].owed >= (LANE_WINDOW + l->in[lane].extra) / 4;
+}
+
+void lanes_return_credit(struct lanes *l, enum lane lane, uint32_t window, frame_writer *write,
+                         void *ctx)
+{
+    struct inbound *in = &l->in[lane];
+    uint32_t wider = window - MIN(window, LANE_WINDOW + in->extra);
+    uint32_t credit = in->owed + wider;
+    uint8_t frame[] = {(uint8_t)(CREDIT | lane), (uint8_t)(credit >> 24), (uint8_t)(credit >> 16),
+                       (uint8_t)(credit >> 8), (uint8_t)credit};
+
+    in->extra += wider;
+    in->owed = 0;
+    write(ctx, BYTES_OF(frame), NO_BYTES);
+}
+
+/* The size of the message that BYTES starts, as far as that is known yet. */
+static size_t message_size(struct span bytes)
+{
+    struct reader r = reader_of(bytes);
+
+    return HEADER_SIZE + (size_t)reader_u32(&r);
+}
+
+static bool deliver(struct span message, enum lane lane, message_taker *take, void *ctx)
+{
+    uint8_t type = (uint8_t)span_take(&message, HEADER_SIZE).ptr[HEADER_SIZE - 1];
+
+    return type < MSG_COUNT && message_lane(type) == lane && take(ctx, type, message);
+}
+
+static bool take_messages(struct buf *partial, struct span bytes, enum lane lane,
+                          message_taker *take, void *ctx)
+{
+    while (bytes.len) {
+        if (partial->len == 0 && bytes.len >= message_size(bytes)) {
+            if (!deliver(span_take(&bytes, message_size(bytes)), lane, take, ctx))
+                return false;
+            continue;
+        }
+        buf_add(partial, span_take(&bytes, message_size(buf_span(partial)) - partial->len));
+
+        size_t size = message_size(buf_span(partial));
+        if (size > HEADER_SIZE + MESSAGE_MAX)
+            return false;
+        if (partial->len < size)
+            continue;
+        if (!deliver(buf_span(partial), lane, take, ctx))
+            return false;
+        if (partial->capacity > KEPT_CAPACITY)
+            buf_fini(partial);
+        buf_clear(partial);
+    }
+    return true;
+}
+
+bool lanes_feed(struct lanes *l, struct span frame, message_taker *take, void *ctx)
+{
+    struct reader r = reader_of(frame);
+    uint8_t first = reader_u8(&r), lane = first & (CREDIT - 1);
+
+    if (r.failed || lane >= LANE_COUNT)
+        return false;
+    if (first & CREDIT) {
+        l->out[lane].spent -= reader_u32(&r);
+        return reader_done(&r) && l->out[lane].spent > INT32_MIN;
+    }
+
+    struct inbound *in = &l->in[lane];
+    if (lane != LANE_CONTROL && (in->owed += (uint32_t)r.rest.len) > LANE_WINDOW + in->extra)
+        return false;
+    return take_messages(&in->partial, r.rest, lane, take, ctx);
+}

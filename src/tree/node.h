@@ -1,0 +1,57 @@
+/* One process's part in the tree: routing, fences, flow control and liveness. It is fed frames and
+ * ticks, and makes no system call.
+ *
+ * Hosts are numbered. Each child is the first host of a range, and answers for that range, less
+ * what it hands back. The launcher is the node with no parent, and no host of its own. */
+#pragma once
+
+#include "job/world.h"
+#include "tree/message.h"
+
+/* A host is lost after this many ticks, and up to one more, without a word. */
+enum { NODE_TICKS = 4 };
+
+/* None of these may free the node or drop a neighbour. HANDLE is what the owner gave for one. */
+struct node_ops {
+    void (*write)(void *handle, struct span head, struct span body);
+    void (*written)(void *handle); /* that is all for now */
+    /* A message for this process. False if it is malformed. */
+    bool (*deliver)(void *ctx, enum message type, struct reader *body);
+    void (*world)(void *ctx, const struct world *world); /* lasts as long as the node */
+    /* How many of a lane's bytes this process has taken and not yet got rid of. */
+    size_t (*backlog)(void *ctx, enum lane lane);
+};
+
+struct node *node_new(const struct node_ops *ops, void *ctx);
+void node_free(struct node *node);
+
+/* Makes this the launcher's node. */
+void node_make_root(struct node *node, uint32_t hosts, struct span setup);
+struct neighbour *node_set_parent(struct node *node, void *handle);
+/* Takes a child on, and sends it the setup and its share: the COUNT hosts from FIRST. */
+struct neighbour *node_adopt(struct node *node, uint32_t first, uint32_t count, char *const *names,
+                             void *handle);
+void node_drop(struct node *node, struct neighbour *n);
+/* How many of these HOSTS each child answers for, itself included. */
+uint32_t node_share_size(uint32_t hosts, uint32_t fanout);
+
+enum feed_result { FEED_OK, FEED_DONE, FEED_BAD };
+
+/* FEED_DONE: that child has finished, and so have all below it. */
+enum feed_result node_feed(struct node *node, struct neighbour *from, struct span frame);
+/* Writes whatever is due. Call it before waiting. */
+void node_flush(struct node *node);
+
+/* Routes a message of this process, whose body is HEAD and BODY. Fields that steer it are in HEAD.
+ */
+void node_send(struct node *node, enum message type, struct span head, struct span body);
+void node_add_world_take(struct node *node, struct world *world);
+/* A rank of this host enters a fence. MSG_RELEASE is delivered when all have. */
+void node_enter_fence(struct node *node, struct span name, struct span data);
+
+/* Whether senders on this lane should wait. */
+bool node_is_congested(const struct node *node, enum lane lane);
+bool node_is_drained(const struct node *node); /* nothing waits to go up */
+
+/* Pings a child, or counts a tick against the parent. False if it has been silent too long. */
+bool node_tick(struct node *node, struct neighbour *n);
