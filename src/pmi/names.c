@@ -1,0 +1,150 @@
+#include "pmi/names.h"
+
+struct entry {
+    uint32_t world, rank;
+    bool once;
+    struct buf value;
+};
+
+struct lookup {
+    struct list_link link;
+    struct request request;
+    struct buf keys;
+};
+
+enum { BOOKKEEPING = 128 };
+
+static void entry_free(void *entry)
+{
+    buf_fini(&((struct entry *)entry)->value);
+    free(entry);
+}
+
+static void lookup_free(struct names *names, struct lookup *l)
+{
+    names->bytes -= l->keys.len + BOOKKEEPING;
+    list_remove(&names->lookups, &l->link);
+    buf_fini(&l->keys);
+    free(l);
+}
+
+void names_fini(struct names *names)
+{
+    for (struct list_link *at = names->lookups.first, *next; at; at = next) {
+        next = at->next;
+        lookup_free(names, LIST_ITEM(at, struct lookup, link));
+    }
+    table_fini(&names->entries, entry_free);
+}
+
+static void reply(const struct names *names, const struct request *q, bool success,
+                  struct span rest)
+{
+    struct buf message = {0};
+
+    request_start_reply(q, success, &message);
+    buf_add(&message, rest);
+    names->reply(names->ctx, buf_span(&message));
+    buf_fini(&message);
+}
+
+static bool forget(struct names *names, struct span key)
+{
+    struct entry *e = table_remove(&names->entries, key);
+
+    if (!e)
+        return false;
+    names->bytes -= key.len + e->value.len + BOOKKEEPING;
+    entry_free(e);
+    return true;
+}
+
+/* Answers if all of KEYS are known. */
+static bool try_lookup(struct names *names, const struct request *q, struct span keys)
+{
+    struct buf found = {0};
+
+    for (struct reader r = reader_of(keys); reader_more(&r);)
+        if (!table_get(&names->entries, reader_bytes(&r)))
+            return false;
+    for (struct reader r = reader_of(keys); reader_more(&r) && found.len < NAMES_MAX;) {
+        struct span key = reader_bytes(&r);
+        const struct entry *e = table_get(&names->entries, key);
+
+        if (!e)
+            continue; /* named twice, and gone after the first */
+        buf_u32(&found, e->world);
+        buf_u32(&found, e->rank);
+        buf_bytes(&found, key);
+        buf_bytes(&found, buf_span(&e->value));
+        if (e->once)
+            forget(names, key);
+    }
+    reply(names, q, true, buf_span(&found));
+    buf_fini(&found);
+    return true;
+}
+
+static void lookup(struct names *names, const struct request *q, struct reader *r)
+{
+    bool wait = reader_u8(r);
+
+    if (try_lookup(names, q, r->rest))
+        return;
+    if (!wait || names->bytes > NAMES_MAX) {
+        reply(names, q, false, NO_BYTES);
+        return;
+    }
+
+    struct lookup *l = NEW(struct lookup);
+    l->request = *q;
+    buf_add(&l->keys, r->rest);
+    list_append(&names->lookups, &l->link);
+    names->bytes += l->keys.len + BOOKKEEPING;
+}
+
+static void publish(struct names *names, const struct request *q, struct reader *r)
+{
+    bool once = reader_u8(r), success = true;
+
+    while (reader_more(r)) {
+        struct span key = reader_bytes(r), value = reader_bytes(r);
+
+        if (r->failed || table_get(&names->entries, key) || names->bytes > NAMES_MAX) {
+            success = false;
+            continue;
+        }
+
+        struct entry *e = NEW(struct entry);
+        *e = (struct entry){q->world, q->rank, .once = once};
+        buf_add(&e->value, value);
+        table_put(&names->entries, key, e);
+        names->bytes += key.len + value.len + BOOKKEEPING;
+    }
+    reply(names, q, success, NO_BYTES);
+
+    for (struct list_link *at = names->lookups.first, *next; at; at = next) {
+        struct lookup *l = LIST_ITEM(at, struct lookup, link);
+
+        next = at->next;
+        if (try_lookup(names, &l->request, buf_span(&l->keys)))
+            lookup_free(names, l);
+    }
+}
+
+bool names_serve(struct names *names, const struct request *q)
+{
+    struct reader r = reader_of(q->body);
+    bool success = true;
+
+    if (q->kind == REQUEST_PUBLISH) {
+        publish(names, q, &r);
+    } else if (q->kind == REQUEST_LOOKUP) {
+        lookup(names, q, &r);
+    } else {
+        while (reader_more(&r))
+            success &= forget(names, reader_bytes(&r));
+        reply(names, q, success, NO_BYTES);
+    }
+    return !r.failed;
+}
