@@ -1,0 +1,64 @@
+#include "boot/greeting.h"
+
+#include "base/version.h"
+
+void greeting_encode(struct greeting g, struct buf *out)
+{
+    buf_text(out, MUSTER_VERSION);
+    buf_text(out, muster_build);
+    buf_bytes(out, g.job_id);
+    buf_bytes(out, g.name);
+    buf_u32(out, g.nodes);
+    buf_u32(out, g.node_rank);
+    buf_u32(out, g.slots);
+}
+
+bool greeting_decode(struct greeting *g, struct span frame, struct error *err)
+{
+    struct reader r = reader_of(frame);
+
+    *g = (struct greeting){.version = reader_bytes(&r)};
+    g->build = reader_bytes(&r);
+    if (!r.failed && !span_is(g->build, muster_build)) {
+        fail(err, "muster %.*s (build %.*s) cannot talk to muster %s (build %s)",
+             SPAN_ARG(g->version), SPAN_ARG(g->build), MUSTER_VERSION, muster_build);
+        return hint(err, "use the same muster file on every host");
+    }
+    g->job_id = reader_bytes(&r);
+    g->name = reader_bytes(&r);
+    g->nodes = reader_u32(&r);
+    g->node_rank = reader_u32(&r);
+    g->slots = reader_u32(&r);
+    return reader_done(&r) || fail(err, "the greeting is malformed");
+}
+
+void verdict_send(struct link *link, enum verdict verdict, const struct error *why)
+{
+    struct buf frame = {0};
+
+    buf_u8(&frame, verdict);
+    if (why)
+        error_encode(why, &frame);
+    link_send(link, NO_BYTES, buf_span(&frame));
+    buf_fini(&frame);
+}
+
+void verdict_send_last(struct link *link, enum verdict verdict, const struct error *why)
+{
+    verdict_send(link, verdict, why);
+    link_flush(link);
+    link_free(link);
+}
+
+enum verdict verdict_decode(struct span frame, struct error *why)
+{
+    struct reader r = reader_of(frame);
+    uint8_t verdict = reader_u8(&r);
+
+    if (!r.failed && verdict <= VERDICT_WAIT)
+        return verdict;
+    error_decode(why, &r);
+    if (r.failed || why->status == 0)
+        fail(why, "the answer is malformed");
+    return verdict == VERDICT_LATER ? VERDICT_LATER : VERDICT_REFUSED;
+}
