@@ -1,0 +1,78 @@
+#include "daemon/guard.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/process.h"
+#include "base/sweep.h"
+
+enum { STOPPED_TICKS = 8 };
+
+/* A tick that the guard's own suspension cuts short does not count: a batch system may stop us all.
+ */
+static int watch_over(pid_t daemon, const struct scratch *scratch, const sigset_t *signals)
+{
+    bool stopped = false;
+    unsigned ticks = 0;
+
+    for (;;) {
+        uint32_t ms = scratch->host_ms / STOPPED_TICKS;
+        struct timespec tick = {ms / 1000, ms % 1000 * 1000000L};
+        int number = sigtimedwait(signals, NULL, stopped && ms ? &tick : NULL), status;
+
+        if (number < 0 && errno == EAGAIN && ++ticks == STOPPED_TICKS + STOPPED_TICKS / 2)
+            kill(daemon, SIGKILL); /* by now its parent has given it up */
+        if (number == SIGTERM || number == SIGINT || number == SIGHUP)
+            kill(daemon, number);
+        for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
+            if (pid != daemon)
+                continue;
+            if (WIFEXITED(status) || WIFSIGNALED(status))
+                return status;
+            stopped = WIFSTOPPED(status);
+            ticks = 0;
+        }
+    }
+}
+
+struct scratch *guard_start(int link_fd, bool follow_parent)
+{
+    struct scratch *scratch = scratch_new();
+    sigset_t signals;
+
+    sigfillset(&signals);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    setsid();
+    process_unmark();
+    /* We may be the agent's own process, set to die with a parent that we must outlive. */
+    prctl(PR_SET_PDEATHSIG, follow_parent ? SIGTERM : 0);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    prctl(PR_SET_NAME, "muster-guard");
+
+    pid_t daemon = process_fork(link_fd);
+    if (daemon == 0) {
+        prctl(PR_SET_NAME, "musterd");
+        prctl(PR_SET_CHILD_SUBREAPER, 1);
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        return scratch;
+    }
+    if (daemon < 0) {
+        struct error err;
+
+        fail(&err, "cannot start musterd: %s", explain(errno));
+        _exit(error_print(&err));
+    }
+    if (link_fd >= 0)
+        close(link_fd);
+
+    int status = watch_over(daemon, scratch, &signals);
+    if (status != 0) {
+        sweep_all();
+        scratch_remove(scratch);
+    }
+    _exit(WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_MUSTER);
+}

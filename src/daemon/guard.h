@@ -1,0 +1,10 @@
+/* muster-guard: the daemon's small parent. If the daemon dies, or stays stopped, the guard kills
+ * what the ranks left and removes the job's files. The daemon does the same for the guard. */
+#pragma once
+
+#include "daemon/scratch.h"
+
+/* Turns this process into the guard, and returns in its child, the daemon. The guard closes
+ * LINK_FD, unless that is -1, and in the end exits with the daemon's status. With FOLLOW_PARENT,
+ * the death of this process's parent counts as a SIGTERM. */
+struct scratch *guard_start(int link_fd, bool follow_parent);

@@ -1,0 +1,86 @@
+#include "rank/variables.h"
+
+enum kind {
+    OURS,
+    WIRING,  /* only the launcher that serves the protocol may set it */
+    GENERIC, /* torchrun's */
+};
+
+static const struct variable {
+    const char *name;
+    enum rank_fact fact;
+    enum kind kind;
+} variables[] = {
+    {"MUSTER_RANK", FACT_RANK, OURS},
+    {"MUSTER_SIZE", FACT_SIZE, OURS},
+    {"MUSTER_LOCAL_RANK", FACT_LOCAL_RANK, OURS},
+    {"MUSTER_LOCAL_SIZE", FACT_LOCAL_SIZE, OURS},
+    {"MUSTER_NODE_RANK", FACT_NODE_RANK, OURS},
+    {"MUSTER_NODES", FACT_NODES, OURS},
+    {"OMPI_COMM_WORLD_RANK", FACT_RANK, OURS},
+    {"OMPI_COMM_WORLD_SIZE", FACT_SIZE, OURS},
+    {"OMPI_COMM_WORLD_LOCAL_RANK", FACT_LOCAL_RANK, OURS},
+    {"OMPI_COMM_WORLD_NODE_RANK", FACT_LOCAL_RANK, OURS},
+    {"OMPI_COMM_WORLD_LOCAL_SIZE", FACT_LOCAL_SIZE, OURS},
+    {"MPI_LOCALRANKID", FACT_LOCAL_RANK, OURS},
+    {"MPI_LOCALNRANKS", FACT_LOCAL_SIZE, OURS},
+    {"PMI_RANK", FACT_RANK, WIRING},
+    {"PMI_SIZE", FACT_SIZE, WIRING},
+    {"PMIX_RANK", FACT_RANK, WIRING},
+    {"RANK", FACT_RANK, GENERIC},
+    {"WORLD_SIZE", FACT_SIZE, GENERIC},
+    {"LOCAL_RANK", FACT_LOCAL_RANK, GENERIC},
+    {"LOCAL_WORLD_SIZE", FACT_LOCAL_SIZE, GENERIC},
+    {"GROUP_RANK", FACT_NODE_RANK, GENERIC},
+    {"GROUP_WORLD_SIZE", FACT_NODES, GENERIC},
+    {"ROLE_RANK", FACT_RANK, GENERIC},
+    {"ROLE_WORLD_SIZE", FACT_SIZE, GENERIC},
+};
+
+_Static_assert(LENGTH(variables) <= LENGTH(((struct rank_env *)0)->slots), "too few slots");
+
+void env_set_number(struct strv *env, const char *name, uint32_t value)
+{
+    env_put_take(env, xformat("%s=%u", name, value));
+}
+
+void env_default_master(struct strv *env, const char *address, uint16_t port)
+{
+    env_default(env, "MASTER_ADDR", address);
+    if (!env_get(env, "MASTER_PORT"))
+        env_set_number(env, "MASTER_PORT", port);
+}
+
+void rank_env_prepare(struct rank_env *e, const uint32_t facts[FACT_COUNT], bool wired)
+{
+    for (size_t i = 0; i < LENGTH(variables); i++) {
+        const struct variable *v = &variables[i];
+
+        e->slots[i] = 0;
+        if (facts[v->fact] == FACT_UNKNOWN || (v->kind == WIRING && !wired) ||
+            (v->kind == GENERIC && env_get(&e->env, v->name)))
+            continue;
+        env_set_number(&e->env, v->name, facts[v->fact]);
+        if (v->fact == FACT_RANK || v->fact == FACT_LOCAL_RANK)
+            e->slots[i] = env_find(&e->env, v->name) + 1;
+    }
+}
+
+void rank_env_fill(struct rank_env *e, const uint32_t facts[FACT_COUNT])
+{
+    struct buf entry = {0};
+
+    for (size_t i = 0; i < LENGTH(variables); i++) {
+        if (!e->slots[i])
+            continue;
+
+        char **slot = &e->env.v[e->slots[i] - 1];
+        buf_clear(&entry);
+        buf_puts(&entry, variables[i].name);
+        buf_u8(&entry, '=');
+        buf_decimal(&entry, facts[variables[i].fact]);
+        free(*slot);
+        *slot = span_dup(buf_span(&entry));
+    }
+    buf_fini(&entry);
+}
