@@ -1,0 +1,107 @@
+#include "launcher/joiner.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "daemon/daemon.h"
+#include "job/allocation.h"
+#include "link/net.h"
+
+struct member {
+    struct child guard;
+    bool stopped;
+};
+
+bool joiner_describe(struct join *join, const struct options *o, const struct strv *env,
+                     struct error *err)
+{
+    const char *variable = allocation_node_variable(env);
+    struct span host;
+
+    *join =
+        (struct join){.nodes = o->nodes, .node_rank = o->node_rank, .slots = o->mapping.per_host};
+    join->job_id = o->job_id ? o->job_id : "";
+    join->name = plan_own_name();
+    join->patience_ms = o->launch_ms;
+    if (!net_split_endpoint(span_of(o->join), &host, &join->port) || host.len == 0)
+        return fail(err, "--join: '%s' is not HOST:PORT", o->join);
+    join->host = span_dup(host);
+    if (span_of(join->job_id).len > JOB_ID_MAX)
+        return fail(err, "--job-id is over the limit of %d bytes", JOB_ID_MAX);
+    if (o->node_rank == NO_RANK && variable &&
+        !option_number(env_get(env, variable), 0, MAX_HOSTS - 1, &join->node_rank, err))
+        return fail_at(err, "%s: ", variable);
+    if (join->node_rank != NO_RANK && join->node_rank >= o->nodes)
+        return fail(err, "%s is %u, but --nodes %u numbers the hosts from 0 to %u",
+                    o->node_rank == NO_RANK ? variable : "--node-rank", join->node_rank, o->nodes,
+                    o->nodes - 1);
+    return key_load(o->files.key, &join->key, err);
+}
+
+static void guard_exited(void *ctx, int status, const struct rusage *usage)
+{
+}
+
+static void signalled(void *ctx, int number)
+{
+    struct member *m = ctx;
+
+    if (number == SIGUSR1 || number == SIGUSR2 || number == SIGTSTP || !m->guard.pid)
+        return;
+    m->stopped = true;
+    kill(m->guard.pid, SIGTERM);
+}
+
+/* False if there is to be no other attempt. */
+static bool serve(struct job *job, struct link *link, struct parting *parting)
+{
+    struct own_command own = {&job->options->apps, &job->plan->setup, parting};
+    struct member m = {.guard = {.exited = guard_exited}};
+
+    *parting = (struct parting){0};
+    fail(&parting->error, "the musterd of this host was stopped or killed");
+    m.guard.pid = daemon_fork_take(link, &own);
+    if (m.guard.pid < 0)
+        return fail(&parting->error, "cannot start musterd: %s", explain(errno));
+    child_watch(&m.guard, job->loop);
+    loop_on_signal(job->loop, signalled, &m);
+    while (m.guard.pid)
+        loop_turn(job->loop);
+    loop_on_signal(job->loop, NULL, NULL);
+
+    /* As PID 1 we inherit the daemon of a guard that was killed, and must let it clean up. */
+    while (wait(NULL) > 0)
+        continue;
+    return parting->again && !m.stopped;
+}
+
+bool joiner_take_part(struct job *job, const struct join *join, struct error *end)
+{
+    struct parting *parting =
+        mmap(NULL, sizeof *parting, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+    if (parting == MAP_FAILED)
+        return fail(end, "cannot join: %s", explain(errno));
+    for (bool first = true;; first = false) {
+        struct link *link;
+        int listener;
+
+        switch (join_job(job->loop, join, first, &listener, &link, end)) {
+        case JOIN_FAILED:
+            return false;
+        case JOIN_LEADS:
+            job->lobby = lobby_new_take(job->loop, join, listener);
+            return true;
+        case JOIN_WELCOMED:
+            break;
+        }
+
+        bool again = serve(job, link, parting);
+        *end = parting->error;
+        if (!again)
+            return false;
+        notice("%s; joining again", end->cause);
+    }
+}

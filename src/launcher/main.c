@@ -1,0 +1,96 @@
+#include "launcher/main.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/version.h"
+#include "launcher/describe.h"
+#include "launcher/joiner.h"
+#include "launcher/lead.h"
+#include "launcher/status.h"
+
+static int print_take(struct buf *text)
+{
+    struct error err;
+    bool written = file_write_all(STDOUT_FILENO, buf_span(text)) ||
+                   fail(&err, "cannot write to stdout: %s", explain(errno));
+
+    buf_fini(text);
+    return written ? 0 : error_print(&err);
+}
+
+static bool check_request(struct options *o, struct error *err)
+{
+    const struct origin *hosts = options_origin(o, "-H");
+
+    if (o->doctor && !o->apps.v[0].argv.count)
+        strv_add(&o->apps.v[0].argv, "");
+    if (!o->apps.v[0].argv.count) {
+        fail(err, "no program was given");
+        return hint(err, "`muster --help` shows how");
+    }
+    if (o->join && o->connect)
+        return fail(err, "--join and --connect are two ways to reach the hosts; choose one");
+    if (o->join && hosts && hosts->level == FROM_COMMAND_LINE)
+        return fail(err, "with --join the hosts come by themselves, so -H has no meaning");
+    if (!o->join != !o->nodes)
+        return fail(err, "--join and --nodes go together");
+    if ((o->files.cert || o->files.cert_key || o->files.ca) && !o->connect)
+        return fail(err, "certificates are for --connect");
+    return report_check(o, err);
+}
+
+/* Returns only once this process knows that it leads, or else how the job has ended. */
+static bool prepare(struct job *job, struct options *o, const struct strv *env, struct error *end)
+{
+    static struct join join;
+
+    if ((o->connect && !credentials_load(&job->credentials, &o->files, end)) ||
+        (o->join && !joiner_describe(&join, o, env, end)) || !(job->loop = loop_new(end)))
+        return false;
+    if (o->join && !joiner_take_part(job, &join, end)) {
+        option_text(&o->report, NULL); /* that is node 0's to write */
+        return false;
+    }
+    return o->doctor || manifest_make(&job->manifest, o, env, end);
+}
+
+int launcher_main(int argc, char **argv)
+{
+    static struct options o;
+    static struct plan plan;
+    struct job job = {.options = &o, .plan = &plan, .started_us = clock_us()};
+    struct report report = {.started_ms = clock_wall_ms()};
+    struct strv env = strv_view(environ);
+    struct buf text = {0};
+    struct error end, ignored;
+    bool valid = options_parse(&o, argv + 1, &env, &end);
+
+    log_set_verbose(o.verbose);
+    if (valid && o.help) {
+        options_help(&text);
+        return print_take(&text);
+    }
+    if (valid && o.version) {
+        /* Horovod looks for one of those two names, to learn which options to use. */
+        buf_printf(&text, "muster %s (build %s, %s)\naccepts Open MPI and MPICH options\n",
+                   MUSTER_VERSION, muster_build, muster_machine);
+        return print_take(&text);
+    }
+    if (valid && o.keygen)
+        return key_generate_file(o.keygen, &end) ? 0 : error_print(&end);
+    if (valid && o.status)
+        return status_ask(o.apps.v[0].argv.count ? o.apps.v[0].argv.v[0] : NULL, o.json, o.stacks);
+
+    valid = valid && check_request(&o, &end) && plan_init(&plan, &o, &env, &end);
+    if (valid && o.dry_run && describe_dry_run(&plan, &text, &end))
+        return print_take(&text);
+    if (valid && !o.dry_run && prepare(&job, &o, &env, &end))
+        return lead_job(&job, &report);
+
+    lobby_free(job.lobby, &end);
+    if (report_check(&o, &ignored))
+        report_write(&report, &o, NULL, &end, &ignored);
+    return error_print(&end);
+}

@@ -1,0 +1,4 @@
+/* muster, mpirun, mpiexec: reads the request, and does what it asks. */
+#pragma once
+
+int launcher_main(int argc, char **argv);

@@ -1,0 +1,185 @@
+#include "launcher/outcome.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
+
+#include "base/text.h"
+
+/* A peer notices a death when the sockets close, which is before the kernel tells the daemon, so
+ * news of the effect can outrun news of the cause. For this long, a likelier cause takes over. */
+enum { OVERTAKING_MS = 1000 };
+
+static const char wrapper_advice[] =
+    "the program links an MPI library but never reached muster; a wrapper around it must keep the "
+    "PMI_*, PMIX_* and OMPI_* variables, and descriptor 3 (in Python, pass_fds=[3])";
+
+const char *cause_name(enum cause cause)
+{
+    static const char *const names[] = {"none",      "exit",      "signal",         "abort",
+                                        "desertion", "host-lost", "host-unreached", "start",
+                                        "output",    "timeout",   "interrupt"};
+
+    return names[cause];
+}
+
+/* False if an earlier cause stands. */
+static bool propose(struct outcome *o, enum cause cause, bool maybe_an_effect,
+                    const struct error *why, uint64_t now)
+{
+    bool overtakes = o->maybe_an_effect && !maybe_an_effect && now - o->at <= OVERTAKING_MS &&
+                     (cause == CAUSE_SIGNAL || cause == CAUSE_HOST_LOST);
+
+    if (o->cause && !overtakes)
+        return false;
+    o->cause = cause;
+    o->error = *why;
+    o->at = now;
+    o->maybe_an_effect = maybe_an_effect;
+    o->world = 0;
+    o->rank = NO_RANK;
+    return true;
+}
+
+static void blame(struct outcome *o, enum cause cause, bool maybe_an_effect, uint32_t world,
+                  uint32_t rank, const struct error *why, uint64_t now)
+{
+    if (propose(o, cause, maybe_an_effect, why, now)) {
+        o->world = world;
+        o->rank = rank;
+    }
+}
+
+static void blame_for_failure(struct outcome *o, const struct rank_exit *e, uint64_t now)
+{
+    int status = (int)e->wait_status, number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    struct error why;
+
+    fail(&why, "%s %s", roster_name(o->roster, e->world, e->rank), describe_wait_status(status));
+    why.status = (uint8_t)(number ? STATUS_SIGNAL + number : WEXITSTATUS(status));
+    if (number == SIGKILL)
+        hint(&why, "muster did not send it; the out-of-memory killer may have, and `dmesg` there "
+                   "would show that");
+    else if (!number && (e->flags & EXIT_LINKS_MPI) && why.status != STATUS_NOT_FOUND)
+        hint(&why, "unless it gave up before MPI_Init, %s", wrapper_advice);
+
+    bool likely_first = number && number != SIGABRT && number != SIGPIPE;
+    blame(o, number ? CAUSE_SIGNAL : CAUSE_EXIT, !likely_first && (e->flags & EXIT_JOINED),
+          e->world, e->rank, &why, now);
+}
+
+static void blame_for_desertion(struct outcome *o, uint32_t world, uint32_t rank, uint64_t now)
+{
+    uint8_t flags = roster_find(o->roster, world, rank)->flags;
+    const char *name = roster_name(o->roster, world, rank);
+    struct error why;
+
+    if (!(flags & EXIT_JOINED))
+        fail(&why, "%s exited with status 0 without calling MPI_Init, though other ranks did",
+             name);
+    else if (!(flags & EXIT_FINALIZED))
+        fail(&why, "%s exited with status 0 without calling MPI_Finalize", name);
+    else
+        fail(&why, "%s exited with status 0 while other ranks wait for it in a fence", name);
+    why.status = STATUS_DESERTED;
+    if (flags & EXIT_LINKS_MPI)
+        hint(&why, "unless it gave up before MPI_Init, %s", wrapper_advice);
+    blame(o, CAUSE_DESERTION, false, world, rank, &why, now);
+}
+
+void outcome_exit(struct outcome *o, const struct rank_exit *e, uint64_t now)
+{
+    const struct roster_world *w = &o->roster->worlds[e->world];
+    bool was_culprit = o->cause && o->world == e->world && o->rank == e->rank;
+
+    if (e->flags & EXIT_PROVOKED) {
+        o->ended += !was_culprit;
+        /* Only a lost or stopping host ends ranks unasked, and it says so first. */
+        if (o->cause)
+            return;
+    }
+    if (e->wait_status) {
+        o->also_failed += o->cause && !was_culprit;
+        blame_for_failure(o, e, now);
+    } else if ((e->flags & EXIT_JOINED) && !(e->flags & EXIT_FINALIZED)) {
+        blame_for_desertion(o, e->world, e->rank, now);
+    } else if (w->a_joiner != NO_RANK && w->an_absentee != NO_RANK) {
+        blame_for_desertion(o, e->world, w->an_absentee, now);
+    }
+    o->must_end |= o->cause && !o->keep_going;
+}
+
+void outcome_abort(struct outcome *o, uint32_t world, uint32_t rank, uint32_t code,
+                   struct span text, uint64_t now)
+{
+    struct error why;
+
+    text = span_trim(text);
+    fail(&why, "%s called MPI_Abort with code %" PRId32 "%s%.*s",
+         roster_name(o->roster, world, rank), (int32_t)code, text.len ? ": " : "", SPAN_ARG(text));
+    why.status = (uint8_t)code ? (uint8_t)code : 1;
+    blame(o, CAUSE_ABORT, true, world, rank, &why, now);
+    o->must_end = true;
+}
+
+/* Even --keep-going ends here: the others would wait for ever. */
+void outcome_deserted(struct outcome *o, uint32_t world, uint32_t rank, uint64_t now)
+{
+    blame_for_desertion(o, world, rank, now);
+    o->must_end = true;
+}
+
+void outcome_fail(struct outcome *o, enum cause cause, const struct error *why, uint64_t now)
+{
+    propose(o, cause, false, why, now);
+    o->must_end = true;
+}
+
+void outcome_lose(struct outcome *o, enum loss loss, const struct error *why, uint64_t now)
+{
+    outcome_fail(o, loss == LOSS_NONE ? CAUSE_START : CAUSE_HOST_LOST, why, now);
+    o->lost_host |= loss != LOSS_NONE;
+    o->cut_off |= loss == LOSS_CUT_OFF;
+}
+
+struct error outcome_verdict(const struct outcome *o)
+{
+    struct error verdict = o->error;
+    struct buf text = {0};
+
+    if (!o->cause || !verdict.cause[0])
+        return verdict;
+    buf_puts(&text, verdict.cause);
+    if (o->keep_going && o->also_failed)
+        buf_printf(&text, "; %" PRIu64 " more failed after it", o->also_failed);
+    if (o->ended && o->rank != NO_RANK && o->ended + 1 == o->roster->total)
+        buf_printf(&text,
+                   o->ended > 1 ? "; ended the other %" PRIu64 " ranks" : "; ended the other rank",
+                   o->ended);
+    else if (o->ended)
+        buf_printf(&text, "; ended %" PRIu64 " %srank%s", o->ended,
+                   o->rank != NO_RANK ? "other " : "", plural(o->ended));
+    snprintf(verdict.cause, sizeof verdict.cause, "%s", buf_string(&text));
+    buf_fini(&text);
+    return verdict;
+}
+
+bool outcome_solo_warning(const struct outcome *o, struct error *warning)
+{
+    for (uint32_t world = 0; !o->cause && world < o->roster->nworlds; world++) {
+        const struct roster_world *w = &o->roster->worlds[world];
+
+        for (uint32_t rank = 0; w->an_absentee != NO_RANK && rank < w->plan->size; rank++) {
+            if (!(w->ranks[rank].flags & EXIT_LINKS_MPI))
+                continue;
+            fail(warning,
+                 "warning: %s never joined the job, so if it called MPI_Init it ran alone, "
+                 "as a job of one rank",
+                 roster_name(o->roster, world, rank));
+            hint(warning, "%s", wrapper_advice);
+            return true;
+        }
+    }
+    return false;
+}

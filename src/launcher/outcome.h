@@ -1,0 +1,50 @@
+/* Decides why a job ended: by its first cause, and not by the deaths that follow from it. It makes
+ * no system call. Times are in milliseconds. */
+#pragma once
+
+#include "base/error.h"
+#include "launcher/roster.h"
+
+enum cause {
+    CAUSE_NONE,
+    CAUSE_EXIT,
+    CAUSE_SIGNAL,
+    CAUSE_ABORT,
+    CAUSE_DESERTION,
+    CAUSE_HOST_LOST,
+    CAUSE_HOST_UNREACHED,
+    CAUSE_START, /* usage, a missing program, a limit, a bad request */
+    CAUSE_OUTPUT,
+    CAUSE_TIMEOUT,
+    CAUSE_INTERRUPT,
+};
+
+/* All zeros, but for ROSTER and KEEP_GOING, is a job with nothing wrong. */
+struct outcome {
+    const struct roster *roster;
+    bool keep_going;
+
+    enum cause cause;
+    struct error error;
+    uint32_t world, rank; /* the culprit, for the causes that have one */
+    uint64_t at;
+    bool must_end;
+    bool maybe_an_effect; /* a rank may fail like this because a peer has died */
+    bool lost_host;
+    bool cut_off; /* some hosts have yet to learn that the job is over */
+    uint64_t ended, also_failed;
+};
+
+/* The roster has the exit already. */
+void outcome_exit(struct outcome *o, const struct rank_exit *e, uint64_t now);
+void outcome_abort(struct outcome *o, uint32_t world, uint32_t rank, uint32_t code,
+                   struct span text, uint64_t now);
+void outcome_deserted(struct outcome *o, uint32_t world, uint32_t rank, uint64_t now);
+void outcome_fail(struct outcome *o, enum cause cause, const struct error *why, uint64_t now);
+void outcome_lose(struct outcome *o, enum loss loss, const struct error *why, uint64_t now);
+
+/* The final word, with what became of the other ranks. Its status is 0 for a success. */
+struct error outcome_verdict(const struct outcome *o);
+/* A warning for a job that succeeded, as N jobs of one rank. False if there is none. */
+bool outcome_solo_warning(const struct outcome *o, struct error *warning);
+const char *cause_name(enum cause cause);

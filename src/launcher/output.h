@@ -1,0 +1,43 @@
+/* Everything that the launcher shows while a job runs: the ranks' output, tagged or sent to files
+ * as asked, muster's own lines, and a line of progress. */
+#pragma once
+
+#include "launcher/options.h"
+#include "launcher/roster.h"
+#include "launcher/sink.h"
+
+/* A place that text goes, and the state of its last line. */
+struct outlet {
+    struct sink *sink;
+    uint64_t writer; /* whose text came last */
+    bool mid_line;
+    bool needs_newline; /* before another writer's text */
+};
+
+struct output {
+    const struct options *options;
+    struct outlet outlets[2], *out, *err; /* one and the same if both lead to one place */
+    struct sink *files;
+    struct table file_lines; /* the files whose last line is unfinished */
+    bool on_terminal, showing_progress, ranks_used_stderr;
+    struct buf prefix, path, text;
+};
+
+void output_init(struct output *o, struct loop *loop, const struct options *options);
+/* Creates the files for a world's ranks, so that none is left from an earlier run. */
+void output_add_world(struct output *o, const struct roster *roster, uint32_t world);
+bool output_take(struct output *o, const struct roster *roster, enum message type,
+                 struct reader *message);
+
+void output_say(struct output *o, struct span lines);  /* muster's own, to stderr */
+void output_print(struct output *o, struct span text); /* to stdout */
+void output_error(struct output *o, const struct error *e);
+/* Replaces the line of progress, which only a terminal shows. NULL takes it away. */
+void output_progress(struct output *o, const char *text);
+
+void output_flush(struct output *o); /* call before each wait */
+size_t output_backlog(const struct output *o, enum lane lane);
+bool output_is_idle(const struct output *o);
+int output_failure(const struct output *o, struct error *why); /* 0 or an errno */
+bool output_is_stuck(const struct output *o);
+void output_abandon_if_stuck(struct output *o);

@@ -1,0 +1,81 @@
+/* One attempt at a job: a tree of daemons, built, used and taken down. */
+#pragma once
+
+#include "base/log.h"
+#include "boot/lobby.h"
+#include "daemon/relay.h"
+#include "launcher/input.h"
+#include "launcher/outcome.h"
+#include "launcher/output.h"
+#include "launcher/plan.h"
+#include "launcher/ship.h"
+#include "pmi/names.h"
+
+/* What outlasts an attempt. */
+struct job {
+    struct loop *loop;
+    const struct options *options;
+    struct plan *plan;
+    struct output output;
+    struct input input;
+    struct manifest manifest;
+    struct credentials credentials; /* for --connect */
+    struct lobby *lobby;            /* for --join */
+    struct interfaces interfaces;
+    uint64_t started_us;
+};
+
+enum run_stage {
+    RUN_GATHER, /* hosts are joining */
+    RUN_LAUNCH,
+    RUN_SHIP,
+    RUN_RANKS, /* or, for --doctor, the examination */
+    RUN_END,
+    RUN_OVER,
+};
+
+/* What a host has yet to report, in the current stage. */
+enum host_state { HOST_AWAITED, HOST_READY, HOST_UNREACHED };
+
+struct run {
+    struct job *job;
+    enum run_stage stage;
+    uint64_t entered_us[RUN_OVER + 1]; /* 0 for a stage that was skipped */
+    struct relay relay;
+    struct connections *connections;
+    struct local_guard **guards;
+    size_t nguards, live_guards;
+
+    struct strv names;
+    struct host_facts *facts;
+    enum host_state *states;
+    size_t awaited;
+
+    struct roster roster;
+    struct outcome outcome;
+    struct names published;
+    struct shipment shipment;
+    struct doctor *doctor;
+    struct list surveys;
+    uint32_t surveys_made;
+    unsigned end_held; /* while a diagnosis is being made */
+    bool published_ranks;
+    struct timer progress, deadline;
+};
+
+struct run *run_new(struct job *job, uint32_t restart);
+void run_free(struct run *run);
+void run_advance(struct run *run); /* call before each wait */
+
+void run_fail(struct run *run, enum cause cause, const struct error *why);
+void run_signal(struct run *run, int number);
+void run_kill(struct run *run); /* ends it with no grace */
+/* Tells the hosts that joined how it ended. */
+void run_say_goodbye(struct run *run, const struct error *verdict, bool again);
+
+const char *run_stage_name(enum run_stage stage);
+uint64_t run_time_in(const struct run *run, enum run_stage stage); /* microseconds, once left */
+/* "waiting for 2 of 40 hosts: n7, n9", in the stages before the ranks start. */
+void run_describe_wait(const struct run *run, struct buf *out);
+/* A line of -v's timeline, or a notice. HOST may be NULL. */
+void job_log(struct job *job, enum log_level level, const char *host, const char *text);
