@@ -1,0 +1,471 @@
+#include "fuzz/targets.h"
+
+#include <string.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "boot/greeting.h"
+#include "boot/summons.h"
+#include "fuzz/fixture.h"
+#include "job/allocation.h"
+#include "job/facts.h"
+#include "job/findings.h"
+#include "job/group.h"
+#include "job/hostfile.h"
+#include "launcher/options.h"
+#include "link/identity.h"
+#include "link/tls.h"
+#include "pmi/v21.h"
+#include "rank/topology.h"
+#include "tree/lanes.h"
+#include "tree/node.h"
+
+static void hush(void *ctx, enum log_level level, const char *text)
+{
+}
+
+/* In pieces of many sizes, as a socket might deliver it. */
+static void serve(struct span start, struct span input, bool pmix)
+{
+    struct fixture *f = fixture_new();
+    struct pmi_client *c =
+        pmix ? pmi_client_for_caller(f->pmi, NULL) : pmi_client_for_rank(f->pmi, 0, 1, NULL);
+    struct error err;
+
+    log_to(hush, NULL);
+    pmi_client_feed(c, start, &err);
+    for (size_t piece = 1; input.len && pmi_client_feed(c, span_take(&input, piece), &err);
+         piece += 7) {
+        fixture_settle(f);
+        buf_clear(pmi_client_output(c));
+    }
+    pmi_client_free(c);
+    fixture_free(f);
+}
+
+static void run_pmi1(struct span input)
+{
+    serve(NO_BYTES, input, false);
+}
+
+static bool seed_pmi1(unsigned index, struct buf *out)
+{
+    buf_puts(out,
+             "cmd=init pmi_version=1 pmi_subversion=1\ncmd=get_maxes\ncmd=get_appnum\n"
+             "cmd=get_my_kvsname\ncmd=get_universe_size\ncmd=put kvsname=job@1 key=k value=a b\n"
+             "cmd=barrier_in\ncmd=get kvsname=job@1 key=k\ncmd=publish_name service=s port=p\n"
+             "cmd=lookup_name service=s\ncmd=unpublish_name service=s\n"
+             "mcmd=spawn\nnprocs=2\nexecname=x\ntotspawns=1\nspawnssofar=1\narg1=y\n"
+             "preput_key_0=a\npreput_val_0=b\ninfo_key_0=wdir\ninfo_val_0=/\nendcmd\n"
+             "cmd=abort exitcode=-7\ncmd=finalize\n");
+    return index == 0;
+}
+
+static void run_pmi2(struct span input)
+{
+    serve(SPAN("cmd=init pmi_version=2 pmi_subversion=0\n"), input, false);
+}
+
+static bool seed_pmi2(unsigned index, struct buf *out)
+{
+    static const char requests[] =
+        "fullinit;thrid=1; job-getid; kvs-put;key=k;value=a;;b; kvs-fence; kvs-get;jobid=;key=k; "
+        "info-getjobattr;key=universeSize; info-getnodeattr;key=n;wait=TRUE; "
+        "info-putnodeattr;key=n;value=v; name-publish;name=s;port=p; name-lookup;name=s; "
+        "name-unpublish;name=s; job-connect;jobid=job@1; "
+        "spawn;ncmds=1;ppkey0=a;ppval0=b;subcmd=x;maxprocs=2;argv0=y;;z;infokey0=host;infoval0=n1; "
+        "abort;msg=m; finalize;";
+
+    for (struct span rest = SPAN(requests), each; (each = span_word(&rest)).len;)
+        buf_printf(out, "%-6zucmd=%.*s", each.len + 4, SPAN_ARG(each));
+    return index == 0;
+}
+
+static void run_pmix(struct span input)
+{
+    serve(NO_BYTES, input, true);
+}
+
+static void add_procs(struct buf *c)
+{
+    v21_add_list(c, 2);
+    v21_add_proc(c, FIXTURE_WORLD, 0);
+    v21_add_proc(c, FIXTURE_WORLD, V21_WHOLE_JOB);
+}
+
+static void add_infos(struct buf *c)
+{
+    v21_add_list(c, 4);
+    buf_u8(v21_add_info(c, "pmix.collect", V21_BOOL), 1);
+    v21_add_string(v21_add_info(c, "pmix.log.stderr", V21_STRING), SPAN("text"));
+    v21_add_size(v21_add_info(c, "pmix.persist", V21_SIZE), 1);
+    buf_u16(v21_add_info(c, "key", V21_ARRAY), V21_INFO);
+    v21_add_size(c, 1);
+    v21_add_bytes(v21_add_info(c, "inner", V21_BYTES), SPAN("bytes"));
+}
+
+static void add_app(struct buf *c)
+{
+    v21_add_list(c, 1);
+    v21_add_string(c, SPAN("x"));
+    v21_add_size(c, 1);
+    v21_add_string(c, SPAN("x"));
+    buf_u32(c, 1);
+    v21_add_string(c, SPAN("A=1"));
+    v21_add_string(c, SPAN("/"));
+    v21_add_size(c, 2);
+    v21_add_size(c, 1);
+    v21_add_string(v21_add_info(c, "pmix.host", V21_STRING), SPAN("n1"));
+}
+
+/* One letter for each field of a request. */
+static void add_pmix_fields(struct buf *c, const char *fields)
+{
+    for (; *fields; fields++) {
+        if (*fields == 'p')
+            add_procs(c);
+        else if (*fields == 'i')
+            add_infos(c);
+        else if (*fields == 'a')
+            add_app(c);
+        else if (*fields == 'u')
+            buf_u32(v21_add_item(c), 1);
+        else if (*fields == 't')
+            buf_u64(v21_add_item(c), 1);
+        else if (*fields == 'z')
+            v21_add_size(v21_add_item(c), 1);
+        else if (*fields == 'b')
+            buf_u8(v21_add_item(c), 2);
+        else if (*fields == 'B')
+            v21_add_bytes(c, SPAN("committed"));
+        else
+            v21_add_string(v21_add_item(c), *fields == 'w' ? SPAN(FIXTURE_WORLD) : SPAN("key"));
+    }
+}
+
+static bool seed_pmix(unsigned index, struct buf *out)
+{
+    static const char *const requests[] = {"",   "up", "bbB",       "pi",        "wui",
+                                           "",   "ui", "uzsi",      "uzsi",      "ia",
+                                           "pi", "pi", [16] = "ti", [24] = "spi"};
+
+    pmix_hello(out, FIXTURE_WORLD, 1, index ? "6.1.0" : "4.2.2rc2");
+    for (unsigned number = 0; number < LENGTH(requests); number++) {
+        struct buf command = pmix_command(number);
+
+        add_pmix_fields(&command, requests[number] ? requests[number] : "");
+        pmix_add_take(out, &command);
+    }
+    return index < 2;
+}
+
+static const struct key fuzz_key = {{1, 2, 3}};
+
+static enum codec_result drain(struct codec *c, struct buf *in, struct buf *out)
+{
+    struct span frame;
+    struct error err;
+
+    return c->open(c, in, out, &frame, &err);
+}
+
+void shake_hands(struct codec *caller, struct codec *answerer)
+{
+    struct buf forth = {0}, back = {0};
+
+    for (int round = 0; round < 4; round++) {
+        drain(caller, &back, &forth);
+        drain(answerer, &forth, &back);
+    }
+    buf_fini(&forth);
+    buf_fini(&back);
+}
+
+/* No input may yield a frame: the other end's ephemeral key is new each time. */
+static void accost(struct codec *c, struct span input)
+{
+    struct buf in = {0}, out = {0};
+    enum codec_result result = drain(c, &in, &out);
+
+    for (size_t piece = 5; result == CODEC_MORE && input.len; piece *= 3) {
+        buf_add(&in, span_take(&input, piece));
+        result = drain(c, &in, &out);
+    }
+    if (result == CODEC_FRAME)
+        abort();
+    c->free(c);
+    buf_fini(&in);
+    buf_fini(&out);
+}
+
+static struct codec *noise_end(bool caller)
+{
+    return caller ? noise_call(&(struct noise_hello){.mode = MODE_JOIN}, &fuzz_key)
+                  : noise_answer_shared(MODE_JOIN, &fuzz_key);
+}
+
+static void run_noise(struct span input)
+{
+    accost(noise_end(input.len && input.ptr[0] != 'm'), input);
+}
+
+/* What one end says first. */
+static bool seed_handshake(struct codec *(*end)(bool caller), unsigned index, struct buf *out)
+{
+    struct codec *caller = end(true), *answerer = end(false);
+    struct buf forth = {0}, back = {0};
+
+    drain(caller, &back, &forth);
+    if (index != 1)
+        buf_add(out, buf_span(&forth));
+    drain(answerer, &forth, &back);
+    if (index == 1)
+        buf_add(out, buf_span(&back));
+    drain(caller, &back, &forth);
+    if (index == 2)
+        buf_add(out, buf_span(&forth));
+    caller->free(caller);
+    answerer->free(answerer);
+    buf_fini(&forth);
+    buf_fini(&back);
+    return index < 3;
+}
+
+static bool seed_noise(unsigned index, struct buf *out)
+{
+    return seed_handshake(noise_end, index, out);
+}
+
+const struct identity *test_identity(void)
+{
+    static const struct identity *id;
+    struct error err;
+
+    if (!id && !(id = identity_load(TEST_CERT ".pem", TEST_CERT ".key", TEST_CERT ".pem", &err)))
+        exit(error_print(&err));
+    return id;
+}
+
+static struct codec *tls_end(bool caller)
+{
+    return caller ? tls_call(test_identity(), "n1") : tls_answer(test_identity());
+}
+
+static void run_tls(struct span input)
+{
+    accost(tls_end(input.len > 5 && input.ptr[5] == 2), input); /* 2 starts a ServerHello */
+}
+
+static bool seed_tls(unsigned index, struct buf *out)
+{
+    return seed_handshake(tls_end, index, out);
+}
+
+static void discard_frame(void *handle, struct span head, struct span body)
+{
+}
+
+static void discard(void *handle)
+{
+}
+
+static void ignore_world(void *ctx, const struct world *world)
+{
+    struct pmi *pmi = pmi_new("job", 0, "n1", NULL, NULL);
+
+    if (world->size < 4096)
+        pmi_add_world(pmi, world);
+    pmi_free(pmi);
+}
+
+static size_t no_backlog(void *ctx, enum lane lane)
+{
+    return 0;
+}
+
+static bool decode(void *ctx, enum message type, struct reader *r)
+{
+    struct fixture *f = ctx;
+    struct setup setup = {0};
+
+    if (type == MSG_SETUP)
+        setup_decode(&setup, r);
+    setup_fini(&setup);
+    f->has_share |= type == MSG_SHARE;
+    return type == MSG_RELEASE   ? pmi_release(f->pmi, r)
+           : type == MSG_FETCH   ? pmi_fetch(f->pmi, r)
+           : type == MSG_FETCHED ? pmi_fetched(f->pmi, r)
+           : type == MSG_REPLY   ? pmi_reply(f->pmi, r)
+                                 : true;
+}
+
+static void decode_as_the_launcher(struct span frame)
+{
+    struct host_facts facts = {0};
+    struct findings findings = {0};
+    struct greeting greeting;
+    struct rank_status status;
+    struct error err;
+
+    facts_decode(&facts, &(struct reader){.rest = frame});
+    findings_decode(&findings, &(struct reader){.rest = frame});
+    rank_status_decode(&status, &(struct reader){.rest = frame});
+    greeting_decode(&greeting, frame, &err);
+    verdict_decode(frame, &err);
+    facts_fini(&facts);
+    findings_fini(&findings);
+}
+
+/* A daemon in the middle of a tree. Each frame has a u16 length, and a byte that says who sent it.
+ */
+static void run_frames(struct span input)
+{
+    static const struct node_ops ops = {discard_frame, discard, decode, ignore_world, no_backlog};
+    struct fixture *f = fixture_new();
+    struct node *node = node_new(&ops, f);
+    struct neighbour *parent = node_set_parent(node, NULL), *child = NULL;
+
+    for (struct reader r = reader_of(input); reader_more(&r);) {
+        struct span frame = reader_take(&r, reader_u16(&r));
+        uint8_t who = reader_u8(&r);
+
+        decode_as_the_launcher(frame);
+        if (node_feed(node, who & 1 && child ? child : parent, frame) != FEED_OK)
+            break;
+        if (who & 2 && !child && f->has_share)
+            child = node_adopt(node, 1, 1, (char *[]){"n2"}, NULL);
+        node_flush(node);
+    }
+    node_free(node);
+    fixture_free(f);
+}
+
+struct recording {
+    struct buf *out;
+    uint8_t who;
+};
+
+static void record_frame(void *ctx, struct span head, struct span body)
+{
+    const struct recording *r = ctx;
+
+    buf_u16(r->out, (unsigned)(head.len + body.len));
+    buf_add(r->out, head);
+    buf_add(r->out, body);
+    buf_u8(r->out, r->who);
+}
+
+static void record_take_message(struct buf *out, uint8_t who, enum message type, struct buf *body)
+{
+    struct lanes lanes = {0};
+
+    lanes_send(&lanes, type, buf_span(body), NO_BYTES);
+    lanes_flush(&lanes, record_frame, &(struct recording){out, who});
+    lanes_fini(&lanes);
+    buf_fini(body);
+}
+
+static bool seed_frames(unsigned index, struct buf *out)
+{
+    struct world *world = world_of(2, 2);
+    struct group group = {&(struct rank_run){0, 2, 2}, 1};
+    struct buf body = {0}, name = {0};
+
+    setup_encode(&(struct setup){.fanout = 2}, &body);
+    record_take_message(out, 0, MSG_SETUP, &body);
+    buf_u32(&body, 0);
+    strv_encode(&(struct strv){(char *[]){"n1", "n2"}, 2}, &body);
+    record_take_message(out, 2, MSG_SHARE, &body);
+    world_encode(world, 0, 2, &body);
+    record_take_message(out, 0, MSG_WORLD, &body);
+    fence_name_encode(&group, SPAN("tag"), &name);
+    buf_bytes(&body, buf_span(&name));
+    buf_u32(&body, 2);
+    record_take_message(out, 1, MSG_FENCE, &body);
+    buf_bytes(&body, buf_span(&name));
+    buf_u32(&body, 1);
+    record_take_message(out, 0, MSG_RELEASE, &body);
+    rank_exit_encode(&(struct rank_exit){.rank = 2}, &body);
+    record_take_message(out, 1, MSG_EXIT, &body);
+    buf_add(&body, SPAN("\0\0\0\0\0\0\0\1\0\0\0\1"));
+    record_take_message(out, 1, index ? MSG_HAND_BACK : MSG_FETCH, &body);
+    world_free(world);
+    buf_fini(&name);
+    return index < 2;
+}
+
+static void parse_as_options(struct span input)
+{
+    struct strv words = {0};
+    struct options o;
+    struct error err;
+
+    strv_add_words(&words, input);
+    if (words.count && !memmem(input.ptr, input.len, "app", 3) &&
+        !memmem(input.ptr, input.len, "configf", 7)) {
+        options_parse(&o, words.v, &words, &err);
+        options_fini(&o);
+    }
+    strv_fini(&words);
+}
+
+/* Whatever people type. */
+static void run_text(struct span input)
+{
+    struct hosts hosts[3] = {0};
+    struct summons summons = {0};
+    struct buf escaped = {0};
+    char *text = span_dup(input);
+    struct error err;
+    struct cpus cpus;
+    struct key key;
+
+    log_to(hush, NULL);
+    hostfile_parse(&hosts[0], input, "file", &err);
+    hosts_add_list(&hosts[1], input, &err);
+    allocation_read_slurm("n[1-4]", text, &hosts[2], &err);
+    for (size_t i = 0; i < LENGTH(hosts); i++) {
+        for (size_t j = 0; j < hosts[i].count; j++)
+            if (hosts[i].v[j].name[0] == '-' || hosts[i].v[j].slots == 0)
+                abort();
+        hosts_fini(&hosts[i]);
+    }
+    cpus_parse(input, &cpus);
+    key_parse(input, "key", &key, &err);
+    summons_parse(&summons, text);
+    summons_fini(&summons);
+    parse_as_options(input);
+
+    text_printable(&escaped, input);
+    text_json(&escaped, input);
+    for (size_t i = 0; i < escaped.len; i++)
+        if ((unsigned char)escaped.ptr[i] < ' ')
+            abort();
+    buf_fini(&escaped);
+    free(text);
+}
+
+static bool seed_text(unsigned index, struct buf *out)
+{
+    static const char *const seeds[] = {
+        "\xef\xbb\xbf# hosts\r\na slots = 2 max_slots=4\nb:3 user=c\nd 2 all.q@d "
+        "UNDEFINED\nn[01-03]\n",
+        "a:2,u@n[1-3,07]x[1-2]:4,[::1]:2,fe80::1",
+        "2(x3),1",
+        "-n 2 -H a:2 --map-by ppr:2:socket:PE=2 --bind-to user:0,1 -x A=1 --mca plm_rsh_agent 'x : "
+        "y' "
+        "-env B 2 --timeout=1.5 --ports 1:2 --stdin all p q : -np 1 -envlist A r MUSTER_V=1",
+    };
+
+    if (index < LENGTH(seeds))
+        buf_puts(out, seeds[index]);
+    return index < LENGTH(seeds);
+}
+
+const struct target targets[] = {
+    {"pmi1", run_pmi1, seed_pmi1}, {"pmi2", run_pmi2, seed_pmi2},
+    {"pmix", run_pmix, seed_pmix}, {"noise", run_noise, seed_noise},
+    {"tls", run_tls, seed_tls},    {"frames", run_frames, seed_frames},
+    {"text", run_text, seed_text},
+};
+const size_t ntargets = LENGTH(targets);

@@ -1,0 +1,141 @@
+# Tests, linters and benchmarks. Each entry point installs what it lacks before it builds anything.
+
+.PHONY: demo test test-all test-slow unit e2e lint fuzz chaos simulate bench conda
+
+PYTHON   := /usr/bin/python3
+CONDA    := $(CACHE)/conda
+TESTBED  := MUSTER_CONDA=$(CONDA) tests/cluster/testbed
+PYTEST   := $(PYTHON) -B -m pytest -p no:cacheprovider -c tests/pytest.ini -q
+PARALLEL := $(MAKE) --no-print-directory -j$(shell nproc)
+
+demo:
+	@ci/packages build demo
+	@$(PARALLEL) $(BUILD)/muster $(BUILD)/mpi/mpich4
+	$(BUILD)/muster -n 4 $(BUILD)/mpi/mpich4
+
+test:
+	@ci/packages build demo test
+	@$(PARALLEL) test-programs
+	@$(MAKE) --no-print-directory unit e2e
+
+test-all: test test-slow
+
+test-slow: conda
+	@ci/packages build demo test slow
+	@$(PARALLEL) test-programs conda-programs dist
+	$(TESTBED) -n 8 --ssh 4 -- $(PYTEST) --junitxml=$(BUILD)/results/slow.xml -m slow tests/e2e $(ARGS)
+
+unit: $(BUILD)/unit $(BUILD)/test-cert.pem
+	@mkdir -p $(BUILD)/results
+	$(BUILD)/unit 2>&1 | tee $(BUILD)/results/unit.log | grep -Ev '^\[ +(RUN|OK) +\]'; \
+	    grep -q '^all unit tests passed' $(BUILD)/results/unit.log
+
+e2e:
+	$(TESTBED) -n 70 --ssh 4 -- $(PYTEST) --junitxml=$(BUILD)/results/e2e.xml -m 'not slow' tests/e2e $(ARGS)
+
+conda:
+	@ci/conda-envs $(CONDA)
+
+lint:
+	@ci/packages build demo test lint
+	@$(MAKE) --no-print-directory $(VENDOR)/done
+	@ci/lint $(VENDOR) $(subst ','\'',$(LANGUAGE:%='%')) $(WARNINGS)
+
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= pmi1 pmi2 pmix noise tls frames text
+fuzz:
+	@ci/packages build test lint
+	@$(PARALLEL) $(FUZZ_TARGETS:%=fuzz-%)
+
+fuzz-%: $(BUILD)/fuzzer $(BUILD)/test-cert.pem
+	@mkdir -p $(BUILD)/corpus/$*
+	FUZZ_TARGET=$* $< $(BUILD)/corpus/$* -max_total_time=$(FUZZ_SECONDS) -max_len=4096 -timeout=20 \
+	    -artifact_prefix=$(BUILD)/corpus/$*- >$(BUILD)/corpus/$*.log 2>&1 || \
+	    { tail -n 40 $(BUILD)/corpus/$*.log; false; }
+	@echo "$*: $$(tail -n 1 $(BUILD)/corpus/$*.log)"
+
+CHAOS_JOBS ?= 2000
+chaos:
+	@ci/packages build demo test
+	@$(PARALLEL) test-programs
+	$(TESTBED) -n 12 -- $(PYTHON) -B tests/e2e/chaos.py $(CHAOS_JOBS) $(ARGS)
+
+simulate:
+	@ci/packages build
+	@$(PARALLEL) $(BUILD)/simulator
+	$(BUILD)/simulator faults 0 100000
+	$(BUILD)/simulator scale
+
+bench: conda
+	@ci/packages build demo test
+	@$(PARALLEL) test-programs conda-programs
+	$(TESTBED) -n 256 --ssh 32 -- $(PYTHON) -B tests/bench/bench.py $(ARGS)
+
+# Programs for the tests to run.
+
+STATIC_PROGRAMS := $(addprefix $(BUILD)/programs/,actor nothing floor)
+CONDA_LIBRARIES := mpich3 mpich5 mvapich intel openmpi3 openmpi5
+
+.PHONY: test-programs conda-programs
+test-programs: $(BUILD)/muster $(BUILD)/unit $(BUILD)/simulator $(STATIC_PROGRAMS) \
+               $(BUILD)/programs/pmi2_client $(addprefix $(BUILD)/mpi/,mpich4 openmpi4 fortran-mpich4 fortran-openmpi4)
+conda-programs: $(addprefix $(BUILD)/mpi/,$(CONDA_LIBRARIES))
+
+$(STATIC_PROGRAMS): $(BUILD)/programs/%: tests/programs/%.c $(VENDOR)/done
+	@mkdir -p $(@D)
+	$(VENDOR)/bin/cc -O2 -D_GNU_SOURCE -fPIE -static-pie -s -o $@ $<
+
+$(BUILD)/programs/pmi2_client: tests/programs/pmi2_client.c
+	@mkdir -p $(@D)
+	gcc -O2 -o $@ $< -lpmi2
+
+$(BUILD)/mpi/mpich4: MPI_CC := mpicc.mpich -DQUIESCE
+$(BUILD)/mpi/openmpi4: MPI_CC := mpicc.openmpi
+# Intel's runtime comes without headers, and has MPICH's ABI.
+$(BUILD)/mpi/%: MPI_CC = gcc -I$(CONDA)/$(subst intel,mpich3,$*)/include -L$(CONDA)/$*/lib -Wl,-rpath,$(CONDA)/$*/lib
+$(BUILD)/mpi/%: tests/programs/mpi_probe.c
+	@mkdir -p $(@D)
+	$(MPI_CC) -O1 -o $@ $< $(if $(filter gcc,$(MPI_CC)),-lmpi)
+
+$(BUILD)/mpi/fortran-%4: tests/programs/hello.f90
+	@mkdir -p $(@D)
+	mpifort.$* -o $@ $<
+
+# The same sources again, with the system's libraries, for the sanitizers.
+
+LIBRARY    := $(filter-out src/main.c,$(SOURCES))
+TEST_FLAGS  = $(LANGUAGE) -Itests -g -DTEST_CERT='"$(BUILD)/test-cert"' -MMD -MP
+SANITIZE   := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+SHARED     := tests/fuzz/fixture.c tests/fuzz/targets.c
+UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/asan/%.o,$(LIBRARY) $(SHARED) $(wildcard tests/unit/*.c))
+FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,$(LIBRARY) $(SHARED) tests/fuzz/libfuzzer.c)
+SIM_OBJECTS  := $(patsubst %.c,$(BUILD)/sim/%.o,tests/fuzz/fixture.c $(wildcard tests/sim/*.c))
+
+$(BUILD)/asan/%.o: %.c
+	@mkdir -p $(@D)
+	@gcc $(TEST_FLAGS) $(SANITIZE) -c -o $@ $<
+
+$(BUILD)/fuzz/%.o: %.c
+	@mkdir -p $(@D)
+	@clang $(TEST_FLAGS) $(SANITIZE) -fsanitize=fuzzer-no-link -c -o $@ $<
+
+$(BUILD)/sim/%.o: %.c $(VENDOR)/done
+	@mkdir -p $(@D)
+	@$(VENDOR)/bin/cc $(TEST_FLAGS) -O2 -fPIE -c -o $@ $<
+
+$(BUILD)/unit: $(UNIT_OBJECTS)
+	@gcc $(SANITIZE) -o $@ $^ -lcmocka -lsodium -lbearssl
+
+$(BUILD)/fuzzer: $(FUZZ_OBJECTS)
+	@clang $(SANITIZE) -fsanitize=fuzzer -o $@ $^ -lsodium -lbearssl
+
+# It links the very objects of the shipped file. Allocation is wrapped, to count each process's memory.
+$(BUILD)/simulator: $(SIM_OBJECTS) $(filter-out %/obj/main.o,$(OBJECTS))
+	@$(VENDOR)/bin/cc -static-pie -o $@ $^ -lsodium -lbearssl \
+	    -Wl,--gc-sections,--wrap=calloc,--wrap=realloc,--wrap=free,--wrap=malloc
+
+$(BUILD)/test-cert.pem:
+	@openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -days 3650 -subj /CN=n1 \
+	    -keyout $(@:.pem=.key) -out $@ 2>/dev/null
+
+-include $(UNIT_OBJECTS:.o=.d) $(FUZZ_OBJECTS:.o=.d) $(SIM_OBJECTS:.o=.d)
