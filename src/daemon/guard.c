@@ -47,7 +47,6 @@ struct scratch *guard_start(int link_fd, bool follow_parent)
     sigprocmask(SIG_SETMASK, &signals, NULL);
     signal(SIGCHLD, SIG_DFL);
     setsid();
-    process_unmark();
     /* We may be the agent's own process, set to die with a parent that we must outlive. */
     prctl(PR_SET_PDEATHSIG, follow_parent ? SIGTERM : 0);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -55,6 +54,8 @@ struct scratch *guard_start(int link_fd, bool follow_parent)
 
     pid_t daemon = process_fork(link_fd);
     if (daemon == 0) {
+        process_unmark(); /* the guard keeps the mark, since it may be a child of the daemon above
+                           */
         prctl(PR_SET_NAME, "musterd");
         prctl(PR_SET_CHILD_SUBREAPER, 1);
         prctl(PR_SET_PDEATHSIG, SIGTERM);

@@ -154,10 +154,12 @@ void link_attach(struct link *link, struct loop *loop, const struct link_ops *op
     link->loop = loop;
     link->ops = ops;
     link->ctx = ctx;
-    watch_take(&link->reading, loop, link->input, POLLIN, readable, link);
+    watch_take(&link->reading, loop, link->input, 0, readable, link);
     if (!link_is_socket(link))
         watch_take(&link->writing, loop, link->output, 0, writable, link);
-    link_poke(link, NO_BYTES);
+    /* What cannot be watched is /dev/null or a file, and reading it shows that it is no link. */
+    timer_start(&link->poked, loop, 0, watch_set(&link->reading, POLLIN) ? take_frames : readable,
+                link);
 }
 
 void link_send(struct link *link, struct span head, struct span body)

@@ -1,0 +1,79 @@
+import contextlib
+import os
+import signal
+
+import pytest
+
+import cluster
+from cluster import MUSTER, on
+
+DEBIAN = ["mpich4", "openmpi4"]
+CONDA = ["mpich3", "mpich5", "mvapich", "intel", "openmpi3", "openmpi5"]
+
+
+@pytest.fixture(autouse=True)
+def nothing_left():
+    """Fails any test after which a process or a temporary file remains on any host."""
+    before = cluster.belongings()
+    yield
+    unfinished = [process for process in cluster.started if process.poll() is None]
+    for process in unfinished:
+        process.kill()
+        process.wait()
+    cluster.started.clear()
+    left = cluster.leftovers(before)
+    for pid in [int(item.split()[0]) for item in left if item[0].isdigit()]:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    assert not left and not unfinished
+
+
+@pytest.fixture(params=[*DEBIAN, *(pytest.param(name, marks=pytest.mark.slow) for name in CONDA)])
+def library(request):
+    return request.param
+
+
+@pytest.fixture
+def alter():
+    """alter(HOSTS, DO, UNDO) runs a command on each host now, and another after the test."""
+    undo = []
+
+    def change(hosts, command, reverse):
+        for host in hosts.split():
+            words = {"host": host, "number": 250 if host == "head" else host[1:]}
+            on(host, command.format(**words))
+            undo.append((host, reverse.format(**words)))
+
+    yield change
+    for host, command in reversed(undo):
+        on(host, command)
+
+
+@pytest.fixture
+def firewall(alter):
+    """firewall(HOST, RULE...) filters what comes in. Each rule is in nft's words."""
+    def block(host, *rules):
+        adds = "".join(f"; nft 'add rule inet test in {rule}'" for rule in rules)
+        alter(host, "nft add table inet test; nft 'add chain inet test in {{ type filter hook input priority 0; }}'"
+              + adds, "nft flush ruleset")
+    return block
+
+
+@pytest.fixture
+def uninstalled(alter):
+    """uninstalled(HOSTS) hides muster from them, and leaves the test programs."""
+    return lambda hosts: alter(hosts, f"mount --bind /dev/null {MUSTER}", f"umount {MUSTER}")
+
+
+@pytest.fixture
+def key(tmp_path):
+    cluster.muster("--keygen", tmp_path / "job.key").ok()
+    return tmp_path / "job.key"
+
+
+@pytest.fixture
+def root():
+    """For what a user namespace cannot do: sshd, and being another user."""
+    if os.environ["TESTBED_UID"] != "0":
+        assert "CI" not in os.environ, "CI must run as root"
+        pytest.skip("needs root")

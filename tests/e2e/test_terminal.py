@@ -1,0 +1,98 @@
+"""An interactive shell on a real pseudo-terminal."""
+
+import os
+import pty
+import select
+
+import pytest
+
+from cluster import ACTOR, MUSTER, PATIENCE, PYTHON, Job, find, processes, script, wait_for
+
+
+class Terminal:
+    def __init__(self):
+        self.fd, other = pty.openpty()
+        self.shell = Job("setsid", "--ctty", "bash", "--norc", "--noediting", "-ib", stdin=other, stdout=other,
+                         stderr=other, env={"PS1": "PROMPT>", "HISTFILE": ""})
+        os.close(other)
+        self.screen = ""
+        self.expect("PROMPT>").type("stty -echo\n").expect("PROMPT>")
+
+    def type(self, keys):
+        os.write(self.fd, keys.encode())
+        return self
+
+    def expect(self, text):
+        """Consumes the screen up to and including the text."""
+        while text not in self.screen:
+            assert select.select([self.fd], [], [], PATIENCE)[0], f"no {text!r} in {self.screen!r}"
+            self.screen += os.read(self.fd, 4096).decode()
+        self.before, self.screen = self.screen.split(text, 1)
+        return self
+
+    def status(self, expected):
+        self.expect("PROMPT>").type("echo status=$?.\n").expect(f"status={expected}.").expect("PROMPT>")
+
+
+@pytest.fixture
+def terminal():
+    terminal = Terminal()
+    yield terminal
+    os.close(terminal.fd)
+    terminal.shell.process.wait(PATIENCE)
+
+
+def test_ctrl_c_is_gentle_and_a_second_one_kills(terminal, tmp_path):
+    rank = script(tmp_path / "rank", "trap 'echo heard' TERM; echo ready; while :; do sleep 1 & wait; done")
+    terminal.type(f"{MUSTER} -H head,n1 --grace 300 {rank}\n").expect("ready").expect("ready")
+    terminal.type("\x03").expect("heard").expect("heard")
+    assert len(find("musterd")) == 2
+    terminal.type("\x03").expect("interrupted by SIGINT; ended 2 ranks").status(130)
+
+
+def test_ctrl_z_stops_the_ranks_and_fg_resumes_them(terminal):
+    def states():
+        return [state for name, state in processes().values() if name == "actor"]
+
+    terminal.type(f"{MUSTER} -H head,n1 {ACTOR} wait\n").expect("ready").expect("ready")
+    terminal.type("\x1a").expect("Stopped").expect("PROMPT>")
+    wait_for(lambda: states() == ["T", "T"], "the ranks to stop")
+    terminal.type("fg\n")
+    wait_for(lambda: states() == ["S", "S"], "the ranks to go on")
+    terminal.type("\x03").status(130)
+
+
+def test_launcher_in_the_background_leaves_the_terminal_alone(terminal):
+    terminal.type(f"{MUSTER} -H n1 sh -c 'echo ready; read line; echo got $line' &\n").expect("ready")
+    terminal.type("sleep 0.3\njobs\n").expect("Running").expect("PROMPT>")
+    terminal.type("fg\n").expect("read line").type("typed\n").expect("got typed").status(0)
+
+
+def test_prompt_with_no_newline_and_a_progress_bar_are_shown(terminal, tmp_path):
+    rank = script(tmp_path / "rank", r"[ $RANK = 1 ] && exit; printf 'Name? '; read x; printf '\r10%%\r20%%'; read x")
+    terminal.type(f"{MUSTER} -H n1,n2 {rank}\n").expect("Name? ").type("a\n").expect("\r10%\r20%").type("b\n").status(0)
+
+
+def test_ranks_write_to_a_terminal_only_if_the_launcher_does(terminal):
+    ask = f"{MUSTER} -H n1 {PYTHON} -c 'import os; print(os.isatty(1))'"
+    terminal.type(f"{ask}; {ask} | cat\n").expect("True\r\n").expect("False\r\n")
+
+
+def test_slow_launch_shows_whom_it_waits_for(terminal, tmp_path):
+    agent = script(tmp_path / "agent", f'[ $1 = n2 ] && read x <{tmp_path}/gate; exec rsh "$@"')
+    os.mkfifo(tmp_path / "gate")
+    terminal.type(f"{MUSTER} --agent {agent} -H n[1-3] echo up\n").expect("muster: waiting for 1 of 3 hosts: n2")
+    (tmp_path / "gate").write_text("\n")
+    assert "\r\033[K" in terminal.expect("up\r\n").before
+    terminal.status(0)
+
+
+def test_shipping_shows_progress(terminal, tmp_path):
+    (tmp_path / "big").write_bytes(b"")
+    os.truncate(tmp_path / "big", 2_000_000_000)
+    terminal.type(f"{MUSTER} -H n1 --ship-file {tmp_path}/big true\n")
+    daemon = wait_for(lambda: os.listdir(f"/proc/{find('sleep', 'n1')[0]}/root/tmp") and find("musterd", "n1"), "it")
+    os.kill(*daemon, 19)
+    terminal.expect("waiting for the shipped files (").expect("% of 2000.0 MB sent)")
+    os.kill(*daemon, 18)
+    terminal.type("\x03").status(130)

@@ -1,0 +1,90 @@
+/* A static rank that needs nothing of its host.
+ *
+ *     actor hello               prints its rank, the size and its host
+ *     actor lines COUNT WIDTH   prints lines of its rank's letter
+ *     actor pmi BYTES GETS      by PMI-1: puts a value, and gets others' between two barriers
+ *     actor wait                says that it is ready, and waits for a signal
+ *     actor exit CODE           the last rank exits with CODE, and the others wait */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static long number(const char *text)
+{
+    return text ? strtol(text, NULL, 10) : 0;
+}
+
+static int lines(long rank, long count, long width)
+{
+    static char buffer[65536], line[1 << 20];
+
+    memset(line, 'a' + (int)(rank % 26), (size_t)width);
+    line[width - 1] = '\n';
+    setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
+    while (count--)
+        fwrite(line, (size_t)width, 1, stdout);
+    return fflush(stdout) != 0;
+}
+
+static const char *ask(const char *request)
+{
+    static char reply[4096];
+    int fd = (int)number(getenv("PMI_FD"));
+    ssize_t length = 0;
+
+    if (write(fd, request, strlen(request)) < 0)
+        exit(2);
+    while (length == 0 || reply[length - 1] != '\n') {
+        ssize_t count = read(fd, reply + length, sizeof reply - 1 - (size_t)length);
+
+        if (count <= 0)
+            exit(2);
+        length += count;
+    }
+    reply[length - 1] = '\0';
+    return reply;
+}
+
+static int exchange(long rank, long size, int bytes, long gets)
+{
+    char name[256], request[2048];
+
+    ask("cmd=init pmi_version=1 pmi_subversion=1\n");
+    sscanf(strstr(ask("cmd=get_my_kvsname\n"), " kvsname="), " kvsname=%255s", name);
+    snprintf(request, sizeof request, "cmd=put kvsname=%s key=k%ld value=%0*ld\n", name, rank,
+             bytes, rank);
+    ask(request);
+    ask("cmd=barrier_in\n");
+    for (long i = 0; i < gets; i++) {
+        long other = (rank + 1 + i * (size / gets + 1)) % size;
+
+        snprintf(request, sizeof request, "cmd=get kvsname=%s key=k%ld\n", name, other);
+
+        const char *value = strstr(ask(request), "value=");
+        if (!value || number(value + 6) != other)
+            return 3;
+    }
+    ask("cmd=barrier_in\n");
+    ask("cmd=finalize\n");
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    long rank = number(getenv("PMI_RANK")), size = number(getenv("PMI_SIZE"));
+    char host[256];
+
+    gethostname(host, sizeof host);
+    if (argc == 2 && strcmp(argv[1], "hello") == 0)
+        return printf("%ld/%ld %s\n", rank, size, host) < 0;
+    if (argc == 4 && strcmp(argv[1], "lines") == 0)
+        return lines(rank, number(argv[2]), number(argv[3]));
+    if (argc == 4 && strcmp(argv[1], "pmi") == 0)
+        return exchange(rank, size, (int)number(argv[2]), number(argv[3]));
+    if (argc == 3 && strcmp(argv[1], "exit") == 0 && rank == size - 1)
+        return (int)number(argv[2]);
+    if (argc == 2 && printf("ready %d\n", getpid()) > 0)
+        fflush(stdout);
+    return pause();
+}

@@ -1,0 +1,5 @@
+/* The rank of the start-up benchmarks. */
+int main(void)
+{
+    return 0;
+}
