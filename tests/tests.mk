@@ -1,6 +1,7 @@
 # Tests, linters and benchmarks. Each entry point installs what it lacks before it builds anything.
 
-.PHONY: demo test test-all test-slow unit e2e lint fuzz chaos simulate bench conda
+.PHONY: demo test test-all test-slow unit e2e e2e-verbose e2e-slow e2e-slurm e2e-gridengine \
+        e2e-containers lint fuzz chaos simulate bench conda
 
 PYTHON   := /usr/bin/python3
 CONDA    := $(CACHE)/conda
@@ -22,16 +23,34 @@ test-all: test test-slow
 
 test-slow: conda
 	@ci/packages build demo test slow
-	@$(PARALLEL) test-programs conda-programs dist
-	$(TESTBED) -n 8 --ssh 4 -- $(PYTEST) --junitxml=$(BUILD)/results/slow.xml -m slow tests/e2e $(ARGS)
+	@$(PARALLEL) test-programs conda-programs dist $(CACHE)/base.tar
+	@$(MAKE) --no-print-directory -k e2e-slow e2e-slurm e2e-gridengine e2e-containers
 
 unit: $(BUILD)/unit $(BUILD)/test-cert.pem
 	@mkdir -p $(BUILD)/results
 	$(BUILD)/unit 2>&1 | tee $(BUILD)/results/unit.log | grep -Ev '^\[ +(RUN|OK) +\]'; \
 	    grep -q '^all unit tests passed' $(BUILD)/results/unit.log
 
+SUITE = $(PYTEST) --junitxml=$(BUILD)/results/$@.xml $(ARGS)
+QUICK := not (slow or slurm or gridengine or containers)
+
 e2e:
-	$(TESTBED) -n 70 --ssh 4 -- $(PYTEST) --junitxml=$(BUILD)/results/e2e.xml -m 'not slow' tests/e2e $(ARGS)
+	$(TESTBED) -n 70 --ssh 4 -- $(SUITE) -m '$(QUICK)' tests/e2e
+e2e-verbose:
+	TEST_VERBOSE=1 $(TESTBED) -n 70 --ssh 4 -- $(SUITE) -m '$(QUICK)' tests/e2e
+e2e-slow:
+	$(TESTBED) -n 8 -- $(SUITE) -m slow tests/e2e
+e2e-slurm e2e-gridengine: e2e-%:
+	$(TESTBED) -n 3 -- tests/cluster/with-$* $(SUITE) tests/e2e/test_$*.py
+e2e-containers:
+	$(TESTBED) -n 1 -- $(SUITE) --timeout 900 tests/e2e/test_containers.py
+
+# A Debian root for the container tests: what builds muster, and two MPI libraries. It has no sshd.
+$(CACHE)/base.tar:
+	mmdebstrap --quiet --variant=apt --format=tar --include=libmpich12,libopenmpi3,openmpi-common \
+	    --include=gcc,make,libc6-dev,xz-utils,curl,ca-certificates,autoconf,automake,libtool \
+	    "$$(. /etc/os-release && echo "$$VERSION_CODENAME")" $@.part
+	mv $@.part $@
 
 conda:
 	@ci/conda-envs $(CONDA)

@@ -40,7 +40,8 @@ static bool begin(struct unpacker *u, struct reader *r, struct error *err)
     key_use_fast_code();
     crypto_onetimeauth_init(&u->tag, key.bytes);
 
-    const char *scratch = scratch_directory(host->scratch, host->setup.tmpdir, u->total + 1, err);
+    const char *scratch =
+        scratch_directory(host->scratch, host->setup.tmpdir, MAX(u->total, 1), err);
     if (!scratch)
         return false;
     host->cargo = xformat("%s/ship", scratch);

@@ -412,7 +412,5 @@ void options_help(struct buf *out)
         buf_printf(out, "  %-23s %s\n", left, option->text);
         free(left);
     }
-    buf_puts(
-        out,
-        "Options also read MUSTER_<OPTION>. Open MPI's and Hydra's work too; see muster(1).\n");
+    buf_puts(out, "Options also read MUSTER_<OPTION>. muster(1) has Open MPI's and Hydra's too.\n");
 }

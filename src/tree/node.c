@@ -27,6 +27,7 @@ struct node {
     const struct node_ops *ops;
     void *ctx;
     bool root, suspended;
+    bool bereft; /* a child has gone, so a count of the ranks below would come out short */
     uint32_t self;
     uint32_t first, end;       /* the hosts at and below this node */
     struct neighbour **routes; /* by host, from FIRST */
@@ -160,6 +161,7 @@ void node_drop(struct node *node, struct neighbour *n)
     if (n == node->parent) {
         node->parent = NULL;
     } else {
+        node->bereft = true;
         reroute(node, n->first, n->end, n, NULL);
         node->children[n->index] = node->children[--node->nchildren];
         node->children[n->index]->index = n->index;
@@ -317,7 +319,7 @@ static bool arrive(struct node *node, uint32_t source, struct span name, uint32_
         *PUSH(f->sources, f->nsources) = source;
     buf_add(&f->data, data);
     f->arrived += ranks;
-    if (f->arrived == f->expected)
+    if (f->arrived == f->expected && !node->bereft)
         complete(node, f);
     return true;
 }

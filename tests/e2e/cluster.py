@@ -119,7 +119,7 @@ def muster(*args, **how):
 
 
 def enter(host):
-    return ["nsenter", f"--target={PIDS[host]}", "--net", "--mount", "--uts", "--ipc", f"--wd={os.getcwd()}"]
+    return ["nsenter", f"--target={PIDS[host]}", "--net", "--mount", "--uts", "--ipc", f"--wdns={os.getcwd()}"]
 
 
 def on(host, command):

@@ -13,7 +13,7 @@ ADVICE = ["sh", "-c", "echo ${UCX_NET_DEVICES:--} ${OMPI_MCA_btl_tcp_if_include:
 def dead_end(alter):
     """dead_end(HOSTS, NAME, ADDRESS) adds an interface that leads nowhere, and is listed before eth0."""
     def add(hosts, name, cidr):
-        alter(hosts, f"ip link add {name} index 2 up type veth peer name {name}x index 999; ip link set {name}x up;"
+        alter(hosts, f"ip link add {name} index 8000 up type veth peer name {name}x index 8001; ip link set {name}x up;"
               f"ip addr add {cidr} dev {name}", f"ip link del {name}")
     return add
 

@@ -40,8 +40,9 @@ def issue(tmp_path):
 
 
 def expire(options, tmp_path):
-    run("openssl", "x509", "-in", options[1], "-out", options[1], "-days", "-1", "-CA", tmp_path / "ca.pem",
-        "-CAkey", tmp_path / "ca.key").ok()
+    x509 = "openssl x509 -copy_extensions copy"
+    run("sh", "-ec", f"{x509} -x509toreq -in {options[1]} -key {options[3]} -out request;"
+        f"{x509} -req -in request -days -1 -CA ca.pem -CAkey ca.key -out {options[1]}", cwd=tmp_path).ok()
     return options
 
 

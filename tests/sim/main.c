@@ -1,3 +1,122 @@
-int main(void)
+/* simulator faults FIRST COUNT       runs small jobs with one fault each, from seed FIRST
+ * simulator scale                    runs large jobs, with a core for each process
+ * simulator predict HOSTS EACH CORES the milliseconds of a job whose hosts share that many cores */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "fuzz/fixture.h"
+#include "sim/sim.h"
+
+static const struct costs measured = {.login_parent = 600,
+                                      .login_child = 2800,
+                                      .fork = 300,
+                                      .message = 8,
+                                      .kilobyte = 1,
+                                      .latency = 0};
+
+static struct scenario draw(uint64_t seed)
 {
+    struct scenario s = {.costs = measured, .seed = seed};
+
+    s.hosts = 2 + (uint32_t)(next_random(&seed) % 14);
+    s.each = 1 + (uint32_t)(next_random(&seed) % 3);
+    s.fanout = 1 + (uint32_t)(next_random(&seed) % 4);
+    s.fences = 1 + (uint32_t)(next_random(&seed) % 3);
+    s.put_bytes = next_random(&seed) % 200 ? 8 : 20000; /* enough to run out of credit */
+    s.spawn = next_random(&seed) % 3 ? 0 : 1 + (uint32_t)(next_random(&seed) % 5);
+    s.head_only = next_random(&seed) % 6 == 0;
+    s.jitter = 1U << next_random(&seed) % 15;
+    s.fault = next_random(&seed) % FAULT_COUNT;
+    s.victim =
+        (uint32_t)(next_random(&seed) % (s.fault > FAULT_NO_INIT ? s.hosts : s.hosts * s.each));
+    s.fault_at = next_random(&seed);
+    if (s.fault > FAULT_NO_INIT) { /* at any moment of the same job without it */
+        struct scenario healthy = s;
+
+        healthy.fault = FAULT_NONE;
+        s.fault_at %= simulate(&healthy).ended_us + 1;
+    }
+    return s;
+}
+
+static const char *judge(const struct scenario *s, const struct result *r)
+{
+    static const uint8_t statuses[FAULT_COUNT] = {0, 3, 139, 7, 1, 1, 125, 125, 125};
+    char host[16];
+
+    snprintf(host, sizeof host, "node%05u", s->victim);
+    if (r->wrong)
+        return r->wrong;
+    if (s->fault && !r->struck && s->fault != FAULT_HOST_DIES && s->fault != FAULT_HOST_FREEZES)
+        return "the fault never came";
+    if (r->verdict.status != (r->struck ? statuses[s->fault] : 0))
+        return "the status is wrong";
+    if (r->struck &&
+        (s->fault > FAULT_NO_INIT ? !strstr(r->verdict.cause, host) : r->culprit != s->victim))
+        return "the culprit is wrong";
+    return NULL;
+}
+
+static int run_faults(uint64_t first, uint64_t count)
+{
+    uint64_t failed = 0, struck = 0;
+
+    for (uint64_t seed = first; seed < first + count; seed++) {
+        struct scenario s = draw(seed);
+        struct result r = simulate(&s);
+        const char *wrong = judge(&s, &r);
+
+        if (!wrong && seed % 50 == 0 && simulate(&s).digest != r.digest)
+            wrong = "it does not replay";
+        if (wrong && failed++ < 10)
+            printf("seed %" PRIu64 ": %s (fault %d at %u; the verdict: %s)\n", seed, wrong, s.fault,
+                   s.victim, r.verdict.cause);
+        struck += r.struck;
+    }
+    printf("%" PRIu64 " simulated jobs, %" PRIu64 " struck by a fault: %" PRIu64 " went wrong\n",
+           count, struck, failed);
+    return failed != 0;
+}
+
+static int run_scale(void)
+{
+    puts("Simulated: 16 ranks a host, logins of 200 ms, messages of 0.1 ms, the default fanout.\n"
+         "The last three columns are each at the process that has most.\n"
+         "  hosts    ranks  started s  fence ms  ended s  link MB  heap MB  descriptors");
+    for (uint32_t hosts = 64; hosts <= MAX_HOSTS; hosts *= 4) {
+        struct scenario s = {hosts, 16, 128, .fences = 1, .costs = measured};
+
+        s.costs.login_wait = 200000;
+        s.costs.latency = 100;
+
+        struct result r = simulate(&s);
+        if (r.wrong || r.cause)
+            return puts(r.wrong ? r.wrong : r.verdict.cause), 1;
+        /* A child takes a link and three pipes; a rank takes two pipes and a socket. */
+        printf("%7u %8u %10.2f %9.1f %8.2f %8.1f %8.1f %12" PRIu64 "\n", hosts, hosts * s.each,
+               (double)r.started_us / 1e6, (double)(r.fenced_us - r.started_us) / 1e3,
+               (double)r.ended_us / 1e6, (double)r.bytes / 1e6, (double)r.memory / 1e6,
+               4 * r.children + 3 * (uint64_t)s.each);
+        fflush(stdout);
+    }
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    uint32_t n[3] = {0};
+
+    for (int i = 2; i < argc && i < 5; i++)
+        span_u32(span_of(argv[i]), UINT32_MAX, &n[i - 2]);
+    if (argc == 4 && strcmp(argv[1], "faults") == 0)
+        return run_faults(n[0], n[1]);
+    if (argc == 2 && strcmp(argv[1], "scale") == 0)
+        return run_scale();
+    if (argc != 5 || strcmp(argv[1], "predict") != 0 || !n[0] || !n[1])
+        return 2;
+
+    struct scenario s = {n[0], n[1], 128, .costs = measured};
+    s.costs.shared_cores = MIN(n[2], LENGTH(((struct sim *)0)->cores));
+    return printf("%.1f\n", (double)simulate(&s).ended_us / 1e3) < 0;
 }

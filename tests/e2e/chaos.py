@@ -1,0 +1,106 @@
+"""chaos.py COUNT [FIRST_SEED]: runs COUNT jobs with a random fault, and COUNT with none.
+
+Each has a random tree, agent and set of features. It must end in time, with the right status and
+culprit, and leave nothing behind.
+"""
+
+import contextlib
+import json
+import os
+import random
+import signal
+import sys
+import time
+
+import cluster
+from cluster import ACTOR, HOSTS, STATE, find, muster, script, start
+from odd_agents import AGENTS, KEYED
+
+WORK = STATE / "chaos"
+FAULTS = ["exit", "crash", "kill daemon", "kill guard", "stop daemon", "interrupt", "kill launcher", "bad host"]
+
+
+def draw(rng):
+    hosts = rng.sample(HOSTS, rng.randint(1, 6))
+    agent = rng.choice([name for name in AGENTS if name != "kills_what_is_left"] + ["plain"] * 4)
+    ranks = [host for host in hosts for _ in range(rng.randint(1, 3))]
+    options = ["--agent", WORK / agent, "--fanout", rng.choice([1, 2, 3, 128]), "--grace", "0.1",
+               "--report", WORK / "report", "-H", ",".join(ranks)]
+    options += ["--key", WORK / "key"] if agent in KEYED else []
+    options += rng.choice([[], [], ["-v"], ["--ship-file", ACTOR], ["--tag-output"]])
+    return ranks, options
+
+
+def healthy(rng):
+    ranks, options = draw(rng)
+    job = muster(*options, "sh", "-c", f"{ACTOR} pmi 50 3 && {ACTOR} lines 20 700").ok()
+    assert len(job.lines) == 20 * len(ranks) and all(line.endswith(line[-1] * 699) for line in job.lines)
+
+
+def rank_fails(rng, fault):
+    ranks, options = draw(rng)
+    rank, restarts, how = rng.randrange(len(ranks)), rng.choice([0, 0, 1]), "exit 3" if fault == "exit" else "kill -SEGV $$"
+    moment = rng.choice(["", f"{ACTOR} pmi 8 1;", f"sleep {rng.random() / 50:.4f};"])
+    job = muster(*options, "--restarts", restarts, "sh", "-c", f"[ $MUSTER_RESTART = 1 ] && exit; (setsid sleep 99 >&- 2>&- &);"
+                 f"{moment} [ $RANK = {rank} ] && {how}; {ACTOR} pmi 8 1; exec sleep 99")
+    cause = json.loads((WORK / "report").read_text())["attempts"][0]["cause"]
+    assert (cause["rank"], cause["host"]) == (rank, ranks[rank]), job.err
+    assert job.status == (0 if restarts else 3 if fault == "exit" else 139), job.err
+
+
+def muster_is_struck(rng, fault):
+    ranks, options = draw(rng)
+    host = rng.choice(ranks)
+    job = start(*options, *(["--host-timeout", "1"] if fault == "stop daemon" else []), "sh", "-c",
+                f"{ACTOR} pmi 8 1; exec {ACTOR} wait")
+    if "launcher" in fault or fault == "interrupt":
+        time.sleep(rng.random() * 0.03)
+        job.signal(signal.SIGINT if fault == "interrupt" else signal.SIGKILL).finish()
+        assert job.status in ((130, -2) if fault == "interrupt" else (-9,)), job.err
+        return
+    # From the moment that its first rank runs; before that, a login may simply try again.
+    cluster.wait_for(lambda: find("actor", host), "a rank")
+    time.sleep(rng.random() * 0.005)
+    for pid in find("muster-guard" if fault == "kill guard" else "musterd", host):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGSTOP if fault == "stop daemon" else signal.SIGKILL)
+    job.finish().fails(125, f"^lost {host}: ")
+
+
+def faulty(rng):
+    fault = rng.choices(FAULTS, [10, 10, 10, 10, 1, 10, 10, 5])[0]
+    if fault in ("exit", "crash"):
+        rank_fails(rng, fault)
+    elif fault == "bad host":
+        hosts = rng.sample(HOSTS, rng.randint(1, 6))
+        hosts.insert(rng.randint(0, len(hosts)), "nowhere")
+        muster("-H", ",".join(hosts), "--fanout", rng.randint(1, 4), "true").fails(125, "^cannot start on nowhere")
+    else:
+        muster_is_struck(rng, fault)
+
+
+def main(count, first=0):
+    WORK.mkdir()
+    muster("--keygen", WORK / "key").ok()
+    for name, text in {**AGENTS, "plain": 'exec rsh "$@"'}.items():
+        script(WORK / name, text)
+    failed = 0
+    for seed in range(first, first + count):
+        for play in (faulty, healthy):
+            before = cluster.belongings()
+            try:
+                play(random.Random(f"{play.__name__} {seed}"))
+                left = cluster.leftovers(before)
+                assert not left, f"left behind: {left}"
+            except Exception as error:
+                failed += 1
+                print(f"{play.__name__} seed {seed}: {error!r}\n  {cluster.started[-1].args}", flush=True)
+                cluster.started[-1].kill()
+                cluster.leftovers(before)
+            cluster.started.clear()
+    print(f"chaos: {2 * count - failed} passed, {failed} failed")
+    return failed != 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))
