@@ -93,7 +93,7 @@ static void finish(struct peer *p)
 {
     struct relay *r = p->relay;
 
-    if (!r->keep_finished) {
+    if (!r->keep_finished || !p->is_tcp) {
         peer_free(p);
         return;
     }

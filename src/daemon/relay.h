@@ -32,7 +32,7 @@ struct relay {
     struct logins *logins;
     struct peer *parent;
     struct list children;
-    struct list finished; /* children that are kept to hear the outcome */
+    struct list finished; /* remote children that are kept to hear the outcome */
     bool keep_finished, ending;
     struct timer tick;
 };
