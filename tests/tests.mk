@@ -26,10 +26,11 @@ test-slow: conda
 	@$(PARALLEL) test-programs conda-programs dist $(CACHE)/base.tar
 	@$(MAKE) --no-print-directory -k e2e-slow e2e-slurm e2e-gridengine e2e-containers
 
-unit: $(BUILD)/unit $(BUILD)/test-cert.pem
+unit: $(BUILD)/unit $(BUILD)/test-cert.pem $(BUILD)/simulator
 	@mkdir -p $(BUILD)/results
-	$(BUILD)/unit 2>&1 | tee $(BUILD)/results/unit.log | grep -Ev '^\[ +(RUN|OK) +\]'; \
-	    grep -q '^all unit tests passed' $(BUILD)/results/unit.log
+	$(BUILD)/unit >$(BUILD)/results/unit.log 2>&1 || { cat $(BUILD)/results/unit.log; false; }
+	@echo "unit: $$(grep -c ' OK ]' $(BUILD)/results/unit.log) passed, 0 failed"
+	$(BUILD)/simulator faults 0 5000
 
 SUITE = $(PYTEST) --junitxml=$(BUILD)/results/$@.xml $(ARGS)
 QUICK := not (slow or slurm or gridengine or containers)

@@ -151,11 +151,20 @@ static void end(struct daemon *d, bool at_once)
         job_end_begin(&d->end, at_once);
 }
 
+/* A batch system that is cancelling the job may kill us and the guard together during the grace, so
+ * the files go first as well as last. Shipped ones may still be needed. */
+static void end_unbidden(struct daemon *d, bool at_once)
+{
+    if (!d->done && !d->host.cargo)
+        scratch_remove(d->host.scratch);
+    end(d, at_once);
+}
+
 /* Ends this host's ranks, and tells the launcher why. It then ends the rest, and dismisses us. */
 static void give_up(struct daemon *d, const struct error *why, bool at_once)
 {
     relay_fail(&d->host.relay, LOSS_DEAD, why);
-    end(d, at_once);
+    end_unbidden(d, at_once);
 }
 
 static void check_guard(struct daemon *d)
@@ -278,10 +287,7 @@ static void lost_parent(void *ctx, const struct error *why)
         fail(&d->parting->error, "lost node 0: %s", why->cause);
     d->dismissed = true;
     relay_drop_children(&d->host.relay);
-    /* A batch system may kill us during the grace, so do not leave the files until after it. */
-    if (!d->done && !d->host.cargo)
-        scratch_remove(d->host.scratch);
-    end(d, false);
+    end_unbidden(d, false);
 }
 
 static void setup_never_came(void *ctx)

@@ -1,6 +1,5 @@
 #include "daemon/scratch.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -76,22 +75,21 @@ void scratch_make_shared_memory(struct scratch *s)
     free(path);
 }
 
+/* Libraries make such a file, tell their peers its path in hex, and remove it once all have it
+ * open. */
 void scratch_spot_litter(struct scratch *s, struct span bytes)
 {
-    struct span prefix = SPAN(SHM "/");
+    struct span prefix = SPAN("=2F6465762F73686D2F"); /* SHM and a slash */
+    const char *at = memmem(bytes.ptr, bytes.len, prefix.ptr, prefix.len);
+    char name[sizeof *s->litter] = "";
 
-    for (const char *at; (at = memmem(bytes.ptr, bytes.len, prefix.ptr, prefix.len));) {
-        size_t length = 0;
-
-        span_take(&bytes, (size_t)(at - bytes.ptr) + prefix.len);
-        while (length < bytes.len &&
-               (isalnum((unsigned char)bytes.ptr[length]) || bytes.ptr[length] == '_'))
-            length++;
-
-        struct span name = span_take(&bytes, length);
-        if (s->nlitter < SCRATCH_LITTER_MAX && span_among(name, "mpich_shar_tmp* Intel_MPI_*"))
-            snprintf(s->litter[s->nlitter++], sizeof *s->litter, "%.*s", SPAN_ARG(name));
-    }
+    if (!at || s->nlitter == SCRATCH_LITTER_MAX)
+        return;
+    span_take(&bytes, (size_t)(at - bytes.ptr) + prefix.len);
+    for (size_t i = 0; i < sizeof name - 1 && hex_decode(span_take(&bytes, 2), &name[i], 1); i++)
+        continue;
+    if (!strchr(name, '/') && span_among(span_of(name), "mpich_shar_tmp* Intel_MPI_*"))
+        memcpy(s->litter[s->nlitter++], name, sizeof name);
 }
 
 static void remove_from_shm(const char *name, const char *suffix)
@@ -102,7 +100,8 @@ static void remove_from_shm(const char *name, const char *suffix)
     free(path);
 }
 
-/* MPICH 5 names its segments after a hash of the world's name and the count of initialisations. */
+/* MPICH 5 names its segments after a hash of the world's name; after 5.0, with a count of the
+ * initialisations added to it. */
 static bool is_mpich_segment(const struct scratch *s, struct span name)
 {
     enum { INITIALISATIONS = 8 };
@@ -113,8 +112,8 @@ static bool is_mpich_segment(const struct scratch *s, struct span name)
 
     unsigned long hash = strtoul(name.ptr, NULL, 16);
     for (uint32_t world = 1; world <= s->wired_worlds; world++) {
-        for (unsigned count = 1; count <= INITIALISATIONS; count++) {
-            snprintf(text, sizeof text, "%s@%u-%u", s->job_name, world, count);
+        for (unsigned count = 0; count <= INITIALISATIONS; count++) {
+            snprintf(text, sizeof text, count ? "%s@%u-%u" : "%s@%u", s->job_name, world, count);
             if (fnv1a(span_of(text)) == hash)
                 return true;
         }

@@ -75,11 +75,13 @@ def test_spawn_that_fails_says_why(library):
 
 def test_publish_lookup_connect_accept(library):
     can_spawn(library)
-    assert len(muster("-H", "n1,n2:2", mpi(library), "rendezvous").ok().fields("met")) == 3
+    short_addresses = ["-x", "UCX_TLS=tcp,self", "-x", "UCX_NET_DEVICES=eth0"]  # or MPICH's port name overflows
+    assert len(muster("-H", "n1,n2:2", *short_addresses, mpi(library), "rendezvous").ok().fields("met")) == 3
 
 
 def test_wrapper_that_clears_the_environment_draws_a_warning(library, tmp_path):
-    wrapper = script(tmp_path / "wrapper", f"exec env -i PATH=$PATH HOME=$HOME TMPDIR={tmp_path} {mpi(library)} chatter 1")
+    litter = f"TMPDIR={tmp_path} OMPI_MCA_btl_sm_backing_directory={tmp_path}"  # of a library on its own
+    wrapper = script(tmp_path / "wrapper", f"exec env -i PATH=$PATH HOME=$HOME {litter} {mpi(library)} chatter 1")
     job = muster("-H", "n1,n2", wrapper)
     assert "never reached muster; a wrapper around it must keep" in job.err, job.err
     assert job.status != 0 or "ran alone" in job.said[0]

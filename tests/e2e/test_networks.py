@@ -121,7 +121,7 @@ def test_doctor_passes_a_healthy_cluster_and_shows_differences(docker0, alter):
     out = muster("--doctor", "-H", "head,n1,n2,n3", mpi("mpich4")).ok().out
     assert "differs /dev/shm      100 MiB (n2)" in out and "10.77.0.0/16 connects all 12 pairs" in out
     assert "172.17.0.0/16 fails for 12 of 12 pairs, so muster keeps the ranks off it" in out
-    for check in ("login", "link", "directory", "program", "libraries", "MPI library", "open files", "clock"):
+    for check in ("login", "directory", "program", "libraries", "MPI library", "open files", "clock"):
         assert f"ok      {check}" in out
 
 

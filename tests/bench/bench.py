@@ -1,0 +1,179 @@
+"""bench.py [ROUNDS [WORD]]: times the floor, the peers and muster in turn, and prints medians and ratios.
+
+WORD picks the rows whose names hold it.
+"""
+
+import os
+import select
+import signal
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
+from cluster import ACTOR, BUILD, CONDA, ENV, MUSTER, STATE, find, mpi, on, private_bytes, start  # noqa: E402
+
+NOTHING, FLOOR = BUILD / "programs/nothing", BUILD / "programs/floor"
+LIMIT = 20  # seconds, for any one run
+WORK = STATE / "bench"
+
+
+def names(hosts, slots=None):
+    return ",".join(f"n{i}:{slots}" if slots else f"n{i}" for i in range(1, hosts + 1))
+
+
+def muster(hosts, each, program, agent="rsh"):
+    return f"{MUSTER} --agent {agent} -H n[1-{hosts}]:{each} {program}" if hosts else f"{MUSTER} -n {each} {program}"
+
+
+def hydra(hosts, each, program, agent="rsh"):
+    where = f"-launcher {agent} -launcher-exec {STATE}/bin/rsh" if agent == "rsh" else "-launcher ssh"
+    where = f"{where} -hosts {names(hosts)} -ppn {each}" if hosts else ""
+    return f"{CONDA}/mpich5/bin/mpiexec.hydra {where} -n {max(hosts, 1) * each} {program}"
+
+
+def open_mpi(launcher, hosts, each, program):
+    where = f"--prtemca plm_ssh_agent rsh -H {names(hosts, each)} --bind-to none" if hosts else ""
+    return f"{launcher} --allow-run-as-root {where} -n {max(hosts, 1) * each} {program}"
+
+
+def floor(hosts, each, agent="rsh"):
+    ranks = f"{FLOOR} {each} {NOTHING}" if each > 1 or not hosts else NOTHING
+    return f"{FLOOR} -H {hosts} {agent} {ranks}" if hosts else ranks
+
+
+def start_up(hosts, each, agent="rsh"):
+    return {"floor": floor(hosts, each, agent), "Hydra": hydra(hosts, each, NOTHING, agent),
+            "muster": muster(hosts, each, NOTHING, agent)}
+
+
+def against_hydra(hosts, each, program):
+    return {"Hydra": hydra(hosts, each, program), "muster": muster(hosts, each, program)}
+
+
+def crowded(library, *off):
+    line = f"taskset -c {min(os.sched_getaffinity(0))} {MUSTER} -n 4 {{}} {mpi(library)} chatter 200"
+    return {"spinning": line.format(" ".join(f"-x {setting}" for setting in off)), "muster": line.format("")}
+
+
+OMPI5 = CONDA / "openmpi5/bin/mpirun"
+# A name, the contenders, and the most that muster may take of each.
+ROWS = [
+    ("1 local rank", {**start_up(0, 1), "Open MPI 4": open_mpi("mpirun.openmpi", 0, 1, NOTHING),
+                      "Open MPI 5": open_mpi(OMPI5, 0, 1, NOTHING)}, {"Hydra": 0.25, "Open MPI 4": 0.25, "Open MPI 5": 0.25}),
+    ("256 local ranks", start_up(0, 256), {"floor": 1.4, "Hydra": 0.5}),
+    ("256 hosts, 1 rank each", start_up(256, 1), {"floor": 2.0, "Hydra": 0.35}),
+    ("64 hosts, 16 ranks each", start_up(64, 16), {"floor": 1.7, "Hydra": 0.35}),
+    ("128 hosts, logins of 200 ms", start_up(128, 1), {"floor": 1.6}),
+    ("16 hosts over ssh", start_up(16, 1, "ssh"), {"floor": 1.1}),
+    ("PMI-1 exchange, 64 hosts of 16", against_hydra(64, 16, f"{ACTOR} pmi 200 64"), {"Hydra": 0.4}),
+    ("512 MiB of output, 4 hosts of 4", against_hydra(4, 4, f"{ACTOR} lines 262144 128"), {"Hydra": 0.8}),
+    ("MPICH 5, 4 hosts of 2", against_hydra(4, 2, f"{mpi('mpich5')} none"), {"Hydra": 1.0}),
+    ("Open MPI 5, 4 hosts of 2", {"Open MPI 5": open_mpi(OMPI5, 4, 2, f"{mpi('openmpi5')} none"),
+                                  "muster": muster(4, 2, f"{mpi('openmpi5')} none")}, {"Open MPI 5": 0.9}),
+    ("self-copy to 64 hosts", {"installed": muster(64, 1, NOTHING),
+                               "muster": muster(64, 1, NOTHING).replace(MUSTER, "/tmp/muster")}, {}),
+    ("100 MB to 32 hosts", {"scp": f"{WORK}/scp", "muster": muster(32, 1, f"--ship-file {WORK}/big {NOTHING}", "ssh")},
+     {"scp": 0.5}),
+    ("crowded Open MPI 4", crowded("openmpi4", "OMPI_MCA_mpi_yield_when_idle=0"), {}),
+    ("crowded MPICH 5", crowded("mpich5", "MPIR_CVAR_POLLS_BEFORE_YIELD=1000", "MPIR_CVAR_ENABLE_HEAVY_YIELD=0"), {}),
+    ("crowded Intel MPI", crowded("intel", "I_MPI_THREAD_YIELD=0"), {}),
+]
+
+
+def measure(command):
+    """Milliseconds, or what went wrong. Output goes through a pipe, as it would to a log."""
+    reader = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+    began = time.perf_counter()
+    process = subprocess.Popen(command.split(), env=ENV, stdin=subprocess.DEVNULL, stdout=reader.stdin,
+                               stderr=subprocess.DEVNULL)
+    ended = os.pidfd_open(process.pid)
+    in_time = select.select([ended], [], [], LIMIT)[0]
+    taken = (time.perf_counter() - began) * 1000
+    os.close(ended)
+    process.kill()
+    reader.kill()
+    reader.communicate()
+    return "hung" if not in_time else "failed" if process.wait() else taken
+
+
+def compare(contenders, rounds):
+    times = {name: [] for name in contenders}
+    began = time.monotonic()
+    for done in range(20 * rounds):  # quick rows get more
+        if done >= rounds and time.monotonic() - began > 2:
+            break
+        for name, command in contenders.items():
+            if not any(isinstance(taken, str) for taken in times[name]):
+                times[name].append(measure(command))
+    return {name: all_[-1] if isinstance(all_[-1], str) else statistics.median(all_) for name, all_ in times.items()}
+
+
+def show_row(name, medians, targets):
+    ours = medians.pop("muster")
+    print(f"{name}: muster {ours if isinstance(ours, str) else f'{ours:.1f} ms'}")
+    for peer, theirs in medians.items():
+        if isinstance(theirs, str) or isinstance(ours, str):
+            print(f"    {peer:<11} {theirs}")
+            continue
+        verdict = f"  (at most {targets[peer]}: {'met' if ours / theirs <= targets[peer] else 'MISSED'})" if peer in targets else ""
+        print(f"    {peer:<11} {theirs:8.1f} ms  ratio {ours / theirs:.2f}{verdict}", flush=True)
+
+
+def show_memory():
+    for hosts, each, who, most in [(1, 1, "daemon", 1), (1, 256, "daemon", 8), (256, 1, "launcher", 16)]:
+        job = start("-H", f"n[1-{hosts}]:{each}", ACTOR, "wait")
+        job.ready(hosts * each)
+        held = private_bytes([job.pid] if who == "launcher" else find("musterd") + find("muster-guard")) / 1e6
+        job.signal(signal.SIGTERM).finish()
+        print(f"memory of the {who}, {hosts} x {each}: {held:.2f} MB  (at most {most}: {'met' if held <= most else 'MISSED'})")
+
+
+def show_growth(rounds):
+    def environment(count):
+        return "env " + " ".join(f"V{i}={'x' * 100}" for i in range(count)) + " "
+
+    for name, line in [("hosts", lambda k: muster(25 * k, 1, NOTHING)), ("ranks", lambda k: muster(4, 100 * k, NOTHING)),
+                       ("output", lambda k: muster(4, 1, f"{ACTOR} lines {50000 * k} 128")),
+                       ("environment", lambda k: environment(1000 * k) + muster(4, 4, NOTHING)),
+                       ("key-value data", lambda k: muster(16, 16, f"{ACTOR} pmi {100 * k} 4"))]:
+        times = compare({k: line(k) for k in (1, 10)}, rounds)
+        peaks = {k: peak_kilobytes(line(k)) for k in (1, 10)}
+        print(f"ten times the {name}: {times[10] / times[1]:.1f} times the time, {peaks[10] / peaks[1]:.1f} times the memory")
+    taken = measure(f"prlimit --nofile=1024: {muster(256, 16, f'{ACTOR} pmi 8 1')}")
+    print(f"4,096 ranks on 256 hosts, with fences, under `ulimit -Sn 1024`: {taken if isinstance(taken, str) else f'{taken:.0f} ms'}")
+
+
+def peak_kilobytes(command):
+    """That of the largest process in the job."""
+    return int(subprocess.run(["/usr/bin/time", "-f", "%M", *command.split()], env=ENV, stdin=subprocess.DEVNULL,
+                              stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True).stderr)
+
+
+def show_predictions(rounds):
+    for hosts, each in [(16, 1), (64, 1), (256, 1), (16, 16), (64, 16), (256, 16)]:
+        real = compare({"muster": muster(hosts, each, NOTHING)}, rounds)["muster"]
+        predicted = float(subprocess.check_output([BUILD / "simulator", "predict", str(hosts), str(each), str(os.cpu_count())]))
+        print(f"simulator, {hosts} x {each}: predicts {predicted:.0f} ms, real {real:.0f} ms, error {predicted / real - 1:+.0%}")
+
+
+def main(rounds="5", word=""):
+    WORK.mkdir()
+    (WORK / "big").write_bytes(os.urandom(100_000_000))
+    (WORK / "scp").write_text(f"#!/bin/sh\nseq 32 | xargs -P 32 -I I scp -q {WORK}/big nI:/tmp/big\n")
+    (WORK / "scp").chmod(0o755)
+    on("head", f"cp {MUSTER} /tmp")
+    for name, contenders, targets in ROWS:
+        if word in name:
+            (STATE / "delay").write_text("200" if "200 ms" in name else "0")
+            show_row(name, compare(contenders, int(rounds)), targets)
+    (STATE / "delay").write_text("0")
+    for name, show in [("memory", lambda _: show_memory()), ("growth", show_growth), ("simulator", show_predictions)]:
+        if word in name:
+            show(int(rounds))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

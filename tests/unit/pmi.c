@@ -1,0 +1,170 @@
+#include "unit/unit.h"
+
+#include "job/group.h"
+#include "pmi/jobinfo.h"
+#include "pmi/v21.h"
+
+static int set_up(void **state)
+{
+    *state = fixture_new();
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    fixture_free(*state);
+    return 0;
+}
+
+static void assert_reply(struct pmi_client *c, const char *request, const char *expected)
+{
+    struct error err;
+
+    assert_true(pmi_client_feed(c, span_of(request), &err));
+    assert_string_equal(buf_string(pmi_client_output(c)), expected);
+    buf_clear(pmi_client_output(c));
+}
+
+static void pmi1_takes_pieces_and_spaces(void **state)
+{
+    struct fixture *f = *state;
+    struct pmi_client *c = pmi_client_for_rank(f->pmi, 0, 1, NULL);
+
+    assert_reply(c, "cmd=put key=k val", "");
+    assert_reply(c, "ue=a b=c\ncmd=get key=k\n",
+                 "cmd=put_result rc=0\ncmd=get_result rc=0 value=a b=c\n");
+    assert_reply(
+        c,
+        "cmd=publish_name service=my svc port=p\ncmd=lookup_name service=my svc\ncmd=barrier_in\n",
+        "");
+    fixture_settle(f);
+    assert_reply(c, "",
+                 "cmd=barrier_out rc=0\ncmd=publish_result rc=0 info=ok\ncmd=lookup_result rc=0 "
+                 "info=ok port=p\n");
+    pmi_client_free(c);
+}
+
+static struct pmi_client *pmix_client(struct fixture *f, uint32_t rank)
+{
+    struct pmi_client *c = pmi_client_for_caller(f->pmi, NULL);
+    struct buf hello = {0};
+    struct error err;
+
+    pmix_hello(&hello, FIXTURE_WORLD, rank, "5.0.8");
+    assert_true(pmi_client_feed(c, buf_span(&hello), &err));
+    buf_clear(pmi_client_output(c));
+    buf_fini(&hello);
+    return c;
+}
+
+static void send_take(struct pmi_client *c, struct buf *command)
+{
+    struct buf bytes = {0};
+    struct error err;
+
+    pmix_add_take(&bytes, command);
+    assert_true(pmi_client_feed(c, buf_span(&bytes), &err));
+    buf_fini(&bytes);
+}
+
+static void get(struct pmi_client *c, uint32_t rank)
+{
+    struct buf command = pmix_command(4);
+
+    v21_add_string(v21_add_item(&command), SPAN(FIXTURE_WORLD));
+    buf_u32(v21_add_item(&command), rank);
+    v21_add_list(&command, 0);
+    send_take(c, &command);
+}
+
+static int32_t take_status(struct pmi_client *c)
+{
+    struct reader r = reader_of(buf_span(pmi_client_output(c)));
+
+    reader_take(&r, 20);
+
+    int32_t status = (int32_t)reader_u32(&r);
+    assert_false(r.failed);
+    buf_clear(pmi_client_output(c));
+    return status;
+}
+
+static void get_is_held_until_the_owner_commits_or_exits(void **state)
+{
+    struct fixture *f = *state;
+    struct pmi_client *asker = pmix_client(f, 0), *owner = pmix_client(f, 1);
+    struct buf commit = pmix_command(2);
+
+    get(asker, 1);
+    get(owner, 0);
+    assert_int_equal(pmi_client_output(asker)->len + pmi_client_output(owner)->len, 0);
+    assert_int_equal(pmi_rank_phase(f->pmi, 0, 0), PHASE_WAITING);
+    pmi_rank_exited(f->pmi, 0, 0);
+    assert_int_equal(take_status(owner), -46);
+    send_take(owner, &commit);
+    assert_int_equal(take_status(asker), 0);
+
+    get(asker, 3);
+    get(owner, 3);
+    assert_int_equal(f->fetches, 1);
+    pmi_client_free(asker);
+    pmi_client_free(owner);
+}
+
+static void fence_may_be_over_some_of_the_ranks(void **state)
+{
+    struct fixture *f = *state;
+    struct pmi_client *c = pmix_client(f, 1);
+    struct buf fence = pmix_command(3);
+    struct group group = {0};
+
+    v21_add_list(&fence, 2);
+    v21_add_proc(&fence, FIXTURE_WORLD, 3);
+    v21_add_proc(&fence, FIXTURE_WORLD, 1);
+    v21_add_list(&fence, 0);
+    send_take(c, &fence);
+    assert_true(fence_name_decode(&group, buf_span(&f->fence_name)));
+    assert_int_equal(group_overlap(&group, 0, 0, 4), 2);
+    assert_int_equal(group_overlap(&group, 0, 2, 1), 0);
+    fixture_settle(f);
+    assert_int_equal(take_status(c), 0);
+    group_fini(&group);
+    pmi_client_free(c);
+}
+
+static size_t job_info_size(const struct pmi_ops *ops, uint32_t hosts)
+{
+    struct pmi *pmi = pmi_new("job", 0, "n1", ops, NULL);
+    struct world *world = world_of(hosts, 4);
+    struct buf info = {0};
+
+    pmi_add_world(pmi, world);
+    jobinfo_add(pmi, pmi->worlds[0], pmi->worlds[0]->ranks, &info);
+
+    size_t size = info.len;
+    buf_fini(&info);
+    pmi_free(pmi);
+    world_free(world);
+    return size;
+}
+
+static void job_info_does_not_grow_with_the_job(void **state)
+{
+    const struct pmi_ops *ops = ((struct fixture *)*state)->pmi->ops;
+
+    assert_int_equal(job_info_size(ops, 1), job_info_size(ops, MAX_HOSTS));
+}
+
+#define with_fixture(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int test_pmi(void)
+{
+    const struct CMUnitTest tests[] = {
+        with_fixture(pmi1_takes_pieces_and_spaces),
+        with_fixture(get_is_held_until_the_owner_commits_or_exits),
+        with_fixture(fence_may_be_over_some_of_the_ranks),
+        with_fixture(job_info_does_not_grow_with_the_job),
+    };
+
+    return cmocka_run_group_tests_name("pmi", tests, NULL, NULL);
+}

@@ -1,0 +1,108 @@
+#include "unit/unit.h"
+
+#include <signal.h>
+
+#include "launcher/outcome.h"
+#include "tree/lanes.h"
+
+struct pair {
+    struct lanes near, far;
+    size_t taken[MSG_COUNT];
+};
+
+static bool take(void *ctx, enum message type, struct span body)
+{
+    ((struct pair *)ctx)->taken[type] += 1 + body.len;
+    return true;
+}
+
+static void cross(struct lanes *to, struct pair *p, struct span head, struct span body)
+{
+    struct buf frame = {0};
+
+    buf_add(&frame, head);
+    buf_add(&frame, body);
+    assert_true(lanes_feed(to, buf_span(&frame), take, p));
+    buf_fini(&frame);
+}
+
+static void forth(void *ctx, struct span head, struct span body)
+{
+    cross(&((struct pair *)ctx)->far, ctx, head, body);
+}
+
+static void back(void *ctx, struct span head, struct span body)
+{
+    cross(&((struct pair *)ctx)->near, ctx, head, body);
+}
+
+static void control_passes_output_that_waits_for_credit(void **state)
+{
+    static const char bulk[1000000];
+    struct pair p = {0};
+
+    lanes_send(&p.near, MSG_STDOUT, NO_BYTES, BYTES_OF(bulk));
+    lanes_flush(&p.near, forth, &p);
+    lanes_send(&p.near, MSG_EXIT, NO_BYTES, NO_BYTES);
+    lanes_send(&p.near, MSG_STDERR, NO_BYTES, NO_BYTES);
+    lanes_flush(&p.near, forth, &p);
+    assert_int_equal(p.taken[MSG_EXIT] + p.taken[MSG_STDERR], 2);
+    assert_int_equal(p.far.in[LANE_STDOUT].partial.len, LANE_WINDOW);
+    while (lanes_owe_credit(&p.far, LANE_STDOUT)) {
+        lanes_return_credit(&p.far, LANE_STDOUT, 100000, back, &p);
+        lanes_flush(&p.near, forth, &p);
+    }
+    assert_int_equal(p.taken[MSG_STDOUT], 1 + sizeof bulk);
+    lanes_fini(&p.near);
+    lanes_fini(&p.far);
+}
+
+static void sender_without_credit_is_refused(void **state)
+{
+    static const char frame[LANE_WINDOW + 1] = {LANE_STDOUT, 1};
+    struct pair p = {0};
+
+    assert_true(lanes_feed(&p.far, BYTES_OF(frame), take, &p));
+    assert_false(lanes_feed(&p.far, (struct span){frame, 2}, take, &p));
+    lanes_fini(&p.far);
+}
+
+/* Rank 0 aborts at time 0; the news of rank 1's crash comes later. */
+static uint32_t culprit(uint8_t flags, uint64_t later_ms)
+{
+    struct rank_exit crash = {0, 1, SIGSEGV, flags};
+    struct world *world = world_of(1, 2);
+    struct hosts hosts = {0};
+    struct roster roster;
+    struct outcome o = {.roster = &roster};
+    struct error err;
+
+    hosts_add_list(&hosts, SPAN("n1"), &err);
+    roster_init(&roster, &hosts);
+    roster_add_world(&roster, world);
+    outcome_abort(&o, 0, 0, 16, NO_BYTES, 0);
+    assert_true(roster_note_exit(&roster, &crash));
+    outcome_exit(&o, &crash, later_ms);
+    roster_fini(&roster);
+    hosts_fini(&hosts);
+    world_free(world);
+    return o.rank;
+}
+
+static void crash_overtakes_the_abort_that_it_caused(void **state)
+{
+    assert_int_equal(culprit(EXIT_JOINED, 5), 1);
+    assert_int_equal(culprit(EXIT_JOINED | EXIT_PROVOKED, 5), 0);
+    assert_int_equal(culprit(EXIT_JOINED, 5000), 0);
+}
+
+int test_tree(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(control_passes_output_that_waits_for_credit),
+        cmocka_unit_test(sender_without_credit_is_refused),
+        cmocka_unit_test(crash_overtakes_the_abort_that_it_caused),
+    };
+
+    return cmocka_run_group_tests_name("tree", tests, NULL, NULL);
+}
