@@ -59,7 +59,7 @@ conda:
 lint:
 	@ci/packages build demo test lint
 	@$(MAKE) --no-print-directory $(VENDOR)/done
-	@ci/lint $(VENDOR) $(subst ','\'',$(LANGUAGE:%='%')) $(WARNINGS)
+	@ci/lint $(VENDOR) $(LANGUAGE) $(WARNINGS)
 
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= pmi1 pmi2 pmix noise tls frames text

@@ -25,7 +25,13 @@ static inline void list_append(struct list *list, struct list_link *link)
 
 static inline void list_remove(struct list *list, struct list_link *link)
 {
-    *(link == list->first ? &list->first : &link->prev->next) = link->next;
-    *(link == list->last ? &list->last : &link->next->prev) = link->prev;
+    if (link->prev)
+        link->prev->next = link->next;
+    if (link->next)
+        link->next->prev = link->prev;
+    if (list->first == link)
+        list->first = link->next;
+    if (list->last == link)
+        list->last = link->prev;
     list->count--;
 }

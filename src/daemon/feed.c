@@ -30,9 +30,8 @@ static void trim(struct feed *f)
     buf_consume(&f->pending, least);
 }
 
-static void pour(struct feed_reader *r)
+static void pour(struct feed *f, struct feed_reader *r)
 {
-    struct feed *f = r->feed;
     size_t left = f->pending.len - r->taken;
     ssize_t count = left ? write(r->watch.fd, f->pending.ptr + r->taken, left) : 0;
 
@@ -52,7 +51,7 @@ static void writable(void *ctx)
     struct feed_reader *r = ctx;
     struct feed *f = r->feed;
 
-    pour(r);
+    pour(f, r);
     trim(f);
 }
 
@@ -69,7 +68,7 @@ int feed_open(struct feed *f)
     f->had_readers = true;
     list_append(&f->readers, &r->link);
     watch_take(&r->watch, f->loop, ends[1], 0, writable, r);
-    pour(r);
+    pour(f, r);
     return ends[0];
 }
 
@@ -85,7 +84,7 @@ void feed_add(struct feed *f, struct span bytes)
     buf_add(&f->pending, bytes);
     for (struct list_link *at = f->readers.first, *next; at; at = next) {
         next = at->next;
-        pour(reader_at(at));
+        pour(f, reader_at(at));
     }
     trim(f);
 }

@@ -71,6 +71,8 @@ static void add_ranges(const struct ranks *ranks, struct buf *out)
 
 static void add_who(const struct survey *s, const struct ranks *ranks, struct buf *out)
 {
+    if (ranks->count == 0)
+        return;
     buf_puts(out, roster_name(&s->run->roster, ranks->v[0]->world, ranks->v[0]->rank));
     if (ranks->count > 1)
         buf_printf(out, " and %zu other%s", ranks->count - 1, plural(ranks->count - 1));

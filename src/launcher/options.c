@@ -103,7 +103,7 @@ static bool set(struct options *o, const struct option *option, const char *sour
         return option_truth(values[0] ? values[0] : "1", field, err);
     case OPTION_TEXT:
         option_text(field, values[0]);
-        return *values[0] || fail(err, "the value is empty");
+        return (values[0] && *values[0]) || fail(err, "the value is empty");
     case OPTION_COUNT:
     case OPTION_NUMBER:
         return option_number(values[0], option->kind == OPTION_COUNT, option->most, field, err);

@@ -284,7 +284,8 @@ static bool describe_links(struct plan *plan, struct error *err)
     struct key key;
 
     setup->several_hosts = plan->hosts.count > 1 || o->nodes > 1;
-    if (setup->several_hosts || !plan_is_local(plan, plan->hosts.v[0].name)) {
+    if (setup->several_hosts ||
+        (plan->hosts.count && !plan_is_local(plan, plan->hosts.v[0].name))) {
         setup->own_path = process_own_path();
         setup->own_path_is_safe = setup->own_path && is_safe_place(setup->own_path);
     }

@@ -142,8 +142,10 @@ void gate_free(struct gate *gate)
 {
     if (!gate)
         return;
-    while (gate->callers)
-        dismiss(gate->callers);
+    for (struct caller *c = gate->callers, *next; c; c = next) {
+        next = c->next;
+        dismiss(c);
+    }
     timer_stop(&gate->breather);
     watch_close(&gate->listener);
     free(gate);

@@ -19,7 +19,8 @@ void gpus_fini(struct gpus *gpus)
     for (size_t i = 0; i < gpus->count; i++)
         free(gpus->v[i].name);
     free(gpus->v);
-    *gpus = (struct gpus){0};
+    gpus->v = NULL;
+    gpus->count = 0;
 }
 
 /* A container sees all of the host's GPUs in /sys, and only its own in /dev. */

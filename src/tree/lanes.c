@@ -85,7 +85,7 @@ void lanes_share(struct lanes *l, enum lane lane, struct parcel *p)
 
 static void flush_lane(struct outbound *out, uint8_t lane, frame_writer *write, void *ctx)
 {
-    while (out->queued && (lane == LANE_CONTROL || out->spent < LANE_WINDOW)) {
+    while (out->queued && out->first && (lane == LANE_CONTROL || out->spent < LANE_WINDOW)) {
         struct segment *s = out->first;
         struct buf *bytes = &s->parcel->bytes;
         size_t size = MIN(bytes->len - s->sent, LANE_FRAME_MAX);
@@ -110,8 +110,8 @@ static void flush_lane(struct outbound *out, uint8_t lane, frame_writer *write, 
 
 void lanes_flush(struct lanes *l, frame_writer *write, void *ctx)
 {
-    for (uint8_t lane = 0; lane < LANE_COUNT; lane++)
-        flush_lane(&l->out[lane], lane, write, ctx);
+    for (enum lane lane = 0; lane < LANE_COUNT; lane++)
+        flush_lane(&l->out[lane], (uint8_t)lane, write, ctx);
 }
 
 bool lanes_owe_credit(const struct lanes *l, enum lane lane)

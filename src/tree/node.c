@@ -93,15 +93,20 @@ struct node *node_new(const struct node_ops *ops, void *ctx)
     return node;
 }
 
+static void neighbour_free(struct neighbour *n)
+{
+    lanes_fini(&n->lanes);
+    free(n);
+}
+
 void node_free(struct node *node)
 {
     if (!node)
         return;
-    node->busy = NULL;
-    while (node->nchildren)
-        node_drop(node, node->children[0]);
+    for (size_t i = 0; i < node->nchildren; i++)
+        neighbour_free(node->children[i]);
     if (node->parent)
-        node_drop(node, node->parent);
+        neighbour_free(node->parent);
     for (size_t i = 0; i < node->nworlds; i++)
         world_free(node->worlds[i]);
     fences_fini(&node->fences);
@@ -166,8 +171,7 @@ void node_drop(struct node *node, struct neighbour *n)
         node->children[n->index] = node->children[--node->nchildren];
         node->children[n->index]->index = n->index;
     }
-    lanes_fini(&n->lanes);
-    free(n);
+    neighbour_free(n);
 }
 
 static bool deliver(struct node *node, enum message type, struct span head, struct span body)

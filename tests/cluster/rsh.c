@@ -52,7 +52,7 @@ int main(int argc, char **argv)
     /* The shell is a child, so that killing this client leaves it running, as with ssh. */
     pid_t child = fork();
     if (child == 0) {
-        int node = syscall(SYS_pidfd_open, pid, 0);
+        int node = (int)syscall(SYS_pidfd_open, pid, 0);
         if (node < 0 || setns(node, CLONE_NEWNET | CLONE_NEWNS | CLONE_NEWUTS | CLONE_NEWIPC) < 0) {
             perror("rsh: entering the host");
             _exit(255);

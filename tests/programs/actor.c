@@ -80,7 +80,7 @@ int main(int argc, char **argv)
         return printf("%ld/%ld %s\n", rank, size, host) < 0;
     if (argc == 4 && strcmp(argv[1], "lines") == 0)
         return lines(rank, number(argv[2]), number(argv[3]));
-    if (argc == 4 && strcmp(argv[1], "pmi") == 0)
+    if (argc == 4 && strcmp(argv[1], "pmi") == 0 && size > 0)
         return exchange(rank, size, (int)number(argv[2]), number(argv[3]));
     if (argc == 3 && strcmp(argv[1], "exit") == 0 && rank == size - 1)
         return (int)number(argv[2]);
