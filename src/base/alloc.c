@@ -27,8 +27,9 @@ void *xrealloc(void *old, size_t size)
 
 void *xgrow(void *array, size_t count, size_t size)
 {
-    if ((count & (count - 1)) == 0)
-        array = xrealloc(array, (count ? 2 * count : 1) * size);
+    enum { LEAST = 4 };
+
+if (count == 0 || (count >= LEAST && (count & (count - 1)) == 0)) array = xrealloc(array, MAX(2 * count, LEAST) * size);
     memset((char *)array + count * size, 0, size);
     return array;
 }

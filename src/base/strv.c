@@ -25,7 +25,7 @@ void strv_fini(struct strv *s)
 void strv_add_take(struct strv *s, char *text)
 {
     if (!s->v)
-        s->v = NEW(char *);
+        s->v = xgrow(NULL, 0, sizeof *s->v);
     s->v[s->count++] = text;
     s->v = xgrow(s->v, s->count, sizeof *s->v);
 }

@@ -54,7 +54,7 @@ def against_hydra(hosts, each, program):
 
 
 def crowded(library, *off):
-    line = f"taskset -c {min(os.sched_getaffinity(0))} {MUSTER} -n 4 {{}} {mpi(library)} chatter 200"
+    line = f"taskset -c {min(os.sched_getaffinity(0))} {MUSTER} -n 2 {{}} {mpi(library)} chatter 200"
     return {"spinning": line.format(" ".join(f"-x {setting}" for setting in off)), "muster": line.format("")}
 
 
@@ -78,7 +78,7 @@ ROWS = [
     ("100 MB to 32 hosts", {"scp": f"{WORK}/scp", "muster": muster(32, 1, f"--ship-file {WORK}/big {NOTHING}", "ssh")},
      {"scp": 0.5}),
     ("crowded Open MPI 4", crowded("openmpi4", "OMPI_MCA_mpi_yield_when_idle=0"), {}),
-    ("crowded MPICH 5", crowded("mpich5", "MPIR_CVAR_POLLS_BEFORE_YIELD=1000", "MPIR_CVAR_ENABLE_HEAVY_YIELD=0"), {}),
+    ("crowded MPICH 5", crowded("mpich5", "MPIR_CVAR_CH4_PROGRESS_THROTTLE=0"), {}),
     ("crowded Intel MPI", crowded("intel", "I_MPI_THREAD_YIELD=0"), {}),
 ]
 
