@@ -29,7 +29,8 @@ void *xgrow(void *array, size_t count, size_t size)
 {
     enum { LEAST = 4 };
 
-if (count == 0 || (count >= LEAST && (count & (count - 1)) == 0)) array = xrealloc(array, MAX(2 * count, LEAST) * size);
+    if (count == 0 || (count >= LEAST && (count & (count - 1)) == 0))
+        array = xrealloc(array, MAX(2 * count, LEAST) * size);
     memset((char *)array + count * size, 0, size);
     return array;
 }

@@ -115,7 +115,8 @@ static void wire(const struct wireup *wireup, const struct world *world, bool cr
     }
     if (crowded) {
         env_default(env, "OMPI_MCA_mpi_yield_when_idle", "1");
-        env_default(env, "MPIR_CVAR_CH4_PROGRESS_THROTTLE", "1"); env_default(env, "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT", "100");
+        env_default(env, "MPIR_CVAR_CH4_PROGRESS_THROTTLE", "1");
+        env_default(env, "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT", "100");
         env_default(env, "I_MPI_THREAD_YIELD", "2");
     }
     free(shared_memory);

@@ -1,12 +1,15 @@
 #include "link/noise.h"
 
+#include <endian.h>
 #include <sodium.h>
 #include <string.h>
 
 enum {
     TAG_SIZE = 16,
     HELLO_SIZE = 32,
-    HANDSHAKE_SIZE = KEY_SIZE + TAG_SIZE,
+    HANDSHAKE_SIZE = KEY_SIZE + 1 + TAG_SIZE,
+    BULK_SIZE = 4096,     /* frames from this size on may use AES */
+    BULK_EPOCH_BITS = 16, /* one AES key serves this many frames, at most 4 GiB */
 };
 
 enum verdict { ACCEPTED, OTHER_PROTOCOL, NOT_EXPECTED, OTHER_KEY };
@@ -22,6 +25,10 @@ enum stage {
 struct cipher {
     struct key key;
     uint64_t nonce;
+    bool has_bulk;
+    struct key bulk_root;
+    uint64_t bulk_epoch; /* of BULK, plus one */
+    crypto_aead_aes256gcm_state bulk;
 };
 
 struct noise {
@@ -33,6 +40,7 @@ struct noise {
     enum noise_mode shared_mode;
     const struct key *shared_key;
 
+    bool peer_has_aes;
     struct key psk, chain, hash;
     struct key_pair ephemeral;
     struct cipher send, receive;
@@ -96,21 +104,46 @@ static void next_nonce(struct cipher *c, uint8_t nonce[12])
     c->nonce++;
 }
 
+/* NULL unless the frame with this nonce and length is for AES. */
+static const crypto_aead_aes256gcm_state *bulk_key(struct cipher *c, size_t length)
+{
+    uint64_t epoch = (c->nonce >> BULK_EPOCH_BITS) + 1, label = htobe64(epoch);
+    struct key key;
+
+    if (!c->has_bulk || length < BULK_SIZE)
+        return NULL;
+    if (c->bulk_epoch != epoch) {
+        hmac(&c->bulk_root, BYTES_OF(label), NO_BYTES, &key);
+        crypto_aead_aes256gcm_beforenm(&c->bulk, key.bytes);
+        key_wipe(&key);
+        c->bulk_epoch = epoch;
+    }
+    return &c->bulk;
+}
+
 /* Both work in place. The tag follows the LENGTH bytes of text. */
 static void seal(struct cipher *c, struct span ad, uint8_t *text, size_t length)
 {
+    const crypto_aead_aes256gcm_state *aes = bulk_key(c, length);
     uint8_t nonce[12];
 
     next_nonce(c, nonce);
-    crypto_aead_chacha20poly1305_ietf_encrypt(text, NULL, text, length, (const uint8_t *)ad.ptr,
-                                              ad.len, NULL, nonce, c->key.bytes);
+    if (aes)
+        crypto_aead_aes256gcm_encrypt_afternm(text, NULL, text, length, NULL, 0, NULL, nonce, aes);
+    else
+        crypto_aead_chacha20poly1305_ietf_encrypt(text, NULL, text, length, (const uint8_t *)ad.ptr,
+                                                  ad.len, NULL, nonce, c->key.bytes);
 }
 
 static bool unseal(struct cipher *c, struct span ad, uint8_t *text, size_t length)
 {
+    const crypto_aead_aes256gcm_state *aes = bulk_key(c, length);
     uint8_t nonce[12];
 
     next_nonce(c, nonce);
+    if (aes)
+        return crypto_aead_aes256gcm_decrypt_afternm(text, NULL, NULL, text, length + TAG_SIZE,
+                                                     NULL, 0, nonce, aes) == 0;
     return crypto_aead_chacha20poly1305_ietf_decrypt(text, NULL, NULL, text, length + TAG_SIZE,
                                                      (const uint8_t *)ad.ptr, ad.len, nonce,
                                                      c->key.bytes) == 0;
@@ -136,36 +169,43 @@ static bool mix_agreement(struct noise *n, const struct key *theirs)
 /* THEIRS is the peer's ephemeral key, if it has spoken. */
 static bool write_message(struct noise *n, const struct key *theirs, struct buf *out)
 {
-    uint8_t tag[TAG_SIZE];
+    uint8_t payload[1 + TAG_SIZE];
 
     key_pair_generate(&n->ephemeral);
+    payload[0] = (uint8_t)crypto_aead_aes256gcm_is_available();
     mix_ephemeral(n, &n->ephemeral.public);
 
     bool valid = !theirs || mix_agreement(n, theirs);
-    seal(&n->send, BYTES_OF(n->hash), tag, 0);
-    mix_hash(n, BYTES_OF(tag));
-    record_add(out, BYTES_OF(n->ephemeral.public), BYTES_OF(tag));
+    seal(&n->send, BYTES_OF(n->hash), payload, 1);
+    mix_hash(n, BYTES_OF(payload));
+    record_add(out, BYTES_OF(n->ephemeral.public), BYTES_OF(payload));
     return valid;
 }
 
 static bool read_message(struct noise *n, struct reader *r, struct key *theirs)
 {
-    uint8_t tag[TAG_SIZE];
+    uint8_t sealed[1 + TAG_SIZE], payload[sizeof sealed];
 
     reader_require(r, reader_u16(r) == HANDSHAKE_SIZE);
     reader_copy(r, theirs, sizeof *theirs);
-    reader_copy(r, tag, sizeof tag);
+    reader_copy(r, sealed, sizeof sealed);
+    memcpy(payload, sealed, sizeof payload);
     mix_ephemeral(n, theirs);
     if (r->failed || (n->stage == AWAIT_ANSWER && !mix_agreement(n, theirs)) ||
-        !unseal(&n->send, BYTES_OF(n->hash), tag, 0))
+        !unseal(&n->send, BYTES_OF(n->hash), payload, 1))
         return false;
-    mix_hash(n, BYTES_OF(tag));
+    mix_hash(n, BYTES_OF(sealed));
+    n->peer_has_aes = payload[0] == 1;
     return true;
 }
 
 static void split(struct noise *n, struct cipher *from_caller, struct cipher *from_answerer)
 {
     hkdf(&n->chain, NO_BYTES, (struct key *[]){&from_caller->key, &from_answerer->key}, 2);
+    hkdf(&n->chain, SPAN("bulk"),
+         (struct key *[]){&from_caller->bulk_root, &from_answerer->bulk_root}, 2);
+    from_caller->has_bulk = from_answerer->has_bulk =
+        n->peer_has_aes && crypto_aead_aes256gcm_is_available();
     from_caller->nonce = from_answerer->nonce = 0;
     key_wipe(&n->chain);
     n->stage = AWAIT_FIRST_FRAME;

@@ -5,6 +5,10 @@
  *     answerer: protocol verdict                      (2 bytes; it hangs up unless that is 0)
  *               record: e, ee
  *
+ * Each handshake message carries one byte: whether that processor has AES instructions. If both do,
+ * frames of 4 KiB and more use AES-256-GCM, which is several times faster there, under keys of
+ * their own from the final chaining key.
+ *
  * Each later record is one frame. The first message can be replayed, so it proves nothing: only the
  * caller's first frame does. */
 #pragma once

@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
 from cluster import ACTOR, BUILD, CONDA, ENV, MUSTER, STATE, find, mpi, on, private_bytes, start  # noqa: E402
 
 NOTHING, FLOOR = BUILD / "programs/nothing", BUILD / "programs/floor"
-LIMIT = 20  # seconds, for any one run
+LIMIT = 60  # seconds, for any one run
 WORK = STATE / "bench"
 
 

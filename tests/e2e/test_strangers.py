@@ -51,7 +51,7 @@ def call(host="n1"):
 def test_independent_noise_calls_muster(stand, key):  # noqa: F811
     stand("n1", "--key", key)
     state, first = noise(True, key), bytearray()
-    state.write_message(b"", first)
+    state.write_message(b"\0", first)
     with call() as s, s.makefile("rb") as stream:
         s.sendall(HELLO + record(first))
         assert stream.read(2) == b"\x01\x00"
@@ -67,7 +67,7 @@ def test_muster_calls_independent_noise(key):
             state, second = noise(False, key), bytearray()
             assert stream.read(32) == HELLO
             state.read_message(read_record(stream), bytearray())
-            receive, send = state.write_message(b"", second)
+            receive, send = state.write_message(b"\0", second)
             s.sendall(b"\x01\x00" + record(second))
             assert b"0.1.0" in receive.decrypt_with_ad(b"", read_record(stream))
             s.sendall(record(send.encrypt_with_ad(b"", b"\x03\x7d" + texts(b"heard you", b""))))
@@ -90,7 +90,7 @@ def through_proxy(key, marker, meddle):
                         near.sendall(data)
                         continue
                     pending += data
-                    while len(pending) >= (size := 2 + int.from_bytes(pending[:2], "big") if sent else 82):
+                    while len(pending) >= (size := 2 + int.from_bytes(pending[:2], "big") if sent else 83):
                         sent.append(pending[:size])
                         pending = pending[size:]
                         far.sendall(meddle(sent))
@@ -127,7 +127,7 @@ def test_replayed_session_runs_nothing(stand, key, tmp_path):  # noqa: F811
     (tmp_path / "ran").unlink()
     with call() as s, s.makefile("rb") as stream:
         s.sendall(sent[0])
-        assert len(stream.read(52)) == 52
+        assert len(stream.read(53)) == 53
         s.sendall(sent[1])
         assert stream.read() == b""
     assert not (tmp_path / "ran").exists()

@@ -8,9 +8,9 @@
 #include "fuzz/fixture.h"
 #include "sim/sim.h"
 
-static const struct costs measured = {.login_parent = 600,
-                                      .login_child = 2800,
-                                      .fork = 300,
+static const struct costs measured = {.login_parent = 700,
+                                      .login_child = 4700,
+                                      .fork = 230,
                                       .message = 8,
                                       .kilobyte = 1,
                                       .latency = 0};

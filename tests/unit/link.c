@@ -11,7 +11,7 @@ static enum codec_result carry(struct codec *from, struct codec *to, size_t size
     struct span frame;
     struct error err;
 
-    memset(text, 'x', sizeof text);
+    memset(text, 'x', size);
     from->seal(from, NO_BYTES, (struct span){text, size}, &wire);
     assert_null(memmem(wire.ptr, wire.len, "xxxxxx", 6));
     if (altered < wire.len)
@@ -59,6 +59,21 @@ static void no_altered_byte_gets_through(void **state)
             assert_int_not_equal(converse(tls, 10, at), CODEC_FRAME);
 }
 
+static void bulk_frames_are_checked_and_outlast_a_key(void **state)
+{
+    static const struct key key = {{7}};
+    struct codec *caller = noise_call(&(struct noise_hello){MODE_JOIN}, &key);
+    struct codec *answerer = noise_answer_shared(MODE_JOIN, &key);
+
+    shake_hands(caller, answerer);
+    for (unsigned i = 0; i < 70000; i++)
+        assert_int_equal(carry(caller, answerer, i % 1000 == 999 ? 5000 : 5, SIZE_MAX),
+                         CODEC_FRAME);
+    assert_int_equal(carry(caller, answerer, 5000, 2500), CODEC_BROKEN);
+    caller->free(caller);
+    answerer->free(answerer);
+}
+
 static void random_keys_are_never_taken_for_weak(void **state)
 {
     for (uint64_t seed = 0, i = 0; i < 20000; i++) {
@@ -79,6 +94,7 @@ int test_link(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(first_frame_is_small_and_later_ones_need_not_be),
         cmocka_unit_test(no_altered_byte_gets_through),
+        cmocka_unit_test(bulk_frames_are_checked_and_outlast_a_key),
         cmocka_unit_test(random_keys_are_never_taken_for_weak),
     };
 
