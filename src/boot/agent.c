@@ -215,6 +215,13 @@ bool agent_hand_over(struct agent *a, int *from, int *to, struct span *unread)
     return true;
 }
 
+void agent_forget_words(struct agent *a)
+{
+    drain(&a->err);
+    strv_fini(&a->err.last);
+    strv_fini(&a->out.last);
+}
+
 const char *agent_last_words(struct agent *a)
 {
     drain(&a->err);

@@ -25,4 +25,5 @@ void agent_close_input(struct agent *agent);
 /* Gives up its stdout and stdin. UNREAD is what came after the line being handled. */
 bool agent_hand_over(struct agent *agent, int *from, int *to, struct span *unread);
 
+void agent_forget_words(struct agent *agent);
 const char *agent_last_words(struct agent *agent); /* one line; empty if it has said nothing */

@@ -359,6 +359,7 @@ static void admit(void *ctx, struct link *link, struct span frame)
         link_free(link);
         return;
     }
+    agent_forget_words(ticket->attempt->agent); /* a banner would not explain a later loss */
     verdict_send(link, VERDICT_WELCOME, NULL);
     settle(guest, GUEST_ARRIVED);
     l->ops->arrived(l->ctx, guest->host, link);
