@@ -24,6 +24,7 @@ enum { AGENT_MARK = 0x6d757374 };
 enum { HELPER_PATIENCE_MS = 10000, HELPER_OUTPUT_MAX = 1 << 20 };
 
 static struct rlimit original_files;
+static bool born_marked;
 
 int process_empty_input(void)
 {
@@ -41,6 +42,7 @@ void process_init(void)
         if (fcntl(fd, F_GETFD) < 0)
             process_empty_input(); /* takes the lowest free number */
 
+    born_marked = process_is_marked(0);
     getrlimit(RLIMIT_NOFILE, &original_files);
     struct rlimit raised = {original_files.rlim_max, original_files.rlim_max};
     setrlimit(RLIMIT_NOFILE, &raised);
@@ -53,11 +55,6 @@ static void set_mark(rlim_t value)
     getrlimit(RLIMIT_LOCKS, &limit);
     limit.rlim_cur = MIN(value, limit.rlim_max);
     setrlimit(RLIMIT_LOCKS, &limit);
-}
-
-void process_unmark(void)
-{
-    set_mark(RLIM_INFINITY);
 }
 
 bool process_is_marked(pid_t pid)
@@ -86,6 +83,8 @@ static bool prepare(const struct spawn *how, pid_t parent)
     } else {
         /* Not a session: the scheduler may group by session, and yielding would then not work. */
         setpgid(0, 0);
+        if (born_marked)
+            set_mark(RLIM_INFINITY);
         prctl(PR_SET_PTRACER, parent); /* lets --stacks look, under Yama */
     }
 

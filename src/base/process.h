@@ -44,8 +44,9 @@ char *process_find(const char *name, const char *search_path, const char *direct
 char *process_own_path(void);
 int process_open_self(void);
 
-bool process_is_marked(pid_t pid); /* an agent, or something that one started */
-void process_unmark(void);
+/* An agent, or something that one started other than a rank. That includes the daemons below us,
+ * which become our children where an agent only enters another namespace of this machine. */
+bool process_is_marked(pid_t pid);
 
 struct process_stat {
     char state;   /* as ps shows it */

@@ -54,8 +54,7 @@ struct scratch *guard_start(int link_fd, bool follow_parent)
 
     pid_t daemon = process_fork(link_fd);
     if (daemon == 0) {
-        process_unmark(); /* the guard keeps the mark, since it may be a child of the daemon above
-                           */
+
         setpgid(0, 0); /* Grid Engine ends a task by its group, and one of us must survive that */
         prctl(PR_SET_NAME, "musterd");
         prctl(PR_SET_CHILD_SUBREAPER, 1);

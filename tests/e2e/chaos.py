@@ -98,6 +98,8 @@ def main(count, first=0):
                 cluster.started[-1].kill()
                 cluster.leftovers(before)
             cluster.started.clear()
+        if seed % 200 == 199:
+            print(f"up to seed {seed}: {failed} failed", flush=True)
     print(f"chaos: {2 * count - failed} passed, {failed} failed")
     return failed != 0
 
