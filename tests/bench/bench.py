@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
-from cluster import ACTOR, BUILD, CONDA, ENV, MUSTER, STATE, find, mpi, on, private_bytes, start  # noqa: E402
+from cluster import ACTOR, BUILD, CONDA, ENV, HOSTS, MUSTER, STATE, file_on, find, mpi, on, private_bytes, start  # noqa: E402
 
 NOTHING, FLOOR = BUILD / "programs/nothing", BUILD / "programs/floor"
 LIMIT = 60  # seconds, for any one run
@@ -96,6 +96,8 @@ def measure(command):
     process.kill()
     reader.kill()
     reader.communicate()
+    for host in HOSTS[:33]:  # scp's copies, so that each run starts as the first did
+        file_on(host, "/tmp/big").unlink(missing_ok=True)
     return "hung" if not in_time else "failed" if process.wait() else taken
 
 

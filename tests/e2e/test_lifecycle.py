@@ -188,7 +188,7 @@ def test_report_is_written_on_every_ending(args, status, kind, tmp_path):
 
 
 def test_report_has_each_rank_and_any_bytes_but_no_secret(key, tmp_path):
-    hog = "import os; x = b'x' * 50_000_000 * int(os.environ['RANK'])"
+    hog = "import os; x = b'x' * (80_000_000 * int(os.environ['RANK']))"
     muster("--report", tmp_path / "r", "-H", "n1,n2", "-x", "TOKEN=hunter2", "/usr/bin/python3", "-c", hog,
            b'\xff"\n\x1b\xed\xa0\x80', env={"MUSTER_SECRET": key.read_text()}).ok()
     text = (tmp_path / "r").read_text()
