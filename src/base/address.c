@@ -30,7 +30,7 @@ struct address_text address_format(const struct address *a)
     return out;
 }
 
-struct address address_network(const struct address *a)
+static struct address address_network(const struct address *a)
 {
     struct address network = *a;
 

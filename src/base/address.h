@@ -31,7 +31,6 @@ struct address_text address_format_network(const struct address *a);
 bool address_equal(const struct address *a, const struct address *b); /* whatever the prefixes */
 bool address_within(const struct address *a, const struct address *network);
 bool address_is_loopback(const struct address *a);
-struct address address_network(const struct address *a);
 
 /* An IPv4 address inside an IPv6 one comes out as IPv4. Both PORT and OUT are always set. */
 bool address_from_socket(const struct sockaddr *socket, struct address *out, uint16_t *port);

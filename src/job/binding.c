@@ -9,11 +9,6 @@ void binding_fini(struct binding *b)
     *b = (struct binding){0};
 }
 
-const char *level_name(enum level level)
-{
-    return level_names[level];
-}
-
 static bool parse_level(struct span word, enum level *level)
 {
     if (span_is_nocase(word, "package"))

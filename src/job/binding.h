@@ -36,7 +36,6 @@ struct mapping {
 };
 
 void binding_fini(struct binding *b);
-const char *level_name(enum level level);
 
 bool binding_parse_map_by(struct binding *b, struct mapping *m, struct span text,
                           struct error *err);

@@ -101,12 +101,6 @@ bool hostfile_read(struct hosts *hosts, const char *path, struct error *err)
     return parsed;
 }
 
-void rankfile_fini(struct rankfile *file)
-{
-    strv_fini(&file->hosts);
-    strv_fini(&file->cpus);
-}
-
 static bool parse_rank(void *ctx, struct span line, struct error *err)
 {
     struct rankfile *file = ctx;

@@ -17,5 +17,4 @@ struct rankfile {
     struct strv hosts, cpus;
 };
 
-void rankfile_fini(struct rankfile *file);
 bool rankfile_read(struct rankfile *file, const char *path, struct error *err);

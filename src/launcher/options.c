@@ -52,7 +52,7 @@ bool option_number(const char *text, uint32_t least, uint32_t most, uint32_t *va
            fail(err, "'%s' is not a number from %u to the limit of %u", text, least, most);
 }
 
-bool option_truth(const char *text, bool *value, struct error *err)
+static bool option_truth(const char *text, bool *value, struct error *err)
 {
     static const char *const words[] = {"0", "1", "no", "yes", "false", "true", "off", "on"};
 

@@ -108,7 +108,7 @@ bool options_parse_file(struct options *o, const char *path, struct error *err);
 bool option_export(struct strv *env, const char *entry, struct error *err); /* NAME or NAME=VALUE */
 bool option_number(const char *text, uint32_t least, uint32_t most, uint32_t *value,
                    struct error *err);
-bool option_truth(const char *text, bool *value, struct error *err);
+
 void option_text(char **field, const char *value);
 /* Sends output to files in DIRECTORY whose names are the pattern NAME, then stdout or stderr. */
 void options_write_output_under(struct options *o, const char *directory, const char *name);
