@@ -1,6 +1,8 @@
 #include "daemon/scratch.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -24,6 +26,7 @@ struct scratch *scratch_new(void)
         s = NEW(struct scratch); /* which reports the lack of memory */
     snprintf(s->name, sizeof s->name, "muster.%s", random);
     free(random);
+    s->began = time(NULL) - 1; /* file times come from a coarser clock */
     return s;
 }
 
@@ -75,23 +78,6 @@ void scratch_make_shared_memory(struct scratch *s)
     free(path);
 }
 
-/* Libraries make such a file, tell their peers its path in hex, and remove it once all have it
- * open. */
-void scratch_spot_litter(struct scratch *s, struct span bytes)
-{
-    struct span prefix = SPAN("=2F6465762F73686D2F"); /* SHM and a slash */
-    const char *at = memmem(bytes.ptr, bytes.len, prefix.ptr, prefix.len);
-    char name[sizeof *s->litter] = "";
-
-    if (!at || s->nlitter == SCRATCH_LITTER_MAX)
-        return;
-    span_take(&bytes, (size_t)(at - bytes.ptr) + prefix.len);
-    for (size_t i = 0; i < sizeof name - 1 && hex_decode(span_take(&bytes, 2), &name[i], 1); i++)
-        continue;
-    if (!strchr(name, '/') && span_among(span_of(name), "mpich_shar_tmp* Intel_MPI_*"))
-        memcpy(s->litter[s->nlitter++], name, sizeof name);
-}
-
 static void remove_from_shm(const char *name, const char *suffix)
 {
     char *path = xformat(SHM "/%s%s", name, suffix);
@@ -121,6 +107,27 @@ static bool is_mpich_segment(const struct scratch *s, struct span name)
     return false;
 }
 
+/* Other libraries make a file with a random name, and remove it once all their ranks have it open.
+ * One of ours that is newer than the job and that nobody has open or mapped, which is when the
+ * kernel grants a write lease, was left by a rank that died in between. */
+static bool is_abandoned_segment(const struct scratch *s, const char *name)
+{
+    if (!span_among(span_of(name), "mpich_shar_tmp* Intel_MPI_*"))
+        return false;
+
+    char *path = xformat(SHM "/%s", name);
+    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    struct stat file;
+    bool abandoned = fd >= 0 && fstat(fd, &file) == 0 && file.st_uid == geteuid() &&
+                     file.st_mtime >= s->began && fcntl(fd, F_SETSIG, SIGURG) == 0 &&
+                     fcntl(fd, F_SETLEASE, F_WRLCK) == 0;
+
+    if (fd >= 0)
+        close(fd);
+    free(path);
+    return abandoned;
+}
+
 void scratch_remove(struct scratch *s)
 {
     struct strv names = {0};
@@ -129,12 +136,11 @@ void scratch_remove(struct scratch *s)
         file_remove_tree(s->directory);
     if (s->has_shared_memory)
         remove_from_shm(s->name, ".shm");
-    for (uint32_t i = 0; i < s->nlitter; i++)
-        remove_from_shm(s->litter[i], "");
+
     if (s->wired_worlds)
         file_list(SHM, &names);
     for (size_t i = 0; i < names.count; i++)
-        if (is_mpich_segment(s, span_of(names.v[i])))
+        if (is_mpich_segment(s, span_of(names.v[i])) || is_abandoned_segment(s, names.v[i]))
             remove_from_shm(names.v[i], "");
     strv_fini(&names);
 }

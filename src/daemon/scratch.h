@@ -4,10 +4,9 @@
 #pragma once
 
 #include <limits.h>
+#include <time.h>
 
 #include "base/error.h"
-
-enum { SCRATCH_LITTER_MAX = 64 };
 
 struct scratch {
     char name[32];            /* of both directories */
@@ -16,8 +15,7 @@ struct scratch {
 
     char job_name[64];
     uint32_t wired_worlds; /* how many may have had an MPI library running */
-    char litter[SCRATCH_LITTER_MAX][64];
-    uint32_t nlitter;
+    time_t began;
 
     uint32_t host_ms; /* for the guard: how long the daemon may stay stopped */
 };
@@ -31,7 +29,5 @@ const char *scratch_directory(struct scratch *s, const char *preferred, uint64_t
  */
 char *scratch_shared_memory_path(const struct scratch *s);
 void scratch_make_shared_memory(struct scratch *s);
-/* Takes note of files in /dev/shm that a library names in these bytes. */
-void scratch_spot_litter(struct scratch *s, struct span bytes);
 
 void scratch_remove(struct scratch *s);

@@ -107,10 +107,8 @@ static bool read_some(struct wire *w)
     static char chunk[65536];
     ssize_t count = recv(w->watch.fd, chunk, sizeof chunk, MSG_DONTWAIT);
 
-    if (count > 0) {
-        scratch_spot_litter(w->all->host->scratch, (struct span){chunk, (size_t)count});
+    if (count > 0)
         return serve(w, (struct span){chunk, (size_t)count});
-    }
     if (count == 0 || errno != EAGAIN)
         hang_up(w);
     return false;

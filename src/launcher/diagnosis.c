@@ -120,7 +120,7 @@ static void diagnose_ranks(const struct survey *s, const struct ranks g[STATE_CO
         buf_puts(out, "waiting for ");
         add_who(s, &g[late], out);
         buf_puts(out, " to reach the fence");
-    } else if (s->count && s->count < s->run->roster.total && !fenced) {
+    } else if (s->ranks && s->count < s->run->roster.total && !fenced) {
         struct ranks all = {&(const struct rank_status *){s->ranks}, s->count};
 
         buf_puts(out, "waiting for ");

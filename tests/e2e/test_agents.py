@@ -170,6 +170,14 @@ def test_interrupt_during_a_hung_login(tmp_path):
     job.signal(signal.SIGINT).finish().fails(130, "interrupted by SIGINT")
 
 
+def test_symbols_give_a_backtrace_of_a_live_daemon():
+    job = start("-H", "n1", "--host-timeout", "0", ACTOR, "wait")
+    job.ready(1)
+    out = run("gdb", "-batch", "-nx", "-ex", "bt", f"{MUSTER}.debug", "-p", *find("musterd")).out
+    job.signal(signal.SIGTERM).finish()
+    assert "in daemon_answer_summons" in out
+
+
 def test_daemon_runs_under_a_debugging_tool(tmp_path):
     muster("--daemon-wrapper", f"strace -f -o {tmp_path}/trace", "-H", "n1", "/bin/true").ok()
     assert 'execve("/bin/true"' in (tmp_path / "trace").read_text()

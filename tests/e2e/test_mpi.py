@@ -2,10 +2,11 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
-from cluster import BUILD, MUSTER, PYTHON, STATE, find, mpi, muster, run, script, start
+from cluster import ACTOR, BUILD, MUSTER, PYTHON, STATE, find, mpi, muster, run, script, start
 
 
 def places(job):
@@ -46,6 +47,14 @@ def test_no_file_of_the_library_survives_sigkill(library, victim):
     job.ready(3)
     os.kill(job.pid if victim == "launcher" else find("musterd", "n1")[0], signal.SIGKILL)
     assert job.finish().status == (-9 if victim == "launcher" else 125)
+
+
+def test_segment_is_removed_only_if_nobody_has_it_open():
+    ours, in_use = Path("/dev/shm/mpich_shar_tmpOURS"), Path("/dev/shm/mpich_shar_tmpUSED")
+    with open(in_use, "w"):
+        muster("-n", "1", "sh", "-c", f"touch {ours} {in_use}; {ACTOR} pmi 8 1").ok()
+    in_use.unlink()
+    assert not ours.exists()
 
 
 def can_spawn(library):
