@@ -40,6 +40,14 @@ char *xstrdup(const char *text)
     return checked(strdup(text));
 }
 
+void xreplace(char **field, const char *text)
+{
+    char *copy = text ? xstrdup(text) : NULL;
+
+    free(*field);
+    *field = copy;
+}
+
 char *xformat(const char *format, ...)
 {
     char *text;

@@ -204,6 +204,11 @@ void loop_on_signal(struct loop *loop, void (*handler)(void *ctx, int number), v
     loop->signal_ctx = ctx;
 }
 
+bool signal_asks_to_end(int number)
+{
+    return number != SIGUSR1 && number != SIGUSR2 && number != SIGTSTP;
+}
+
 static void wait_for_events(struct loop *loop)
 {
     const struct timer *first = loop->timers.next;
@@ -239,7 +244,8 @@ void loop_turn(struct loop *loop)
     timer_start(&end, loop, 0, NULL, NULL);
     for (struct timer *t; (t = loop->timers.next) != &end;) {
         timer_stop(t);
-        t->expired(t->ctx);
+        if (t->expired)
+            t->expired(t->ctx);
     }
     timer_stop(&end);
 }

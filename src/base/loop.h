@@ -41,6 +41,7 @@ struct child {
  * over the signals that end, stop or continue a process, and SIGUSR1 and SIGUSR2. */
 struct loop *loop_new(struct error *err);
 void loop_on_signal(struct loop *loop, void (*handler)(void *ctx, int number), void *ctx);
+bool signal_asks_to_end(int number);        /* of those that a handler sees */
 void loop_turn(struct loop *loop);          /* waits for events and handles them */
 uint64_t loop_now(const struct loop *loop); /* milliseconds */
 void loop_reap(struct loop *loop);          /* handles exits now, ahead of their SIGCHLD */
@@ -53,6 +54,7 @@ bool watch_set(struct watch *w, unsigned events);
 int watch_release(struct watch *w); /* gives the descriptor back */
 void watch_close(struct watch *w);
 
+/* EXPIRED may be NULL, for a timer that only wakes the loop. */
 void timer_start(struct timer *t, struct loop *loop, uint64_t ms, callback *expired, void *ctx);
 void timer_stop(struct timer *t);
 bool timer_running(const struct timer *t);

@@ -82,7 +82,8 @@ static void stop(void *ctx)
 
 static void signalled(void *ctx, int number)
 {
-    stop(ctx);
+    if (signal_asks_to_end(number))
+        stop(ctx);
 }
 
 static void choose_key(struct caller *c)

@@ -2,7 +2,6 @@
 
 #include <endian.h>
 #include <errno.h>
-#include <signal.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -174,7 +173,7 @@ static void signalled(void *ctx, int number)
 {
     struct joiner *j = ctx;
 
-    if (number == SIGUSR1 || number == SIGUSR2 || number == SIGTSTP)
+    if (!signal_asks_to_end(number))
         return;
     fail(j->err, "interrupted by %s while joining", signal_name(number));
     j->err->status = (uint8_t)(STATUS_SIGNAL + number);

@@ -1,6 +1,5 @@
 #include "boot/login.h"
 
-#include <errno.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
@@ -9,13 +8,12 @@
 #include "base/version.h"
 #include "boot/agent.h"
 #include "boot/command.h"
-#include "link/gate.h"
-#include "link/net.h"
+#include "boot/reception.h"
 
 enum {
     KEY_PATIENCE_MS = 10000, /* for a public key that a call has outrun */
     LINGER_MS = 2000,        /* for an agent to exit after its daemon has */
-    MAX_ADDRESSES = 32,
+
     SSH_FAILED = 255,
     STARTS_PER_TURN = 8, /* so that the first daemons are answered while the last are started */
 };
@@ -51,27 +49,15 @@ struct login {
     bool called_without_key;
 };
 
-/* What one host may present on one attempt. */
-struct ticket {
-    struct attempt *attempt;
-    struct guest *guest;
-    struct key key;
-    bool has_key;
-};
-
 struct logins {
     struct loop *loop;
     const struct setup *setup;
     struct commands commands;
-    struct summons summons;
-    struct key_pair pair;
-    struct key shared;
-    bool has_shared;
-    struct gate *gate;
+    struct reception reception;
 
     struct guest **guests;
     size_t nguests, next; /* in the order of their turns */
-    struct table by_host, tickets;
+    struct table by_host;
     struct list logins;
     size_t under_way;
     struct timer turn;
@@ -167,24 +153,6 @@ static void out_of_time(void *ctx)
     free(what);
 }
 
-static void heard_key(struct attempt *a, struct span line)
-{
-    struct logins *l = a->login->all;
-    struct ticket *ticket = NULL;
-    struct key theirs;
-    uint64_t number;
-
-    if (span_number(span_word(&line), UINT64_MAX, &number))
-        ticket = table_get(&l->tickets, BYTES_OF(number));
-    if (!ticket || ticket->attempt != a || ticket->has_key ||
-        !hex_decode(span_word(&line), &theirs, sizeof theirs))
-        return;
-    ticket->has_key = key_agree(&l->pair, &theirs, &ticket->key);
-    a->keys++;
-    a->login->called_without_key = false;
-    gate_poke(l->gate);
-}
-
 static void heard_need(struct attempt *a, struct span machine)
 {
     struct span file = a->login->all->commands.file;
@@ -205,6 +173,7 @@ static void heard_need(struct attempt *a, struct span machine)
 static void said(void *ctx, struct span line)
 {
     struct attempt *a = ctx;
+    struct reception *reception = &a->login->all->reception;
     struct span word = span_word(&line), unread;
     struct error why;
     int from, to;
@@ -212,12 +181,13 @@ static void said(void *ctx, struct span line)
     timer_stop(&a->login->second_thoughts);
     if (span_is(word, "found")) {
         a->found = true;
-    } else if (span_is(word, "key")) {
-        heard_key(a, line);
+    } else if (span_is(word, "key") && reception_hear_key(reception, a, line)) {
+        a->keys++;
+        a->login->called_without_key = false;
     } else if (span_is(word, "need")) {
         heard_need(a, span_trim(line));
     } else if (span_is(word, "stdio") && agent_hand_over(a->agent, &from, &to, &unread)) {
-        gate_add_take(a->login->all->gate, from, to, unread);
+        gate_add_take(reception->gate, from, to, unread);
     } else if (span_is(word, "nowhere")) {
         fail(&why,
              "none of $TMPDIR, /tmp, /var/tmp, /dev/shm and $HOME there can hold and run muster");
@@ -233,20 +203,6 @@ static void said(void *ctx, struct span line)
 
 static void ended(void *ctx, int status);
 
-static void issue_tickets(struct attempt *a, uint64_t number)
-{
-    struct logins *l = a->login->all;
-
-    for (size_t i = 0; i < a->login->nguests; i++) {
-        struct ticket *ticket = NEW(struct ticket);
-        struct guest *guest = a->login->guests[i];
-        uint64_t own = l->summons.for_step ? summons_ticket_for(number, guest->name) : number;
-
-        *ticket = (struct ticket){a, guest, .has_key = false};
-        table_put(&l->tickets, BYTES_OF(own), ticket);
-    }
-}
-
 static bool attempt(struct login *login, enum method method, struct error *why)
 {
     static const struct agent_ops ops = {said, ended};
@@ -256,15 +212,15 @@ static bool attempt(struct login *login, enum method method, struct error *why)
 
     a->login = login;
     a->method = method;
-    l->summons.hello.ticket++;
+    l->reception.summons.hello.ticket++;
     for (size_t i = 0; i < login->nguests; i++)
         strv_add(&hosts, login->guests[i]->name);
-    if (command_build(&l->commands, method, &hosts, &l->summons, &argv, &a->script, why))
+    if (command_build(&l->commands, method, &hosts, &l->reception.summons, &argv, &a->script, why))
         a->agent = agent_start(l->loop, l->commands.agent, &argv, &l->commands.env, &ops, a, why);
-    if (a->agent) {
-        issue_tickets(a, l->summons.hello.ticket);
+    for (size_t i = 0; a->agent && i < login->nguests; i++)
+        reception_issue(&l->reception, login->guests[i]->name, a, login->guests[i]);
+    if (a->agent)
         agent_write(a->agent, buf_span(&a->script));
-    }
     strv_fini(&hosts);
     strv_fini(&argv);
     return a->agent;
@@ -315,54 +271,30 @@ static void try_direct_too(void *ctx)
         attempt(login, METHOD_DIRECT, &ignored);
 }
 
-static enum noise_lookup find_key(void *ctx, const struct noise_hello *hello, struct key *key)
+static bool is_valid(const struct ticket *ticket)
 {
-    struct logins *l = ctx;
-    struct ticket *ticket = table_get(&l->tickets, BYTES_OF(hello->ticket));
+    return ticket->guest->state == GUEST_AWAITED;
+}
 
-    if (!ticket || ticket->guest->state != GUEST_AWAITED ||
-        !span_equal(BYTES_OF(hello->job), BYTES_OF(l->summons.hello.job)))
-        return LOOKUP_UNKNOWN;
-    if (hello->mode == MODE_AGENT_KEYED && l->has_shared) {
-        *key = l->shared;
-        return LOOKUP_FOUND;
-    }
-    if (hello->mode != MODE_AGENT)
-        return LOOKUP_UNKNOWN;
-    if (ticket->has_key) {
-        *key = ticket->key;
-        return LOOKUP_FOUND;
-    }
-
+static void outran_key(const struct ticket *ticket)
+{
     struct login *login = ticket->guest->login;
-    if (!login->called_without_key && ticket->attempt->keys == 0) {
-        login->called_without_key = true;
-        timer_start(&login->second_thoughts, l->loop, ticket->attempt->ended ? 0 : KEY_PATIENCE_MS,
-                    ask_for_key_file, login);
-    }
-    return LOOKUP_LATER;
-}
 
-static struct codec *answer(void *ctx)
-{
-    return noise_answer(find_key, ctx);
-}
-
-static void admit(void *ctx, struct link *link, struct span frame)
-{
-    struct logins *l = ctx;
-    uint64_t number = noise_hello_of(link_codec(link))->ticket;
-    struct ticket *ticket = table_get(&l->tickets, BYTES_OF(number));
-    struct guest *guest = ticket->guest;
-
-    if (guest->state != GUEST_AWAITED) { /* another address, or another attempt, was first */
-        link_free(link);
+    if (login->called_without_key || ticket->attempt->keys)
         return;
-    }
+    login->called_without_key = true;
+    timer_start(&login->second_thoughts, login->all->loop,
+                ticket->attempt->ended ? 0 : KEY_PATIENCE_MS, ask_for_key_file, login);
+}
+
+static void admit(const struct ticket *ticket, struct link *link)
+{
+    struct logins *l = ticket->guest->login->all;
+
     agent_forget_words(ticket->attempt->agent); /* a banner would not explain a later loss */
     verdict_send(link, VERDICT_WELCOME, NULL);
-    settle(guest, GUEST_ARRIVED);
-    l->ops->arrived(l->ctx, guest->host, link);
+    settle(ticket->guest, GUEST_ARRIVED);
+    l->ops->arrived(l->ctx, ticket->guest->host, link);
 }
 
 static void starved(void *ctx, int errnum)
@@ -373,20 +305,6 @@ static void starved(void *ctx, int errnum)
     fail(&why, "cannot accept its call: %s", explain(errnum));
     for (struct list_link *at = l->logins.first; at; at = at->next)
         give_up(LIST_ITEM(at, struct login, link), &why);
-}
-
-static bool open_gate(struct logins *l, struct error *why)
-{
-    static const struct gate_ops ops = {answer, admit, .starved = starved};
-    struct port_range ports = l->setup->ports;
-    int fd = net_listen(NULL, ports.first, ports.last, &l->summons.port);
-    size_t callers = l->summons.for_step ? l->nguests : l->setup->fanout;
-
-    if (fd < 0)
-        return fail(why, "cannot listen on a port from %u to %u: %s", ports.first,
-                    ports.last ? ports.last : UINT16_MAX, explain(errno));
-    l->gate = gate_new_take(l->loop, fd, callers * (l->summons.addresses.count + 1), &ops, l);
-    return true;
 }
 
 static void start_login(struct logins *l, size_t count)
@@ -409,8 +327,9 @@ static void start_login(struct logins *l, size_t count)
         timer_start(&login->deadline, l->loop, patience_ms, out_of_time, login);
         timer_start(&login->second_thoughts, l->loop, patience_ms / 2, try_direct_too, login);
     }
-    l->summons.patience_ms = patience_ms;
-    if ((!l->gate && !open_gate(l, &why)) || !attempt(login, command_first_method(l->setup), &why))
+    l->reception.summons.patience_ms = patience_ms;
+    if (!reception_open(&l->reception, l->loop, MAX(count, l->setup->fanout), &why) ||
+        !attempt(login, command_first_method(l->setup), &why))
         give_up(login, &why);
 }
 
@@ -423,40 +342,20 @@ static void take_turns(void *ctx)
             timer_start(&l->turn, l->loop, 0, take_turns, l);
             return;
         }
-        start_login(l, l->summons.for_step ? l->nguests - l->next : 1);
+        start_login(l, l->reception.summons.for_step ? l->nguests - l->next : 1);
     }
-}
-
-static void offer_addresses(struct logins *l, const struct interfaces *all)
-{
-    const struct setup *setup = l->setup;
-    struct addresses *offered = &l->summons.addresses;
-
-    for (size_t i = 0; i < all->count && offered->count < MAX_ADDRESSES; i++)
-        if ((!setup->net_include || interface_matches(&all->v[i], setup->net_include)) &&
-            (!setup->net_exclude || !interface_matches(&all->v[i], setup->net_exclude)))
-            addresses_add(offered, &all->v[i].address);
-    if (offered->count == 0)
-        addresses_add(offered, &address_loopback);
 }
 
 struct logins *logins_new(struct loop *loop, const struct setup *setup,
                           const struct interfaces *interfaces, const struct arrival_ops *ops,
                           void *ctx)
 {
+    static const struct reception_ops calls = {is_valid, outran_key, admit, starved};
     struct logins *l = NEW(struct logins);
-    struct error unusable;
 
     *l = (struct logins){.loop = loop, .setup = setup, .ops = ops, .ctx = ctx};
     commands_init(&l->commands, setup);
-    key_pair_generate(&l->pair);
-    l->has_shared = key_load(setup->key_path, &l->shared, &unusable);
-    l->summons = (struct summons){.parent_key = l->pair.public};
-    l->summons.for_step = setup->agent_kind == AGENT_SLURM;
-    if (l->has_shared)
-        l->summons.key_path = xstrdup(setup->key_path ? setup->key_path : SUMMONS_SECRET);
-    random_fill(l->summons.hello.job, sizeof l->summons.hello.job);
-    offer_addresses(l, interfaces);
+    reception_init(&l->reception, setup, interfaces, &calls, l);
     return l;
 }
 
@@ -536,7 +435,7 @@ void logins_free(struct logins *l)
 {
     if (!l)
         return;
-    gate_free(l->gate);
+    reception_fini(&l->reception);
     for (struct list_link *at = l->logins.first, *next; at; at = next) {
         next = at->next;
         login_free(LIST_ITEM(at, struct login, link));
@@ -545,11 +444,7 @@ void logins_free(struct logins *l)
         free(l->guests[i]);
     free(l->guests);
     table_fini(&l->by_host, NULL);
-    table_fini(&l->tickets, free);
     timer_stop(&l->turn);
-    summons_fini(&l->summons);
     commands_fini(&l->commands);
-    key_wipe(&l->pair.secret);
-    key_wipe(&l->shared);
     free(l);
 }

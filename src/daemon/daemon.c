@@ -12,11 +12,12 @@
 #include "daemon/examine.h"
 #include "daemon/guard.h"
 #include "daemon/inspect.h"
+#include "daemon/probe.h"
 #include "daemon/unpack.h"
 #include "link/net.h"
-#include "rank/topology.h"
+#include "pmi/store.h"
 
-enum { INTERFACES_MAX = 64, GUARD_STOPPED_PINGS = 4, SETUP_PATIENCE_MS = 120000 };
+enum { GUARD_STOPPED_PINGS = 4, SETUP_PATIENCE_MS = 120000 };
 
 struct daemon {
     struct local_host host;
@@ -34,37 +35,6 @@ struct daemon {
     bool done, over;
     struct parting *parting;
 };
-
-static void add_interface(void *ctx, const char *name, const struct address *a)
-{
-    struct interfaces *all = ctx;
-
-    if (all->count < INTERFACES_MAX) {
-        struct interface *i = PUSH(all->v, all->count);
-
-        snprintf(i->name, sizeof i->name, "%s", name);
-        i->address = *a;
-    }
-}
-
-void daemon_list_interfaces(struct interfaces *interfaces)
-{
-    net_each_interface(add_interface, interfaces);
-}
-
-void daemon_count_cpus(struct host_facts *facts, bool threads)
-{
-    uint32_t quota = cpu_quota("");
-    struct topology topology;
-    struct cpus allowed;
-
-    cpus_allowed(&allowed);
-    topology_read(&topology, "", &allowed);
-    for (enum level level = 0; level < LEVEL_COUNT; level++)
-        facts->places[level] = topology.places[level];
-    facts->cpus = MIN(topology.places[threads ? LEVEL_HWTHREAD : LEVEL_CORE], quota);
-    topology_fini(&topology);
-}
 
 static void send_note(void *ctx, enum log_level level, const char *text)
 {
@@ -85,9 +55,9 @@ static void report_up(struct daemon *d)
 
     host->facts.cpus = 1;
     if (host->setup.count_cores)
-        daemon_count_cpus(&host->facts, host->setup.binding.hwthreads);
+        host_count_cpus(&host->facts, host->setup.binding.hwthreads);
     if (host->setup.several_hosts || host->setup.net)
-        daemon_list_interfaces(&host->facts.interfaces);
+        host_list_interfaces(&host->facts.interfaces);
     host->facts.link = net_local_end(link_fd(up), NULL);
     host->facts.free_port = net_free_port();
     for (size_t i = 0; i < host->facts.reached.count; i++)
@@ -108,8 +78,7 @@ static bool take_setup(struct daemon *d, struct reader *r)
     if (d->own) {
         strv_fini(&setup->env);
         strv_add_all(&setup->env, d->own->setup->env.v);
-        free(setup->directory);
-        setup->directory = xstrdup(d->own->setup->directory);
+        xreplace(&setup->directory, d->own->setup->directory);
     }
     d->host.scratch->host_ms = setup->host_ms;
     snprintf(d->host.scratch->job_name, sizeof d->host.scratch->job_name, "%s", setup->name);
@@ -218,7 +187,7 @@ static bool deliver_once_started(struct daemon *d, enum message type, struct rea
     case MSG_EXAMINE:
         return examine_host(&d->host, r);
     case MSG_PROBE:
-        return examine_routes(&d->host, r);
+        return probe_routes(&d->host, r);
     case MSG_PING:
         check_guard(d);
         return true;
@@ -301,7 +270,7 @@ static void signalled(void *ctx, int number)
     bool orphaned = getppid() != d->guard;
     struct error why;
 
-    if (number == SIGUSR1 || number == SIGUSR2 || number == SIGTSTP || d->done)
+    if (!signal_asks_to_end(number) || d->done)
         return;
     if (!d->started) {
         d->over = true;

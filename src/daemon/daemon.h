@@ -2,7 +2,6 @@
 #pragma once
 
 #include "boot/summons.h"
-#include "job/facts.h"
 #include "job/setup.h"
 #include "job/world.h"
 #include "link/link.h"
@@ -26,8 +25,3 @@ struct parting {
 pid_t daemon_fork_take(struct link *link, const struct own_command *own);
 /* Becomes the guard of a daemon that an agent started. */
 _Noreturn void daemon_answer_summons(const struct summons *summons);
-
-/* Fills in the interfaces. */
-void daemon_list_interfaces(struct interfaces *interfaces);
-/* The cores that this process may use, or with THREADS the hardware threads, within its quota. */
-void daemon_count_cpus(struct host_facts *facts, bool threads);

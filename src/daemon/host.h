@@ -1,4 +1,4 @@
-/* What all the parts of a daemon work with. */
+/* The host that a daemon runs on: what all its parts work with. */
 #pragma once
 
 #include "daemon/relay.h"
@@ -17,3 +17,7 @@ struct local_host {
     const struct apps *own_apps;
     char *cargo; /* the directory of the shipped files, or NULL */
 };
+
+void host_list_interfaces(struct interfaces *interfaces);
+/* The cores that this process may use, or with THREADS the hardware threads, within its quota. */
+void host_count_cpus(struct host_facts *facts, bool threads);

@@ -80,7 +80,7 @@ static void signalled(void *ctx, int number)
 {
     struct listener *l = ctx;
 
-    if (number == SIGUSR1 || number == SIGUSR2 || number == SIGTSTP)
+    if (!signal_asks_to_end(number))
         return;
     l->stopping = true;
     for (struct list_link *at = l->jobs.first; at; at = at->next)

@@ -1,7 +1,7 @@
 /* One program of a world, as this host will run it: its environment, directory and file. */
 #pragma once
 
-#include "daemon/wireup.h"
+#include "daemon/host.h"
 #include "rank/variables.h"
 
 struct program {
@@ -18,15 +18,9 @@ struct program {
 
 void program_init(struct program *p, const struct local_host *host, const struct app *app);
 void program_fini(struct program *p);
-/* Adds the variables that all its ranks share. CROWDED: the host has more ranks than CPUs. */
-void program_join_world(struct program *p, const struct wireup *wireup, const struct world *world,
-                        bool crowded);
 
 /* Looks at the file system, so it belongs on a worker. */
 void program_locate(struct program *p);
 /* False, with the reason, if it was not located; or for the ERRNUM of a failed start. */
 bool program_check(const struct program *p, const char *host, struct error *err);
 void program_explain(const struct program *p, const char *host, int errnum, struct error *err);
-
-/* Whether it, or a program that its arguments or its script name, links an MPI library. */
-bool program_links_mpi(const struct program *p);

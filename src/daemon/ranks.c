@@ -8,7 +8,8 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/worker.h"
-#include "daemon/program.h"
+#include "daemon/briefing.h"
+#include "daemon/solo.h"
 #include "rank/seat.h"
 
 enum { STARTS_PER_TURN = 32 }; /* so that the first ranks are served while the last are started */
@@ -40,7 +41,7 @@ static bool links_mpi(const struct rank *r)
     struct launch *launch = r->crew->launch;
 
     if (!launch->links_mpi[r->app])
-        launch->links_mpi[r->app] = program_links_mpi(&launch->programs[r->app]) ? 1 : -1;
+        launch->links_mpi[r->app] = solo_links_mpi(&launch->programs[r->app]) ? 1 : -1;
     return launch->links_mpi[r->app] > 0;
 }
 
@@ -231,7 +232,7 @@ static bool prepare(struct crew *crew, uint32_t node, struct error *err)
         if (p->argv.count)
             continue;
         program_init(p, all->host, app_here(all->host, world, r->app));
-        program_join_world(p, &all->wireup, world, crowded);
+        briefing_add(&all->wireup, world, crowded, &p->env.env);
         rank_env_prepare(&p->env, launch->facts, true);
     }
     buf_u32(&launch->pids, world->id);

@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/process.h"
-#include "launcher/options.h"
+#include "launcher/option.h"
 
 static bool export_pair(struct strv *env, char *const *values, struct error *err)
 {
@@ -41,13 +41,13 @@ static bool set_env_list(struct options *o, char *const *values, struct error *e
 /* A list of no names is a comma. */
 static bool set_genvnone(struct options *o, char *const *values, struct error *err)
 {
-    option_text(&o->inherit, ",");
+    xreplace(&o->inherit, ",");
     return true;
 }
 
 static bool set_genvall(struct options *o, char *const *values, struct error *err)
 {
-    option_text(&o->inherit, NULL);
+    xreplace(&o->inherit, NULL);
     return true;
 }
 
@@ -59,19 +59,19 @@ static bool set_hydra_env(struct options *o, char *const *values, struct error *
 
 static bool set_envlist(struct options *o, char *const *values, struct error *err)
 {
-    option_text(&options_app(o)->inherit, values[0] && *values[0] ? values[0] : ",");
+    xreplace(&options_app(o)->inherit, values[0] && *values[0] ? values[0] : ",");
     return true;
 }
 
 static bool set_envall(struct options *o, char *const *values, struct error *err)
 {
-    option_text(&options_app(o)->inherit, "*");
+    xreplace(&options_app(o)->inherit, "*");
     return true;
 }
 
 static bool set_path(struct options *o, char *const *values, struct error *err)
 {
-    option_text(&options_app(o)->path, values[0]);
+    xreplace(&options_app(o)->path, values[0]);
     return true;
 }
 
@@ -116,8 +116,8 @@ static bool set_stdin(struct options *o, char *const *values, struct error *err)
 
 static bool set_interface(struct options *o, char *const *values, struct error *err)
 {
-    option_text(&o->net_include, values[0]);
-    option_text(&o->net, values[0]);
+    xreplace(&o->net_include, values[0]);
+    xreplace(&o->net, values[0]);
     return true;
 }
 

@@ -2,8 +2,9 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "daemon/daemon.h"
+#include "daemon/host.h"
 #include "launcher/layout.h"
+#include "launcher/option.h"
 
 struct host_ranks {
     struct share *shares;
@@ -194,7 +195,7 @@ bool describe_dry_run(struct plan *plan, struct buf *out, struct error *err)
 
     if (plan->options->join)
         imagine_joiners(plan);
-    daemon_count_cpus(&here, plan->setup.binding.hwthreads);
+    host_count_cpus(&here, plan->setup.binding.hwthreads);
 
     struct host_facts *facts = xcalloc(plan->hosts.count, sizeof *facts);
     for (size_t i = 0; i < plan->hosts.count; i++)

@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "launcher/progress.h"
 #include "pmi/pmi.h"
 
 enum { RANGES_SHOWN = 8, RANKS_SHOWN = 4, HOSTS_SHOWN = 4, STACKS_SHOWN = 8 };
@@ -143,7 +144,7 @@ void diagnosis_line(const struct survey *s, struct buf *out)
 
     group_by_state(s, groups);
     if (run->stage < RUN_RANKS)
-        run_describe_wait(run, out);
+        progress_describe(run, out);
     else if (run->stage == RUN_RANKS && !run->doctor)
         diagnose_ranks(s, groups, out);
     else if (output_is_stuck(&run->job->output))

@@ -134,9 +134,9 @@ static void inherit(struct apps *apps, const struct world *parents, uint32_t ran
         env_put_all(&env, &app->env);
         strv_fini(&app->env);
         app->env = env;
-        option_text(&app->inherit, parent->inherit);
+        xreplace(&app->inherit, parent->inherit);
         if (!app->directory)
-            option_text(&app->directory, parent->directory);
+            xreplace(&app->directory, parent->directory);
     }
 }
 

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "tree/inside.h"
+
 /* Nothing tells a running job that `fg` has made it the foreground, so we look now and then, though
  * only while there is typing that we may not read. */
 enum { BACKGROUND_MS = 200, CHUNK = 64000 };
@@ -17,10 +19,6 @@ static void pass_on(struct input *in, struct span bytes)
     buf_fini(&head);
 }
 
-static void wake(void *ctx)
-{
-}
-
 static void readable(void *ctx)
 {
     static char chunk[CHUNK];
@@ -30,7 +28,7 @@ static void readable(void *ctx)
     /* With SIGTTIN blocked, the kernel answers a background read with EIO, and takes nothing. */
     if (count < 0 && errno == EIO && tcgetpgrp(STDIN_FILENO) > 0 &&
         tcgetpgrp(STDIN_FILENO) != getpgrp()) {
-        timer_start(&in->again, in->watch.loop, BACKGROUND_MS, wake, in);
+        timer_start(&in->again, in->watch.loop, BACKGROUND_MS, NULL, NULL);
     } else if (count >= 0 || errno != EAGAIN) {
         in->ended = count <= 0;
         pass_on(in, (struct span){chunk, count > 0 ? (size_t)count : 0});

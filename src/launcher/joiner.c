@@ -7,6 +7,7 @@
 
 #include "daemon/daemon.h"
 #include "job/allocation.h"
+#include "launcher/option.h"
 #include "link/net.h"
 
 struct member {
@@ -48,7 +49,7 @@ static void signalled(void *ctx, int number)
 {
     struct member *m = ctx;
 
-    if (number == SIGUSR1 || number == SIGUSR2 || number == SIGTSTP || !m->guard.pid)
+    if (!signal_asks_to_end(number) || !m->guard.pid)
         return;
     m->stopped = true;
     kill(m->guard.pid, SIGTERM);

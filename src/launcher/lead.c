@@ -169,10 +169,6 @@ static bool deserves_restart(const struct leader *l, uint32_t restart)
     return false;
 }
 
-static void wake(void *ctx)
-{
-}
-
 /* No process of one attempt may meet the next, so hosts that we cannot hear get their full time. */
 static void pause_for_lost_hosts(struct leader *l)
 {
@@ -186,7 +182,7 @@ static void pause_for_lost_hosts(struct leader *l)
         ms = (uint64_t)o->host_ms / 2 + o->grace_ms + STRAYS_MS;
         notice("waiting %g s for the hosts that were cut off to clean up", (double)ms / 1000);
     }
-    timer_start(&l->pause, l->job->loop, ms, wake, l);
+    timer_start(&l->pause, l->job->loop, ms, NULL, NULL);
     turn_until(l, pause_is_over);
 }
 

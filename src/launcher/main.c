@@ -5,10 +5,10 @@
 
 #include "base/file.h"
 #include "base/version.h"
+#include "launcher/ask.h"
 #include "launcher/describe.h"
 #include "launcher/joiner.h"
 #include "launcher/lead.h"
-#include "launcher/status.h"
 
 static int print_take(struct buf *text)
 {
@@ -50,7 +50,7 @@ static bool prepare(struct job *job, struct options *o, const struct strv *env, 
         (o->join && !joiner_describe(&join, o, env, end)) || !(job->loop = loop_new(end)))
         return false;
     if (o->join && !joiner_take_part(job, &join, end)) {
-        option_text(&o->report, NULL); /* that is node 0's to write */
+        xreplace(&o->report, NULL); /* that is node 0's to write */
         return false;
     }
     return o->doctor || manifest_make(&job->manifest, o, env, end);

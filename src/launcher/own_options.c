@@ -1,7 +1,7 @@
 /* muster's own options. --help shows the first name of each. */
 #include <string.h>
 
-#include "launcher/options.h"
+#include "launcher/option.h"
 
 static bool set_count(struct options *o, char *const *values, struct error *err)
 {
@@ -51,13 +51,13 @@ static bool set_variable(struct options *o, char *const *values, struct error *e
 
 static bool set_directory(struct options *o, char *const *values, struct error *err)
 {
-    option_text(&options_app(o)->directory, values[0]);
+    xreplace(&options_app(o)->directory, values[0]);
     return *values[0] || fail(err, "the value is empty");
 }
 
 static bool set_tag(struct options *o, char *const *values, struct error *err)
 {
-    option_text(&o->tag, "[%r] ");
+    xreplace(&o->tag, "[%r] ");
     return true;
 }
 

@@ -1,4 +1,4 @@
-/* From the options to a job: its hosts, its agent, its setup, and the worlds that run on it. */
+/* From the options to a job: its hosts, its agent and its setup. */
 #pragma once
 
 #include "boot/lobby.h"
@@ -23,3 +23,7 @@ void plan_seat_joiners(struct plan *plan, const struct lobby_guest *guests, size
 /* Whether a name, as the user wrote it, means the launcher's host. Nothing is resolved. */
 bool plan_is_local(const struct plan *plan, const char *name);
 const char *plan_own_name(void);
+
+/* The steps of plan_init that have files of their own. */
+bool plan_choose_agent(struct plan *plan, const struct strv *env, struct error *err);
+bool plan_choose_hosts(struct plan *plan, const struct strv *env, struct error *err);

@@ -43,8 +43,7 @@ struct run {
     uint64_t entered_us[RUN_OVER + 1]; /* 0 for a stage that was skipped */
     struct relay relay;
     struct connections *connections;
-    struct local_guard **guards;
-    size_t nguards, live_guards;
+    struct list guards; /* those of this host that have yet to exit */
 
     struct strv names;
     struct host_facts *facts;
@@ -67,6 +66,8 @@ struct run *run_new(struct job *job, uint32_t restart);
 void run_free(struct run *run);
 void run_advance(struct run *run); /* call before each wait */
 
+void run_enter(struct run *run, enum run_stage stage);
+void run_await_all(struct run *run, enum run_stage stage); /* one that every host must finish */
 void run_fail(struct run *run, enum cause cause, const struct error *why);
 void run_signal(struct run *run, int number);
 void run_kill(struct run *run); /* ends it with no grace */
@@ -75,7 +76,6 @@ void run_say_goodbye(struct run *run, const struct error *verdict, bool again);
 
 const char *run_stage_name(enum run_stage stage);
 uint64_t run_time_in(const struct run *run, enum run_stage stage); /* microseconds, once left */
-/* "waiting for 2 of 40 hosts: n7, n9", in the stages before the ranks start. */
-void run_describe_wait(const struct run *run, struct buf *out);
+
 /* A line of -v's timeline, or a notice. HOST may be NULL. */
 void job_log(struct job *job, enum log_level level, const char *host, const char *text);

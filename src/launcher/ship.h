@@ -1,27 +1,10 @@
-/* --ship and --ship-file: what goes to every host, and the sending of it. */
+/* Sends the files of a manifest down the tree. */
 #pragma once
 
 #include <sodium.h>
 
-#include "job/cargo.h"
-#include "launcher/options.h"
+#include "launcher/manifest.h"
 #include "tree/node.h"
-
-struct manifest {
-    struct item {
-        enum cargo_step step;
-        char *source, *path; /* here, and within the cargo */
-        uint32_t mode;
-        uint64_t size;
-    } * items;
-    size_t count;
-    struct table sources; /* by path */
-    uint64_t bytes;
-};
-
-/* Lists the files, and rewrites the programs' command lines to run the shipped copies. */
-bool manifest_make(struct manifest *m, struct options *o, const struct strv *env,
-                   struct error *err);
 
 struct shipment {
     const struct manifest *manifest;

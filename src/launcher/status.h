@@ -1,5 +1,7 @@
-/* --status: a launcher answers its own user on an abstract socket, which leaves no file behind. */
+/* A launcher answers --status for its own user, on an abstract socket, which leaves no file. */
 #pragma once
+
+#include <sys/un.h>
 
 #include "launcher/run.h"
 
@@ -11,5 +13,7 @@ struct status_desk {
 
 void status_desk_open(struct status_desk *desk, struct loop *loop, struct run *const *run);
 
-/* The asking side. PID is NULL for the only job. Returns the exit status. */
-int status_ask(const char *pid, bool json, bool stacks);
+/* An asker sends one byte of these, and reads the answer to the end. */
+enum { WANTS_JSON = 1, WANTS_STACKS = 2 };
+socklen_t status_socket_name(struct sockaddr_un *name, uint32_t pid);
+bool status_peer_is_us(int fd);

@@ -1,0 +1,64 @@
+#include "daemon/solo.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/elf.h"
+#include "base/process.h"
+
+enum { WORDS_TRIED = 64, SCRIPT_READ = 8192 };
+
+static bool is_mpi_program(const char *path)
+{
+    struct elf elf;
+    bool found = false;
+
+    elf_read(path, &elf);
+    for (size_t i = 0; i < elf.needed.count; i++)
+        found |= span_among(span_of(elf.needed.v[i]), "libmpi.* libmpi_* libmpich* libmpifort*");
+    elf_fini(&elf);
+    return found;
+}
+
+static bool names_mpi_program(const struct program *p, struct span text, unsigned *budget)
+{
+    bool found = false;
+
+    while (!found && *budget && text.len) {
+        size_t length = 0;
+
+        while (length < text.len && !strchr(" \t\n'\"`;&|()[],=", text.ptr[length]))
+            length++;
+
+        char *word = span_dup(span_take(&text, length));
+        /* A bare word is far more often an argument, and PATH is long to search. */
+        char *path = length ? process_find(word, ".", p->directory) : NULL;
+        *budget -= length > 0;
+        found = path && is_mpi_program(path);
+        span_take(&text, 1);
+        free(word);
+        free(path);
+    }
+    return found;
+}
+
+bool solo_links_mpi(const struct program *p)
+{
+    unsigned budget = WORDS_TRIED;
+    bool found = is_mpi_program(p->path);
+    struct buf script = {0};
+
+    for (size_t i = 1; !found && i < p->argv.count; i++)
+        found = names_mpi_program(p, span_of(p->argv.v[i]), &budget);
+
+    int fd = found ? -1 : open(p->path, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0) {
+        budget = 4 * WORDS_TRIED;
+        found = buf_read(&script, fd, SCRIPT_READ) > 2 && script.ptr[0] == '#' &&
+                names_mpi_program(p, buf_span(&script), &budget);
+        close(fd);
+    }
+    buf_fini(&script);
+    return found;
+}
