@@ -1,5 +1,6 @@
 #include "job/findings.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -25,6 +26,20 @@ void findings_add(struct findings *f, const char *check, const char *remedy, con
     va_end(args);
     *PUSH(f->v, f->count) =
         (struct finding){xstrdup(check), xstrdup(value), remedy ? xstrdup(remedy) : NULL};
+}
+
+void findings_check_clock(struct findings *f, uint64_t asked_ms, uint64_t answered_ms)
+{
+    enum { CLOCK_SKEW_MS = 5000 };
+    int64_t ahead = (int64_t)(f->clock_ms - answered_ms),
+            behind = (int64_t)(asked_ms - f->clock_ms);
+
+    if (MAX(ahead, behind) > CLOCK_SKEW_MS)
+        findings_add(f, "clock", "set it by NTP; certificates and file times depend on it",
+                     "%" PRId64 " s %s the launcher's", MAX(ahead, behind) / 1000,
+                     ahead > behind ? "ahead of" : "behind");
+    else
+        findings_add(f, "clock", NULL, "within %d s of the launcher's", CLOCK_SKEW_MS / 1000);
 }
 
 void findings_encode(const struct findings *f, struct buf *out)

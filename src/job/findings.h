@@ -17,5 +17,7 @@ struct findings {
 void findings_fini(struct findings *f);
 void findings_add(struct findings *f, const char *check, const char *remedy, const char *format,
                   ...) PRINTF(4);
+/* The host read its clock between these two readings of the launcher's. */
+void findings_check_clock(struct findings *f, uint64_t asked_ms, uint64_t answered_ms);
 void findings_encode(const struct findings *f, struct buf *out);
 void findings_decode(struct findings *f, struct reader *r);

@@ -1,7 +1,6 @@
 #include "launcher/doctor.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -12,7 +11,7 @@ enum {
     EVERY_PAIR_UP_TO = 32, /* hosts; beyond that each tries SAMPLED_PEERS others */
     SAMPLED_PEERS = 8,
     ADDRESSES_TRIED = 16,
-    CLOCK_SKEW_MS = 5000,
+
     PAIRS_NAMED = 10,
     NETWORKS_NAMED = 16,
 };
@@ -142,20 +141,6 @@ void doctor_begin(struct doctor *d)
     relay_send(&run->relay, MSG_EXAMINE, &apps);
 }
 
-/* Its clock was read at some time between our question and its answer. */
-static void check_clock(const struct doctor *d, struct findings *f)
-{
-    int64_t ahead = (int64_t)(f->clock_ms - clock_wall_ms()),
-            behind = (int64_t)(d->asked_ms - f->clock_ms);
-
-    if (MAX(ahead, behind) > CLOCK_SKEW_MS)
-        findings_add(f, "clock", "set it by NTP; certificates and file times depend on it",
-                     "%" PRId64 " s %s the launcher's", MAX(ahead, behind) / 1000,
-                     ahead > behind ? "ahead of" : "behind");
-    else
-        findings_add(f, "clock", NULL, "within %d s of the launcher's", CLOCK_SKEW_MS / 1000);
-}
-
 bool doctor_take(struct doctor *d, enum message type, uint32_t host, struct reader *r)
 {
     struct patient *p = &d->patients[host];
@@ -166,7 +151,7 @@ bool doctor_take(struct doctor *d, enum message type, uint32_t host, struct read
     d->awaited--;
     if (type == MSG_FINDINGS) {
         findings_decode(&d->checkup.hosts[host], r);
-        check_clock(d, &d->checkup.hosts[host]);
+        findings_check_clock(&d->checkup.hosts[host], d->asked_ms, clock_wall_ms());
     }
     for (size_t i = 0; type == MSG_PROBED && i < p->nprobes; i++)
         p->probes[i].error = (int)reader_u32(r);

@@ -49,6 +49,11 @@ def start_up(hosts, each, agent="rsh"):
             "muster": muster(hosts, each, NOTHING, agent)}
 
 
+def bare(hosts, each):
+    """The floor, with the processes that muster's design calls for: sh, which execs a guard, which forks a daemon."""
+    return f"{FLOOR} -H {hosts} rsh sh {WORK}/bare {each}"
+
+
 def against_hydra(hosts, each, program):
     return {"Hydra": hydra(hosts, each, program), "muster": muster(hosts, each, program)}
 
@@ -64,11 +69,12 @@ ROWS = [
     ("1 local rank", {**start_up(0, 1), "Open MPI 4": open_mpi("mpirun.openmpi", 0, 1, NOTHING),
                       "Open MPI 5": open_mpi(OMPI5, 0, 1, NOTHING)}, {"Hydra": 0.25, "Open MPI 4": 0.25, "Open MPI 5": 0.25}),
     ("256 local ranks", start_up(0, 256), {"floor": 1.4, "Hydra": 0.5}),
-    ("256 hosts, 1 rank each", start_up(256, 1), {"floor": 2.0, "Hydra": 0.35}),
-    ("64 hosts, 16 ranks each", start_up(64, 16), {"floor": 1.7, "Hydra": 0.35}),
+    ("256 hosts, 1 rank each", {**start_up(256, 1), "bare": bare(256, 1)}, {"floor": 2.0, "Hydra": 0.35}),
+    ("64 hosts, 16 ranks each", {**start_up(64, 16), "bare": bare(64, 16)}, {"floor": 1.7, "Hydra": 0.35}),
     ("128 hosts, logins of 200 ms", start_up(128, 1), {"floor": 1.6}),
     ("16 hosts over ssh", start_up(16, 1, "ssh"), {"floor": 1.1}),
-    ("PMI-1 exchange, 64 hosts of 16", against_hydra(64, 16, f"{ACTOR} pmi 200 64"), {"Hydra": 0.4}),
+    ("PMI-1 exchange, 64 hosts of 16", {**against_hydra(64, 16, f"{ACTOR} pmi 200 64"),
+                                        "floor": f"{FLOOR} -H 64 rsh {FLOOR} -P 16 {ACTOR} pmi 200 64"}, {"Hydra": 0.4}),
     ("512 MiB of output, 4 hosts of 4", against_hydra(4, 4, f"{ACTOR} lines 262144 128"), {"Hydra": 0.8}),
     ("MPICH 5, 4 hosts of 2", against_hydra(4, 2, f"{mpi('mpich5')} none"), {"Hydra": 1.0}),
     ("Open MPI 5, 4 hosts of 2", {"Open MPI 5": open_mpi(OMPI5, 4, 2, f"{mpi('openmpi5')} none"),
@@ -166,6 +172,7 @@ def main(rounds="5", word=""):
     (WORK / "big").write_bytes(os.urandom(100_000_000))
     (WORK / "scp").write_text(f"#!/bin/sh\nseq 32 | xargs -P 32 -I I scp -q {WORK}/big nI:/tmp/big\n")
     (WORK / "scp").chmod(0o755)
+    (WORK / "bare").write_text(f"exec {FLOOR} -G $1 {NOTHING}\n")
     on("head", f"cp {MUSTER} /tmp")
     for name, contenders, targets in ROWS:
         if word in name:

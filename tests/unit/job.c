@@ -1,6 +1,7 @@
 #include "unit/unit.h"
 
 #include "job/allocation.h"
+#include "job/findings.h"
 #include "job/group.h"
 #include "job/mapper.h"
 
@@ -103,10 +104,34 @@ static void groups_are_equal_however_they_are_listed(void **state)
     buf_fini(&names[1]);
 }
 
+static void a_clock_is_wrong_only_beyond_the_time_that_the_answer_took(void **state)
+{
+    static const struct {
+        uint64_t clock_ms;
+        const char *value;
+        bool wrong;
+    } cases[] = {
+        {95000, "within 5 s of the launcher's", false},
+        {135000, "within 5 s of the launcher's", false},
+        {94000, "6 s behind the launcher's", true},
+        {190000, "60 s ahead of the launcher's", true},
+    };
+
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        struct findings f = {.clock_ms = cases[i].clock_ms};
+
+        findings_check_clock(&f, 100000, 130000);
+        assert_string_equal(f.v[0].value, cases[i].value);
+        assert_int_equal(f.v[0].remedy != NULL, cases[i].wrong);
+        findings_fini(&f);
+    }
+}
+
 int test_job(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lists_expand),
+        cmocka_unit_test(a_clock_is_wrong_only_beyond_the_time_that_the_answer_took),
         cmocka_unit_test(bad_lists_add_nothing),
         cmocka_unit_test(any_slice_agrees_with_the_whole),
         cmocka_unit_test(mapping_is_withheld_when_it_would_crash_mpich),
