@@ -3,12 +3,14 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/loop.h"
 #include "base/text.h"
 
 static struct {
     log_sink *sink;
     void *ctx;
     bool verbose;
+    uint64_t began_us; /* of the timeline */
 } logger;
 
 void log_to(log_sink *sink, void *ctx)
@@ -20,6 +22,7 @@ void log_to(log_sink *sink, void *ctx)
 void log_set_verbose(bool verbose)
 {
     logger.verbose = verbose;
+    logger.began_us = clock_us();
 }
 
 void log_line(struct buf *out, const char *label, const char *text)
@@ -27,6 +30,15 @@ void log_line(struct buf *out, const char *label, const char *text)
     buf_printf(out, "muster: %s", label);
     text_printable(out, span_of(text));
     buf_u8(out, '\n');
+}
+
+void log_format(struct buf *out, enum log_level level, const char *host, const char *text)
+{
+    char *label = xformat("%8.3f %s%s", (double)(clock_us() - logger.began_us) / 1e6,
+                          host ? host : "", host ? ": " : "");
+
+    log_line(out, level == LOG_TRACE ? label : "", text);
+    free(label);
 }
 
 static void __attribute__((format(printf, 2, 0)))
@@ -40,7 +52,7 @@ emit(enum log_level level, const char *format, va_list args)
         logger.sink(logger.ctx, level, text);
         return;
     }
-    log_line(&line, "", text);
+    log_format(&line, level, NULL, text);
     fputs(buf_string(&line), stderr);
     buf_fini(&line);
 }

@@ -64,7 +64,7 @@ static void failed(void *ctx, const struct error *why, bool refused)
 {
     struct joiner *j = ctx;
 
-    if (strcmp(j->last.cause, why->cause) != 0)
+    if (!refused && strcmp(j->last.cause, why->cause) != 0)
         trace("not yet in: %s", why->cause);
     j->last = *why;
     hang_up(j);

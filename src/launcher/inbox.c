@@ -115,7 +115,7 @@ static bool take_note(struct run *run, struct reader *r)
     char *text = reader_text(r);
 
     if (reader_done(r))
-        job_log(run->job, level, run->names.v[host], text);
+        output_log(&run->job->output, level, run->names.v[host], text);
     free(text);
     return reader_done(r);
 }

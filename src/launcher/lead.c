@@ -26,7 +26,7 @@ struct leader {
 
 static void log_through_output(void *ctx, enum log_level level, const char *text)
 {
-    job_log(ctx, level, NULL, text);
+    output_log(ctx, level, NULL, text);
 }
 
 /* The user wants out, and a reader that has paused must not keep them. */
@@ -214,7 +214,7 @@ int lead_job(struct job *job, struct report *report)
     struct error warning, err;
 
     output_init(&job->output, job->loop, job->options);
-    log_to(log_through_output, job);
+    log_to(log_through_output, &job->output);
     loop_on_signal(job->loop, signalled, &l);
     status_desk_open(&l.desk, job->loop, &l.run);
     if (job->options->timeout_ms)

@@ -60,7 +60,7 @@ int launcher_main(int argc, char **argv)
 {
     static struct options o;
     static struct plan plan;
-    struct job job = {.options = &o, .plan = &plan, .started_us = clock_us()};
+    struct job job = {.options = &o, .plan = &plan};
     struct report report = {.started_ms = clock_wall_ms()};
     struct strv env = strv_view(environ);
     struct buf text = {0};

@@ -171,6 +171,15 @@ void output_print(struct output *o, struct span text)
     show(o, o->out, MUSTER_ITSELF, NO_BYTES, ENDS_WHOLE, text);
 }
 
+void output_log(struct output *o, enum log_level level, const char *host, const char *text)
+{
+    struct buf line = {0};
+
+    log_format(&line, level, host, text);
+    output_say(o, buf_span(&line));
+    buf_fini(&line);
+}
+
 void output_error(struct output *o, const struct error *e)
 {
     struct buf text = {0};

@@ -2,6 +2,7 @@
  * as asked, muster's own lines, and a line of progress. */
 #pragma once
 
+#include "base/log.h"
 #include "launcher/options.h"
 #include "launcher/roster.h"
 #include "launcher/sink.h"
@@ -31,6 +32,7 @@ bool output_take(struct output *o, const struct roster *roster, enum message typ
 
 void output_say(struct output *o, struct span lines);  /* muster's own, to stderr */
 void output_print(struct output *o, struct span text); /* to stdout */
+void output_log(struct output *o, enum log_level level, const char *host, const char *text);
 void output_error(struct output *o, const struct error *e);
 /* Replaces the line of progress, which only a terminal shows. NULL takes it away. */
 void output_progress(struct output *o, const char *text);

@@ -14,18 +14,6 @@
 
 enum { LAST_WORD_MS = 3000 }; /* for daemons to finish once the ranks have had SIGKILL */
 
-void job_log(struct job *job, enum log_level level, const char *host, const char *text)
-{
-    char *label = xformat("%8.3f %s%s", (double)(clock_us() - job->started_us) / 1e6,
-                          host ? host : "", host ? ": " : "");
-    struct buf line = {0};
-
-    log_line(&line, level == LOG_TRACE ? label : "", text);
-    output_say(&job->output, buf_span(&line));
-    buf_fini(&line);
-    free(label);
-}
-
 void run_enter(struct run *run, enum run_stage stage)
 {
     run->stage = stage;

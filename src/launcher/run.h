@@ -1,7 +1,6 @@
 /* One attempt at a job: a tree of daemons, built, used and taken down. */
 #pragma once
 
-#include "base/log.h"
 #include "boot/lobby.h"
 #include "daemon/relay.h"
 #include "launcher/input.h"
@@ -22,7 +21,6 @@ struct job {
     struct credentials credentials; /* for --connect */
     struct lobby *lobby;            /* for --join */
     struct interfaces interfaces;
-    uint64_t started_us;
 };
 
 enum run_stage {
@@ -76,6 +74,3 @@ void run_say_goodbye(struct run *run, const struct error *verdict, bool again);
 
 const char *run_stage_name(enum run_stage stage);
 uint64_t run_time_in(const struct run *run, enum run_stage stage); /* microseconds, once left */
-
-/* A line of -v's timeline, or a notice. HOST may be NULL. */
-void job_log(struct job *job, enum log_level level, const char *host, const char *text);
