@@ -1,10 +1,10 @@
 #include "base/sweep.h"
 
-#include <dirent.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/loop.h"
 #include "base/process.h"
 
@@ -24,35 +24,49 @@ static bool kill_if_ours(uint32_t pid)
            kill((pid_t)pid, SIGKILL) == 0;
 }
 
-/* NULL if /proc is missing, or shows another PID namespace. */
-static DIR *open_proc(void)
+/* False if /proc is missing, or shows another PID namespace. */
+static bool proc_is_ours(void)
 {
     char self[16];
     ssize_t length = readlink("/proc/self", self, sizeof self);
     uint32_t pid;
 
-    if (length <= 0 || !span_u32((struct span){self, (size_t)length}, HIGHEST_PID, &pid))
-        return NULL;
-    return (pid_t)pid == getpid() ? opendir("/proc") : NULL;
+    return length > 0 && span_u32((struct span){self, (size_t)length}, HIGHEST_PID, &pid) &&
+           (pid_t)pid == getpid();
+}
+
+/* The kernel lists children by thread, unless it was built without that. */
+static bool list_children(struct strv *pids)
+{
+    struct strv threads = {0};
+    struct buf text = {0};
+
+    file_list("/proc/self/task", &threads);
+    for (size_t i = 0; i < threads.count; i++)
+        strv_add_words(pids, file_read_at(&text, "/proc/self/task/%s/children", threads.v[i]));
+    strv_fini(&threads);
+    buf_fini(&text);
+    return pids->count;
 }
 
 size_t sweep_once(void)
 {
+    struct strv pids = {0};
     size_t count = 0;
     uint32_t pid;
 
     if (!has_child(P_ALL, 0))
         return 0;
-
-    DIR *proc = open_proc();
-    if (!proc) {
+    if (!proc_is_ours()) {
         for (pid = 1; pid <= HIGHEST_PID; pid++)
             count += kill_if_ours(pid);
         return count;
     }
-    for (struct dirent *entry; (entry = readdir(proc));)
-        count += span_u32(span_of(entry->d_name), HIGHEST_PID, &pid) && kill_if_ours(pid);
-    closedir(proc);
+    if (!list_children(&pids))
+        file_list("/proc", &pids);
+    for (size_t i = 0; i < pids.count; i++)
+        count += span_u32(span_of(pids.v[i]), HIGHEST_PID, &pid) && kill_if_ours(pid);
+    strv_fini(&pids);
     return count;
 }
 

@@ -68,9 +68,27 @@ struct neighbour *node_set_parent(struct node *node, void *handle)
     return node->parent;
 }
 
+/* How many levels a tree needs for HOSTS, if each parent has WIDTH children. */
+static uint32_t depth_for(uint32_t hosts, uint32_t width)
+{
+    uint32_t depth = 0;
+
+    for (; hosts; depth++)
+        hosts = (hosts - 1) / width; /* below the largest child */
+    return depth;
+}
+
+/* Each level costs a login, and each child some of its parent's time. So the tree is the narrowest
+ * of those that are as shallow as FANOUT allows: 256 hosts are 16 shares of 16, not 128 of 2. */
 uint32_t node_share_size(uint32_t hosts, uint32_t fanout)
 {
-    return (hosts + fanout - 1) / fanout;
+    uint32_t depth = depth_for(hosts, fanout), width = 1;
+
+    if (depth <= 1)
+        return 1;
+    while (depth_for(hosts, width) > depth)
+        width++;
+    return (hosts + width - 1) / width;
 }
 
 struct neighbour *node_adopt(struct node *node, uint32_t first, uint32_t count, char *const *names,
