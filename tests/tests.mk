@@ -1,7 +1,7 @@
 # Tests, linters and benchmarks. Each entry point installs what it lacks before it builds anything.
 
-.PHONY: demo test test-all test-slow unit e2e e2e-verbose e2e-slow e2e-slurm e2e-gridengine \
-        e2e-containers lint fuzz chaos simulate bench conda
+.PHONY: demo test test-all test-slow slow-parts unit e2e e2e-verbose e2e-slow e2e-slurm \
+        e2e-gridengine e2e-containers lint fuzz chaos simulate bench conda
 
 PYTHON   := /usr/bin/python3
 CONDA    := $(CACHE)/conda
@@ -21,10 +21,13 @@ test:
 
 test-all: test test-slow
 
-test-slow: conda
-	@ci/packages build demo test slow
-	@$(PARALLEL) test-programs conda-programs dist $(CACHE)/base.tar
+test-slow: slow-parts
+	@$(PARALLEL) test-programs
 	@$(MAKE) --no-print-directory -k e2e-slow e2e-slurm e2e-gridengine e2e-containers
+
+slow-parts: conda
+	@ci/packages build demo test slow
+	@$(PARALLEL) conda-programs dist $(CACHE)/base.tar
 
 unit: $(BUILD)/unit $(BUILD)/test-cert.pem $(BUILD)/simulator
 	@mkdir -p $(BUILD)/results
@@ -121,21 +124,22 @@ $(BUILD)/mpi/fortran-%4: tests/programs/hello.f90
 	@mkdir -p $(@D)
 	mpifort.$* -o $@ $<
 
-# The same sources again, with the system's libraries, for the sanitizers.
+# The same sources again, on the system's C library, for the sanitizers.
 
 LIBRARY    := $(filter-out src/main.c,$(SOURCES))
-TEST_FLAGS  = $(LANGUAGE) -Itests -g -DTEST_CERT='"$(BUILD)/test-cert"' -MMD -MP
+CRYPTO     := $(VENDOR)/lib/libsodium.a $(VENDOR)/lib/libbearssl.a
+TEST_FLAGS  = $(LANGUAGE) -Itests -isystem $(VENDOR)/crypto -g -DTEST_CERT='"$(BUILD)/test-cert"' -MMD -MP
 SANITIZE   := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 SHARED     := tests/fuzz/fixture.c tests/fuzz/targets.c
 UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/asan/%.o,$(LIBRARY) $(SHARED) $(wildcard tests/unit/*.c))
 FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,$(LIBRARY) $(SHARED) tests/fuzz/libfuzzer.c)
 SIM_OBJECTS  := $(patsubst %.c,$(BUILD)/sim/%.o,tests/fuzz/fixture.c $(wildcard tests/sim/*.c))
 
-$(BUILD)/asan/%.o: %.c
+$(BUILD)/asan/%.o: %.c $(VENDOR)/done
 	@mkdir -p $(@D)
 	@gcc $(TEST_FLAGS) $(SANITIZE) -c -o $@ $<
 
-$(BUILD)/fuzz/%.o: %.c
+$(BUILD)/fuzz/%.o: %.c $(VENDOR)/done
 	@mkdir -p $(@D)
 	@clang $(TEST_FLAGS) $(SANITIZE) -fsanitize=fuzzer-no-link -c -o $@ $<
 
@@ -144,10 +148,10 @@ $(BUILD)/sim/%.o: %.c $(VENDOR)/done
 	@$(VENDOR)/bin/cc $(TEST_FLAGS) -O2 -fPIE -c -o $@ $<
 
 $(BUILD)/unit: $(UNIT_OBJECTS)
-	@gcc $(SANITIZE) -o $@ $^ -lcmocka -lsodium -lbearssl
+	@gcc $(SANITIZE) -o $@ $^ -lcmocka $(CRYPTO)
 
 $(BUILD)/fuzzer: $(FUZZ_OBJECTS)
-	@clang $(SANITIZE) -fsanitize=fuzzer -o $@ $^ -lsodium -lbearssl
+	@clang $(SANITIZE) -fsanitize=fuzzer -o $@ $^ $(CRYPTO)
 
 # It links the very objects of the shipped file. Allocation is wrapped, to count each process's memory.
 $(BUILD)/simulator: $(SIM_OBJECTS) $(filter-out %/obj/main.o,$(OBJECTS))

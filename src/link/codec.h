@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 enum {
-    FRAME_MAX = 65519,      /* what fits in one Noise message */
+    FRAME_MAX = 65503,      /* what fits in one Noise message, with the longer tag */
     FIRST_FRAME_MAX = 2048, /* before which we spend little on a peer */
 };
 

@@ -1,16 +1,11 @@
 #include "link/noise.h"
 
-#include <endian.h>
 #include <sodium.h>
 #include <string.h>
 
-enum {
-    TAG_SIZE = 16,
-    HELLO_SIZE = 32,
-    HANDSHAKE_SIZE = KEY_SIZE + 1 + TAG_SIZE,
-    BULK_SIZE = 4096,     /* frames from this size on may use AES */
-    BULK_EPOCH_BITS = 16, /* one AES key serves this many frames, at most 4 GiB */
-};
+#include "link/cipher.h"
+
+enum { HELLO_SIZE = 32, HANDSHAKE_SIZE = KEY_SIZE + 1 + CIPHER_TAG_SIZE };
 
 enum verdict { ACCEPTED, OTHER_PROTOCOL, NOT_EXPECTED, OTHER_KEY };
 
@@ -22,15 +17,6 @@ enum stage {
     TRANSPORT,
 };
 
-struct cipher {
-    struct key key;
-    uint64_t nonce;
-    bool has_bulk;
-    struct key bulk_root;
-    uint64_t bulk_epoch; /* of BULK, plus one */
-    crypto_aead_aes256gcm_state bulk;
-};
-
 struct noise {
     struct codec codec;
     enum stage stage;
@@ -40,7 +26,7 @@ struct noise {
     enum noise_mode shared_mode;
     const struct key *shared_key;
 
-    bool peer_has_aes;
+    bool peer_is_fast;
     struct key psk, chain, hash;
     struct key_pair ephemeral;
     struct cipher send, receive;
@@ -96,59 +82,6 @@ static void begin(struct noise *n, struct span prologue)
     key_wipe(&n->psk);
 }
 
-static void next_nonce(struct cipher *c, uint8_t nonce[12])
-{
-    memset(nonce, 0, 4);
-    for (size_t i = 0; i < 8; i++)
-        nonce[4 + i] = (uint8_t)(c->nonce >> 8 * i);
-    c->nonce++;
-}
-
-/* NULL unless the frame with this nonce and length is for AES. */
-static const crypto_aead_aes256gcm_state *bulk_key(struct cipher *c, size_t length)
-{
-    uint64_t epoch = (c->nonce >> BULK_EPOCH_BITS) + 1, label = htobe64(epoch);
-    struct key key;
-
-    if (!c->has_bulk || length < BULK_SIZE)
-        return NULL;
-    if (c->bulk_epoch != epoch) {
-        hmac(&c->bulk_root, BYTES_OF(label), NO_BYTES, &key);
-        crypto_aead_aes256gcm_beforenm(&c->bulk, key.bytes);
-        key_wipe(&key);
-        c->bulk_epoch = epoch;
-    }
-    return &c->bulk;
-}
-
-/* Both work in place. The tag follows the LENGTH bytes of text. */
-static void seal(struct cipher *c, struct span ad, uint8_t *text, size_t length)
-{
-    const crypto_aead_aes256gcm_state *aes = bulk_key(c, length);
-    uint8_t nonce[12];
-
-    next_nonce(c, nonce);
-    if (aes)
-        crypto_aead_aes256gcm_encrypt_afternm(text, NULL, text, length, NULL, 0, NULL, nonce, aes);
-    else
-        crypto_aead_chacha20poly1305_ietf_encrypt(text, NULL, text, length, (const uint8_t *)ad.ptr,
-                                                  ad.len, NULL, nonce, c->key.bytes);
-}
-
-static bool unseal(struct cipher *c, struct span ad, uint8_t *text, size_t length)
-{
-    const crypto_aead_aes256gcm_state *aes = bulk_key(c, length);
-    uint8_t nonce[12];
-
-    next_nonce(c, nonce);
-    if (aes)
-        return crypto_aead_aes256gcm_decrypt_afternm(text, NULL, NULL, text, length + TAG_SIZE,
-                                                     NULL, 0, nonce, aes) == 0;
-    return crypto_aead_chacha20poly1305_ietf_decrypt(text, NULL, NULL, text, length + TAG_SIZE,
-                                                     (const uint8_t *)ad.ptr, ad.len, nonce,
-                                                     c->key.bytes) == 0;
-}
-
 static void mix_ephemeral(struct noise *n, const struct key *public)
 {
     mix_hash(n, BYTES_OF(*public));
@@ -169,14 +102,14 @@ static bool mix_agreement(struct noise *n, const struct key *theirs)
 /* THEIRS is the peer's ephemeral key, if it has spoken. */
 static bool write_message(struct noise *n, const struct key *theirs, struct buf *out)
 {
-    uint8_t payload[1 + TAG_SIZE];
+    uint8_t payload[1 + CIPHER_TAG_SIZE];
 
     key_pair_generate(&n->ephemeral);
-    payload[0] = (uint8_t)crypto_aead_aes256gcm_is_available();
     mix_ephemeral(n, &n->ephemeral.public);
 
     bool valid = !theirs || mix_agreement(n, theirs);
-    seal(&n->send, BYTES_OF(n->hash), payload, 1);
+    uint8_t fast = cipher_has_fast_bulk();
+    cipher_seal(&n->send, BYTES_OF(n->hash), BYTES_OF(fast), payload);
     mix_hash(n, BYTES_OF(payload));
     record_add(out, BYTES_OF(n->ephemeral.public), BYTES_OF(payload));
     return valid;
@@ -184,7 +117,7 @@ static bool write_message(struct noise *n, const struct key *theirs, struct buf 
 
 static bool read_message(struct noise *n, struct reader *r, struct key *theirs)
 {
-    uint8_t sealed[1 + TAG_SIZE], payload[sizeof sealed];
+    uint8_t sealed[1 + CIPHER_TAG_SIZE], payload[sizeof sealed];
 
     reader_require(r, reader_u16(r) == HANDSHAKE_SIZE);
     reader_copy(r, theirs, sizeof *theirs);
@@ -192,20 +125,20 @@ static bool read_message(struct noise *n, struct reader *r, struct key *theirs)
     memcpy(payload, sealed, sizeof payload);
     mix_ephemeral(n, theirs);
     if (r->failed || (n->stage == AWAIT_ANSWER && !mix_agreement(n, theirs)) ||
-        !unseal(&n->send, BYTES_OF(n->hash), payload, 1))
+        !cipher_open(&n->send, BYTES_OF(n->hash), &BYTES_OF(payload)))
         return false;
     mix_hash(n, BYTES_OF(sealed));
-    n->peer_has_aes = payload[0] == 1;
+    n->peer_is_fast = payload[0] == 1;
     return true;
 }
 
 static void split(struct noise *n, struct cipher *from_caller, struct cipher *from_answerer)
 {
-    hkdf(&n->chain, NO_BYTES, (struct key *[]){&from_caller->key, &from_answerer->key}, 2);
-    hkdf(&n->chain, SPAN("bulk"),
-         (struct key *[]){&from_caller->bulk_root, &from_answerer->bulk_root}, 2);
-    from_caller->has_bulk = from_answerer->has_bulk =
-        n->peer_has_aes && crypto_aead_aes256gcm_is_available();
+    hkdf(&n->chain, NO_BYTES,
+         (struct key *[]){&from_caller->key, &from_answerer->key, &from_caller->bulk_key,
+                          &from_answerer->bulk_key},
+         4);
+    from_caller->has_bulk = from_answerer->has_bulk = n->peer_is_fast && cipher_has_fast_bulk();
     from_caller->nonce = from_answerer->nonce = 0;
     key_wipe(&n->chain);
     n->stage = AWAIT_FIRST_FRAME;
@@ -330,13 +263,11 @@ static enum codec_result noise_open(struct codec *c, struct buf *in, struct buf 
         return result;
 
     size_t most = n->stage == TRANSPORT ? FRAME_MAX : FIRST_FRAME_MAX;
-    result = record_take(in, most + TAG_SIZE, frame, err);
+    result = record_take(in, cipher_sealed_size(&n->receive, most), frame, err);
     if (result != CODEC_FRAME)
         return result;
-    if (frame->len < TAG_SIZE ||
-        !unseal(&n->receive, NO_BYTES, (uint8_t *)frame->ptr, frame->len - TAG_SIZE))
+    if (!cipher_open(&n->receive, NO_BYTES, frame))
         return broken(err, "a frame failed authentication: it was altered on the way");
-    frame->len -= TAG_SIZE;
     n->stage = TRANSPORT;
     return CODEC_FRAME;
 }
@@ -344,14 +275,14 @@ static enum codec_result noise_open(struct codec *c, struct buf *in, struct buf 
 static void noise_seal(struct codec *c, struct span head, struct span body, struct buf *out)
 {
     struct noise *n = (struct noise *)c;
-    size_t length = head.len + body.len;
-    char *text = buf_reserve(out, 2 + length + TAG_SIZE) + 2;
+    size_t length = head.len + body.len, sealed = cipher_sealed_size(&n->send, length);
+    char *text = buf_reserve(out, 2 + sealed) + 2;
 
-    buf_u16(out, (unsigned)length + TAG_SIZE);
+    buf_u16(out, (unsigned)sealed);
     buf_add(out, head);
     buf_add(out, body);
-    seal(&n->send, NO_BYTES, (uint8_t *)text, length);
-    out->len += TAG_SIZE;
+    cipher_seal(&n->send, NO_BYTES, (struct span){text, length}, text);
+    out->len += sealed - length;
 }
 
 static void noise_free(struct codec *c)

@@ -6,8 +6,7 @@
  *               record: e, ee
  *
  * Each handshake message carries one byte: whether that processor has AES instructions. If both do,
- * frames of 4 KiB and more use AES-256-GCM, which is several times faster there, under keys of
- * their own from the final chaining key.
+ * two more keys follow Noise's own from the last HKDF, for large frames: see link/cipher.h.
  *
  * Each later record is one frame. The first message can be replayed, so it proves nothing: only the
  * caller's first frame does. */

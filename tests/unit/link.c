@@ -59,16 +59,18 @@ static void no_altered_byte_gets_through(void **state)
             assert_int_not_equal(converse(tls, 10, at), CODEC_FRAME);
 }
 
-static void bulk_frames_are_checked_and_outlast_a_key(void **state)
+static void frames_of_both_ciphers_mix_and_are_checked(void **state)
 {
     static const struct key key = {{7}};
     struct codec *caller = noise_call(&(struct noise_hello){MODE_JOIN}, &key);
     struct codec *answerer = noise_answer_shared(MODE_JOIN, &key);
 
     shake_hands(caller, answerer);
-    for (unsigned i = 0; i < 70000; i++)
-        assert_int_equal(carry(caller, answerer, i % 1000 == 999 ? 5000 : 5, SIZE_MAX),
-                         CODEC_FRAME);
+    assert_int_equal(carry(caller, answerer, 5, SIZE_MAX), CODEC_FRAME);
+    for (size_t step = 0; step < 64; step++) { /* the second starts at 4,096 bytes */
+        assert_int_equal(carry(caller, answerer, 4095 - step, SIZE_MAX), CODEC_FRAME);
+        assert_int_equal(carry(caller, answerer, 4096 + step, SIZE_MAX), CODEC_FRAME);
+    }
     assert_int_equal(carry(caller, answerer, 5000, 2500), CODEC_BROKEN);
     caller->free(caller);
     answerer->free(answerer);
@@ -94,7 +96,7 @@ int test_link(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(first_frame_is_small_and_later_ones_need_not_be),
         cmocka_unit_test(no_altered_byte_gets_through),
-        cmocka_unit_test(bulk_frames_are_checked_and_outlast_a_key),
+        cmocka_unit_test(frames_of_both_ciphers_mix_and_are_checked),
         cmocka_unit_test(random_keys_are_never_taken_for_weak),
     };
 
