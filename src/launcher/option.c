@@ -72,20 +72,21 @@ static bool set(struct options *o, const struct option *option, const char *sour
                 char *const *values, struct error *err)
 {
     void *field = (char *)o + option->field;
+    const char *text = values[0] ? values[0] : "1"; /* only a switch comes with none */
 
     switch (option->kind) {
     case OPTION_CUSTOM:
         return option->set(o, values, err);
     case OPTION_FLAG:
-        return option_truth(values[0] ? values[0] : "1", field, err);
+        return option_truth(text, field, err);
     case OPTION_TEXT:
-        xreplace(field, values[0]);
-        return (values[0] && *values[0]) || fail(err, "the value is empty");
+        xreplace(field, text);
+        return *text || fail(err, "the value is empty");
     case OPTION_COUNT:
     case OPTION_NUMBER:
-        return option_number(values[0], option->kind == OPTION_COUNT, option->most, field, err);
+        return option_number(text, option->kind == OPTION_COUNT, option->most, field, err);
     case OPTION_SECONDS:
-        return parse_seconds(values[0], field, err);
+        return parse_seconds(text, field, err);
     case OPTION_WARNED:
         notice("ignoring %s: %s", source, option->text);
         break;

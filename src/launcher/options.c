@@ -33,10 +33,12 @@ static char *const *take_option(struct options *o, char *const *argv, struct err
         option_reject(name, err);
         return NULL;
     }
-    for (struct span rest = span_of(option->arguments ? option->arguments : ""); rest.len; wanted++)
+
+    struct span arguments = span_of(option->arguments ? option->arguments : "");
+    for (struct span rest = arguments; rest.len; wanted++)
         span_word(&rest);
     for (argv++; count < wanted; values[count++] = *argv++) {
-        if (count == 1 && strcmp(option->arguments, "NAME VALUE") == 0 && strchr(values[0], '='))
+        if (count == 1 && span_is(arguments, "NAME VALUE") && strchr(values[0], '='))
             break; /* Hydra's -env A=1 */
         if (!*argv) {
             fail(err, "%.*s needs %s", SPAN_ARG(name), option->arguments);
