@@ -10,7 +10,7 @@
 
 #include "base/file.h"
 
-enum { STUCK_MS = 400 };
+enum { STUCK_MS = 400, USUAL_PIPE = 1 << 16, WIDE_PIPE = 1 << 20 };
 
 struct sink {
     struct loop *loop;
@@ -26,6 +26,7 @@ struct sink {
     sem_t start;
     struct buf batch;
     struct table emptied;
+    bool flooded;
     int batch_error;
 };
 
@@ -68,12 +69,19 @@ static int write_files(struct sink *s)
     return 0;
 }
 
+static int write_stream(struct sink *s)
+{
+    /* Through a pipe of the usual size, we and its reader spend a flood waking each other. */
+    if (s->batch.len > USUAL_PIPE && !s->flooded) {
+        s->flooded = true;
+        fcntl(s->fd, F_SETPIPE_SZ, WIDE_PIPE);
+    }
+    return file_write_all(s->fd, buf_span(&s->batch)) ? 0 : errno;
+}
+
 static void write_batch(struct sink *s)
 {
-    if (s->fd < 0)
-        s->batch_error = write_files(s);
-    else
-        s->batch_error = file_write_all(s->fd, buf_span(&s->batch)) ? 0 : errno;
+    s->batch_error = s->fd < 0 ? write_files(s) : write_stream(s);
     buf_clear(&s->batch);
 }
 
