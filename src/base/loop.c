@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 enum {
-    BATCH = 64,
+    BATCH = 256,
     LONGEST_TURN_US = 1000000, /* callbacks that seem to take longer were stopped half-way */
     LONGEST_WAIT_MS = 1 << 30,
 };

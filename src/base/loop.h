@@ -30,10 +30,12 @@ struct timer {
     void *ctx;
 };
 
+typedef void exit_handler(void *ctx, int status, const struct rusage *usage);
+
 /* Embedded in its owner. PID is 0 once the child is reaped or forgotten. */
 struct child {
     pid_t pid;
-    void (*exited)(void *ctx, int status, const struct rusage *usage);
+    exit_handler *exited;
     void *ctx;
 };
 

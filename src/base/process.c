@@ -24,7 +24,7 @@ enum { AGENT_MARK = 0x6d757374 };
 enum { HELPER_PATIENCE_MS = 10000, HELPER_OUTPUT_MAX = 1 << 20 };
 
 static struct rlimit original_files;
-static bool born_marked;
+static bool born_marked, has_yama;
 
 int process_empty_input(void)
 {
@@ -43,6 +43,7 @@ void process_init(void)
             process_empty_input(); /* takes the lowest free number */
 
     born_marked = process_is_marked(0);
+    has_yama = prctl(PR_SET_PTRACER, 0) == 0;
     getrlimit(RLIMIT_NOFILE, &original_files);
     struct rlimit raised = {original_files.rlim_max, original_files.rlim_max};
     setrlimit(RLIMIT_NOFILE, &raised);
@@ -64,12 +65,7 @@ bool process_is_marked(pid_t pid)
     return prlimit(pid, RLIMIT_LOCKS, NULL, &limit) == 0 && limit.rlim_cur == AGENT_MARK;
 }
 
-struct launch {
-    const struct spawn *how;
-    pid_t parent;
-    int error;
-};
-
+/* This shares its parent's errno, so it makes no call that fails in the ordinary way. */
 static bool prepare(const struct spawn *how, pid_t parent)
 {
     sigset_t none;
@@ -85,7 +81,8 @@ static bool prepare(const struct spawn *how, pid_t parent)
         setpgid(0, 0);
         if (born_marked)
             set_mark(RLIM_INFINITY);
-        prctl(PR_SET_PTRACER, parent); /* lets --stacks look, under Yama */
+        if (has_yama)
+            prctl(PR_SET_PTRACER, parent); /* lets --stacks look */
     }
 
     for (int fd = 0; fd < 4; fd++)
@@ -103,34 +100,67 @@ static bool prepare(const struct spawn *how, pid_t parent)
     return !how->hold || ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0;
 }
 
-/* Runs in the parent's memory, while the parent waits. */
 static int become(void *ctx)
 {
-    struct launch *launch = ctx;
+    struct cradle *c = ctx;
 
-    if (prepare(launch->how, launch->parent))
-        execve(launch->how->path, launch->how->argv, launch->how->envp);
-    launch->error = errno;
+    if (prepare(c->how, c->parent))
+        execve(c->how->path, c->how->argv, c->how->envp);
+    c->failed = true;
     _exit(127);
+}
+
+static void start_child(struct cradle *c, const struct spawn *how, int flags)
+{
+    c->how = how;
+    c->parent = getpid();
+    c->failed = false;
+    c->pid = clone(become, c->stack + sizeof c->stack, CLONE_VM | SIGCHLD | flags, c);
+}
+
+static pid_t outcome(const struct cradle *c)
+{
+    if (!c->failed)
+        return c->pid;
+    waitpid(c->pid, NULL, 0);
+    return -1;
 }
 
 pid_t process_spawn(const struct spawn *how)
 {
-    _Alignas(16) char stack[16384];
-    struct launch launch = {how, getpid(), 0};
-    pid_t pid = clone(become, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &launch);
+    struct cradle cradle;
 
-    if (pid < 0)
-        return -1;
-    if (launch.error || how->hold)
+    start_child(&cradle, how, CLONE_VFORK);
+
+    pid_t pid = outcome(&cradle); /* a failed child has left the cause in errno */
+    if (pid >= 0 && how->hold) {
         waitpid(pid, NULL, 0);
-    if (launch.error) {
-        errno = launch.error;
-        return -1;
-    }
-    if (how->hold)
         ptrace(PTRACE_DETACH, pid, NULL, (long)SIGSTOP);
+    }
     return pid;
+}
+
+/* Each child holds the pipe open until its exec or its death, and by then it has left our memory.
+ */
+bool brood_open(struct brood *b)
+{
+    b->count = 0;
+    return pipe2(b->ends, O_CLOEXEC) == 0;
+}
+
+void brood_add(struct brood *b, const struct spawn *how)
+{
+    start_child(&b->cradles[b->count++], how, 0);
+}
+
+void brood_close(struct brood *b, pid_t *pids)
+{
+    close(b->ends[1]);
+    while (read(b->ends[0], &(char){0}, 1) != 0)
+        continue;
+    close(b->ends[0]);
+    for (size_t i = 0; i < b->count; i++)
+        pids[i] = outcome(&b->cradles[i]);
 }
 
 bool process_capture(char *const *argv, char *const *envp, struct buf *out)

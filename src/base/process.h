@@ -32,6 +32,26 @@ pid_t process_spawn(const struct spawn *how);
  * blocks, so this is for a worker or for before the loop. False if it could not be run. */
 bool process_capture(char *const *argv, char *const *envp, struct buf *out);
 
+/* Children that are started without waiting for each exec, which keeps more than one core busy. */
+enum { BROOD_SIZE = 16 };
+
+struct brood {
+    int ends[2];
+    size_t count;
+    struct cradle { /* what a child needs while it still runs in our memory */
+        _Alignas(16) char stack[16384];
+        const struct spawn *how;
+        pid_t parent, pid;
+        bool failed;
+    } cradles[BROOD_SIZE];
+};
+
+bool brood_open(struct brood *b);
+/* HOW may not hold, and all that it points to must stay as it is until brood_close. */
+void brood_add(struct brood *b, const struct spawn *how);
+/* Waits for every exec. A child that failed gets -1, with no cause: process_spawn can tell that. */
+void brood_close(struct brood *b, pid_t *pids);
+
 /* As fork, but the child keeps no descriptor other than 0 to 2 and KEEP. */
 pid_t process_fork(int keep);
 /* A descriptor that reads as end of file, even where there is no /dev/null. */

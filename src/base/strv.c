@@ -64,6 +64,20 @@ void strv_join(const struct strv *s, const char *separator, struct buf *out)
         buf_printf(out, "%s%s", i ? separator : "", s->v[i]);
 }
 
+char **strv_pack(const struct strv *s)
+{
+    size_t size = (s->count + 1) * sizeof(char *);
+
+    for (size_t i = 0; i < s->count; i++)
+        size += strlen(s->v[i]) + 1;
+
+    char **copy = xrealloc(NULL, size), *text = (char *)(copy + s->count + 1);
+    for (size_t i = 0; i < s->count; i++)
+        text = stpcpy(copy[i] = text, s->v[i]) + 1;
+    copy[s->count] = NULL;
+    return copy;
+}
+
 void strv_encode(const struct strv *s, struct buf *out)
 {
     buf_u32(out, (uint32_t)s->count);

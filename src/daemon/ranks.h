@@ -1,4 +1,4 @@
-/* This host's ranks: starting them, signalling them, and reporting their exits. */
+/* This host's ranks, world by world: signalling them, and reporting their exits. */
 #pragma once
 
 #include "daemon/feed.h"

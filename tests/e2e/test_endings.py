@@ -55,6 +55,17 @@ def test_program_or_directory_that_one_host_lacks(alter, tmp_path):
     muster("-H", "n1", script(tmp_path / "x", "", "/no/shell")).fails(127, "on n1", hint="interpreter")
 
 
+def test_each_of_many_ranks_that_start_together_gets_its_own_verdict(tmp_path):
+    plain = tmp_path / "plain"
+    plain.write_text("echo $MUSTER_RANK\n")  # exec refuses it, and sh takes it
+    plain.chmod(0o755)
+    job = muster("-n", "21", "printenv", "MUSTER_RANK", ":", "-n", "5", plain, ":", "-n", "22", "printenv", "MUSTER_RANK")
+    assert sorted(map(int, job.ok().lines)) == list(range(48))
+    odd = script(tmp_path / "odd", "", "/no/shell")
+    job = muster("-n", "3", plain, ":", "-n", "1", odd, ":", "-n", "28", "sleep", "300")
+    job.fails(127, f"cannot run {odd} on head: No such file", hint="interpreter")
+
+
 @pytest.mark.parametrize("fanout", ["1", "8"])
 def test_host_that_does_not_exist(fanout):
     job = muster("-H", "n1,nowhere,n2", "--fanout", fanout, "hostname")
