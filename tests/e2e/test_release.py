@@ -23,10 +23,10 @@ def test_the_libraries_are_built_without_the_callers_settings(tmp_path):
     assert "elsewhere" not in (tmp_path / "seen").read_text()
 
 
-def test_a_copy_elsewhere_builds_the_same_bytes_and_installs(tmp_path):
-    (tmp_path / "copy").mkdir()
-    run("cp", "-r", *(ROOT / part for part in ["Makefile", "src", "vendor", "ci", "docs", "tests"]), tmp_path / "copy").ok()
-    run(*MAKE, "-C", tmp_path / "copy", "install", f"DESTDIR={tmp_path}", "PREFIX=/opt", patience=170).ok()
+def test_a_clone_builds_the_same_bytes_and_installs(tmp_path):
+    run("git", "-c", "safe.directory=*", "clone", "-q", f"file://{ROOT}", tmp_path / "clone").ok()
+    run("cp", "-r", ROOT / "src", ROOT / "vendor", ROOT / "Makefile", tmp_path / "clone").ok()  # with what is not yet committed
+    run(*MAKE, "-C", tmp_path / "clone", "install", f"DESTDIR={tmp_path}", "PREFIX=/opt", patience=170).ok()
     assert (tmp_path / "opt/bin/muster").read_bytes() == (BUILD / "muster").read_bytes()
     assert sorted(path.name for path in (tmp_path / "opt/bin").iterdir()) == ["muster", "muster-rank", "musterd"]
     assert runs_mpi(tmp_path / "opt/lib/muster/bin/mpirun")

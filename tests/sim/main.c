@@ -8,9 +8,9 @@
 #include "fuzz/fixture.h"
 #include "sim/sim.h"
 
-static const struct costs measured = {.login_parent = 700,
-                                      .login_child = 4700,
-                                      .fork = 230,
+static const struct costs measured = {.login_parent = 550,
+                                      .login_child = 3700,
+                                      .fork = 200,
                                       .message = 8,
                                       .kilobyte = 1,
                                       .latency = 0};
