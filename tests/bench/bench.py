@@ -49,9 +49,9 @@ def start_up(hosts, each, agent="rsh"):
             "muster": muster(hosts, each, NOTHING, agent)}
 
 
-def bare(hosts, each):
+def bare(hosts, each, agent="rsh"):
     """The floor, with the processes that muster's design calls for: sh, which execs a guard, which forks a daemon."""
-    return f"{FLOOR} -H {hosts} rsh sh {WORK}/bare {each}"
+    return f"{FLOOR} -H {hosts} {agent} sh {WORK}/bare {each}"
 
 
 def against_hydra(hosts, each, program):
@@ -71,8 +71,8 @@ ROWS = [
     ("256 local ranks", start_up(0, 256), {"floor": 1.4, "Hydra": 0.5}),
     ("256 hosts, 1 rank each", {**start_up(256, 1), "bare": bare(256, 1)}, {"floor": 2.0, "Hydra": 0.35}),
     ("64 hosts, 16 ranks each", {**start_up(64, 16), "bare": bare(64, 16)}, {"floor": 1.7, "Hydra": 0.35}),
-    ("128 hosts, logins of 200 ms", start_up(128, 1), {"floor": 1.6}),
-    ("16 hosts over ssh", start_up(16, 1, "ssh"), {"floor": 1.1}),
+    ("128 hosts, logins of 200 ms", {**start_up(128, 1), "bare": bare(128, 1)}, {"floor": 1.6}),
+    ("16 hosts over ssh", {**start_up(16, 1, "ssh"), "bare": bare(16, 1, "ssh")}, {"floor": 1.1}),
     ("PMI-1 exchange, 64 hosts of 16", {**against_hydra(64, 16, f"{ACTOR} pmi 200 64"),
                                         "floor": f"{FLOOR} -H 64 rsh {FLOOR} -P 16 {ACTOR} pmi 200 64"}, {"Hydra": 0.4}),
     ("512 MiB of output, 4 hosts of 4", against_hydra(4, 4, f"{ACTOR} lines 262144 128"), {"Hydra": 0.8}),
@@ -161,10 +161,17 @@ def peak_kilobytes(command):
 
 
 def show_predictions(rounds):
-    for hosts, each in [(16, 1), (64, 1), (256, 1), (16, 16), (64, 16), (256, 16)]:
-        real = compare({"muster": muster(hosts, each, NOTHING)}, rounds)["muster"]
-        predicted = float(subprocess.check_output([BUILD / "simulator", "predict", str(hosts), str(each), str(os.cpu_count())]))
-        print(f"simulator, {hosts} x {each}: predicts {predicted:.0f} ms, real {real:.0f} ms, error {predicted / real - 1:+.0%}")
+    """The costs come from two jobs of other sizes, in the same rounds."""
+    sizes = [(16, 1), (64, 1), (256, 1), (16, 16), (64, 16), (256, 16)]
+    real = compare({size: muster(*size, NOTHING) for size in [(100, 1), (100, 11), *sizes]}, rounds)
+    cores = len(os.sched_getaffinity(0))
+    rank_us = round((real[100, 11] - real[100, 1]) * 1000 * cores / (100 * 10))
+    login_us = round(real[100, 1] * 1000 * cores / 100) - rank_us
+    print(f"simulator's costs: a login {login_us} µs, a rank {rank_us} µs")
+    for size in sizes:
+        predicted = float(subprocess.check_output([BUILD / "simulator", "predict", *map(str, [*size, cores, login_us, rank_us])]))
+        print(f"simulator, {size[0]} x {size[1]}: predicts {predicted:.0f} ms, real {real[size]:.0f} ms, "
+              f"error {predicted / real[size] - 1:+.0%}")
 
 
 def main(rounds="5", word=""):

@@ -1,6 +1,7 @@
 /* simulator faults FIRST COUNT       runs small jobs with one fault each, from seed FIRST
  * simulator scale                    runs large jobs, with a core for each process
- * simulator predict HOSTS EACH CORES the milliseconds of a job whose hosts share that many cores */
+ * simulator predict HOSTS EACH CORES LOGIN_US RANK_US
+ *                                    the milliseconds of a job whose hosts share those cores */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -105,18 +106,22 @@ static int run_scale(void)
 
 int main(int argc, char **argv)
 {
-    uint32_t n[3] = {0};
+    uint32_t n[5] = {0};
 
-    for (int i = 2; i < argc && i < 5; i++)
+    for (int i = 2; i < argc && i < 7; i++)
         span_u32(span_of(argv[i]), UINT32_MAX, &n[i - 2]);
     if (argc == 4 && strcmp(argv[1], "faults") == 0)
         return run_faults(n[0], n[1]);
     if (argc == 2 && strcmp(argv[1], "scale") == 0)
         return run_scale();
-    if (argc != 5 || strcmp(argv[1], "predict") != 0 || !n[0] || !n[1])
+    if (argc != 7 || strcmp(argv[1], "predict") != 0 || !n[0] || !n[1])
         return 2;
 
     struct scenario s = {n[0], n[1], 128, .costs = measured};
+    s.costs.login_parent =
+        n[3] * measured.login_parent / (measured.login_parent + measured.login_child);
+    s.costs.login_child = n[3] - s.costs.login_parent;
+    s.costs.fork = n[4];
     s.costs.shared_cores = MIN(n[2], LENGTH(((struct sim *)0)->cores));
     return printf("%.1f\n", (double)simulate(&s).ended_us / 1e3) < 0;
 }
