@@ -159,6 +159,7 @@ $(BUILD)/simulator: $(SIM_OBJECTS) $(filter-out %/obj/main.o,$(OBJECTS))
 	    -Wl,--gc-sections,--wrap=calloc,--wrap=realloc,--wrap=free,--wrap=malloc
 
 $(BUILD)/test-cert.pem:
+	@mkdir -p $(@D)
 	@openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -days 3650 -subj /CN=n1 \
 	    -keyout $(@:.pem=.key) -out $@ 2>/dev/null
 
