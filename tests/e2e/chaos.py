@@ -23,7 +23,7 @@ FAULTS = ["exit", "crash", "kill daemon", "kill guard", "stop daemon", "interrup
 def draw(rng):
     hosts = rng.sample(HOSTS, rng.randint(1, 6))
     agent = rng.choice([name for name in AGENTS if name != "kills_what_is_left"] + ["plain"] * 4)
-    ranks = [host for host in hosts for _ in range(rng.randint(1, 3))]
+    ranks = [host for host in hosts for _ in range(rng.choice([1, 2, 3] * 8 + [17]))]  # 16 start together
     options = ["--agent", WORK / agent, "--fanout", rng.choice([1, 2, 3, 128]), "--grace", "0.1",
                "--report", WORK / "report", "-H", ",".join(ranks)]
     options += ["--key", WORK / "key"] if agent in KEYED else []
