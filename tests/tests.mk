@@ -96,7 +96,7 @@ bench: conda
 
 # Programs for the tests to run.
 
-STATIC_PROGRAMS := $(addprefix $(BUILD)/programs/,actor nothing floor)
+STATIC_PROGRAMS := $(addprefix $(BUILD)/programs/,actor nothing floor bare)
 CONDA_LIBRARIES := mpich3 mpich5 mvapich intel openmpi3 openmpi5
 
 .PHONY: test-programs conda-programs
@@ -106,7 +106,7 @@ conda-programs: $(addprefix $(BUILD)/mpi/,$(CONDA_LIBRARIES))
 
 $(STATIC_PROGRAMS): $(BUILD)/programs/%: tests/programs/%.c $(VENDOR)/done
 	@mkdir -p $(@D)
-	$(VENDOR)/bin/cc -O2 -D_GNU_SOURCE -fPIE -static-pie -s -o $@ $<
+	$(VENDOR)/bin/cc -O2 -D_GNU_SOURCE -fPIE -static-pie -Wl,--gc-sections -s -o $@ $< -lsodium
 
 $(BUILD)/programs/pmi2_client: tests/programs/pmi2_client.c
 	@mkdir -p $(@D)

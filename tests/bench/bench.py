@@ -50,8 +50,7 @@ def start_up(hosts, each, agent="rsh"):
 
 
 def bare(hosts, each, agent="rsh"):
-    """The floor, with the processes that muster's design calls for: sh, which execs a guard, which forks a daemon."""
-    return f"{FLOOR} -H {hosts} {agent} sh {WORK}/bare {each}"
+    return f"{BUILD}/programs/bare {hosts} {agent} {each} {NOTHING}"
 
 
 def against_hydra(hosts, each, program):
@@ -179,7 +178,6 @@ def main(rounds="5", word=""):
     (WORK / "big").write_bytes(os.urandom(100_000_000))
     (WORK / "scp").write_text(f"#!/bin/sh\nseq 32 | xargs -P 32 -I I scp -q {WORK}/big nI:/tmp/big\n")
     (WORK / "scp").chmod(0o755)
-    (WORK / "bare").write_text(f"exec {FLOOR} -G $1 {NOTHING}\n")
     on("head", f"cp {MUSTER} /tmp")
     for name, contenders, targets in ROWS:
         if word in name:

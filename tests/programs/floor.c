@@ -2,7 +2,6 @@
  *
  *     floor COUNT PROGRAM                  forks the ranks, and waits
  *     floor -H HOSTS AGENT WORD...         runs AGENT nI WORD... for each of n1 and up, and waits
- *     floor -G COUNT PROGRAM               forks a child that forks the ranks
  *     floor -P COUNT PROGRAM WORD...       forks the ranks, and humours `actor pmi`
  */
 #include <poll.h>
@@ -61,8 +60,6 @@ int main(int argc, char **argv)
 
     if (argc < 3)
         return 1;
-    if (mode == 'G' && fork())
-        return wait_for_all();
 
     long count = strtol(argv[1], NULL, 10);
     if (mode == 'H') {
