@@ -1,13 +1,9 @@
-/* TCP sockets and this host's addresses. Sockets are non-blocking; failures leave errno set. */
+/* TCP sockets. They are non-blocking; failures leave errno set. */
 #pragma once
 
 #include "base/address.h"
 #include "base/error.h"
 
-/* Calls VISIT for each address of an interface that is up, other than loopback and link-local. */
-void net_each_interface(void (*visit)(void *ctx, const char *name, const struct address *a),
-                        void *ctx);
-bool net_is_own(const struct address *a);
 /* "PORT", "NAME:PORT" or "[IPV6]:PORT". */
 bool net_split_endpoint(struct span text, struct span *name, uint16_t *port);
 /* Blocks. Safe on a worker. */
@@ -29,8 +25,3 @@ void net_keep_alive(int fd, uint32_t patience_ms);
 /* Whether the peer's kernel has acknowledged nothing for that long, though we asked. A peer that is
  * merely stopped, or not reading, still acknowledges. */
 bool net_is_silent(int fd, uint32_t patience_ms);
-
-enum socket_owner { OWNER_US, OWNER_OTHER, OWNER_UNKNOWN };
-
-/* Whose process holds the other end of a loopback connection. */
-enum socket_owner net_peer_owner(int fd);

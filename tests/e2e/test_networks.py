@@ -150,3 +150,18 @@ def test_doctor_names_a_missing_library(alter, tmp_path):
 def test_doctor_states_its_sample_on_a_large_cluster():
     result, _ = doctor("-H", "n[1-40]")
     assert "8 others" in result["pairs_tried"] and "all 320 pairs" in result["network"][0]["value"]
+
+
+@pytest.mark.parametrize("setting, name, network", [
+    ("ip addr add 192.0.2.1/24 dev odd0 label odd0:a", "odd0:a", "192.0.2.0/24"),
+    ("ip addr add 192.0.2.1 peer 198.51.100.1 dev odd0", "odd0", "192.0.2.1/32"),
+    ("for i in $(seq 200); do ip addr add 127.1.0.$i/32 dev lo; done; ip addr add 192.0.2.1/25 dev odd0", "odd0", "192.0.2.0/25"),
+    ("ip addr add 192.0.2.1/24 dev odd0; ip link set odd0 down", "odd0", None),
+], ids=["alias", "point to point", "many addresses", "down"])
+def test_interfaces_are_read_as_ip_shows_them(setting, name, network, alter):
+    alter("n1", f"ip link add odd0 up type veth peer name odd0x; {setting}", "ip link del odd0; ip addr flush dev lo to 127.1.0.0/24")
+    job = muster("-H", "n1", "--net", name, "sh", "-c", "echo $OMPI_MCA_btl_tcp_if_include")
+    if network:
+        assert job.ok().lines == [network]
+    else:
+        job.fails(125, f"n1 has no interface that matches --net {name}")

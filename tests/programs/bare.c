@@ -48,7 +48,8 @@ static void hear(int fd)
     need(recv(fd, key, sizeof key, MSG_WAITALL) == sizeof key);
 }
 
-/* FDS become its descriptors, from 0 up. */
+/* FDS become its descriptors, from 0 up. Linux allows after vfork what POSIX does not. */
+/* NOLINTBEGIN(clang-analyzer-*vfork,clang-analyzer-unix.Vfork) */
 static void spawn(char **argv, const int *fds, int count)
 {
     pid_t pid = vfork();
@@ -61,6 +62,7 @@ static void spawn(char **argv, const int *fds, int count)
     }
     need(pid > 0);
 }
+/* NOLINTEND(clang-analyzer-*vfork,clang-analyzer-unix.Vfork) */
 
 static void wait_for_all(void)
 {
