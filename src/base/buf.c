@@ -1,5 +1,6 @@
 #include "base/buf.h"
 
+#include <sodium.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -95,8 +96,10 @@ void buf_decimal(struct buf *b, uint64_t value)
 
 void buf_hex(struct buf *b, struct span bytes)
 {
-    for (size_t i = 0; i < bytes.len; i++)
-        buf_printf(b, "%02x", (unsigned char)bytes.ptr[i]);
+    size_t size = 2 * bytes.len;
+
+    sodium_bin2hex(buf_reserve(b, size + 1), size + 1, (const uint8_t *)bytes.ptr, bytes.len);
+    b->len += size;
 }
 
 static void put_integer(struct buf *b, uint64_t value, size_t size)

@@ -54,7 +54,6 @@ struct scratch *guard_start(int link_fd, bool follow_parent)
 
     pid_t daemon = process_fork(link_fd);
     if (daemon == 0) {
-
         setpgid(0, 0); /* Grid Engine ends a task by its group, and one of us must survive that */
         prctl(PR_SET_NAME, "musterd");
         prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -69,6 +68,8 @@ struct scratch *guard_start(int link_fd, bool follow_parent)
     }
     if (link_fd >= 0)
         close(link_fd);
+
+    sigdelset(&signals, SIGCONT); /* it does its work unheard */
 
     int status = watch_over(daemon, scratch, &signals);
     if (status != 0) {

@@ -199,6 +199,7 @@ static void arrived(void *ctx, uint32_t host, struct link *link)
     }
     p->neighbour = node_adopt(r->node, host, share_of(r, host), names, p);
     list_append(&r->children, &p->in_list);
+    node_flush(r->node); /* so that its setup leaves in one write with its welcome */
 }
 
 static void failed(void *ctx, uint32_t host, uint32_t spent_ms, const struct error *why)

@@ -9,16 +9,18 @@
 
 enum { WORDS_TRIED = 64, SCRIPT_READ = 8192 };
 
-static bool is_mpi_program(const char *path)
+enum file_kind { FILE_OTHER, FILE_PROGRAM, FILE_MPI_PROGRAM };
+
+static enum file_kind kind_of(const char *path)
 {
     struct elf elf;
-    bool found = false;
+    enum file_kind kind = elf_read(path, &elf) ? FILE_PROGRAM : FILE_OTHER;
 
-    elf_read(path, &elf);
     for (size_t i = 0; i < elf.needed.count; i++)
-        found |= span_among(span_of(elf.needed.v[i]), "libmpi.* libmpi_* libmpich* libmpifort*");
+        if (span_among(span_of(elf.needed.v[i]), "libmpi.* libmpi_* libmpich* libmpifort*"))
+            kind = FILE_MPI_PROGRAM;
     elf_fini(&elf);
-    return found;
+    return kind;
 }
 
 static bool names_mpi_program(const struct program *p, struct span text, unsigned *budget)
@@ -35,7 +37,7 @@ static bool names_mpi_program(const struct program *p, struct span text, unsigne
         /* A bare word is far more often an argument, and PATH is long to search. */
         char *path = length ? process_find(word, ".", p->directory) : NULL;
         *budget -= length > 0;
-        found = path && is_mpi_program(path);
+        found = path && kind_of(path) == FILE_MPI_PROGRAM;
         span_take(&text, 1);
         free(word);
         free(path);
@@ -46,13 +48,14 @@ static bool names_mpi_program(const struct program *p, struct span text, unsigne
 bool solo_links_mpi(const struct program *p)
 {
     unsigned budget = WORDS_TRIED;
-    bool found = is_mpi_program(p->path);
+    enum file_kind kind = kind_of(p->path);
+    bool found = kind == FILE_MPI_PROGRAM;
     struct buf script = {0};
 
     for (size_t i = 1; !found && i < p->argv.count; i++)
         found = names_mpi_program(p, span_of(p->argv.v[i]), &budget);
 
-    int fd = found ? -1 : open(p->path, O_RDONLY | O_CLOEXEC);
+    int fd = found || kind != FILE_OTHER ? -1 : open(p->path, O_RDONLY | O_CLOEXEC);
     if (fd >= 0) {
         budget = 4 * WORDS_TRIED;
         found = buf_read(&script, fd, SCRIPT_READ) > 2 && script.ptr[0] == '#' &&

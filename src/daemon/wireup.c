@@ -12,6 +12,7 @@
 enum {
     STRANGERS_MAX = 1024, /* more than a host's ranks, which may all call at once */
     REFUSALS_SHOWN = 3,
+    READS_PER_TURN = 32,
     BREATHER_MS = 100,
     PRINTED_MAX = 256,
 };
@@ -115,14 +116,17 @@ static bool read_some(struct wire *w)
     return false;
 }
 
+/* A rank that shares our CPU has often asked again by the time that its answer is written. */
 static void ready(void *ctx)
 {
     struct wire *w = ctx;
 
-    if (w->watch.events == POLLOUT)
+    if (w->watch.events == POLLOUT) {
         serve(w, NO_BYTES);
-    else
-        read_some(w);
+        return;
+    }
+    for (int i = 0; i < READS_PER_TURN && read_some(w) && w->watch.events == POLLIN; i++)
+        continue;
 }
 
 bool wireup_catch_up(struct wire **handle)

@@ -114,6 +114,7 @@ static void accept_callers(void *ctx)
         int fd = net_accept(gate->listener.fd);
 
         if (fd >= 0) {
+            net_defer_acks(fd);
             gate_add_take(gate, fd, fd, NO_BYTES);
             continue;
         }

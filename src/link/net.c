@@ -126,9 +126,16 @@ int net_connect(const struct address *to, uint16_t port)
     socklen_t size = address_to_socket(to, port, &name);
     int fd = tcp_socket(to);
 
+    if (fd >= 0)
+        net_defer_acks(fd);
     if (fd >= 0 && connect(fd, (struct sockaddr *)&name, size) < 0 && errno != EINPROGRESS)
         return close_keeping_errno(fd);
     return fd;
+}
+
+void net_defer_acks(int fd)
+{
+    set_option(fd, IPPROTO_TCP, TCP_QUICKACK, 0);
 }
 
 int net_connect_error(int fd)

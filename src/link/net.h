@@ -15,6 +15,8 @@ int net_accept(int listener);
 uint16_t net_free_port(void); /* 0 if there is none */
 
 int net_connect(const struct address *to, uint16_t port);
+/* For a peer whose every message gets an answer, which can carry the acknowledgement. */
+void net_defer_acks(int fd);
 int net_connect_error(int fd); /* once FD is writable: 0, or an errno */
 
 struct address net_local_end(int fd, uint16_t *port);
