@@ -64,14 +64,15 @@ void strv_join(const struct strv *s, const char *separator, struct buf *out)
         buf_printf(out, "%s%s", i ? separator : "", s->v[i]);
 }
 
-char **strv_pack(const struct strv *s)
+char **strv_pack(const struct strv *s, struct buf *room)
 {
     size_t size = (s->count + 1) * sizeof(char *);
 
     for (size_t i = 0; i < s->count; i++)
         size += strlen(s->v[i]) + 1;
+    buf_clear(room);
 
-    char **copy = xrealloc(NULL, size), *text = (char *)(copy + s->count + 1);
+    char **copy = (char **)buf_reserve(room, size), *text = (char *)(copy + s->count + 1);
     for (size_t i = 0; i < s->count; i++)
         text = stpcpy(copy[i] = text, s->v[i]) + 1;
     copy[s->count] = NULL;

@@ -18,8 +18,8 @@ void strv_add_all(struct strv *s, char *const *texts); /* TEXTS may be NULL */
 void strv_add_words(struct strv *s, struct span text);
 void strv_join(const struct strv *s, const char *separator, struct buf *out);
 
-/* A copy in one allocation, which the caller frees. */
-char **strv_pack(const struct strv *s);
+/* A copy that takes the place of whatever ROOM held. */
+char **strv_pack(const struct strv *s, struct buf *room);
 
 void strv_encode(const struct strv *s, struct buf *out);
 void strv_decode(struct strv *s, struct reader *r);

@@ -16,6 +16,7 @@ struct launch {
     int8_t *links_mpi;        /* by app: 0 until it matters, then 1 or -1 */
     uint32_t facts[FACT_COUNT];
     struct seating seating;
+    struct buf envs[BROOD_SIZE]; /* kept between broods, or each would map its memory anew */
     struct buf pids;
     struct timer next;
     exit_handler *exited;
@@ -24,7 +25,6 @@ struct launch {
 /* What is one rank's own, while it is being started. */
 struct berth {
     struct spawn how;
-    char **env;
     struct seat seat;
 };
 
@@ -94,7 +94,6 @@ static bool berth_init(struct berth *b, struct rank *r, struct error *err)
     struct launch *launch = r->crew->launch;
     struct program *p = &launch->programs[r->app];
 
-    b->env = NULL;
     b->how = (struct spawn){SPAWN_RANK,
                             p->path,
                             p->argv.v,
@@ -106,7 +105,7 @@ static bool berth_init(struct berth *b, struct rank *r, struct error *err)
     rank_env_fill(&p->env, launch->facts);
     if (!program_check(p, host->name, err) || !take_seat(r, &p->env.env, &b->seat, err))
         return false;
-    b->how.envp = b->env = strv_pack(&p->env.env);
+    b->how.envp = strv_pack(&p->env.env, &launch->envs[(r - r->crew->ranks) % BROOD_SIZE]);
     b->how.cpus = b->seat.bound ? b->seat.cpus.words : NULL;
     b->how.cpus_size = sizeof b->seat.cpus;
     return open_descriptors(r, b->how.fds) || cannot_start(r, err);
@@ -119,7 +118,6 @@ static void berth_fini(struct berth *b, const struct ranks *all)
     for (int i = 0; i < 4; i++)
         if (fds[i] >= 0 && fds[i] != all->no_input && (i != 2 || fds[2] != fds[1]))
             close(fds[i]);
-    free(b->env);
 }
 
 static void enrol(struct rank *r, pid_t pid)
@@ -211,6 +209,8 @@ static void start_some(void *ctx)
     }
     relay_send(&host->relay, MSG_STARTED, &launch->pids);
     seating_fini(&launch->seating);
+    for (size_t i = 0; i < BROOD_SIZE; i++)
+        buf_fini(&launch->envs[i]);
     if (crew->world->id == 0)
         feed_complete(&crew->all->feed);
 }
