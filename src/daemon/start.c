@@ -88,7 +88,7 @@ static bool cannot_start(const struct rank *r, struct error *err)
 }
 
 /* B needs berth_fini even after a failure. */
-static bool berth_init(struct berth *b, struct rank *r, struct error *err)
+static bool berth_init(struct berth *b, struct rank *r, struct buf *env, struct error *err)
 {
     const struct local_host *host = r->crew->all->host;
     struct launch *launch = r->crew->launch;
@@ -105,7 +105,7 @@ static bool berth_init(struct berth *b, struct rank *r, struct error *err)
     rank_env_fill(&p->env, launch->facts);
     if (!program_check(p, host->name, err) || !take_seat(r, &p->env.env, &b->seat, err))
         return false;
-    b->how.envp = strv_pack(&p->env.env, &launch->envs[(r - r->crew->ranks) % BROOD_SIZE]);
+    b->how.envp = strv_pack(&p->env.env, env);
     b->how.cpus = b->seat.bound ? b->seat.cpus.words : NULL;
     b->how.cpus_size = sizeof b->seat.cpus;
     return open_descriptors(r, b->how.fds) || cannot_start(r, err);
@@ -145,7 +145,8 @@ static bool spawn_alone(struct rank *r, const struct berth *b, struct error *err
 static bool start_one(struct rank *r, struct error *err)
 {
     struct berth berth;
-    bool started = berth_init(&berth, r, err) && spawn_alone(r, &berth, err);
+    bool started =
+        berth_init(&berth, r, &r->crew->launch->envs[0], err) && spawn_alone(r, &berth, err);
 
     berth_fini(&berth, r->crew->all);
     return started;
@@ -153,13 +154,14 @@ static bool start_one(struct rank *r, struct error *err)
 
 static bool start_brood(struct rank *ranks, struct brood *brood, struct error *err)
 {
+    struct buf *envs = ranks->crew->launch->envs;
     struct berth berths[BROOD_SIZE];
     pid_t pids[BROOD_SIZE];
     bool valid = true;
     size_t count = 0;
 
     for (; valid && count < BROOD_SIZE; count++)
-        if ((valid = berth_init(&berths[count], &ranks[count], err)))
+        if ((valid = berth_init(&berths[count], &ranks[count], &envs[count], err)))
             brood_add(brood, &berths[count].how);
     brood_close(brood, pids);
     for (size_t i = 0; i < count; i++) {
