@@ -7,7 +7,6 @@
 #include "base/log.h"
 #include "boot/call.h"
 #include "link/net.h"
-#include "link/netlink.h"
 #include "link/noise.h"
 
 enum {

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "link/netlink.h"
+#include "link/net.h"
 #include "rank/topology.h"
 
 enum { INTERFACES_MAX = 64 };

@@ -7,7 +7,6 @@
 
 #include "base/log.h"
 #include "link/net.h"
-#include "link/netlink.h"
 
 enum {
     STRANGERS_MAX = 1024, /* more than a host's ranks, which may all call at once */

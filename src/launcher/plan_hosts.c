@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "job/allocation.h"
 #include "launcher/plan.h"
-#include "link/netlink.h"
+#include "link/net.h"
 
 const char *plan_own_name(void)
 {

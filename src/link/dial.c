@@ -126,6 +126,7 @@ static void connected(void *ctx)
     } else {
         int fd = watch_release(&w->connecting);
 
+        net_defer_acks(fd);
         greet(w, fd, fd);
     }
     check_settled(w->dial);

@@ -1,10 +1,61 @@
 #include "link/net.h"
 
 #include <errno.h>
+#include <ifaddrs.h>
+#include <net/if.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <string.h>
 #include <unistd.h>
+
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+
+static bool is_link_local(const struct address *a)
+{
+    return a->size == 16 && a->bytes[0] == 0xfe && (a->bytes[1] & 0xc0) == 0x80;
+}
+
+void net_each_interface(void (*visit)(void *ctx, const char *name, const struct address *a),
+                        void *ctx)
+{
+    struct ifaddrs *all;
+
+    if (getifaddrs(&all) < 0)
+        return;
+    for (const struct ifaddrs *i = all; i; i = i->ifa_next) {
+        struct address a, mask;
+        uint16_t port;
+
+        if (!(i->ifa_flags & IFF_UP) || (i->ifa_flags & IFF_LOOPBACK) ||
+            !address_from_socket(i->ifa_addr, &a, &port) || is_link_local(&a))
+            continue;
+        address_from_socket(i->ifa_netmask, &mask, &port);
+        a.prefix = 0;
+        for (size_t byte = 0; byte < mask.size; byte++)
+            a.prefix += (uint8_t)__builtin_popcount(mask.bytes[byte]);
+        visit(ctx, i->ifa_name, &a);
+    }
+    freeifaddrs(all);
+}
+
+static void collect(void *ctx, const char *name, const struct address *a)
+{
+    addresses_add(ctx, a);
+}
+
+bool net_is_own(const struct address *a)
+{
+    struct addresses own = {0};
+
+    net_each_interface(collect, &own);
+
+    bool found = address_is_loopback(a) || addresses_contain(&own, a);
+    addresses_fini(&own);
+    return found;
+}
 
 bool net_split_endpoint(struct span text, struct span *name, uint16_t *port)
 {
@@ -126,16 +177,9 @@ int net_connect(const struct address *to, uint16_t port)
     socklen_t size = address_to_socket(to, port, &name);
     int fd = tcp_socket(to);
 
-    if (fd >= 0)
-        net_defer_acks(fd);
     if (fd >= 0 && connect(fd, (struct sockaddr *)&name, size) < 0 && errno != EINPROGRESS)
         return close_keeping_errno(fd);
     return fd;
-}
-
-void net_defer_acks(int fd)
-{
-    set_option(fd, IPPROTO_TCP, TCP_QUICKACK, 0);
 }
 
 int net_connect_error(int fd)
@@ -178,6 +222,11 @@ struct address net_remote_end(int fd, uint16_t *port)
     return end_of(fd, ask_remote, port);
 }
 
+void net_defer_acks(int fd)
+{
+    set_option(fd, IPPROTO_TCP, TCP_QUICKACK, 0);
+}
+
 void net_keep_alive(int fd, uint32_t patience_ms)
 {
     int interval = (int)MIN(MAX(patience_ms / 4000, 1), 3600);
@@ -196,4 +245,44 @@ bool net_is_silent(int fd, uint32_t patience_ms)
     return getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) == 0 &&
            MIN(info.tcpi_last_ack_recv, info.tcpi_last_data_recv) >= patience_ms &&
            (info.tcpi_retransmits > 0 || info.tcpi_probes > 1);
+}
+
+enum socket_owner net_peer_owner(int fd)
+{
+    struct {
+        struct nlmsghdr header;
+        struct inet_diag_req_v2 body;
+    } request = {
+        {.nlmsg_len = sizeof request,
+         .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+         .nlmsg_flags = NLM_F_REQUEST},
+        {.sdiag_family = AF_INET, .sdiag_protocol = IPPROTO_TCP, .idiag_states = ~0U},
+    };
+    struct {
+        struct nlmsghdr header;
+        struct inet_diag_msg body;
+    } reply = {0};
+    struct inet_diag_sockid *id = &request.body.id;
+    uint16_t our_port, their_port;
+    struct address ours = net_local_end(fd, &our_port), theirs = net_remote_end(fd, &their_port);
+
+    *id = (struct inet_diag_sockid){htons(their_port), htons(our_port),
+                                    .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}};
+    memcpy(id->idiag_src, theirs.bytes, 4);
+    memcpy(id->idiag_dst, ours.bytes, 4);
+
+    int kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    if (kernel < 0)
+        return OWNER_UNKNOWN;
+    bool answered = send(kernel, &request, sizeof request, 0) > 0 &&
+                    recv(kernel, &reply, sizeof reply, MSG_DONTWAIT) == sizeof reply &&
+                    reply.header.nlmsg_type == SOCK_DIAG_BY_FAMILY;
+    close(kernel);
+    if (!answered)
+        return OWNER_UNKNOWN;
+    /* A socket that its owner has closed has no inode, and reads as root's. */
+    return reply.body.idiag_uid == geteuid() && reply.body.idiag_inode &&
+                   reply.body.idiag_state == TCP_ESTABLISHED
+               ? OWNER_US
+               : OWNER_OTHER;
 }

@@ -1,9 +1,13 @@
-/* TCP sockets. They are non-blocking; failures leave errno set. */
+/* TCP sockets and this host's addresses. Sockets are non-blocking; failures leave errno set. */
 #pragma once
 
 #include "base/address.h"
 #include "base/error.h"
 
+/* Calls VISIT for each address of an interface that is up, other than loopback and link-local. */
+void net_each_interface(void (*visit)(void *ctx, const char *name, const struct address *a),
+                        void *ctx);
+bool net_is_own(const struct address *a);
 /* "PORT", "NAME:PORT" or "[IPV6]:PORT". */
 bool net_split_endpoint(struct span text, struct span *name, uint16_t *port);
 /* Blocks. Safe on a worker. */
@@ -15,15 +19,20 @@ int net_accept(int listener);
 uint16_t net_free_port(void); /* 0 if there is none */
 
 int net_connect(const struct address *to, uint16_t port);
-/* For a peer whose every message gets an answer, which can carry the acknowledgement. */
-void net_defer_acks(int fd);
 int net_connect_error(int fd); /* once FD is writable: 0, or an errno */
 
 struct address net_local_end(int fd, uint16_t *port);
 struct address net_remote_end(int fd, uint16_t *port);
 
+/* For a link, where most messages get an answer that can carry the acknowledgement. */
+void net_defer_acks(int fd);
 /* Has the kernel probe an idle peer, so that net_is_silent can judge it. */
 void net_keep_alive(int fd, uint32_t patience_ms);
 /* Whether the peer's kernel has acknowledged nothing for that long, though we asked. A peer that is
  * merely stopped, or not reading, still acknowledges. */
 bool net_is_silent(int fd, uint32_t patience_ms);
+
+enum socket_owner { OWNER_US, OWNER_OTHER, OWNER_UNKNOWN };
+
+/* Whose process holds the other end of a loopback connection. */
+enum socket_owner net_peer_owner(int fd);
