@@ -1,4 +1,4 @@
-/* The least that a launcher must do to keep muster's promises, for `make bench`.
+/* A skeleton of muster's design, for `make bench`.
  *
  *     bare HOSTS AGENT RANKS PROGRAM       the launcher, on the cluster's head
  *     bare PORT RANKS PROGRAM              a guard and a daemon
