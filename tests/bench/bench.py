@@ -57,6 +57,10 @@ def against_hydra(hosts, each, program):
     return {"Hydra": hydra(hosts, each, program), "muster": muster(hosts, each, program)}
 
 
+def fences(hosts, each, count, size):
+    return muster(hosts, each, f"{ACTOR} fences {count} {size}" if count else NOTHING)
+
+
 def crowded(library, *off):
     line = f"taskset -c {min(os.sched_getaffinity(0))} {MUSTER} -n 2 {{}} {mpi(library)} chatter 200"
     return {"spinning": line.format(" ".join(f"-x {setting}" for setting in off)), "muster": line.format("")}
@@ -145,7 +149,7 @@ def show_growth(rounds):
     for name, line in [("hosts", lambda k: muster(25 * k, 1, NOTHING)), ("ranks", lambda k: muster(4, 100 * k, NOTHING)),
                        ("output", lambda k: muster(4, 1, f"{ACTOR} lines {50000 * k} 128")),
                        ("environment", lambda k: environment(1000 * k) + muster(4, 4, NOTHING)),
-                       ("key-value data", lambda k: muster(16, 16, f"{ACTOR} pmi {100 * k} 4"))]:
+                       ("key-value data", lambda k: fences(16, 4, 20 * k, 1000))]:
         times = compare({k: line(k) for k in (1, 10)}, rounds)
         peaks = {k: peak_kilobytes(line(k)) for k in (1, 10)}
         print(f"ten times the {name}: {times[10] / times[1]:.1f} times the time, {peaks[10] / peaks[1]:.1f} times the memory")
@@ -160,17 +164,22 @@ def peak_kilobytes(command):
 
 
 def show_predictions(rounds):
-    """The costs come from two jobs of other sizes, in the same rounds."""
-    sizes = [(16, 1), (64, 1), (256, 1), (16, 16), (64, 16), (256, 16)]
-    real = compare({size: muster(*size, NOTHING) for size in [(100, 1), (100, 11), *sizes]}, rounds)
+    """Each cost is the difference between two jobs on 100 hosts. Other jobs, in the same rounds, test it."""
     cores = len(os.sched_getaffinity(0))
-    rank_us = round((real[100, 11] - real[100, 1]) * 1000 * cores / (100 * 10))
-    login_us = round(real[100, 1] * 1000 * cores / 100) - rank_us
-    print(f"simulator's costs: a login {login_us} µs, a rank {rank_us} µs")
-    for size in sizes:
-        predicted = float(subprocess.check_output([BUILD / "simulator", "predict", *map(str, [*size, cores, login_us, rank_us])]))
-        print(f"simulator, {size[0]} x {size[1]}: predicts {predicted:.0f} ms, real {real[size]:.0f} ms, "
-              f"error {predicted / real[size] - 1:+.0%}")
+    probes = [(100, 1, 0, 0), (100, 11, 0, 0), (100, 1, 1, 0), (100, 1, 101, 0), (100, 1, 20, 8), (100, 1, 20, 1008)]
+    jobs = [(hosts, *rest) for rest in [(1, 0, 0), (16, 0, 0), (16, 1, 200)] for hosts in (16, 64, 256)]
+    real = compare({job: fences(*job) for job in probes + jobs}, rounds)
+    one, eleven, barrier, barriers, light, heavy = (real[job] * 1000 * cores / 100 for job in probes)  # µs a host
+    rank = (eleven - one) / 10
+    # A barrier is a rank's request and reply, and both ends of a message up and one down. Each host
+    # receives 2 MB more in the heavy job, which the launcher sends.
+    costs = {"login": one - rank, "rank": rank, "message": (barriers - barrier) / 100 / 6, "megabyte": (heavy - light) / 4}
+    print("simulator's costs:", ", ".join(f"a {name} {cost:.0f} µs" for name, cost in costs.items()))
+    for job in jobs:
+        words = [str(round(number)) for number in (*job, cores, *costs.values())]
+        predicted = float(subprocess.check_output([BUILD / "simulator", "predict", *words]))
+        print(f"simulator, {job[0]} x {job[1]}{', with a fence' if job[2] else ''}: predicts {predicted:.0f} ms, "
+              f"real {real[job]:.0f} ms, error {predicted / real[job] - 1:+.0%}")
 
 
 def main(rounds="5", word=""):

@@ -3,6 +3,8 @@
  *     actor hello               prints its rank, the size and its host
  *     actor lines COUNT WIDTH   prints lines of its rank's letter
  *     actor pmi BYTES GETS      by PMI-1: puts a value, and gets others' between two barriers
+ *     actor fences COUNT BYTES  does as a simulated rank: a put, a barrier and a get, COUNT times;
+ *                               for 0 bytes, the barriers alone
  *     actor wait                says that it is ready, and waits for a signal
  *     actor exit CODE           the last rank exits with CODE, and the others wait */
 #include <stdio.h>
@@ -46,26 +48,57 @@ static const char *ask(const char *request)
     return reply;
 }
 
+static char space[256]; /* the name of the key-value space */
+
+static void join(void)
+{
+    ask("cmd=init pmi_version=1 pmi_subversion=1\n");
+    sscanf(strstr(ask("cmd=get_my_kvsname\n"), " kvsname="), " kvsname=%255s", space);
+}
+
+/* A key's value is its own number, padded to BYTES. */
+static void put(long key, int bytes)
+{
+    char request[2048];
+
+    snprintf(request, sizeof request, "cmd=put kvsname=%s key=k%ld value=%0*ld\n", space, key,
+             bytes, key);
+    ask(request);
+}
+
+static void get(long key)
+{
+    char request[512];
+
+    snprintf(request, sizeof request, "cmd=get kvsname=%s key=k%ld\n", space, key);
+
+    const char *value = strstr(ask(request), "value=");
+    if (!value || number(value + 6) != key)
+        exit(3);
+}
+
 static int exchange(long rank, long size, int bytes, long gets)
 {
-    char name[256], request[2048];
-
-    ask("cmd=init pmi_version=1 pmi_subversion=1\n");
-    sscanf(strstr(ask("cmd=get_my_kvsname\n"), " kvsname="), " kvsname=%255s", name);
-    snprintf(request, sizeof request, "cmd=put kvsname=%s key=k%ld value=%0*ld\n", name, rank,
-             bytes, rank);
-    ask(request);
+    join();
+    put(rank, bytes);
     ask("cmd=barrier_in\n");
-    for (long i = 0; i < gets; i++) {
-        long other = (rank + 1 + i * (size / gets + 1)) % size;
+    for (long i = 0; i < gets; i++)
+        get((rank + 1 + i * (size / gets + 1)) % size);
+    ask("cmd=barrier_in\n");
+    ask("cmd=finalize\n");
+    return 0;
+}
 
-        snprintf(request, sizeof request, "cmd=get kvsname=%s key=k%ld\n", name, other);
-
-        const char *value = strstr(ask(request), "value=");
-        if (!value || number(value + 6) != other)
-            return 3;
+static int fences(long rank, long size, long count, int bytes)
+{
+    join();
+    for (long i = 0; i < count; i++) {
+        if (bytes)
+            put(i * size + rank, bytes);
+        ask("cmd=barrier_in\n");
+        if (bytes)
+            get(i * size + (rank + 1) % size);
     }
-    ask("cmd=barrier_in\n");
     ask("cmd=finalize\n");
     return 0;
 }
@@ -82,6 +115,8 @@ int main(int argc, char **argv)
         return lines(rank, number(argv[2]), number(argv[3]));
     if (argc == 4 && strcmp(argv[1], "pmi") == 0 && size > 0)
         return exchange(rank, size, (int)number(argv[2]), number(argv[3]));
+    if (argc == 4 && strcmp(argv[1], "fences") == 0 && size > 0)
+        return fences(rank, size, number(argv[2]), (int)number(argv[3]));
     if (argc == 3 && strcmp(argv[1], "exit") == 0 && rank == size - 1)
         return (int)number(argv[2]);
     if (argc == 2 && printf("ready %d\n", getpid()) > 0)

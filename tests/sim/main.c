@@ -1,6 +1,6 @@
 /* simulator faults FIRST COUNT       runs small jobs with one fault each, from seed FIRST
  * simulator scale                    runs large jobs, with a core for each process
- * simulator predict HOSTS EACH CORES LOGIN_US RANK_US
+ * simulator predict HOSTS EACH FENCES BYTES CORES LOGIN_US RANK_US MESSAGE_US MEGABYTE_US
  *                                    the milliseconds of a job whose hosts share those cores */
 #include <inttypes.h>
 #include <stdio.h>
@@ -12,8 +12,8 @@
 static const struct costs measured = {.login_parent = 550,
                                       .login_child = 3700,
                                       .fork = 200,
-                                      .message = 8,
-                                      .kilobyte = 1,
+                                      .message = 21,
+                                      .megabyte = 1500,
                                       .latency = 0};
 
 static struct scenario draw(uint64_t seed)
@@ -80,48 +80,67 @@ static int run_faults(uint64_t first, uint64_t count)
     return failed != 0;
 }
 
+static bool show_large_job(uint32_t hosts, uint32_t put_bytes)
+{
+    struct scenario s = {hosts, 16, 128, .fences = 1, put_bytes, .costs = measured};
+
+    s.costs.login_wait = 200000;
+    s.costs.latency = 100;
+
+    struct result r = simulate(&s);
+    if (r.wrong || r.cause)
+        return puts(r.wrong ? r.wrong : r.verdict.cause), false;
+    /* A child takes a link and three pipes; a rank takes two pipes and a socket. */
+    printf("%7u %8u %5u %10.2f %9.1f %8.2f %8.1f %8.1f %12" PRIu64 "\n", hosts, hosts * s.each,
+           put_bytes, (double)r.started_us / 1e6, (double)(r.fenced_us - r.started_us) / 1e3,
+           (double)r.ended_us / 1e6, (double)r.bytes / 1e6, (double)r.memory / 1e6,
+           4 * r.children + 3 * (uint64_t)s.each);
+    return fflush(stdout) == 0;
+}
+
 static int run_scale(void)
 {
+    /* Every host keeps every put, and here all the hosts are in one process. */
+    enum { HOSTS_WITH_PUTS = 512 };
+    bool sound = true;
+
     puts("Simulated: 16 ranks a host, logins of 200 ms, messages of 0.1 ms, the default fanout.\n"
          "The last three columns are each at the process that has most.\n"
-         "  hosts    ranks  started s  fence ms  ended s  link MB  heap MB  descriptors");
-    for (uint32_t hosts = 64; hosts <= MAX_HOSTS; hosts *= 4) {
-        struct scenario s = {hosts, 16, 128, .fences = 1, .costs = measured};
+         "  hosts    ranks   put  started s  fence ms  ended s  link MB  heap MB  descriptors");
+    for (uint32_t hosts = 64; sound && hosts <= MAX_HOSTS; hosts *= 4)
+        sound = show_large_job(hosts, 0);
+    for (uint32_t hosts = 32; sound && hosts <= HOSTS_WITH_PUTS; hosts *= 4)
+        sound = show_large_job(hosts, 200);
+    return !sound;
+}
 
-        s.costs.login_wait = 200000;
-        s.costs.latency = 100;
+static int run_prediction(const uint32_t *job, const uint32_t *machine)
+{
+    struct scenario s = {job[0], job[1], 128, job[2], job[3]};
+    uint64_t login = machine[1];
 
-        struct result r = simulate(&s);
-        if (r.wrong || r.cause)
-            return puts(r.wrong ? r.wrong : r.verdict.cause), 1;
-        /* A child takes a link and three pipes; a rank takes two pipes and a socket. */
-        printf("%7u %8u %10.2f %9.1f %8.2f %8.1f %8.1f %12" PRIu64 "\n", hosts, hosts * s.each,
-               (double)r.started_us / 1e6, (double)(r.fenced_us - r.started_us) / 1e3,
-               (double)r.ended_us / 1e6, (double)r.bytes / 1e6, (double)r.memory / 1e6,
-               4 * r.children + 3 * (uint64_t)s.each);
-        fflush(stdout);
-    }
-    return 0;
+    s.costs.shared_cores = MIN(machine[0], LENGTH(((struct sim *)0)->cores));
+    s.costs.login_parent =
+        login * measured.login_parent / (measured.login_parent + measured.login_child);
+    s.costs.login_child = login - s.costs.login_parent;
+    s.costs.fork = machine[2];
+    s.costs.message = machine[3];
+    s.costs.megabyte = machine[4];
+    return printf("%.1f\n", (double)simulate(&s).ended_us / 1e3) < 0;
 }
 
 int main(int argc, char **argv)
 {
-    uint32_t n[5] = {0};
+    uint32_t n[9] = {0};
 
-    for (int i = 2; i < argc && i < 7; i++)
-        span_u32(span_of(argv[i]), UINT32_MAX, &n[i - 2]);
+    for (int i = 2; i < argc; i++)
+        if (i == 11 || !span_u32(span_of(argv[i]), UINT32_MAX, &n[i - 2]))
+            return 2;
     if (argc == 4 && strcmp(argv[1], "faults") == 0)
         return run_faults(n[0], n[1]);
     if (argc == 2 && strcmp(argv[1], "scale") == 0)
         return run_scale();
-    if (argc != 7 || strcmp(argv[1], "predict") != 0 || !n[0] || !n[1])
-        return 2;
-
-    struct scenario s = {n[0], n[1], 128, .costs = measured};
-    s.costs.login_parent =
-        n[3] * measured.login_parent / (measured.login_parent + measured.login_child);
-    s.costs.login_child = n[3] - s.costs.login_parent;
-    s.costs.fork = n[4];
-    s.costs.shared_cores = MIN(n[2], LENGTH(((struct sim *)0)->cores));
-    return printf("%.1f\n", (double)simulate(&s).ended_us / 1e3) < 0;
+    if (argc == 11 && strcmp(argv[1], "predict") == 0 && n[0] && n[1])
+        return run_prediction(n, n + 4);
+    return 2;
 }

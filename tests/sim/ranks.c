@@ -19,8 +19,9 @@ static void on_output(void *handle)
 {
     struct rank *r = handle;
     struct sim *sim = r->process->sim;
+    uint64_t answered = sim_spend(r->process, 2 * sim->s->costs.message); /* request and reply */
 
-    sim_at(r->process, sim_spend(r->process, sim->s->costs.message) + sim_jitter(sim), advance, r);
+    sim_at(r->process, answered + sim_jitter(sim), advance, r);
 }
 
 static void on_fence(void *ctx, struct span name, struct span data)

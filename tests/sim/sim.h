@@ -15,8 +15,8 @@ struct costs {
     uint64_t login_parent; /* the agent's fork and exec, the handshake, the parting */
     uint64_t login_child;  /* the shells, the daemon and its guard */
     uint64_t fork;         /* one rank's life */
-    uint64_t message;      /* at each end */
-    uint64_t kilobyte;     /* at each end */
+    uint64_t message;      /* at each end, on a link or a rank's socket */
+    uint64_t megabyte;     /* at each end */
     unsigned shared_cores; /* 0 if each process has a core to itself */
 };
 
@@ -70,7 +70,7 @@ struct process {
     struct list children, logins; /* the logins that wait for their turn */
     size_t logging_in;
     struct strv names;
-    uint64_t busy_until;
+    uint64_t busy_until, turn_ends;
     bool dead, frozen, ending, done;
 
     struct pmi *pmi;

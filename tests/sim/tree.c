@@ -47,6 +47,13 @@ static void report(struct process *p, enum loss loss, const char *what, uint32_t
     process_send(p, MSG_FAIL, &body);
 }
 
+static uint64_t spend_on_packet(struct process *p, size_t size)
+{
+    const struct costs *costs = &p->sim->s->costs;
+
+    return sim_spend(p, costs->message + costs->megabyte * size / 1000000);
+}
+
 static void arrive(struct process *p, void *arg);
 
 /* No bytes at all is the end of the stream. */
@@ -56,14 +63,13 @@ static void transmit(void *handle, struct span head, struct span body)
     struct sim *sim = from->owner->sim;
     size_t size = head.len + body.len;
     struct packet *packet = sim_alloc(sizeof *packet + size);
-    uint64_t cost = sim->s->costs.message + sim->s->costs.kilobyte * size / 1024;
 
     *packet = (struct packet){to, size};
     memcpy(mempcpy(packet->bytes, head.ptr, head.len), body.ptr, body.len);
     from->owner->bytes += size;
     to->owner->bytes += size;
 
-    uint64_t at = sim_spend(from->owner, cost) + sim->s->costs.latency + sim_jitter(sim);
+    uint64_t at = spend_on_packet(from->owner, size) + sim->s->costs.latency + sim_jitter(sim);
     to->last_arrival = MAX(to->last_arrival, at);
     sim_at(to->owner, to->last_arrival, arrive, packet);
 }
@@ -110,10 +116,9 @@ static void arrive(struct process *p, void *arg)
 {
     struct packet *packet = arg;
     struct end *e = packet->to;
-    const struct costs *costs = &p->sim->s->costs;
 
     if (!p->frozen && e->neighbour) {
-        sim_spend(p, costs->message + costs->kilobyte * packet->size / 1024);
+        spend_on_packet(p, packet->size);
 
         enum feed_result fed = packet->size ? node_feed(p->node, e->neighbour,
                                                         (struct span){packet->bytes, packet->size})
@@ -304,6 +309,20 @@ static void agent_connects(struct process *p, void *arg)
     sim_at(parent, sim_spend(p, p->sim->s->costs.login_child), logged_in, arg);
 }
 
+static void wake(struct process *p, void *arg)
+{
+}
+
+/* The real loop flushes once a turn, so what reaches a busy process goes on in one frame. */
+static bool is_in_mid_turn(struct process *p)
+{
+    uint64_t now = p->sim->now;
+
+    if (p->turn_ends < now && now < p->busy_until)
+        sim_at(p, p->turn_ends = p->busy_until, wake, NULL);
+    return now < p->turn_ends;
+}
+
 void process_settle(struct process *p)
 {
     struct sim *sim = p->sim;
@@ -324,6 +343,8 @@ void process_settle(struct process *p)
                    sim_jitter(sim),
                agent_connects, e);
     }
+    if (is_in_mid_turn(p))
+        return;
     node_flush(p->node);
     if (p->done || !p->ending || p->running || p->children.count || !node_is_drained(p->node))
         return;
