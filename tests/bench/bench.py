@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import time
+from itertools import takewhile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
@@ -92,12 +93,19 @@ ROWS = [
 ]
 
 
+def parse(command):
+    """Its words, and an environment with its leading NAME=VALUE words. env(1) takes quadratic time to set many."""
+    words = command.split()
+    settings = list(takewhile(lambda word: "=" in word, words))
+    return words[len(settings):], ENV | dict(setting.split("=", 1) for setting in settings)
+
+
 def measure(command):
     """Milliseconds, or what went wrong. Output goes through a pipe, as it would to a log."""
+    words, env = parse(command)
     reader = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
     began = time.perf_counter()
-    process = subprocess.Popen(command.split(), env=ENV, stdin=subprocess.DEVNULL, stdout=reader.stdin,
-                               stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(words, env=env, stdin=subprocess.DEVNULL, stdout=reader.stdin, stderr=subprocess.DEVNULL)
     ended = os.pidfd_open(process.pid)
     in_time = select.select([ended], [], [], LIMIT)[0]
     taken = (time.perf_counter() - began) * 1000
@@ -144,7 +152,7 @@ def show_memory():
 
 def show_growth(rounds):
     def environment(count):
-        return "env " + " ".join(f"V{i}={'x' * 100}" for i in range(count)) + " "
+        return "".join(f"V{i}={'x' * 100} " for i in range(count))
 
     for name, line in [("hosts", lambda k: muster(25 * k, 1, NOTHING)), ("ranks", lambda k: muster(4, 100 * k, NOTHING)),
                        ("output", lambda k: muster(4, 1, f"{ACTOR} lines {50000 * k} 128")),
@@ -159,7 +167,8 @@ def show_growth(rounds):
 
 def peak_kilobytes(command):
     """That of the largest process in the job."""
-    return int(subprocess.run(["/usr/bin/time", "-f", "%M", *command.split()], env=ENV, stdin=subprocess.DEVNULL,
+    words, env = parse(command)
+    return int(subprocess.run(["/usr/bin/time", "-f", "%M", *words], env=env, stdin=subprocess.DEVNULL,
                               stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True).stderr)
 
 

@@ -9,11 +9,11 @@
 #include "fuzz/fixture.h"
 #include "sim/sim.h"
 
-static const struct costs measured = {.login_parent = 550,
-                                      .login_child = 3700,
-                                      .fork = 200,
-                                      .message = 21,
-                                      .megabyte = 1500,
+static const struct costs measured = {.login_parent = 700,
+                                      .login_child = 4600,
+                                      .fork = 350,
+                                      .message = 20,
+                                      .megabyte = 1600,
                                       .latency = 0};
 
 static struct scenario draw(uint64_t seed)
