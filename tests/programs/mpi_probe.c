@@ -204,6 +204,10 @@ static void session(void)
     MPI_Comm_rank(comm, &rank);
     MPI_Comm_size(comm, &size);
     exchange(comm);
+    /* Open MPI 5 acknowledges a peer's first message, and ends a session with no fence. A rank that
+     * leaves before that arrives resets the connection, and its peer dies of SIGPIPE, under any
+     * launcher. A second round's messages arrive behind the acknowledgements. */
+    exchange(comm);
     printf("rank=%d size=%d\n", rank, size);
     MPI_Group_free(&group);
     MPI_Comm_free(&comm);
