@@ -35,18 +35,19 @@ def library(request):
 
 @pytest.fixture
 def alter():
-    """alter(HOSTS, DO, UNDO) runs a command on each host now, and another after the test."""
-    undo = []
+    """alter(HOSTS, DO, UNDO) runs a command on each host now, and another after the test.
 
+    Every UNDO runs, even if one fails. Unmount with -l: the far end of a login that muster gave up
+    ends a moment after muster, and nothing_left is what waits for it.
+    """
     def change(hosts, command, reverse):
         for host in hosts.split():
             words = {"host": host, "number": 250 if host == "head" else host[1:]}
             on(host, command.format(**words))
-            undo.append((host, reverse.format(**words)))
+            undo.callback(on, host, reverse.format(**words))
 
-    yield change
-    for host, command in reversed(undo):
-        on(host, command)
+    with contextlib.ExitStack() as undo:
+        yield change
 
 
 @pytest.fixture
@@ -62,7 +63,7 @@ def firewall(alter):
 @pytest.fixture
 def uninstalled(alter):
     """uninstalled(HOSTS) hides muster from them, and leaves the test programs."""
-    return lambda hosts: alter(hosts, f"mount --bind /dev/null {MUSTER}", f"umount {MUSTER}")
+    return lambda hosts: alter(hosts, f"mount --bind /dev/null {MUSTER}", f"umount -l {MUSTER}")
 
 
 @pytest.fixture

@@ -71,7 +71,7 @@ def test_shipping_is_bounded_in_memory_and_names_a_full_disk(alter, tmp_path):
     job.signal(signal.SIGTERM).finish()
     assert max(peaks) < 8000
     for place in ("/tmp", "/var/tmp", "/dev/shm", "/run/testbed/home"):
-        alter("n2", f"mount -t tmpfs -o size=1m x {place}", f"umount {place}")
+        alter("n2", f"mount -t tmpfs -o size=1m x {place}", f"umount -l {place}")
     muster("-H", "n1,n2", "--ship-file", tmp_path / "big", "true").fails(125, "to n2: they need 200000000 bytes")
 
 

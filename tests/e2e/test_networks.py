@@ -38,7 +38,7 @@ def hosts_of(job):
 @pytest.mark.parametrize("line", ["", "127.0.1.1 head"])
 def test_heads_name_is_not_needed(line, alter, tmp_path):
     (tmp_path / "hosts").write_text(line + "\n")
-    alter("head n1 n2 n3", f"mount --bind {tmp_path}/hosts /etc/hosts", "umount /etc/hosts")
+    alter("head n1 n2 n3", f"mount --bind {tmp_path}/hosts /etc/hosts", "umount -l /etc/hosts")
     assert muster("-H", "head,n1,n2,n3", ACTOR, "hello").ok().lines == greetings(["head", "n1", "n2", "n3"])
 
 
@@ -63,7 +63,7 @@ def test_ranks_are_steered_only_when_a_network_is_shown_bad(request):
 
 def test_steering_keeps_a_faster_fabric(docker0, alter):
     port = "/sys/class/infiniband/mlx5_0/ports/1"
-    alter("n1 n2", f"mount -t tmpfs x /sys/class; mkdir -p {port}; echo '4: ACTIVE' >{port}/state", "umount /sys/class")
+    alter("n1 n2", f"mount -t tmpfs x /sys/class; mkdir -p {port}; echo '4: ACTIVE' >{port}/state", "umount -l /sys/class")
     assert set(muster("-H", "n1,n2", "sh", "-c", "echo $UCX_NET_DEVICES").ok().lines) == {"eth0,mlx5_0:1"}
 
 
@@ -117,7 +117,7 @@ def doctor(*args):
 
 
 def test_doctor_passes_a_healthy_cluster_and_shows_differences(docker0, alter):
-    alter("n2", "mount -t tmpfs -o size=100m shm /dev/shm", "umount /dev/shm")
+    alter("n2", "mount -t tmpfs -o size=100m shm /dev/shm", "umount -l /dev/shm")
     out = muster("--doctor", "-H", "head,n1,n2,n3", mpi("mpich4")).ok().out
     assert "differs /dev/shm      100 MiB (n2)" in out and "10.77.0.0/16 connects all 12 pairs" in out
     assert "172.17.0.0/16 fails for 12 of 12 pairs, so muster keeps the ranks off it" in out
@@ -132,8 +132,8 @@ def test_doctor_names_a_cut_pair_that_the_tree_never_uses(firewall):
 
 
 def test_doctor_finds_what_would_stop_a_job(alter):
-    alter("n1", f"mount --bind /dev/null {mpi('mpich4')}", f"umount {mpi('mpich4')}")
-    alter("n2", "mount -t tmpfs -o size=1m x /dev/shm", "umount /dev/shm")
+    alter("n1", f"mount --bind /dev/null {mpi('mpich4')}", f"umount -l {mpi('mpich4')}")
+    alter("n2", "mount -t tmpfs -o size=1m x /dev/shm", "umount -l /dev/shm")
     alter("n1 n2", "mkdir /tmp/d", "rmdir /tmp/d")
     _, problems = doctor("-H", "n1,nowhere,n2,n3", "--fanout", "1", "--wdir", "/tmp/d", mpi("mpich4"))
     assert {(check["host"], check["check"]) for check in problems} == {

@@ -57,7 +57,7 @@ def test_apptainer_example(tmp_path, key, alter):
     shutil.copy(key, shared / "key")
     os.chown(shared / "key", 65534, 65534)
     os.chown(shared / "home", 65534, 65534)
-    alter("n1 n2 n3", f"mount --bind {CONDA}/apptainer {shared}/conda", f"umount {shared}/conda")
+    alter("n1 n2 n3", f"mount --bind {CONDA}/apptainer {shared}/conda", f"umount -l {shared}/conda")
     (shared / "bin/apptainer").write_text(
         f"#!/bin/sh\nexec setpriv --reuid 65534 --regid 65534 --clear-groups env HOME={shared}/home "
         f'PATH={shared}/conda/bin:$PATH {shared}/conda/bin/apptainer -s "$@"\n')
