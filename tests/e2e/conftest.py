@@ -35,11 +35,7 @@ def library(request):
 
 @pytest.fixture
 def alter():
-    """alter(HOSTS, DO, UNDO) runs a command on each host now, and another after the test.
-
-    Every UNDO runs, even if one fails. Unmount with -l: the far end of a login that muster gave up
-    ends a moment after muster, and nothing_left is what waits for it.
-    """
+    """alter(HOSTS, DO, UNDO) runs a command on each host now, and another after the test, even if others fail."""
     def change(hosts, command, reverse):
         for host in hosts.split():
             words = {"host": host, "number": 250 if host == "head" else host[1:]}
@@ -48,6 +44,13 @@ def alter():
 
     with contextlib.ExitStack() as undo:
         yield change
+
+
+@pytest.fixture
+def mount(alter):
+    """mount(HOSTS, WHAT, PLACE) holds for the test. It unmounts lazily: the far end of a login that muster
+    gave up ends a moment after muster, and nothing_left is what waits for it."""
+    return lambda hosts, what, place: alter(hosts, f"mount {what} {place}", f"umount -l {place}")
 
 
 @pytest.fixture
@@ -61,9 +64,9 @@ def firewall(alter):
 
 
 @pytest.fixture
-def uninstalled(alter):
+def uninstalled(mount):
     """uninstalled(HOSTS) hides muster from them, and leaves the test programs."""
-    return lambda hosts: alter(hosts, f"mount --bind /dev/null {MUSTER}", f"umount -l {MUSTER}")
+    return lambda hosts: mount(hosts, "--bind /dev/null", MUSTER)
 
 
 @pytest.fixture

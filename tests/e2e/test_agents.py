@@ -71,16 +71,17 @@ def test_self_copy_through_odd_shells(name, tmp_path, uninstalled):
 
 
 @pytest.mark.parametrize("option", ["noexec", "ro", "size=64k"])
-def test_self_copy_passes_over_an_unusable_tmp(option, alter, uninstalled):
+def test_self_copy_passes_over_an_unusable_tmp(option, mount, uninstalled):
     uninstalled("n1 n2 n3 n4")
-    alter("n1 n2 n3 n4", f"mount -t tmpfs -o {option} tmp /tmp", "left=$(ls -A /tmp); umount -l /tmp; test -z \"$left\"")
+    mount("n1 n2 n3 n4", f"-t tmpfs -o {option} tmp", "/tmp")
     assert through("rsh").ok().lines == greetings(HOSTS)
+    assert not any(on(host, "ls -A /tmp") for host in HOSTS)
 
 
-def test_nowhere_to_copy_to(alter, uninstalled):
+def test_nowhere_to_copy_to(mount, uninstalled):
     uninstalled("n1")
     for place in ("/tmp", "/var/tmp", "/dev/shm", STATE / "home"):
-        alter("n1", f"mount -t tmpfs -o noexec tmp {place}", f"umount -l {place}")
+        mount("n1", "-t tmpfs -o noexec tmp", place)
     muster("-H", "n1", "true").fails(125, "cannot start on n1: none of", hint="--remote-path")
 
 
@@ -113,8 +114,8 @@ def another_build(tmp_path):
     return tmp_path / "other"
 
 
-def test_muster_of_another_build_is_passed_over(alter, tmp_path):
-    alter("n2", f"mount --bind {another_build(tmp_path)} {MUSTER}", f"umount -l {MUSTER}")
+def test_muster_of_another_build_is_passed_over(mount, tmp_path):
+    mount("n2", f"--bind {another_build(tmp_path)}", MUSTER)
     job = through("rsh", "-v").ok()
     assert job.lines == greetings(HOSTS) and job.err.count("sending this muster") == 1
     through("rsh", "--remote-path", MUSTER).fails(125, "on n2: the muster there is build 000000000000")

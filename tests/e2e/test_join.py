@@ -4,7 +4,7 @@ import stat
 
 import pytest
 
-from cluster import ACTOR, MUSTER, Job, find, greetings, mpi, muster, run, wait_for
+from cluster import ACTOR, MUSTER, Job, find, greetings, mpi, muster, on, run, wait_for
 from test_agents import another_build
 
 
@@ -36,9 +36,9 @@ def test_several_nodes_on_one_host(key):
 
 
 @pytest.mark.parametrize("stale", ["", "10.77.9.9 n1\n"])
-def test_name_that_resolves_late_or_to_an_old_address(stale, key, alter, tmp_path):
+def test_name_that_resolves_late_or_to_an_old_address(stale, key, mount, tmp_path):
     (tmp_path / "hosts").write_text(stale)
-    alter("n2", f"mount --bind {tmp_path}/hosts /etc/hosts", "umount -l /etc/hosts")
+    mount("n2", f"--bind {tmp_path}/hosts", "/etc/hosts")
     early = join("n2", key, "-v", "--ppn", "1", ACTOR, "hello", nodes=2).expect("not yet in", stream="stderr")
     lead = join("n1", key, "--ppn", "1", ACTOR, "hello", nodes=2)
     lead.expect("muster: waiting for 1 more host to join (here: n1)", stream="stderr")
@@ -131,10 +131,11 @@ def test_as_pid_1_it_reaps_orphans_and_heeds_sigterm():
     job.finish().fails(143, "interrupted by SIGTERM")
 
 
-def test_default_count_respects_the_cpu_set_and_the_quota(alter):
+def test_default_count_respects_the_cpu_set_and_the_quota(mount):
     assert run("taskset", "-c", min(os.sched_getaffinity(0)), MUSTER, "echo").ok().out == "\n"
-    alter("n1", "mount -t tmpfs x /sys/fs/cgroup; mkdir /sys/fs/cgroup/cpu; cd /sys/fs/cgroup; echo 50000 100000 >cpu.max;"
-          "echo 50000 >cpu/cpu.cfs_quota_us; echo 100000 >cpu/cpu.cfs_period_us", "umount -l /sys/fs/cgroup")
+    mount("n1", "-t tmpfs x", "/sys/fs/cgroup")
+    on("n1", "mkdir /sys/fs/cgroup/cpu; cd /sys/fs/cgroup; echo 50000 100000 >cpu.max;"
+       "echo 50000 >cpu/cpu.cfs_quota_us; echo 100000 >cpu/cpu.cfs_period_us")
     show = ["--use-hwthread-cpus", "sh", "-c", "echo ${OMPI_MCA_mpi_yield_when_idle:-0}"]
     assert muster(*show, host="n1").ok().lines == ["0"]
     assert muster("-n", "2", *show, host="n1").ok().lines == ["1", "1"]

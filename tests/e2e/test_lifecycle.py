@@ -62,7 +62,7 @@ def test_ranks_start_among_the_files_where_the_launchers_directory_is_missing(al
     assert muster("-H", "head,n1", "--ship-file", "input", "cat", "input", cwd="/tmp/d").ok().lines == ["text"] * 2
 
 
-def test_shipping_is_bounded_in_memory_and_names_a_full_disk(alter, tmp_path):
+def test_shipping_is_bounded_in_memory_and_names_a_full_disk(mount, tmp_path):
     (tmp_path / "big").write_bytes(b"")
     os.truncate(tmp_path / "big", 200_000_000)
     job = start("-H", "n1,n2", "--fanout", "1", "--ship-file", tmp_path / "big", ACTOR, "wait")
@@ -71,7 +71,7 @@ def test_shipping_is_bounded_in_memory_and_names_a_full_disk(alter, tmp_path):
     job.signal(signal.SIGTERM).finish()
     assert max(peaks) < 8000
     for place in ("/tmp", "/var/tmp", "/dev/shm", "/run/testbed/home"):
-        alter("n2", f"mount -t tmpfs -o size=1m x {place}", f"umount -l {place}")
+        mount("n2", "-t tmpfs -o size=1m x", place)
     muster("-H", "n1,n2", "--ship-file", tmp_path / "big", "true").fails(125, "to n2: they need 200000000 bytes")
 
 

@@ -36,9 +36,9 @@ def hosts_of(job):
 
 
 @pytest.mark.parametrize("line", ["", "127.0.1.1 head"])
-def test_heads_name_is_not_needed(line, alter, tmp_path):
+def test_heads_name_is_not_needed(line, mount, tmp_path):
     (tmp_path / "hosts").write_text(line + "\n")
-    alter("head n1 n2 n3", f"mount --bind {tmp_path}/hosts /etc/hosts", "umount -l /etc/hosts")
+    mount("head n1 n2 n3", f"--bind {tmp_path}/hosts", "/etc/hosts")
     assert muster("-H", "head,n1,n2,n3", ACTOR, "hello").ok().lines == greetings(["head", "n1", "n2", "n3"])
 
 
@@ -61,9 +61,11 @@ def test_ranks_are_steered_only_when_a_network_is_shown_bad(request):
     muster(*THREE, "--net", "ib0", "true").fails(125, "n1 has no interface that matches --net ib0")
 
 
-def test_steering_keeps_a_faster_fabric(docker0, alter):
+def test_steering_keeps_a_faster_fabric(docker0, mount):
     port = "/sys/class/infiniband/mlx5_0/ports/1"
-    alter("n1 n2", f"mount -t tmpfs x /sys/class; mkdir -p {port}; echo '4: ACTIVE' >{port}/state", "umount -l /sys/class")
+    mount("n1 n2", "-t tmpfs x", "/sys/class")
+    for host in ("n1", "n2"):
+        on(host, f"mkdir -p {port}; echo '4: ACTIVE' >{port}/state")
     assert set(muster("-H", "n1,n2", "sh", "-c", "echo $UCX_NET_DEVICES").ok().lines) == {"eth0,mlx5_0:1"}
 
 
@@ -116,8 +118,8 @@ def doctor(*args):
     return result, problems
 
 
-def test_doctor_passes_a_healthy_cluster_and_shows_differences(docker0, alter):
-    alter("n2", "mount -t tmpfs -o size=100m shm /dev/shm", "umount -l /dev/shm")
+def test_doctor_passes_a_healthy_cluster_and_shows_differences(docker0, mount):
+    mount("n2", "-t tmpfs -o size=100m shm", "/dev/shm")
     out = muster("--doctor", "-H", "head,n1,n2,n3", mpi("mpich4")).ok().out
     assert "differs /dev/shm      100 MiB (n2)" in out and "10.77.0.0/16 connects all 12 pairs" in out
     assert "172.17.0.0/16 fails for 12 of 12 pairs, so muster keeps the ranks off it" in out
@@ -131,9 +133,9 @@ def test_doctor_names_a_cut_pair_that_the_tree_never_uses(firewall):
     assert [check["value"] for check in problems] == ["n2 cannot reach n3 at 10.77.1.3: Connection refused"]
 
 
-def test_doctor_finds_what_would_stop_a_job(alter):
-    alter("n1", f"mount --bind /dev/null {mpi('mpich4')}", f"umount -l {mpi('mpich4')}")
-    alter("n2", "mount -t tmpfs -o size=1m x /dev/shm", "umount -l /dev/shm")
+def test_doctor_finds_what_would_stop_a_job(alter, mount):
+    mount("n1", "--bind /dev/null", mpi("mpich4"))
+    mount("n2", "-t tmpfs -o size=1m x", "/dev/shm")
     alter("n1 n2", "mkdir /tmp/d", "rmdir /tmp/d")
     _, problems = doctor("-H", "n1,nowhere,n2,n3", "--fanout", "1", "--wdir", "/tmp/d", mpi("mpich4"))
     assert {(check["host"], check["check"]) for check in problems} == {

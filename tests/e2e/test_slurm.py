@@ -44,7 +44,7 @@ def test_rank_wrapper_under_srun():
     assert set(run(*srun, "--as=rank", "sh", "-c", "echo $MASTER_ADDR", env=SLURM).ok().lines) == {"n1"}
 
 
-def test_apptainer_example(tmp_path, key, alter):
+def test_apptainer_example(tmp_path, key, mount):
     """Apptainer runs here only for an ordinary user, so a stand-in on PATH becomes one first."""
     shared = ROOT.parent / "apptainer"
     for name in ("image/bin", "image/etc", "image/tmp", "image/proc", "image/dev", "bin", "home", "conda"):
@@ -57,7 +57,7 @@ def test_apptainer_example(tmp_path, key, alter):
     shutil.copy(key, shared / "key")
     os.chown(shared / "key", 65534, 65534)
     os.chown(shared / "home", 65534, 65534)
-    alter("n1 n2 n3", f"mount --bind {CONDA}/apptainer {shared}/conda", f"umount -l {shared}/conda")
+    mount("n1 n2 n3", f"--bind {CONDA}/apptainer", f"{shared}/conda")
     (shared / "bin/apptainer").write_text(
         f"#!/bin/sh\nexec setpriv --reuid 65534 --regid 65534 --clear-groups env HOME={shared}/home "
         f'PATH={shared}/conda/bin:$PATH {shared}/conda/bin/apptainer -s "$@"\n')

@@ -131,16 +131,19 @@ static int run_prediction(const uint32_t *job, const uint32_t *machine)
 
 int main(int argc, char **argv)
 {
-    uint32_t n[9] = {0};
+    enum { JOB = 4, MACHINE = 5, ARGC_MAX = 2 + JOB + MACHINE };
+    uint32_t n[JOB + MACHINE] = {0};
 
+    if (argc > ARGC_MAX)
+        return 2;
     for (int i = 2; i < argc; i++)
-        if (i == 11 || !span_u32(span_of(argv[i]), UINT32_MAX, &n[i - 2]))
+        if (!span_u32(span_of(argv[i]), UINT32_MAX, &n[i - 2]))
             return 2;
     if (argc == 4 && strcmp(argv[1], "faults") == 0)
         return run_faults(n[0], n[1]);
     if (argc == 2 && strcmp(argv[1], "scale") == 0)
         return run_scale();
-    if (argc == 11 && strcmp(argv[1], "predict") == 0 && n[0] && n[1])
-        return run_prediction(n, n + 4);
+    if (argc == ARGC_MAX && strcmp(argv[1], "predict") == 0 && n[0] && n[1])
+        return run_prediction(n, n + JOB);
     return 2;
 }

@@ -15,7 +15,7 @@ struct costs {
     uint64_t login_parent; /* the agent's fork and exec, the handshake, the parting */
     uint64_t login_child;  /* the shells, the daemon and its guard */
     uint64_t fork;         /* one rank's life */
-    uint64_t message;      /* at each end, on a link or a rank's socket */
+    uint64_t message;      /* at each end of a link; once on a rank's socket */
     uint64_t megabyte;     /* at each end */
     unsigned shared_cores; /* 0 if each process has a core to itself */
 };
