@@ -75,6 +75,7 @@ void jobinfo_add(const struct pmi *pmi, const struct pmi_world *w, const struct 
 bool jobinfo_add_peer(const struct pmi *pmi, const struct pmi_world *w, uint32_t rank,
                       struct buf *out)
 {
+    const struct pmi_rank *local = store_local_rank(w, rank);
     struct record record;
     struct buf blob = {0};
 
@@ -83,6 +84,10 @@ bool jobinfo_add_peer(const struct pmi *pmi, const struct pmi_world *w, uint32_t
     v21_add_proc(v21_add_item(&blob), w->name, rank);
     v21_add_string(v21_add_kval(&blob, "pmix.hname", V21_STRING), record.host_name);
     add_u32(&blob, "pmix.nodeid", record.node);
+    if (local) { /* Open MPI 5 reaches a peer through shared memory only if it can learn these */
+        buf_u16(v21_add_kval(&blob, "pmix.lrank", V21_UINT16), local->local_rank);
+        buf_u16(v21_add_kval(&blob, "pmix.nrank", V21_UINT16), local->host_rank);
+    }
     buf_add(&blob, record.data);
     v21_add_bytes(v21_add_item(out), buf_span(&blob));
     buf_fini(&blob);
