@@ -105,29 +105,6 @@ bool file_make_directories(const char *path)
     return made;
 }
 
-/* Not nftw: that cannot enter a directory whose owner took its own permissions away. */
-static void remove_at(int parent, const char *name)
-{
-    if (unlinkat(parent, name, 0) == 0 || errno != EISDIR)
-        return;
-    fchmodat(parent, name, 0700, 0);
-
-    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *dir = fd < 0 ? NULL : fdopendir(fd);
-    if (!dir)
-        return;
-    for (struct dirent *entry; (entry = readdir(dir));)
-        if (!span_among(span_of(entry->d_name), ". .."))
-            remove_at(fd, entry->d_name);
-    closedir(dir);
-    unlinkat(parent, name, AT_REMOVEDIR);
-}
-
-void file_remove_tree(const char *path)
-{
-    remove_at(AT_FDCWD, path);
-}
-
 char *file_resolve(const char *directory, const char *path)
 {
     return directory && *directory && *path != '/' ? xformat("%s/%s", directory, path)

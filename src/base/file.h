@@ -16,7 +16,6 @@ bool file_replace(const char *path, struct span bytes);
 /* The names in a directory that do not start with a dot, sorted; none if it is missing. */
 void file_list(const char *directory, struct strv *names);
 bool file_make_directories(const char *path);
-void file_remove_tree(const char *path);
 /* PATH as seen from DIRECTORY, which may be NULL. The caller frees it. */
 char *file_resolve(const char *directory, const char *path);
 const char *file_base_name(const char *path);

@@ -64,6 +64,9 @@ static void wire(const struct wireup *wireup, const struct world *world, bool cr
     env_set_number(env, "OMPI_UNIVERSE_SIZE", world->universe);
     env_set_number(env, "OMPI_NUM_APP_CTX", (uint32_t)world->apps.count);
     if (shared_memory) {
+        scratch_make_shared_memory(host->scratch);
+        env_default(env, "I_MPI_SHM_FILE_PREFIX_4K", shared_memory);
+        env_default(env, "UCX_POSIX_DIR", shared_memory);
         env_set(env, "OMPI_MCA_btl_vader_backing_directory", shared_memory);
         env_set(env, "OMPI_MCA_btl_sm_backing_directory", shared_memory);
     }

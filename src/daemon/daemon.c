@@ -124,8 +124,8 @@ static void end(struct daemon *d, bool at_once)
  * the files go first as well as last. Shipped ones may still be needed. */
 static void end_unbidden(struct daemon *d, bool at_once)
 {
-    if (!d->done && !d->host.cargo)
-        scratch_remove(d->host.scratch);
+    if (d->started && !d->done && !d->host.cargo)
+        scratch_remove(d->host.scratch, d->host.name);
     end(d, at_once);
 }
 

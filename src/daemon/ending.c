@@ -97,7 +97,7 @@ void job_end_advance(struct job_end *e)
     if (e->stage == STAGE_STRAYS && (quiet || e->at_once))
         sweep(e);
     if (e->stage == STAGE_DRAINING && quiet) {
-        scratch_remove(e->ranks->host->scratch);
+        scratch_remove(e->ranks->host->scratch, e->ranks->host->name);
         e->stage = STAGE_CLEAN;
     }
 }

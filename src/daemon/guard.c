@@ -74,7 +74,7 @@ struct scratch *guard_start(int link_fd, bool follow_parent)
     int status = watch_over(daemon, scratch, &signals);
     if (status != 0) {
         sweep_all();
-        scratch_remove(scratch);
+        scratch_remove(scratch, "this host");
     }
     _exit(WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_MUSTER);
 }

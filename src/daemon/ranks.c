@@ -96,8 +96,22 @@ static void provoke(struct rank *r, int number)
     r->provoked |= !(process_stat(r->child.pid, &now) && (now.exiting || now.state == 'Z'));
 }
 
+static bool is_in_a_ranks_group(void *ctx, pid_t pid)
+{
+    const struct ranks *all = ctx;
+    pid_t group = getpgid(pid);
+
+    for (size_t i = 0; i < all->ncrews; i++)
+        for (size_t j = 0; j < all->crews[i]->started; j++)
+            if (all->crews[i]->ranks[j].child.pid && all->crews[i]->ranks[j].group == group)
+                return true;
+    return false;
+}
+
 void ranks_end(struct ranks *all, int number)
 {
+    if (all->running)
+        segments_note_held(&all->host->scratch->segments, is_in_a_ranks_group, all);
     all->closed = true;
     each_running(all, provoke, number);
     ranks_signal(all, number);

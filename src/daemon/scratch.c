@@ -1,8 +1,6 @@
 #include "daemon/scratch.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -11,7 +9,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/table.h"
+#include "base/log.h"
+#include "base/remove.h"
+#include "daemon/shipped.h"
 #include "link/key.h"
 
 #define SHM "/dev/shm"
@@ -26,7 +26,7 @@ struct scratch *scratch_new(void)
         s = NEW(struct scratch); /* which reports the lack of memory */
     snprintf(s->name, sizeof s->name, "muster.%s", random);
     free(random);
-    s->began = time(NULL) - 1; /* file times come from a coarser clock */
+    s->shipped_date = time(NULL) - 2;
     return s;
 }
 
@@ -78,69 +78,25 @@ void scratch_make_shared_memory(struct scratch *s)
     free(path);
 }
 
-static void remove_from_shm(const char *name, const char *suffix)
+void scratch_remove(struct scratch *s, const char *host)
 {
-    char *path = xformat(SHM "/%s%s", name, suffix);
+    bool keep = s->has_results && !shipped_remove_unchanged(s->directory, s->shipped_date);
+    char *shared_memory = xformat(SHM "/%s.shm", s->name);
+    struct error err;
 
-    file_remove_tree(path);
-    free(path);
-}
+    if (keep)
+        notice("kept what the ranks wrote on %s in %s/" SHIP_DIRECTORY, host, s->directory);
+    if (s->directory[0] && !remove_tree(s->directory, keep ? SHIP_DIRECTORY : NULL, &err))
+        notice("on %s, %s", host, err.cause);
+    if (s->has_shared_memory && !remove_tree(shared_memory, NULL, &err))
+        notice("on %s, %s", host, err.cause);
+    free(shared_memory);
 
-/* MPICH 5 names its segments after a hash of the world's name; after 5.0, with a count of the
- * initialisations added to it. */
-static bool is_mpich_segment(const struct scratch *s, struct span name)
-{
-    enum { INITIALISATIONS = 8 };
-    char text[sizeof s->job_name + 32];
-
-    if (!span_skip(&name, "mpich_shm_") && !span_skip(&name, "mpich_vci_"))
-        return false;
-
-    unsigned long hash = strtoul(name.ptr, NULL, 16);
+    segments_remove(&s->segments);
     for (uint32_t world = 1; world <= s->wired_worlds; world++) {
-        for (unsigned count = 0; count <= INITIALISATIONS; count++) {
-            snprintf(text, sizeof text, count ? "%s@%u-%u" : "%s@%u", s->job_name, world, count);
-            if (fnv1a(span_of(text)) == hash)
-                return true;
-        }
+        char *name = xformat("%s@%u", s->job_name, world);
+
+        segments_remove_named_after(name);
+        free(name);
     }
-    return false;
-}
-
-/* Other libraries make a file with a random name, and remove it once all their ranks have it open.
- * One of ours that is newer than the job and that nobody has open or mapped, which is when the
- * kernel grants a write lease, was left by a rank that died in between. */
-static bool is_abandoned_segment(const struct scratch *s, const char *name)
-{
-    if (!span_among(span_of(name), "mpich_shar_tmp* Intel_MPI_*"))
-        return false;
-
-    char *path = xformat(SHM "/%s", name);
-    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    struct stat file;
-    bool abandoned = fd >= 0 && fstat(fd, &file) == 0 && file.st_uid == geteuid() &&
-                     file.st_mtime >= s->began && fcntl(fd, F_SETSIG, SIGURG) == 0 &&
-                     fcntl(fd, F_SETLEASE, F_WRLCK) == 0;
-
-    if (fd >= 0)
-        close(fd);
-    free(path);
-    return abandoned;
-}
-
-void scratch_remove(struct scratch *s)
-{
-    struct strv names = {0};
-
-    if (s->directory[0])
-        file_remove_tree(s->directory);
-    if (s->has_shared_memory)
-        remove_from_shm(s->name, ".shm");
-
-    if (s->wired_worlds)
-        file_list(SHM, &names);
-    for (size_t i = 0; i < names.count; i++)
-        if (is_mpich_segment(s, span_of(names.v[i])) || is_abandoned_segment(s, names.v[i]))
-            remove_from_shm(names.v[i], "");
-    strv_fini(&names);
 }

@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "base/error.h"
+#include "daemon/segments.h"
 
 struct scratch {
     char name[32];            /* of both directories */
@@ -15,7 +16,9 @@ struct scratch {
 
     char job_name[64];
     uint32_t wired_worlds; /* how many may have had an MPI library running */
-    time_t began;
+    struct segments segments;
+    time_t shipped_date;
+    bool has_results; /* ranks started among the shipped files, so what they wrote there stays */
 
     uint32_t host_ms; /* for the guard: how long the daemon may stay stopped */
 };
@@ -30,4 +33,5 @@ const char *scratch_directory(struct scratch *s, const char *preferred, uint64_t
 char *scratch_shared_memory_path(const struct scratch *s);
 void scratch_make_shared_memory(struct scratch *s);
 
-void scratch_remove(struct scratch *s);
+/* Says what it keeps, and what it cannot remove. */
+void scratch_remove(struct scratch *s, const char *host);

@@ -1,6 +1,7 @@
 #include "daemon/start.h"
 
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/elf.h"
@@ -105,6 +106,8 @@ static bool berth_init(struct berth *b, struct rank *r, struct buf *env, struct 
     rank_env_fill(&p->env, launch->facts);
     if (!program_check(p, host->name, err) || !take_seat(r, &p->env.env, &b->seat, err))
         return false;
+    if (host->cargo && strncmp(p->directory, host->cargo, strlen(host->cargo)) == 0)
+        host->scratch->has_results = true;
     b->how.envp = strv_pack(&p->env.env, env);
     b->how.cpus = b->seat.bound ? b->seat.cpus.words : NULL;
     b->how.cpus_size = sizeof b->seat.cpus;

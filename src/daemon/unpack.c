@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "daemon/shipped.h"
 #include "job/cargo.h"
 #include "link/key.h"
 
@@ -44,15 +45,15 @@ static bool begin(struct unpacker *u, struct reader *r, struct error *err)
         scratch_directory(host->scratch, host->setup.tmpdir, MAX(u->total, 1), err);
     if (!scratch)
         return false;
-    host->cargo = xformat("%s/ship", scratch);
-    return (mkdir(host->cargo, 0700) == 0 &&
+    host->cargo = xformat("%s/" SHIP_DIRECTORY, scratch);
+    return (mkdir(host->cargo, 0700) == 0 && (u->list = shipped_list_create(scratch)) >= 0 &&
             (u->directory = open(host->cargo, O_DIRECTORY | O_CLOEXEC)) >= 0) ||
            cannot_write(u, err);
 }
 
 static bool close_file(struct unpacker *u)
 {
-    bool closed = !u->has_file || close(u->file) == 0;
+    bool closed = !u->has_file || shipped_file_close(u->file, u->host->scratch->shipped_date);
 
     u->has_file = false;
     return closed;
@@ -68,7 +69,7 @@ static bool make_entry(struct unpacker *u, enum cargo_step step, struct reader *
         return true;
 
     char *path = span_dup(name);
-    bool made = close_file(u);
+    bool made = close_file(u) && (step == CARGO_MODE || shipped_list_add(u->list, path));
     if (made && step == CARGO_DIRECTORY) {
         made = mkdirat(u->directory, path, mode) == 0;
     } else if (made && step == CARGO_MODE) {

@@ -10,7 +10,7 @@ struct unpacker {
     struct local_host *host;
     crypto_onetimeauth_state tag;
     uint64_t total;
-    int directory, file;
+    int directory, list, file;
     bool has_file, failed;
 };
 

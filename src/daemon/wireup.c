@@ -260,14 +260,18 @@ static const char *on_scratch(void *ctx)
     struct local_host *host = ((struct wireup *)ctx)->host;
     struct error ignored;
 
-    scratch_make_shared_memory(host->scratch);
     return scratch_directory(host->scratch, host->setup.tmpdir, 0, &ignored);
+}
+
+static void on_put(void *ctx, struct span value)
+{
+    segments_note_put(&((struct wireup *)ctx)->host->scratch->segments, value);
 }
 
 void wireup_init(struct wireup *w, struct local_host *host, struct streams *streams)
 {
-    static const struct pmi_ops ops = {on_output,  on_fence, on_fetch, on_fetched,
-                                       on_request, on_abort, on_print, on_scratch};
+    static const struct pmi_ops ops = {on_output, on_fence, on_fetch,   on_fetched, on_request,
+                                       on_abort,  on_print, on_scratch, on_put};
 
     *w = (struct wireup){.host = host, .streams = streams};
     w->pmi = pmi_new(host->setup.name, host->number, host->name, &ops, w);

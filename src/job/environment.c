@@ -22,7 +22,7 @@ static const char wiring[] =
 static const char of_an_outer_muster[] =
     "RANK LOCAL_RANK WORLD_SIZE LOCAL_WORLD_SIZE GROUP_RANK GROUP_WORLD_SIZE ROLE_* MASTER_ADDR "
     "MASTER_PORT TORCHELASTIC_* OMPI_MCA_btl_vader_backing_directory "
-    "OMPI_MCA_btl_sm_backing_directory";
+    "OMPI_MCA_btl_sm_backing_directory I_MPI_SHM_FILE_PREFIX_4K UCX_POSIX_DIR";
 
 bool environment_is_wiring(const char *entry)
 {

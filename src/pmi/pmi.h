@@ -23,7 +23,8 @@ struct pmi_ops {
     void (*request)(void *ctx, struct span request); /* see pmi/request.h */
     void (*abort)(void *ctx, uint32_t world, uint32_t rank, uint32_t code, struct span text);
     void (*print)(void *ctx, uint32_t world, uint32_t rank, struct span text);
-    const char *(*scratch)(void *ctx); /* a private directory, or NULL */
+    const char *(*scratch)(void *ctx);         /* a private directory, or NULL */
+    void (*put)(void *ctx, struct span value); /* optional: sees what each rank puts */
 };
 
 /* The strings are borrowed. */

@@ -62,7 +62,7 @@ static bool on_get_universe_size(struct pmi_client *c, const struct fields *f, s
 
 static bool on_put(struct pmi_client *c, const struct fields *f, struct error *err)
 {
-    return store_put(c->rank, fields_get(f, "key"), fields_get(f, "value"), err) &&
+    return store_put(c, fields_get(f, "key"), fields_get(f, "value"), err) &&
            say(c, "cmd=put_result rc=0\n");
 }
 

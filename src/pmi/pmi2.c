@@ -62,7 +62,7 @@ static bool on_job_getid(struct pmi_client *c, const struct fields *f, struct sp
 static bool on_kvs_put(struct pmi_client *c, const struct fields *f, struct span head,
                        struct error *err)
 {
-    return store_put(c->rank, fields_get(f, "key"), fields_get(f, "value"), err) &&
+    return store_put(c, fields_get(f, "key"), fields_get(f, "value"), err) &&
            reply(c, head, "", true);
 }
 

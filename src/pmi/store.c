@@ -165,8 +165,12 @@ static void add_entry(struct buf *out, uint32_t world, struct span key, struct s
     buf_bytes(out, value);
 }
 
-bool store_put(struct pmi_rank *r, struct span key, struct span value, struct error *err)
+bool store_put(struct pmi_client *c, struct span key, struct span value, struct error *err)
 {
+    struct pmi_rank *r = c->rank;
+
+    if (c->pmi->ops->put)
+        c->pmi->ops->put(c->pmi->ctx, value);
     if (!charge(r, key.len + value.len, err))
         return false;
     set_value(&r->world->values, key, value);

@@ -79,7 +79,7 @@ struct pmi_world *store_world_named(const struct pmi *pmi, struct span name);
 struct pmi_rank *store_local_rank(const struct pmi_world *w, uint32_t rank);
 
 /* These fail only at a limit. NOTE comes back to RESUME. */
-bool store_put(struct pmi_rank *r, struct span key, struct span value, struct error *err);
+bool store_put(struct pmi_client *c, struct span key, struct span value, struct error *err);
 bool store_get(const struct pmi_world *w, struct span key, struct span *value);
 bool store_put_on_host(struct pmi_client *c, struct span key, struct span value, struct error *err);
 bool store_get_on_host(const struct pmi_world *w, struct span key, struct span *value);

@@ -49,12 +49,11 @@ def test_no_file_of_the_library_survives_sigkill(library, victim):
     assert job.finish().status == (-9 if victim == "launcher" else 125)
 
 
-def test_segment_is_removed_only_if_nobody_has_it_open():
-    ours, in_use = Path("/dev/shm/mpich_shar_tmpOURS"), Path("/dev/shm/mpich_shar_tmpUSED")
-    with open(in_use, "w"):
-        muster("-n", "1", "sh", "-c", f"touch {ours} {in_use}; {ACTOR} pmi 8 1").ok()
-    in_use.unlink()
-    assert not ours.exists()
+@pytest.mark.parametrize("name, transport", [
+    ("openmpi4", "vader"), pytest.param("openmpi3", "vader", marks=pytest.mark.slow),
+    pytest.param("openmpi5", "sm", marks=pytest.mark.slow)])
+def test_open_mpi_ranks_of_one_host_share_memory(name, transport):
+    assert places(muster("-n", "3", "--mca", "pml", "ob1", "--mca", "btl", f"self,{transport}", mpi(name))) == [("head", 3)] * 3
 
 
 def can_spawn(library):

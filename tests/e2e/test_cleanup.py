@@ -1,0 +1,69 @@
+"""Clean-up removes what is the job's, names what it cannot remove, and touches nothing else."""
+
+import os
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from cluster import ACTOR, MUSTER, PYTHON, file_on, find, mpi, muster, on, run, start, wait_for
+
+
+def test_mount_below_the_shipped_files_is_not_crossed(tmp_path):
+    (tmp_path / "input").write_text("text")
+    on("n1", "mkdir /tmp/data; echo precious >/tmp/data/file")
+    job = muster("-H", "n1", "--ship-file", tmp_path / "input", "sh", "-c",
+                 "mkdir $MUSTER_SHIP_DIR/d; mount --bind /tmp/data $MUSTER_SHIP_DIR/d").ok()
+    place = re.fullmatch(r"on n1, cannot remove (\S+): something is mounted there", job.said[0])[1]
+    assert on("n1", f"umount {place}; cat /tmp/data/file; rm -r /tmp/data /tmp/muster.*") == "precious\n"
+
+
+def test_tree_deeper_than_the_limit_on_open_files_is_removed(tmp_path):
+    (tmp_path / "input").write_text("text")
+    dig = "import os\nos.chdir(os.environ['MUSTER_SHIP_DIR'])\nfor _ in range(3000): os.mkdir('dir'); os.chdir('dir')"
+    assert not run("prlimit", "--nofile=64:64", MUSTER, "-n", "1", "--ship-file", tmp_path / "input", PYTHON, "-c", dig).ok().said
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_results_among_the_shipped_files_are_kept(killed, alter):
+    alter("head", "mkdir -p /tmp/d/sub; cd /tmp/d; echo a >same; echo b >edited; echo c >sub/same", "rm -r /tmp/d")
+    job = start("-H", "n1", "--ship-file", "same", "--ship-file", "edited", "--ship-file", "sub", "sh", "-c",
+                f"echo B >edited; gzip -k same; echo 42 >sub/result; {f'exec {ACTOR} wait' if killed else ''}", cwd="/tmp/d")
+    if killed:
+        job.ready(1)
+        os.kill(find("musterd", "n1")[0], signal.SIGKILL)
+        assert job.finish().status == 125
+        wait_for(lambda: not find("muster-guard", "n1"), "the guard to clean up")
+    else:
+        assert re.fullmatch(r"kept what the ranks wrote on n1 in /tmp/muster\.\w+/ship", job.finish().ok().said[0])
+    assert on("n1", "cd /tmp/muster.*; find . -type f | sort; rm -r /tmp/muster.*").split() == [
+        "./ship/edited", "./ship/same.gz", "./ship/sub/result"]
+
+
+@pytest.mark.parametrize("name", ["Intel_MPI_Benchmarks.log", "Intel_MPI_abcdef", "mpich_shar_tmpabcdef", "ucx_shm_posix_1234abcd"])
+def test_another_programs_file_in_shared_memory_stays(name):
+    job = start("-H", "n1:2", mpi("mpich4"), "hang")
+    job.ready(2)
+    theirs = file_on("n1", f"/dev/shm/{name}")
+    theirs.write_text("theirs")
+    job.signal(signal.SIGTERM).finish()
+    assert theirs.read_text() == "theirs"
+    theirs.unlink()
+
+
+def test_segment_that_a_rank_holds_is_removed():
+    segment = Path("/dev/shm/mpich_shar_tmpOURS12")
+    job = start("-n", "1", "sh", "-c", f"exec {ACTOR} wait 9>{segment}")
+    job.ready(1)
+    job.signal(signal.SIGTERM).finish()
+    assert not segment.exists()
+
+
+def test_no_segment_stays_when_a_rank_dies_as_it_would_remove_one(library):
+    """strace kills rank 0 at its first unlink. The fixture nothing_left then looks in /dev/shm."""
+    wrapper = (f"[ $MUSTER_RANK = 0 ] && exec strace -D -qq -o /dev/null -e inject=unlink:signal=KILL {mpi(library)}; "
+               f"exec {mpi(library)}")
+    if "openmpi" in library:
+        pytest.skip("its first unlink is of a probe that lives for microseconds; its segments are in the job's directory")
+    muster("-H", "n1:2", "sh", "-c", wrapper).fails(137, "rank 0 on n1 was killed by SIGKILL")
