@@ -8,8 +8,8 @@ VERSION := $(shell sed -n 's/.*MUSTER_VERSION "\(.*\)"/\1/p' src/base/version.h)
 CROSS   := $(if $(filter $(ARCH),$(shell uname -m)),,$(ARCH)-linux-gnu-)
 VENDOR  := $(CACHE)/$(ARCH)-$(shell cat vendor/lock vendor/build | sha256sum | cut -c 1-16)
 
-SOURCES := $(sort $(wildcard src/*.c src/*/*.c))
-HEADERS := $(sort $(wildcard src/*/*.h))
+SOURCES := $(sort $(wildcard src/*.c src/*/*.c src/*/*/*.c))
+HEADERS := $(sort $(wildcard src/*/*.h src/*/*/*.h))
 OBJECTS := $(SOURCES:src/%.c=$(BUILD)/obj/%.o)
 # The same sources are the same build on any processor, so a mixed cluster can run one job.
 BUILD_ID := $(shell cat $(SOURCES) $(HEADERS) | sha256sum | cut -c 1-12)

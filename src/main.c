@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "base/process.h"
+#include "base/spawn.h"
 #include "daemon/main.h"
 #include "launcher/main.h"
-#include "rank/wrapper.h"
+#include "wrapper/main.h"
 
 static const struct role {
     const char *program, *option;

@@ -6,7 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/process.h"
+#include "base/env.h"
+#include "base/spawn.h"
 
 enum { SEGMENTS_MAX = 64, DYNAMIC_MAX = 512 };
 

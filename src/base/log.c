@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "base/loop.h"
+#include "base/clock.h"
 #include "base/text.h"
 
 static struct {

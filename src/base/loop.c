@@ -8,6 +8,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+
 enum {
     BATCH = 256,
     LONGEST_TURN_US = 1000000, /* callbacks that seem to take longer were stopped half-way */
@@ -25,24 +27,6 @@ struct loop {
     void (*on_signal)(void *ctx, int number);
     void *signal_ctx;
 };
-
-static uint64_t read_clock(clockid_t clock)
-{
-    struct timespec now;
-
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
-}
-
-uint64_t clock_us(void)
-{
-    return read_clock(CLOCK_MONOTONIC);
-}
-
-uint64_t clock_wall_ms(void)
-{
-    return read_clock(CLOCK_REALTIME) / 1000;
-}
 
 uint64_t loop_now(const struct loop *loop)
 {

@@ -63,6 +63,3 @@ bool timer_running(const struct timer *t);
 
 void child_watch(struct child *c, struct loop *loop);
 void child_forget(struct child *c, struct loop *loop);
-
-uint64_t clock_us(void);      /* monotonic, for measuring */
-uint64_t clock_wall_ms(void); /* since 1970 */

@@ -3,8 +3,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "base/table.h"
-
 struct strv strv_view(char **texts)
 {
     struct strv view = {texts, 0};
@@ -90,77 +88,4 @@ void strv_decode(struct strv *s, struct reader *r)
 {
     for (uint32_t left = reader_count(r, 4); left; left--)
         strv_add_take(s, reader_text(r));
-}
-
-struct span env_name(const char *entry)
-{
-    return (struct span){entry, (size_t)(strchrnul(entry, '=') - entry)};
-}
-
-static char **find(const struct strv *env, struct span name)
-{
-    for (size_t i = 0; i < env->count; i++)
-        if (strncmp(env->v[i], name.ptr, name.len) == 0 && env->v[i][name.len] == '=')
-            return &env->v[i];
-    return NULL;
-}
-
-const char *env_get(const struct strv *env, const char *name)
-{
-    char **entry = find(env, span_of(name));
-
-    return entry ? *entry + strlen(name) + 1 : NULL;
-}
-
-void env_put_take(struct strv *env, char *entry)
-{
-    char **old = find(env, env_name(entry));
-
-    if (old) {
-        free(*old);
-        *old = entry;
-    } else {
-        strv_add_take(env, entry);
-    }
-}
-
-void env_put(struct strv *env, const char *entry)
-{
-    env_put_take(env, xstrdup(entry));
-}
-
-void env_put_all(struct strv *env, const struct strv *entries)
-{
-    struct table replaced = {0};
-    struct strv merged = {0};
-
-    if (entries->count == 0)
-        return;
-    for (size_t i = 0; i < entries->count; i++)
-        table_put(&replaced, env_name(entries->v[i]), entries->v[i]);
-    for (size_t i = 0; i < env->count; i++)
-        if (!table_get(&replaced, env_name(env->v[i])))
-            strv_add(&merged, env->v[i]);
-    for (size_t i = 0; i < entries->count; i++)
-        if (table_get(&replaced, env_name(entries->v[i])) == entries->v[i])
-            strv_add(&merged, entries->v[i]);
-    table_fini(&replaced, NULL);
-    strv_fini(env);
-    *env = merged;
-}
-
-void env_set(struct strv *env, const char *name, const char *value)
-{
-    env_put_take(env, xformat("%s=%s", name, value));
-}
-
-void env_default(struct strv *env, const char *name, const char *value)
-{
-    if (!env_get(env, name))
-        strv_add_take(env, xformat("%s=%s", name, value));
-}
-
-size_t env_find(const struct strv *env, const char *name)
-{
-    return (size_t)(find(env, span_of(name)) - env->v);
 }

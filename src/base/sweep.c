@@ -4,9 +4,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/loop.h"
-#include "base/process.h"
+#include "base/spawn.h"
 
 enum { HIGHEST_PID = 4194304 };
 

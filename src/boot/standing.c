@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/list.h"
-#include "boot/call.h"
-#include "link/identity.h"
+#include "boot/dial_host.h"
+#include "link/certificate.h"
 #include "link/noise.h"
 #include "link/tls.h"
 

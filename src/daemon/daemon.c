@@ -6,16 +6,18 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "base/process.h"
-#include "boot/dialback.h"
-#include "daemon/ending.h"
-#include "daemon/examine.h"
+#include "base/procfs.h"
+#include "base/spawn.h"
+#include "boot/agent/connect_back.h"
 #include "daemon/guard.h"
-#include "daemon/inspect.h"
-#include "daemon/probe.h"
-#include "daemon/unpack.h"
+#include "daemon/shutdown.h"
+#include "doctor/host_checks.h"
+#include "doctor/net_probe.h"
 #include "link/net.h"
 #include "pmi/store.h"
+#include "rank/discover.h"
+#include "ship/receive.h"
+#include "status/sample.h"
 
 enum { GUARD_STOPPED_PINGS = 4, SETUP_PATIENCE_MS = 120000 };
 
@@ -55,9 +57,9 @@ static void report_up(struct daemon *d)
 
     host->facts.cpus = 1;
     if (host->setup.count_cores)
-        host_count_cpus(&host->facts, host->setup.binding.hwthreads);
-    if (host->setup.several_hosts || host->setup.net)
-        host_list_interfaces(&host->facts.interfaces);
+        discover_cpus(&host->facts, host->setup.hwthreads);
+    if (host->setup.list_interfaces)
+        discover_interfaces(&host->facts.interfaces);
     host->facts.link = net_local_end(link_fd(up), NULL);
     host->facts.free_port = net_free_port();
     for (size_t i = 0; i < host->facts.reached.count; i++)
@@ -65,22 +67,23 @@ static void report_up(struct daemon *d)
     for (size_t i = 0; i < host->facts.unreached.count; i++)
         trace("did not reach its parent at %s", address_format(&host->facts.unreached.v[i]).text);
     buf_u32(&body, host->number);
-    facts_encode(&host->facts, &body);
+    host_info_encode(&host->facts, &body);
     relay_send(&host->relay, MSG_HOST_UP, &body);
 }
 
 static bool take_setup(struct daemon *d, struct reader *r)
 {
-    struct setup *setup = &d->host.setup;
+    struct job_config *setup = &d->host.job;
+    struct reader job = reader_of(reader_bytes(r));
 
-    if (!setup_decode(setup, r))
+    if (!job_config_decode(setup, &job) || !tree_config_decode(&d->host.setup, r))
         return false;
     if (d->own) {
         strv_fini(&setup->env);
         strv_add_all(&setup->env, d->own->setup->env.v);
         xreplace(&setup->directory, d->own->setup->directory);
     }
-    d->host.scratch->host_ms = setup->host_ms;
+    d->host.scratch->host_ms = d->host.setup.host_ms;
     snprintf(d->host.scratch->job_name, sizeof d->host.scratch->job_name, "%s", setup->name);
     d->parting->again = setup->restart < setup->max_restarts;
     return true;
@@ -354,14 +357,14 @@ pid_t daemon_fork_take(struct link *link, const struct own_command *own)
     return pid;
 }
 
-void daemon_answer_summons(const struct summons *summons)
+void daemon_connect_back(const struct contact *contact)
 {
     struct daemon d = {0};
     struct error err;
 
     start(&d, -1);
 
-    struct link *link = dialback(d.host.loop, summons, &d.host.facts, &err);
+    struct link *link = connect_back(d.host.loop, contact, &d.host.facts, &err);
     if (!link)
         _exit(error_print(&err));
     serve(&d, link);

@@ -1,15 +1,15 @@
 /* musterd: runs one host's part of one job, under its guard. */
 #pragma once
 
-#include "boot/summons.h"
-#include "job/setup.h"
+#include "boot/agent/script.h"
+#include "job/config.h"
 #include "job/world.h"
 #include "link/link.h"
 
 /* What a host that joins brings of its own, in place of the launcher's. */
 struct own_command {
     const struct apps *apps;
-    const struct setup *setup; /* the environment and the directory */
+    const struct job_config *setup; /* the environment and the directory */
     struct parting *parting;
 };
 
@@ -24,4 +24,4 @@ struct parting {
  * Returns the guard's pid, or -1 and errno. OWN is NULL, but on a host that joins. */
 pid_t daemon_fork_take(struct link *link, const struct own_command *own);
 /* Becomes the guard of a daemon that an agent started. */
-_Noreturn void daemon_answer_summons(const struct summons *summons);
+_Noreturn void daemon_connect_back(const struct contact *contact);

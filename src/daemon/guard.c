@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/process.h"
+#include "base/spawn.h"
 #include "base/sweep.h"
 
 enum { STOPPED_TICKS = 8 };

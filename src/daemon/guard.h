@@ -2,7 +2,7 @@
  * what the ranks left and removes the job's files. The daemon does the same for the guard. */
 #pragma once
 
-#include "daemon/scratch.h"
+#include "daemon/tmpdir.h"
 
 /* Turns this process into the guard, and returns in its child, the daemon. The guard closes
  * LINK_FD, unless that is -1, and in the end exits with the daemon's status. With FOLLOW_PARENT,

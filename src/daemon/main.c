@@ -5,10 +5,11 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "base/env.h"
 #include "base/log.h"
 #include "base/version.h"
 #include "daemon/daemon.h"
-#include "daemon/listen.h"
+#include "daemon/standing.h"
 #include "link/net.h"
 
 static const char usage[] =
@@ -102,7 +103,7 @@ static int stand(const struct arguments *a)
 int daemon_main(int argc, char **argv)
 {
     struct arguments a = {0};
-    struct summons summons = {0};
+    struct contact contact = {0};
     struct error err;
 
     prctl(PR_SET_NAME, "musterd");
@@ -112,7 +113,7 @@ int daemon_main(int argc, char **argv)
     /* The build comes first, because another one's parent may use words that we do not know. */
     bool parsed = parse(argv + 1, &a, &err);
     if (a.build && strcmp(a.build, muster_build) != 0) {
-        printf(SUMMONS_MARK " other %s\n", muster_build);
+        printf(SCRIPT_MARK " other %s\n", muster_build);
         return STATUS_MUSTER;
     }
     if (!parsed)
@@ -121,8 +122,8 @@ int daemon_main(int argc, char **argv)
         return stand(&a);
     if (a.remove_self)
         unlink(argv[0]);
-    if (summons_parse(&summons, a.parent))
-        daemon_answer_summons(&summons);
+    if (contact_parse(&contact, a.parent))
+        daemon_connect_back(&contact);
     fail(&err, "the agent has garbled --parent");
     return error_print(&err);
 }

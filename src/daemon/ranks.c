@@ -3,8 +3,9 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "base/process.h"
-#include "daemon/start.h"
+#include "base/procfs.h"
+#include "base/spawn.h"
+#include "daemon/rank_start.h"
 
 void ranks_init(struct ranks *all, struct local_host *host)
 {

@@ -1,8 +1,8 @@
 /* This host's ranks, world by world: signalling them, and reporting their exits. */
 #pragma once
 
-#include "daemon/feed.h"
-#include "daemon/wireup.h"
+#include "daemon/pmi_server.h"
+#include "daemon/stdin.h"
 
 struct rank {
     struct crew *crew;

@@ -1,5 +1,6 @@
 #include "job/allocation.h"
 
+#include "base/env.h"
 #include "job/hostfile.h"
 
 static const char *either(const struct strv *env, const char *name, const char *other)

@@ -1,4 +1,4 @@
-/* What the user asked of each host's CPUs and GPUs. rank/seat.h carries it out. */
+/* What the user asked of each host's CPUs and GPUs. rank/affinity.h carries it out. */
 #pragma once
 
 #include "base/error.h"

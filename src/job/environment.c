@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/env.h"
+
 static const char of_one_host[] =
     "HOST HOSTNAME TMPDIR TMP TEMP SSH_* DISPLAY XAUTHORITY XDG_RUNTIME_DIR XDG_SESSION_* "
     "DBUS_SESSION_BUS_ADDRESS KRB5CCNAME "

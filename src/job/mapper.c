@@ -1,13 +1,13 @@
 #include "job/mapper.h"
 
-struct seat {
+struct affinity {
     uint32_t host, slots;
     uint32_t free;  /* in this round */
     uint32_t dealt; /* to this program, while they wait to be numbered */
 };
 
 struct seats {
-    struct seat *v;
+    struct affinity *v;
     size_t count;
     size_t next; /* where the last program stopped */
 };
@@ -38,7 +38,7 @@ static struct seats seats_of(const struct mapper *m, const struct hosts *hosts)
         uint32_t host = hosts == m->hosts ? (uint32_t)i : hosts_find(m->hosts, hosts->v[i].name);
         uint32_t slots = hosts->v[i].slots;
 
-        seats.v[i] = (struct seat){host, slots, slots - MIN(slots, m->load[host]), 0};
+        seats.v[i] = (struct affinity){host, slots, slots - MIN(slots, m->load[host]), 0};
     }
     return seats;
 }
@@ -84,7 +84,7 @@ static bool refill(const struct mapper *m, struct seats *seats)
 {
     bool room = false;
 
-    for (struct seat *s = seats->v; s < seats->v + seats->count; s++) {
+    for (struct affinity *s = seats->v; s < seats->v + seats->count; s++) {
         s->free = MIN(s->slots, headroom(m, s->host));
         room |= s->free > 0;
     }
@@ -96,7 +96,7 @@ static void number_dealt(struct mapper *m, struct seats *seats, enum deal_order 
 {
     for (bool more = true; more;) {
         more = false;
-        for (struct seat *s = seats->v; s < seats->v + seats->count; s++) {
+        for (struct affinity *s = seats->v; s < seats->v + seats->count; s++) {
             uint32_t count = order == BY_SLOT ? s->dealt : MIN(s->dealt, 1);
 
             if (count)
@@ -122,7 +122,7 @@ static bool deal(struct mapper *m, struct seats *seats, uint32_t count, struct d
             full = 0;
         }
 
-        struct seat *s = &seats->v[seats->next];
+        struct affinity *s = &seats->v[seats->next];
         uint32_t take = MIN(s->free, policy.map == BY_SLOT ? left : 1);
 
         take = MIN(take, headroom(m, s->host));
@@ -150,8 +150,8 @@ bool mapper_deal(struct mapper *m, uint32_t count, const struct hosts *only,
 
     struct seats seats = seats_of(m, only);
     bool dealt = deal(m, &seats, count, policy, err);
-    for (struct seat *s = seats.v; s < seats.v + seats.count; s++) {
-        struct seat *shared = &m->all.v[s->host];
+    for (struct affinity *s = seats.v; s < seats.v + seats.count; s++) {
+        struct affinity *shared = &m->all.v[s->host];
 
         shared->free = shared->slots - MIN(shared->slots, m->load[s->host]);
     }

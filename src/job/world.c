@@ -26,6 +26,7 @@ void apps_encode(const struct apps *apps, struct buf *out)
 
         strv_encode(&app->argv, out);
         strv_encode(&app->env, out);
+        buf_u32(out, app->exports);
         buf_text(out, app->inherit);
         buf_text(out, app->directory);
         buf_text(out, app->path);
@@ -36,11 +37,12 @@ void apps_encode(const struct apps *apps, struct buf *out)
 
 void apps_decode(struct apps *apps, struct reader *r)
 {
-    for (uint32_t left = reader_count(r, 28); left; left--) {
+    for (uint32_t left = reader_count(r, 32); left; left--) {
         struct app *app = PUSH(apps->v, apps->count);
 
         strv_decode(&app->argv, r);
         strv_decode(&app->env, r);
+        app->exports = reader_u32(r);
         app->inherit = reader_optional(r);
         app->directory = reader_optional(r);
         app->path = reader_optional(r);

@@ -7,12 +7,13 @@
 
 struct app {
     struct strv argv;
-    struct strv env; /* laid over the job's environment */
-    char *inherit;   /* NULL for all of the job's environment, else the names to keep of it */
-    char *directory; /* NULL for the launcher's */
-    char *path;      /* NULL, or where to look for the program before PATH */
-    char *hosts;     /* NULL, or a list of the hosts to use */
-    uint32_t count;  /* 0 until the launcher has settled it */
+    struct strv env;  /* its own variables */
+    uint32_t exports; /* how many of the job's -x came before it */
+    char *inherit;    /* NULL for all of the job's environment, else the names to keep of it */
+    char *directory;  /* NULL for the launcher's */
+    char *path;       /* NULL, or where to look for the program before PATH */
+    char *hosts;      /* NULL, or a list of the hosts to use */
+    uint32_t count;   /* 0 until the launcher has settled it */
 };
 
 struct apps {
@@ -39,7 +40,7 @@ struct world {
 
     struct address master; /* where rank 0 can be reached, and a port that is free there */
     uint16_t master_port;
-    struct addresses good, bad; /* networks; see job/steer.h */
+    struct addresses good, bad; /* networks; see job/networks.h */
 };
 
 void apps_fini(struct apps *apps);

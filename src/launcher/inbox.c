@@ -1,9 +1,10 @@
 #include "launcher/inbox.h"
 
+#include "base/env.h"
 #include "base/text.h"
-#include "launcher/doctor.h"
-#include "launcher/layout.h"
-#include "launcher/survey.h"
+#include "doctor/coordinator.h"
+#include "plan/place.h"
+#include "status/collect.h"
 
 static uint64_t now(const struct run *run)
 {
@@ -48,7 +49,7 @@ static bool take_host_up(struct run *run, struct reader *r)
 
     if (r->failed || run->facts[host].cpus)
         return false;
-    facts_decode(&run->facts[host], r);
+    host_info_decode(&run->facts[host], r);
     return mark_ready(run, RUN_LAUNCH, r, host);
 }
 
@@ -134,6 +135,7 @@ static void inherit(struct apps *apps, const struct world *parents, uint32_t ran
         env_put_all(&env, &app->env);
         strv_fini(&app->env);
         app->env = env;
+        app->exports = parent->exports;
         xreplace(&app->inherit, parent->inherit);
         if (!app->directory)
             xreplace(&app->directory, parent->directory);
@@ -151,8 +153,8 @@ static void spawn(struct run *run, const struct request *q, struct apps *apps, s
     if (roster->nworlds == MAX_WORLDS)
         fail(&why, "there have been more worlds than the limit of %d", MAX_WORLDS);
     else
-        world = layout_spawned_world(run->job->plan, run->facts, roster->busy,
-                                     roster->worlds[0].plan, (uint32_t)roster->nworlds, apps, &why);
+        world = place_spawned_world(run->job->plan, run->facts, roster->busy,
+                                    roster->worlds[0].plan, (uint32_t)roster->nworlds, apps, &why);
     /* Not every library survives being told that a spawn failed, so the job ends here. */
     if (!world) {
         fail_at(&why, "%s cannot spawn: ", roster_name(roster, q->world, q->rank));

@@ -5,9 +5,10 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include "base/env.h"
+#include "cli/option.h"
 #include "daemon/daemon.h"
 #include "job/allocation.h"
-#include "launcher/option.h"
 #include "link/net.h"
 
 struct member {
@@ -58,7 +59,7 @@ static void signalled(void *ctx, int number)
 /* False if there is to be no other attempt. */
 static bool serve(struct job *job, struct link *link, struct parting *parting)
 {
-    struct own_command own = {&job->options->apps, &job->plan->setup, parting};
+    struct own_command own = {&job->options->apps, &job->plan->job, parting};
     struct member m = {.guard = {.exited = guard_exited}};
 
     *parting = (struct parting){0};
@@ -93,7 +94,7 @@ bool joiner_take_part(struct job *job, const struct join *join, struct error *en
         case JOIN_FAILED:
             return false;
         case JOIN_LEADS:
-            job->lobby = lobby_new_take(job->loop, join, listener);
+            job->lobby = join_server_new_take(job->loop, join, listener);
             return true;
         case JOIN_WELCOMED:
             break;

@@ -3,12 +3,13 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/version.h"
-#include "launcher/ask.h"
-#include "launcher/describe.h"
 #include "launcher/joiner.h"
-#include "launcher/lead.h"
+#include "launcher/supervisor.h"
+#include "plan/dry_run.h"
+#include "status/client.h"
 
 static int print_take(struct buf *text)
 {
@@ -84,12 +85,12 @@ int launcher_main(int argc, char **argv)
         return status_ask(o.apps.v[0].argv.count ? o.apps.v[0].argv.v[0] : NULL, o.json, o.stacks);
 
     valid = valid && check_request(&o, &end) && plan_init(&plan, &o, &env, &end);
-    if (valid && o.dry_run && describe_dry_run(&plan, &text, &end))
+    if (valid && o.dry_run && plan_dry_run(&plan, &text, &end))
         return print_take(&text);
     if (valid && !o.dry_run && prepare(&job, &o, &env, &end))
         return lead_job(&job, &report);
 
-    lobby_free(job.lobby, &end);
+    join_server_free(job.lobby, &end);
     if (report_check(&o, &ignored))
         report_write(&report, &o, NULL, &end, &ignored);
     return error_print(&end);

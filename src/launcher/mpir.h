@@ -1,7 +1,7 @@
 /* The MPIR interface, by which a parallel debugger learns where the ranks are. */
 #pragma once
 
-#include "launcher/roster.h"
+#include "job/rank_table.h"
 
 /* Whether a debugger has asked for the ranks to be held at their start. */
 bool mpir_is_attached(void);

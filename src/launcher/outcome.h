@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "launcher/roster.h"
+#include "job/rank_table.h"
 
 enum cause {
     CAUSE_NONE,

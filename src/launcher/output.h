@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/log.h"
-#include "launcher/options.h"
-#include "launcher/roster.h"
-#include "launcher/sink.h"
+#include "cli/options.h"
+#include "job/rank_table.h"
+#include "launcher/writer.h"
 
 /* A place that text goes, and the state of its last line. */
 struct outlet {

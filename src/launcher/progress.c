@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 enum { FIRST_PROGRESS_MS = 1000, PROGRESS_MS = 200, NAMES_SHOWN = 6 };
@@ -12,7 +13,7 @@ void progress_describe(const struct run *run, struct buf *out)
 
     buf_puts(out, "waiting for ");
     if (run->stage == RUN_GATHER) {
-        lobby_describe_missing(run->job->lobby, out);
+        join_server_describe_missing(run->job->lobby, out);
         return;
     }
     if (run->stage == RUN_SHIP)

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/version.h"
@@ -59,7 +60,7 @@ void report_add_attempt(struct report *r, const struct run *run)
     if (!run->job->options->report)
         return;
     json_open(out, NULL, '{');
-    json_integer(out, "restart", run->job->plan->setup.restart);
+    json_integer(out, "restart", run->job->plan->job.restart);
     add_outcome(out, &run->outcome, &verdict);
     json_open(out, "phase_seconds", '{');
     for (enum run_stage stage = RUN_GATHER; stage < RUN_OVER; stage++)

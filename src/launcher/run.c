@@ -2,15 +2,16 @@
 
 #include <signal.h>
 
+#include "base/clock.h"
 #include "base/text.h"
-#include "launcher/describe.h"
-#include "launcher/doctor.h"
+#include "doctor/coordinator.h"
 #include "launcher/inbox.h"
-#include "launcher/launch.h"
-#include "launcher/layout.h"
 #include "launcher/mpir.h"
 #include "launcher/progress.h"
-#include "launcher/survey.h"
+#include "launcher/start_daemons.h"
+#include "plan/dry_run.h"
+#include "plan/place.h"
+#include "status/collect.h"
 
 enum { LAST_WORD_MS = 3000 }; /* for daemons to finish once the ranks have had SIGKILL */
 
@@ -73,7 +74,7 @@ struct run *run_new(struct job *job, uint32_t restart)
     run->outcome = (struct outcome){.roster = &run->roster, .keep_going = o->keep_going};
     run->published = (struct names){.reply = inbox_reply, .ctx = run};
     plan_name_attempt(job->plan, restart);
-    job->plan->setup.hold = mpir_is_attached();
+    job->plan->job.hold = mpir_is_attached();
     relay_init(&run->relay, job->loop, &ops, run);
     progress_start(run);
     if (o->doctor)
@@ -95,13 +96,13 @@ static void start_ranks(struct run *run)
         return;
     }
 
-    struct world *world = layout_first_world(job->plan, run->facts, &why);
+    struct world *world = place_first_world(job->plan, run->facts, &why);
     if (!world) {
         run_fail(run, CAUSE_START, &why);
         return;
     }
     if (job->options->show_plan) {
-        describe_plan(job->plan, world, false, &plan);
+        plan_describe(job->plan, world, false, &plan);
         output_say(&job->output, buf_span(&plan));
         buf_fini(&plan);
     }
@@ -167,7 +168,7 @@ static void advance_ranks(struct run *run)
         run->published_ranks = true;
         trace("all ranks have started");
         mpir_publish(roster);
-        if (run->job->plan->setup.hold)
+        if (run->job->plan->job.hold)
             run_signal(run, SIGCONT);
     }
     if (run->doctor ? doctor_advance(run->doctor) : roster->live == 0)
@@ -179,7 +180,7 @@ static void advance_stage(struct run *run)
     struct job *job = run->job;
     struct error why;
 
-    if (run->stage == RUN_GATHER && lobby_is_full(job->lobby))
+    if (run->stage == RUN_GATHER && join_server_is_full(job->lobby))
         launch_adopt_joiners(run);
     if (run->stage == RUN_LAUNCH && run->awaited == 0 && job->manifest.count && !run->doctor) {
         run_await_all(run, RUN_SHIP);
@@ -260,7 +261,7 @@ void run_free(struct run *run)
     names_fini(&run->published);
     roster_fini(&run->roster);
     for (size_t host = 0; host < run->names.count; host++)
-        facts_fini(&run->facts[host]);
+        host_info_fini(&run->facts[host]);
     launch_forget_guards(run);
     free(run->facts);
     free(run->states);

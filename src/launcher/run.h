@@ -1,14 +1,14 @@
 /* One attempt at a job: a tree of daemons, built, used and taken down. */
 #pragma once
 
-#include "boot/lobby.h"
-#include "daemon/relay.h"
-#include "launcher/input.h"
+#include "boot/join/server.h"
 #include "launcher/outcome.h"
 #include "launcher/output.h"
-#include "launcher/plan.h"
-#include "launcher/ship.h"
+#include "launcher/stdin.h"
+#include "overlay/relay.h"
+#include "plan/plan.h"
 #include "pmi/names.h"
+#include "ship/send.h"
 
 /* What outlasts an attempt. */
 struct job {
@@ -19,7 +19,7 @@ struct job {
     struct input input;
     struct manifest manifest;
     struct credentials credentials; /* for --connect */
-    struct lobby *lobby;            /* for --join */
+    struct join_server *lobby;      /* for --join */
     struct interfaces interfaces;
 };
 
@@ -44,7 +44,7 @@ struct run {
     struct list guards; /* those of this host that have yet to exit */
 
     struct strv names;
-    struct host_facts *facts;
+    struct host_info *facts;
     enum host_state *states;
     size_t awaited;
 

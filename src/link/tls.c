@@ -3,7 +3,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "link/identity.h"
+#include "link/certificate.h"
 #include "link/key.h"
 
 enum {

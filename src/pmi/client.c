@@ -1,7 +1,7 @@
 /* A connection's bytes, whichever protocol it speaks. */
+#include "pmi/pending.h"
 #include "pmi/pmi1.h"
-#include "pmi/pmix.h"
-#include "pmi/wait.h"
+#include "pmi/pmix/connection.h"
 
 enum { OUTPUT_PAUSE = 256 * 1024 }; /* a client that does not read cannot make us grow */
 

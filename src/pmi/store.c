@@ -3,7 +3,7 @@
 #include <endian.h>
 #include <string.h>
 
-#include "pmi/wait.h"
+#include "pmi/pending.h"
 
 /* Beyond this many ranks, PMIx fences gather nothing: a rank asks for the few peers it talks to. */
 enum { COLLECT_MAX = 1024 };
@@ -227,7 +227,7 @@ static void encode_record(const struct pmi *pmi, const struct pmi_rank *r, struc
 }
 
 /* Once other hosts hold a rank's record, each fence keeps it fresh. */
-static void gather_record(const struct pmi *pmi, struct pmi_rank *r, const struct group *group,
+static void gather_record(const struct pmi *pmi, struct pmi_rank *r, const struct rank_set *group,
                           bool collect)
 {
     struct record_key key = record_key(r->world->plan->id, r->rank);
@@ -246,7 +246,7 @@ static void gather_record(const struct pmi *pmi, struct pmi_rank *r, const struc
 }
 
 /* Each use of a group and tag is a fence of its own, so one rank may have several open. */
-static bool name_fence(struct pmi_rank *r, const struct group *group, struct span tag,
+static bool name_fence(struct pmi_rank *r, const struct rank_set *group, struct span tag,
                        struct buf *name, struct error *err)
 {
     struct buf numbered = {0};
@@ -268,17 +268,17 @@ static bool name_fence(struct pmi_rank *r, const struct group *group, struct spa
     return true;
 }
 
-bool store_fence(struct pmi_client *c, const struct group *group, struct span tag, bool collect,
+bool store_fence(struct pmi_client *c, const struct rank_set *group, struct span tag, bool collect,
                  resume_fn *resume, struct span note, struct error *err)
 {
     struct pmi_rank *r = c->rank;
     const struct world *plan = r->world->plan;
-    struct group whole = {&(struct rank_run){plan->id, 0, plan->size}, 1};
+    struct rank_set whole = {&(struct rank_run){plan->id, 0, plan->size}, 1};
     struct buf name = {0};
 
     if (!group)
         group = &whole;
-    if (!group_overlap(group, plan->id, r->rank, 1))
+    if (!rank_set_overlap(group, plan->id, r->rank, 1))
         return fail(err, "it entered a fence of which it is no member");
 
     bool entered = name_fence(r, group, tag, &name, err) &&

@@ -3,7 +3,7 @@
 
 #include "base/list.h"
 #include "base/table.h"
-#include "job/group.h"
+#include "job/rank_set.h"
 #include "pmi/pmi.h"
 #include "pmi/request.h"
 
@@ -88,7 +88,7 @@ bool store_await_on_host(struct pmi_client *c, struct span key, resume_fn *resum
                          struct error *err);
 
 /* RESULT is a u32 that no other fence of the job has. GROUP is NULL for the rank's own world. */
-bool store_fence(struct pmi_client *c, const struct group *group, struct span tag, bool collect,
+bool store_fence(struct pmi_client *c, const struct rank_set *group, struct span tag, bool collect,
                  resume_fn *resume, struct span note, struct error *err);
 /* RESULT is the launcher's reply. */
 bool store_request(struct pmi_client *c, enum request_kind kind, struct span body,

@@ -1,5 +1,7 @@
 #include "rank/variables.h"
 
+#include "base/env.h"
+
 enum kind {
     OURS,
     WIRING,  /* only the launcher that serves the protocol may set it */

@@ -3,7 +3,7 @@
 void fence_free(struct fence *f)
 {
     buf_fini(&f->name);
-    group_fini(&f->group);
+    rank_set_fini(&f->group);
     buf_fini(&f->data);
     free(f->sources);
     free(f);
@@ -52,7 +52,7 @@ void fence_close(struct fences *all, struct fence *f)
 const struct rank_run *fence_deserter(const struct fences *all, const struct fence *f)
 {
     for (size_t i = 0; i < all->nexited; i++)
-        if (group_overlap(&f->group, all->exited[i].world, all->exited[i].first, 1))
+        if (rank_set_overlap(&f->group, all->exited[i].world, all->exited[i].first, 1))
             return &all->exited[i];
     return NULL;
 }
@@ -61,7 +61,7 @@ bool fences_note_exit(struct fences *all, uint32_t world, uint32_t rank)
 {
     *PUSH(all->exited, all->nexited) = (struct rank_run){world, rank, 1};
     for (const struct fence *f = all->open; f; f = f->next)
-        if (group_overlap(&f->group, world, rank, 1))
+        if (rank_set_overlap(&f->group, world, rank, 1))
             return true;
     return false;
 }

@@ -4,12 +4,12 @@
 #pragma once
 
 #include "base/table.h"
-#include "job/group.h"
+#include "job/rank_set.h"
 
 struct fence {
     struct fence *next;
     struct buf name;
-    struct group group;
+    struct rank_set group;
     uint32_t expected, arrived; /* ranks at or below this node */
     struct buf data;
     uint32_t *sources; /* the hosts, ours or our children, that await the release */

@@ -13,7 +13,7 @@ void gather_report_deserter(struct node *node, uint32_t world, uint32_t rank)
     buf_fini(&body);
 }
 
-static uint32_t members_below(const struct node *node, const struct group *g)
+static uint32_t members_below(const struct node *node, const struct rank_set *g)
 {
     uint32_t members = 0;
 
@@ -26,7 +26,7 @@ static uint32_t members_below(const struct node *node, const struct group *g)
             continue;
         while (placement_next(&node->worlds[world]->placement, &at, &s))
             if (s.host == node->self || node_child_for(node, s.host))
-                members += group_overlap(g, world, s.first_rank, s.count);
+                members += rank_set_overlap(g, world, s.first_rank, s.count);
     }
     return members;
 }

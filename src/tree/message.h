@@ -25,7 +25,7 @@ enum route {
 };
 
 enum message {
-    MSG_SETUP,   /* struct setup */
+    MSG_SETUP,   /* struct tree_config */
     MSG_SHARE,   /* the child's host number; its name, then those of the hosts below it */
     MSG_WORLD,   /* a slice of struct world */
     MSG_RELEASE, /* fence name, serial number, everyone's data */
@@ -39,11 +39,11 @@ enum message {
     MSG_SIGNAL,    /* u8 signal for the ranks */
     MSG_END,       /* u8: whether to skip the grace */
     MSG_STDIN_ALL, /* bytes; none for end of file */
-    MSG_SHIP,      /* see job/cargo.h */
+    MSG_SHIP,      /* see ship/protocol.h */
     MSG_QUERY,     /* serial number, whether to take backtraces */
     MSG_EXAMINE,   /* struct apps: what --doctor should look for */
 
-    MSG_HOST_UP,   /* host, struct host_facts */
+    MSG_HOST_UP,   /* host, struct host_info */
     MSG_HAND_BACK, /* first host, end, milliseconds spent on them */
     MSG_STARTED,   /* world, then each rank with its pid */
     MSG_EXIT,      /* struct rank_exit */

@@ -1,6 +1,6 @@
 #include "fuzz/fixture.h"
 
-#include "pmi/v21.h"
+#include "pmi/pmix/codec.h"
 
 static void on_output(void *handle)
 {

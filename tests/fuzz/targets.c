@@ -4,18 +4,18 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "boot/agent/script.h"
 #include "boot/greeting.h"
-#include "boot/summons.h"
+#include "cli/options.h"
+#include "doctor/findings.h"
 #include "fuzz/fixture.h"
 #include "job/allocation.h"
-#include "job/facts.h"
-#include "job/findings.h"
-#include "job/group.h"
+#include "job/host_info.h"
 #include "job/hostfile.h"
-#include "launcher/options.h"
-#include "link/identity.h"
+#include "job/rank_set.h"
+#include "link/certificate.h"
 #include "link/tls.h"
-#include "pmi/v21.h"
+#include "pmi/pmix/codec.h"
 #include "rank/topology.h"
 #include "tree/lanes.h"
 #include "tree/node.h"
@@ -286,11 +286,11 @@ static size_t no_backlog(void *ctx, enum lane lane)
 static bool decode(void *ctx, enum message type, struct reader *r)
 {
     struct fixture *f = ctx;
-    struct setup setup = {0};
+    struct tree_config setup = {0};
 
     if (type == MSG_SETUP)
-        setup_decode(&setup, r);
-    setup_fini(&setup);
+        tree_config_decode(&setup, r);
+    tree_config_fini(&setup);
     f->has_share |= type == MSG_SHARE;
     return type == MSG_RELEASE   ? pmi_release(f->pmi, r)
            : type == MSG_FETCH   ? pmi_fetch(f->pmi, r)
@@ -301,18 +301,18 @@ static bool decode(void *ctx, enum message type, struct reader *r)
 
 static void decode_as_the_launcher(struct span frame)
 {
-    struct host_facts facts = {0};
+    struct host_info facts = {0};
     struct findings findings = {0};
     struct greeting greeting;
     struct rank_status status;
     struct error err;
 
-    facts_decode(&facts, &(struct reader){.rest = frame});
+    host_info_decode(&facts, &(struct reader){.rest = frame});
     findings_decode(&findings, &(struct reader){.rest = frame});
     rank_status_decode(&status, &(struct reader){.rest = frame});
     greeting_decode(&greeting, frame, &err);
     verdict_decode(frame, &err);
-    facts_fini(&facts);
+    host_info_fini(&facts);
     findings_fini(&findings);
 }
 
@@ -368,10 +368,10 @@ static void record_take_message(struct buf *out, uint8_t who, enum message type,
 static bool seed_frames(unsigned index, struct buf *out)
 {
     struct world *world = world_of(2, 2);
-    struct group group = {&(struct rank_run){0, 2, 2}, 1};
+    struct rank_set group = {&(struct rank_run){0, 2, 2}, 1};
     struct buf body = {0}, name = {0};
 
-    setup_encode(&(struct setup){.fanout = 2}, &body);
+    tree_config_encode(&(struct tree_config){.fanout = 2}, &body);
     record_take_message(out, 0, MSG_SETUP, &body);
     buf_u32(&body, 0);
     strv_encode(&(struct strv){(char *[]){"n1", "n2"}, 2}, &body);
@@ -413,7 +413,7 @@ static void parse_as_options(struct span input)
 static void run_text(struct span input)
 {
     struct hosts hosts[3] = {0};
-    struct summons summons = {0};
+    struct contact contact = {0};
     struct buf escaped = {0};
     char *text = span_dup(input);
     struct error err;
@@ -432,8 +432,8 @@ static void run_text(struct span input)
     }
     cpus_parse(input, &cpus);
     key_parse(input, "key", &key, &err);
-    summons_parse(&summons, text);
-    summons_fini(&summons);
+    contact_parse(&contact, text);
+    contact_fini(&contact);
     parse_as_options(input);
 
     text_printable(&escaped, input);

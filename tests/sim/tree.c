@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "fuzz/fixture.h"
-#include "job/facts.h"
+#include "job/host_info.h"
 #include "job/mapper.h"
 #include "sim/sim.h"
 
@@ -229,7 +229,7 @@ static void take_share(struct process *p, struct reader *r)
     reader_u32(r);
     strv_decode(&p->names, r);
     buf_u32(&body, p->host);
-    facts_encode(&(struct host_facts){1, .interfaces = {&eth0, 1}, .link = eth0.address}, &body);
+    host_info_encode(&(struct host_info){1, .interfaces = {&eth0, 1}, .link = eth0.address}, &body);
     process_send(p, MSG_HOST_UP, &body);
 
     uint32_t below = (uint32_t)p->names.count - 1;

@@ -2,7 +2,7 @@
 
 #include "base/address.h"
 #include "base/text.h"
-#include "daemon/unpack.h"
+#include "ship/receive.h"
 
 static void reader_failure_sticks(void **state)
 {

@@ -1,9 +1,9 @@
 #include "unit/unit.h"
 
+#include "doctor/findings.h"
 #include "job/allocation.h"
-#include "job/findings.h"
-#include "job/group.h"
 #include "job/mapper.h"
+#include "job/rank_set.h"
 
 static void assert_hosts(struct hosts *hosts, const char *expected)
 {
@@ -83,23 +83,23 @@ static void mapping_is_withheld_when_it_would_crash_mpich(void **state)
 
 static void groups_are_equal_however_they_are_listed(void **state)
 {
-    struct group a = {0}, b = {0};
+    struct rank_set a = {0}, b = {0};
     struct buf names[2] = {0};
 
-    group_add(&a, 1, 0, 2);
-    group_add(&a, 0, 0, 3);
+    rank_set_add(&a, 1, 0, 2);
+    rank_set_add(&a, 0, 0, 3);
     for (uint32_t rank = 3; rank--;) {
-        group_add(&b, 0, rank, 1);
-        group_add(&b, 1, rank % 2, 1);
+        rank_set_add(&b, 0, rank, 1);
+        rank_set_add(&b, 1, rank % 2, 1);
     }
-    group_normalize(&a);
-    group_normalize(&b);
+    rank_set_normalize(&a);
+    rank_set_normalize(&b);
     fence_name_encode(&a, NO_BYTES, &names[0]);
     fence_name_encode(&b, NO_BYTES, &names[1]);
     assert_true(span_equal(buf_span(&names[0]), buf_span(&names[1])));
-    assert_int_equal(group_overlap(&b, 0, 1, 10), 2);
-    group_fini(&a);
-    group_fini(&b);
+    assert_int_equal(rank_set_overlap(&b, 0, 1, 10), 2);
+    rank_set_fini(&a);
+    rank_set_fini(&b);
     buf_fini(&names[0]);
     buf_fini(&names[1]);
 }

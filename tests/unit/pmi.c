@@ -1,8 +1,8 @@
 #include "unit/unit.h"
 
-#include "job/group.h"
-#include "pmi/jobinfo.h"
-#include "pmi/v21.h"
+#include "job/rank_set.h"
+#include "pmi/pmix/codec.h"
+#include "pmi/pmix/jobinfo.h"
 
 static int set_up(void **state)
 {
@@ -116,7 +116,7 @@ static void fence_may_be_over_some_of_the_ranks(void **state)
     struct fixture *f = *state;
     struct pmi_client *c = pmix_client(f, 1);
     struct buf fence = pmix_command(3);
-    struct group group = {0};
+    struct rank_set group = {0};
 
     v21_add_list(&fence, 2);
     v21_add_proc(&fence, FIXTURE_WORLD, 3);
@@ -124,11 +124,11 @@ static void fence_may_be_over_some_of_the_ranks(void **state)
     v21_add_list(&fence, 0);
     send_take(c, &fence);
     assert_true(fence_name_decode(&group, buf_span(&f->fence_name)));
-    assert_int_equal(group_overlap(&group, 0, 0, 4), 2);
-    assert_int_equal(group_overlap(&group, 0, 2, 1), 0);
+    assert_int_equal(rank_set_overlap(&group, 0, 0, 4), 2);
+    assert_int_equal(rank_set_overlap(&group, 0, 2, 1), 0);
     fixture_settle(f);
     assert_int_equal(take_status(c), 0);
-    group_fini(&group);
+    rank_set_fini(&group);
     pmi_client_free(c);
 }
 

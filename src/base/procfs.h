@@ -1,0 +1,14 @@
+/* What /proc says of a process. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct process_stat {
+    char state;   /* as ps shows it */
+    bool exiting; /* on its way out, though not yet a zombie */
+    uint64_t cpu_us, resident_bytes;
+};
+
+bool process_stat(pid_t pid, struct process_stat *out); /* false without /proc */

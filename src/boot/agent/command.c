@@ -1,0 +1,128 @@
+#include "boot/agent/command.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/env.h"
+#include "base/log.h"
+#include "base/path.h"
+#include "base/text.h"
+
+static struct span map_self(void)
+{
+    int fd = path_open_self();
+    void *bytes = MAP_FAILED;
+    struct stat file;
+
+    if (fd < 0)
+        return NO_BYTES;
+    if (fstat(fd, &file) == 0)
+        bytes = mmap(NULL, (size_t)file.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    close(fd);
+    return bytes == MAP_FAILED ? NO_BYTES : (struct span){bytes, (size_t)file.st_size};
+}
+
+void commands_init(struct commands *c, const struct tree_config *config)
+{
+    *c = (struct commands){.config = config, .file = map_self()};
+    c->agent = path_find(config->agent.v[0], getenv("PATH"), NULL);
+    if (!c->agent) /* on another host, the launcher's PATH may know better */
+        c->agent =
+            path_find(config->agent.v[0], config->agent_search_path, config->agent_directory);
+    c->agent_error = errno;
+
+    /* srun and qrsh export all of it. The others would override what we ask of srun. */
+    for (char **entry = environ; *entry; entry++)
+        if (!span_among(env_name(*entry),
+                        "MUSTER_SECRET SLURM_NTASKS_PER_* SLURM_DISTRIBUTION SLURM_HOSTFILE "
+                        "SLURM_LABELIO SLURM_STD*MODE"))
+            strv_add(&c->env, *entry);
+    env_set(&c->env, "SSH_ASKPASS_REQUIRE", "never");
+}
+
+void commands_fini(struct commands *c)
+{
+    if (c->file.len)
+        munmap((void *)c->file.ptr, c->file.len);
+    strv_fini(&c->env);
+    free(c->agent);
+}
+
+enum method command_first_method(const struct tree_config *config)
+{
+    if (config->remote_path)
+        return METHOD_DIRECT;
+    /* One step cannot be tried again for just the hosts whose muster is of another build. */
+    return config->agent_kind == AGENT_SLURM ? METHOD_COPY : METHOD_LOOK;
+}
+
+static void add_step(const struct strv *hosts, struct strv *argv)
+{
+    struct buf list = {0};
+
+    strv_add_words(argv,
+                   SPAN("--overlap --mpi=none --ntasks-per-node=1 --cpu-bind=none --export=ALL "
+                        "--kill-on-bad-exit=0 --wait=0 --input=all --job-name=musterd"));
+    strv_add_take(argv, xformat("--nodes=%zu", hosts->count));
+    strv_add_take(argv, xformat("--ntasks=%zu", hosts->count));
+    buf_puts(&list, "--nodelist=");
+    strv_join(hosts, ",", &list);
+    strv_add(argv, buf_string(&list));
+    buf_fini(&list);
+}
+
+static bool add_direct(const struct tree_config *config, struct strv *argv, struct error *err)
+{
+    const char *path = config->remote_path;
+
+    if (!path && config->own_path_is_safe && text_is_plain(config->own_path))
+        path = config->own_path;
+    if (!path) {
+        fail(err,
+             "%s ran no script, as if it had no stdin or no sh, and %s is not a path that is "
+             "safe to run unseen",
+             config->agent.v[0], config->own_path ? config->own_path : "this muster's");
+        return hint(err, "install muster there, and name it with --remote-path");
+    }
+    strv_add_all(argv, config->daemon_wrapper.v);
+    strv_add(argv, path);
+    return true;
+}
+
+bool command_build(const struct commands *c, enum method method, const struct strv *hosts,
+                   const struct contact *contact, struct strv *argv, struct buf *script,
+                   struct error *err)
+{
+    const struct tree_config *config = c->config;
+    struct strv words = {0};
+    struct buf shown = {0};
+
+    if (!c->agent) {
+        fail(err, "cannot run %s: %s", config->agent.v[0], explain(c->agent_error));
+        return hint(err, "name the remote shell with --agent; --join needs none");
+    }
+    strv_add_all(argv, config->agent.v);
+    if (config->agent_kind == AGENT_SLURM)
+        add_step(hosts, argv);
+    else
+        strv_add(argv, hosts->v[0]);
+    if (method == METHOD_DIRECT && !add_direct(config, argv, err))
+        return false;
+
+    contact_words(contact, &words);
+    if (method == METHOD_DIRECT) {
+        strv_add_all(argv, words.v);
+    } else {
+        strv_add(argv, "sh");
+        script_write(&(struct script){&config->daemon_wrapper, &words, config->own_path,
+                                      method == METHOD_LOOK, c->file.len},
+                     script);
+    }
+    strv_join(argv, " ", &shown);
+    trace("running %s", buf_string(&shown));
+    buf_fini(&shown);
+    strv_fini(&words);
+    return true;
+}

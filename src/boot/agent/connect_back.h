@@ -1,0 +1,11 @@
+/* The daemon's side of a login: it publishes its key through the agent, and calls its parent. */
+#pragma once
+
+#include "boot/agent/script.h"
+#include "job/host_info.h"
+#include "link/link.h"
+
+/* Turns the loop until the parent has committed to a link, and returns that, detached. FACTS learns
+ * which addresses were reached. NULL if there is no commit. */
+struct link *connect_back(struct loop *loop, const struct contact *contact, struct host_info *facts,
+                          struct error *err);

@@ -1,0 +1,235 @@
+#include "boot/agent/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/spawn.h"
+#include "boot/agent/script.h"
+
+enum { LINE_MAX_BYTES = 4096, KEPT_LINES = 3, KEPT_LINE_BYTES = 200 };
+
+struct outlet {
+    struct agent *agent;
+    struct watch watch;
+    struct buf text;
+    struct strv last; /* lines */
+};
+
+struct agent {
+    struct loop *loop;
+    char *name;
+    struct child child;
+    int wait_status;
+    bool handed_over, ended;
+    struct watch input;
+    struct span unwritten;
+    struct outlet out, err;
+    struct buf last_words;
+    const struct agent_ops *ops;
+    void *ctx;
+};
+
+static void keep(struct outlet *o, struct span line)
+{
+    line = span_trim(line);
+    if (line.len == 0)
+        return;
+    trace("%s: %.*s", o->agent->name, SPAN_ARG(line));
+    if (o->last.count == KEPT_LINES) {
+        free(o->last.v[0]);
+        memmove(o->last.v, o->last.v + 1, o->last.count-- * sizeof *o->last.v);
+    }
+    strv_add_take(&o->last, span_dup(span_take(&line, KEPT_LINE_BYTES)));
+}
+
+/* A banner may lack its last newline, so the mark need not start the line. */
+static void take_line(struct outlet *o, struct span line)
+{
+    struct span mark = SPAN(SCRIPT_MARK " ");
+    const char *at = memmem(line.ptr, line.len, mark.ptr, mark.len);
+
+    keep(o, span_take(&line, at ? (size_t)(at - line.ptr) : line.len));
+    if (span_skip(&line, mark.ptr))
+        o->agent->ops->said(o->agent->ctx, span_trim(line));
+}
+
+static bool read_outlet(struct outlet *o)
+{
+    if (!o->watch.loop)
+        return false;
+
+    ssize_t count = buf_read(&o->text, o->watch.fd, 1024);
+    if (count == 0 || (count < 0 && errno != EAGAIN))
+        watch_close(&o->watch);
+    while (o->text.len && (span_has(buf_span(&o->text), '\n') || o->text.len > LINE_MAX_BYTES)) {
+        struct span rest = buf_span(&o->text), line = span_cut(&rest, '\n');
+
+        buf_consume(&o->text, o->text.len - rest.len);
+        take_line(o, line);
+    }
+    return count > 0;
+}
+
+static void drain(struct outlet *o)
+{
+    enum { PIPEFUL = 64 }; /* reads; whatever the agent left running may write for ever */
+
+    for (int i = 0; i < PIPEFUL && read_outlet(o); i++)
+        continue;
+}
+
+static void check_ended(struct agent *a)
+{
+    if (a->ended || a->child.pid || (a->wait_status == 0 && (a->out.watch.loop || a->handed_over)))
+        return;
+    a->ended = true;
+    drain(&a->err);
+    a->ops->ended(a->ctx, a->wait_status);
+}
+
+static void readable(void *ctx)
+{
+    struct outlet *o = ctx;
+
+    read_outlet(o);
+    check_ended(o->agent);
+}
+
+static void exited(void *ctx, int status, const struct rusage *usage)
+{
+    struct agent *a = ctx;
+
+    a->wait_status = status;
+    drain(&a->out);
+    check_ended(a);
+}
+
+static void writable(void *ctx)
+{
+    struct agent *a = ctx;
+    ssize_t count = write(a->input.fd, a->unwritten.ptr, a->unwritten.len);
+
+    if (count >= 0 || errno != EAGAIN)
+        span_take(&a->unwritten, count >= 0 ? (size_t)count : a->unwritten.len);
+    watch_set(&a->input, a->unwritten.len ? POLLOUT : 0);
+}
+
+void agent_write(struct agent *a, struct span bytes)
+{
+    a->unwritten = bytes;
+    if (a->input.loop)
+        writable(a);
+}
+
+void agent_close_input(struct agent *a)
+{
+    watch_close(&a->input);
+}
+
+/* Opens a pipe, watches our end, and returns the agent's. */
+static int plumb(struct watch *w, struct loop *loop, unsigned events, callback *ready, void *ctx)
+{
+    int ends[2], ours = events == POLLIN ? 0 : 1;
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    fcntl(ends[ours], F_SETFL, O_NONBLOCK);
+    watch_take(w, loop, ends[ours], events, ready, ctx);
+    return ends[!ours];
+}
+
+struct agent *agent_start(struct loop *loop, const char *path, const struct strv *argv,
+                          const struct strv *env, const struct agent_ops *ops, void *ctx,
+                          struct error *err)
+{
+    struct agent *a = NEW(struct agent);
+    struct spawn how = {SPAWN_AGENT, path, argv->v, env->v, .fds = {-1, -1, -1, -1}};
+    pid_t pid = -1;
+
+    *a = (struct agent){loop, xstrdup(file_base_name(path)), .ops = ops, .ctx = ctx};
+    a->out.agent = a->err.agent = a;
+    if ((how.fds[0] = plumb(&a->input, loop, 0, writable, a)) >= 0 &&
+        (how.fds[1] = plumb(&a->out.watch, loop, POLLIN, readable, &a->out)) >= 0 &&
+        (how.fds[2] = plumb(&a->err.watch, loop, POLLIN, readable, &a->err)) >= 0)
+        pid = process_spawn(&how);
+    if (pid < 0)
+        fail(err, "cannot run %s: %s", argv->v[0], explain(errno));
+    for (int i = 0; i < 3; i++)
+        if (how.fds[i] >= 0)
+            close(how.fds[i]);
+    if (pid < 0) {
+        agent_free(a);
+        return NULL;
+    }
+    a->child = (struct child){pid, exited, a};
+    child_watch(&a->child, loop);
+    return a;
+}
+
+void agent_kill(struct agent *a)
+{
+    if (a->child.pid) /* not reaped, so the number is still its own */
+        kill(-a->child.pid, SIGKILL);
+}
+
+bool agent_is_running(const struct agent *a)
+{
+    return a->child.pid;
+}
+
+static void outlet_fini(struct outlet *o)
+{
+    watch_close(&o->watch);
+    buf_fini(&o->text);
+    strv_fini(&o->last);
+}
+
+void agent_free(struct agent *a)
+{
+    if (!a)
+        return;
+    agent_kill(a);
+    child_forget(&a->child, a->loop);
+    watch_close(&a->input);
+    outlet_fini(&a->out);
+    outlet_fini(&a->err);
+    buf_fini(&a->last_words);
+    free(a->name);
+    free(a);
+}
+
+bool agent_hand_over(struct agent *a, int *from, int *to, struct span *unread)
+{
+    if (!a->out.watch.loop || !a->input.loop)
+        return false;
+    *from = watch_release(&a->out.watch);
+    *to = watch_release(&a->input);
+    *unread = buf_span(&a->out.text);
+    buf_clear(&a->out.text);
+    a->handed_over = true;
+    return true;
+}
+
+void agent_forget_words(struct agent *a)
+{
+    drain(&a->err);
+    strv_fini(&a->err.last);
+    strv_fini(&a->out.last);
+}
+
+const char *agent_last_words(struct agent *a)
+{
+    drain(&a->err);
+
+    struct outlet *o = a->err.last.count || a->err.text.len ? &a->err : &a->out;
+    keep(o, buf_span(&o->text)); /* such as a prompt */
+    buf_clear(&o->text);
+    buf_clear(&a->last_words);
+    strv_join(&o->last, " ", &a->last_words);
+    return buf_string(&a->last_words);
+}

@@ -1,0 +1,85 @@
+#include "boot/dial_host.h"
+
+#include "base/worker.h"
+#include "link/net.h"
+
+struct call {
+    struct loop *loop;
+    char *name;
+    uint16_t port;
+    uint32_t patience_ms;
+    struct buf greeting;
+    struct dial *dial;
+    struct timer deadline;
+    const struct call_ops *ops;
+    void *ctx;
+
+    bool resolving, abandoned;
+    struct addresses addresses; /* the worker's, while it resolves */
+    struct error lookup_error;
+};
+
+static void resolve(void *ctx)
+{
+    struct call *call = ctx;
+
+    net_resolve(call->name, &call->addresses, &call->lookup_error);
+}
+
+static void resolved(void *ctx)
+{
+    struct call *call = ctx;
+    struct error why = call->lookup_error;
+
+    call->resolving = false;
+    if (call->abandoned)
+        call_free(call);
+    else if (call->addresses.count == 0)
+        call->ops->dial.failed(call->ctx, &why, false);
+    else if (!call->ops->resolved || call->ops->resolved(call->ctx, &call->addresses))
+        call->dial = dial_new(call->loop, &call->addresses, call->port, buf_span(&call->greeting),
+                              &call->ops->dial, call->ctx);
+}
+
+static void out_of_time(void *ctx)
+{
+    struct call *call = ctx;
+    struct error why;
+
+    if (call->resolving)
+        fail(&why, "%s did not resolve within %g s", call->name, call->patience_ms / 1000.0);
+    else
+        fail(&why, "%s port %u did not answer within %g s",
+             address_format(&call->addresses.v[0]).text, call->port, call->patience_ms / 1000.0);
+    hint(&why, "--launch-timeout changes the limit");
+    call->ops->dial.failed(call->ctx, &why, false);
+}
+
+struct call *call_new(struct loop *loop, const char *name, uint16_t port, struct span greeting,
+                      uint32_t patience_ms, const struct call_ops *ops, void *ctx)
+{
+    struct call *call = NEW(struct call);
+
+    *call = (struct call){loop, xstrdup(name), port, patience_ms, .ops = ops, .ctx = ctx};
+    buf_add(&call->greeting, greeting);
+    if (patience_ms)
+        timer_start(&call->deadline, loop, patience_ms, out_of_time, call);
+    call->resolving = true;
+    worker_run(loop, resolve, resolved, call);
+    return call;
+}
+
+void call_free(struct call *call)
+{
+    if (!call)
+        return;
+    timer_stop(&call->deadline);
+    call->abandoned = true;
+    if (call->resolving)
+        return;
+    dial_free(call->dial);
+    addresses_fini(&call->addresses);
+    buf_fini(&call->greeting);
+    free(call->name);
+    free(call);
+}

@@ -1,0 +1,26 @@
+/* Joining: something else has started the same command on every host. This finds out whether this
+ * host is node 0, and if it is not, waits there for a place. boot/join/server.h is node 0's side.
+ */
+#pragma once
+
+#include "boot/greeting.h"
+#include "link/key.h"
+
+enum { JOB_ID_MAX = 256 };
+
+struct join {
+    char *host; /* node 0's */
+    uint16_t port;
+    uint32_t nodes;
+    uint32_t node_rank; /* NO_RANK if nobody has numbered the hosts */
+    uint32_t slots;     /* 0 for one a core */
+    const char *job_id, *name;
+    struct key key;
+    uint32_t patience_ms;
+};
+
+enum join_result { JOIN_FAILED, JOIN_LEADS, JOIN_WELCOMED };
+
+/* Turns the loop. JOIN_LEADS sets LISTENER; JOIN_WELCOMED sets LINK, which is detached. */
+enum join_result join_job(struct loop *loop, const struct join *join, bool may_lead, int *listener,
+                          struct link **link, struct error *err);

@@ -1,0 +1,171 @@
+/* muster's own options. --help shows the first name of each. */
+#include <string.h>
+
+#include "cli/option.h"
+
+static bool set_count(struct options *o, char *const *values, struct error *err)
+{
+    return option_number(values[0], 1, MAX_RANKS, &options_app(o)->count, err);
+}
+
+/* Lists from one source add up. */
+static bool set_hosts(struct options *o, char *const *values, struct error *err)
+{
+    const struct origin *before = options_origin(o, "-H");
+    struct app *app = options_app(o);
+    bool more = app->hosts && before->level == o->level;
+    char *list = xformat("%s%s%s", more ? app->hosts : "", more ? "," : "", values[0]);
+
+    free(app->hosts);
+    app->hosts = list;
+    return true;
+}
+
+static bool set_map_by(struct options *o, char *const *values, struct error *err)
+{
+    o->mapping.deal.map = BY_SLOT;
+    o->binding.spread = LEVEL_NONE;
+    o->binding.per_place = 0;
+    return binding_parse_map_by(&o->binding, &o->mapping, span_of(values[0]), err);
+}
+
+static bool set_rank_by(struct options *o, char *const *values, struct error *err)
+{
+    return binding_parse_rank_by(&o->binding, &o->mapping, span_of(values[0]), err);
+}
+
+static bool set_bind_to(struct options *o, char *const *values, struct error *err)
+{
+    o->mapping.bind_given = true;
+    strv_fini(&o->binding.lists);
+    return binding_parse_bind_to(&o->binding, span_of(values[0]), err);
+}
+
+static bool set_variable(struct options *o, char *const *values, struct error *err)
+{
+    bool unset = !strchr(values[0], '=') && !getenv(values[0]);
+
+    return option_export(&o->later, values[0], err) &&
+           (unset || option_export(&options_app(o)->env, values[0], err));
+}
+
+static bool set_directory(struct options *o, char *const *values, struct error *err)
+{
+    xreplace(&options_app(o)->directory, values[0]);
+    return *values[0] || fail(err, "the value is empty");
+}
+
+static bool set_tag(struct options *o, char *const *values, struct error *err)
+{
+    xreplace(&o->tag, "[%r] ");
+    return true;
+}
+
+static bool set_output_directory(struct options *o, char *const *values, struct error *err)
+{
+    options_write_output_under(o, values[0], "%r.");
+    o->tee = false;
+    return *values[0] || fail(err, "the value is empty");
+}
+
+static bool set_ship_file(struct options *o, char *const *values, struct error *err)
+{
+    strv_add(&o->ship_files, values[0]);
+    return true;
+}
+
+static bool set_ports(struct options *o, char *const *values, struct error *err)
+{
+    struct span to = span_trim(span_of(values[0]));
+    char separator = span_has(to, ':') ? ':' : '-';
+    bool single = !span_has(to, separator);
+    struct span from = span_cut(&to, separator);
+    uint32_t first, last;
+
+    if (!span_u32(from, UINT16_MAX, &first) || !span_u32(single ? from : to, UINT16_MAX, &last) ||
+        first == 0 || first > last)
+        return fail(err, "'%s' is not a range of ports, such as 7000-7099", values[0]);
+    o->ports = (struct port_range){(uint16_t)first, (uint16_t)last};
+    return true;
+}
+
+void options_write_output_under(struct options *o, const char *directory, const char *name)
+{
+    struct buf stem = {0};
+
+    for (; *directory; directory++)
+        buf_add(&stem, *directory == '%' ? SPAN("%%") : (struct span){directory, 1});
+    free(o->stdout_pattern);
+    free(o->stderr_pattern);
+    o->stdout_pattern = xformat("%s/%sstdout", buf_string(&stem), name);
+    o->stderr_pattern = xformat("%s/%sstderr", buf_string(&stem), name);
+    buf_fini(&stem);
+}
+
+/* clang-format off */
+const struct option own_options[] = {
+    {"-n --np", "N", OPTION_CUSTOM, "start N ranks (default: one for each slot)",
+     .set = set_count, .heading = "What runs where"},
+    {"-H --host --hosts", "LIST", OPTION_CUSTOM, "hosts, as in a:2,b,n[01-64]:8", .set = set_hosts},
+    {"--hostfile", "FILE", OPTION_TEXT, "read the hosts from FILE", AT(hostfile)},
+    {"--ppn", "N", OPTION_COUNT, "give each host N slots", AT(mapping.per_host), MAX_RANKS},
+    {"--map-by", "WHAT", OPTION_CUSTOM, "slot, node, core, numa, socket or ppr:N:WHAT",
+     .set = set_map_by},
+    {"--rank-by", "WHAT", OPTION_CUSTOM, "number the ranks by slot, node or fill", .set = set_rank_by},
+    {"--bind-to", "WHAT", OPTION_CUSTOM, "none (default), hwthread, core, numa or socket",
+     .set = set_bind_to},
+    {"--gpus-per-rank", "N", OPTION_NUMBER, "divide each host's GPUs among its ranks",
+     AT(binding.gpus), 1024},
+    {"-x", "NAME[=VALUE]", OPTION_CUSTOM, "set a variable for the ranks", .set = set_variable},
+    {"--wdir", "DIR", OPTION_CUSTOM, "start the ranks in DIR", .set = set_directory},
+    {"--ship", NULL, OPTION_FLAG, "send the program and its libraries along", AT(ship)},
+    {"--ship-file", "PATH", OPTION_CUSTOM, "send a file or directory along", .set = set_ship_file},
+    {"--tmpdir", "DIR", OPTION_TEXT, "keep the job's temporary files in DIR", AT(tmpdir)},
+
+    {"--agent", "COMMAND", OPTION_TEXT, "log in with COMMAND HOST WORD... (default: ssh)", AT(agent),
+     .heading = "Reaching the hosts"},
+    {"--fanout", "N", OPTION_COUNT, "log in to N hosts at once (default: 128)", AT(fanout), MAX_HOSTS},
+    {"--remote-path", "PATH", OPTION_TEXT, "run the muster at PATH there, with no shell",
+     AT(remote_path)},
+    {"--net", "CIDR|NAME|none", OPTION_TEXT, "the network for the ranks' traffic", AT(net)},
+    {"--ports", "FIRST-LAST", OPTION_CUSTOM, "the ports on which muster may listen", .set = set_ports},
+    {"--join", "HOST:PORT", OPTION_TEXT, "meet the others, which run the same command", AT(join)},
+    {"--nodes", "N", OPTION_COUNT, "  how many hosts join", AT(nodes), MAX_HOSTS},
+    {"--node-rank", "I", OPTION_NUMBER, "  this host's number", AT(node_rank), MAX_HOSTS - 1},
+    {"--job-id", "ID", OPTION_TEXT, "  a name that they must all give", AT(job_id)},
+    {"--connect", "PORT", OPTION_COUNT, "use the hosts' `musterd --listen`", AT(connect), UINT16_MAX},
+    {"--cert", "FILE", OPTION_TEXT, "  with this certificate,", AT(files.cert)},
+    {"--cert-key", "FILE", OPTION_TEXT, "  its key,", AT(files.cert_key)},
+    {"--ca", "FILE", OPTION_TEXT, "  and this authority", AT(files.ca)},
+    {"--key", "FILE", OPTION_TEXT, "the key that the hosts share", AT(files.key)},
+    {"--keygen", "FILE", OPTION_TEXT, "make such a key", AT(keygen), .no_variable = true},
+
+    {"--timeout", "SECONDS", OPTION_SECONDS, "end the job after this long", AT(timeout_ms),
+     .heading = "When things go wrong"},
+    {"--grace", "SECONDS", OPTION_SECONDS, "from SIGTERM to SIGKILL (default: 10)", AT(grace_ms)},
+    {"--launch-timeout", "S", OPTION_SECONDS, "for a host to start (default: 30; 600 to join)",
+     AT(launch_ms)},
+    {"--host-timeout", "S", OPTION_SECONDS, "for a host to answer (default: 30)", AT(host_ms)},
+    {"--keep-going", NULL, OPTION_FLAG, "let the other ranks run on when one fails", AT(keep_going)},
+    {"--restarts", "N", OPTION_NUMBER, "start a failed job again, up to N times", AT(restarts), 100000},
+
+    {"--tag-output", NULL, OPTION_CUSTOM, "put [RANK] before each line", .set = set_tag,
+     .heading = "Seeing what happens"},
+    {"--output-dir", "DIR", OPTION_CUSTOM, "write to DIR/RANK.stdout and DIR/RANK.stderr",
+     .set = set_output_directory},
+    {"--report", "FILE", OPTION_TEXT, "write an account of the job, as JSON", AT(report)},
+    {"--report-bindings", NULL, OPTION_FLAG, "show each rank's CPUs and GPUs", AT(binding.report)},
+    {"-v --verbose", NULL, OPTION_FLAG, "show a timeline of the job", AT(verbose)},
+    {"--daemon-wrapper", "CMD", OPTION_TEXT, "run remote daemons under CMD, such as strace",
+     AT(daemon_wrapper)},
+    {"--dry-run", NULL, OPTION_FLAG, "show the plan, and start nothing", AT(dry_run)},
+    {"--doctor", NULL, OPTION_FLAG, "find out why a job would not start or connect", AT(doctor)},
+    {"--status", NULL, OPTION_FLAG, "ask a running job, by its PID, what it is doing", AT(status),
+     .no_variable = true},
+    {"--stacks", NULL, OPTION_FLAG, "  with backtraces", AT(stacks)},
+    {"--json", NULL, OPTION_FLAG, "  any of these three, as JSON", AT(json)},
+    {"--version -V", NULL, OPTION_FLAG, "show the version", AT(version), .no_variable = true},
+    {"--help -h", NULL, OPTION_FLAG, "show this", AT(help), .no_variable = true},
+    {0},
+};
+/* clang-format on */

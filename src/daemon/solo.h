@@ -1,7 +1,0 @@
-/* Finds out whether a rank that never joined the job may have run as a job of one. */
-#pragma once
-
-#include "daemon/program.h"
-
-/* Whether P, or a program that its arguments or its script name, links an MPI library. */
-bool solo_links_mpi(const struct program *p);

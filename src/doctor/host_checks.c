@@ -1,0 +1,187 @@
+#include "doctor/host_checks.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/elf.h"
+#include "base/file.h"
+#include "base/worker.h"
+#include "doctor/findings.h"
+#include "link/net.h"
+#include "rank/program.h"
+
+enum {
+    LEAST_FILES = 256,
+    LEAST_PROCESSES = 128,
+    LEAST_SHM_MIB = 32,
+
+};
+
+struct examination {
+    struct local_host *host;
+    struct apps apps;
+    struct findings findings;
+    struct watch listener;
+};
+
+static void check_limit(struct findings *f, const char *check, int resource, rlim_t least,
+                        const char *remedy)
+{
+    struct rlimit limit;
+
+    getrlimit(resource, &limit);
+    if (limit.rlim_cur == RLIM_INFINITY)
+        findings_add(f, check, NULL, "unlimited");
+    else
+        findings_add(f, check, limit.rlim_cur < least ? remedy : NULL, "%llu",
+                     (unsigned long long)limit.rlim_cur);
+}
+
+static void check_limits(struct findings *f)
+{
+    struct strv fabrics = {0};
+
+    file_list("/sys/class/infiniband", &fabrics);
+    check_limit(f, "open files", RLIMIT_NOFILE, LEAST_FILES, "raise `ulimit -Hn` on that host");
+    check_limit(f, "processes", RLIMIT_NPROC, LEAST_PROCESSES, "raise `ulimit -u` on that host");
+    check_limit(f, "locked memory", RLIMIT_MEMLOCK, fabrics.count ? RLIM_INFINITY : 0,
+                "RDMA needs `ulimit -l unlimited`");
+    check_limit(f, "stack size", RLIMIT_STACK, 0, NULL);
+    strv_fini(&fabrics);
+}
+
+static void check_shared_memory(struct findings *f)
+{
+    static const char remedy[] =
+        "MPI libraries need room in /dev/shm; in a container, use --shm-size";
+    struct statvfs fs;
+
+    if (access("/dev/shm", W_OK) < 0 || statvfs("/dev/shm", &fs) < 0) {
+        findings_add(f, "/dev/shm", remedy, "%s", strerror(errno));
+        return;
+    }
+
+    uint64_t free_mib = (uint64_t)fs.f_bavail * fs.f_frsize >> 20;
+    if (fs.f_blocks && free_mib < LEAST_SHM_MIB)
+        findings_add(f, "/dev/shm", remedy, "only %" PRIu64 " MiB free", free_mib);
+    else
+        findings_add(f, "/dev/shm", NULL, "%" PRIu64 " MiB",
+                     (uint64_t)fs.f_blocks * fs.f_frsize >> 20);
+}
+
+static void check_libraries(struct findings *f, const char *path, const struct strv *env)
+{
+    struct strv found = {0}, missing = {0};
+    struct buf names = {0};
+    struct elf elf;
+
+    elf_read(path, &elf);
+    if (elf.loader && access(elf.loader, X_OK) < 0)
+        strv_add(&missing, elf.loader);
+    else
+        elf_list_libraries(&elf, path, env->v, &found, &missing);
+    strv_join(&missing, ", ", &names);
+    if (missing.count)
+        findings_add(f, "libraries", "install them there, set LD_LIBRARY_PATH, or use --ship",
+                     "%s needs %s, which cannot be found", path, buf_string(&names));
+    else
+        findings_add(f, "libraries", NULL, "%zu found", found.count / 2);
+    for (size_t i = 0; i < found.count; i += 2)
+        if (span_among(span_of(found.v[i]), "libmpi.* libmpich.*"))
+            findings_add(f, "MPI library", NULL, "%s", found.v[i + 1]);
+    buf_fini(&names);
+    strv_fini(&found);
+    strv_fini(&missing);
+    elf_fini(&elf);
+}
+
+static void check_program(struct examination *e, const struct app *app)
+{
+    struct findings *f = &e->findings;
+    struct program p;
+    struct stat file;
+
+    program_init(&p, e->host, app);
+    program_locate(&p);
+    if (p.directory_error)
+        findings_add(f, "directory", "create it there, or name another with --wdir", "%s: %s",
+                     p.directory, strerror(p.directory_error));
+    else
+        findings_add(f, "directory", NULL, "%s", p.directory);
+
+    if (p.path && stat(p.path, &file) == 0) {
+        findings_add(f, "program", NULL, "%s, %lld bytes", p.path, (long long)file.st_size);
+        check_libraries(f, p.path, &p.env.env);
+    } else if (p.argv.v[0][0]) {
+        findings_add(f, "program", "put it on that host, or use --ship", "%s: %s", p.argv.v[0],
+                     strerror(p.path_error));
+    }
+    program_fini(&p);
+}
+
+static void look(void *ctx)
+{
+    struct examination *e = ctx;
+    struct utsname system;
+
+    uname(&system);
+    findings_add(&e->findings, "system", NULL, "Linux %s on %s", system.release, system.machine);
+    findings_add(&e->findings, "cores", NULL, "%u", e->host->facts.cpus);
+    for (size_t i = 0; i < e->apps.count; i++)
+        check_program(e, &e->apps.v[i]);
+    check_limits(&e->findings);
+    check_shared_memory(&e->findings);
+}
+
+/* Whoever calls is told which host this is, and nothing else: the same address may be on several.
+ */
+static void identify(void *ctx)
+{
+    const struct examination *e = ctx;
+    int fd = net_accept(e->listener.fd);
+    struct buf number = {0};
+
+    if (fd < 0)
+        return;
+    buf_u32(&number, e->host->number);
+    buf_write(&number, fd);
+    buf_fini(&number);
+    close(fd);
+}
+
+static void report(void *ctx)
+{
+    struct examination *e = ctx;
+    struct port_range ports = e->host->setup.ports;
+    int fd = net_listen(NULL, ports.first, ports.last, &e->findings.probe_port);
+    struct buf body = {0};
+
+    if (fd >= 0)
+        watch_take(&e->listener, e->host->loop, fd, POLLIN, identify, e);
+    else
+        findings_add(&e->findings, "ports", "widen --ports", "cannot listen: %s", explain(errno));
+    e->findings.clock_ms = clock_wall_ms();
+    buf_u32(&body, e->host->number);
+    findings_encode(&e->findings, &body);
+    relay_send(&e->host->relay, MSG_FINDINGS, &body);
+}
+
+bool examine_host(struct local_host *host, struct reader *message)
+{
+    static struct examination e; /* one a job; its listener lasts as long as the daemon */
+
+    if (e.host)
+        return false;
+    e.host = host;
+    apps_decode(&e.apps, message);
+    if (reader_done(message))
+        worker_run(host->loop, look, report, &e);
+    return reader_done(message);
+}

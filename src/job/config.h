@@ -1,0 +1,67 @@
+/* The settings that the launcher sends to daemons: the tree's, which come first and hold for as
+ * long as the daemon lives, and each job's. */
+#pragma once
+
+#include "job/binding.h"
+#include "job/world.h"
+
+#define ALL_RANKS (NO_RANK - 1)
+
+enum agent_kind {
+    AGENT_SHELL, /* AGENT HOST WORD..., once for each host */
+    AGENT_SLURM, /* srun, once for all hosts */
+    AGENT_LOCAL, /* no agent: every "host" is this one */
+};
+
+struct port_range {
+    uint16_t first, last; /* 0 and 0 for any */
+};
+
+struct tree_config {
+    enum agent_kind agent_kind;
+    struct strv agent;
+    char *agent_search_path, *agent_directory; /* the launcher's PATH, or NULL; and its directory */
+    struct strv daemon_wrapper;                /* a debugger to run daemons under */
+    char *own_path;                            /* the launcher's file; NULL if unknown */
+    bool own_path_is_safe;                     /* no other user could have put a file there */
+    char *remote_path, *key_path;
+    uint32_t fanout;
+    struct port_range ports;
+    char *net_include, *net_exclude; /* NULL, or networks and interfaces for muster's own links */
+    uint32_t launch_ms, host_ms;     /* 0 is never */
+
+    bool count_cores; /* placement depends on the hosts' topologies */
+    bool hwthreads;   /* and counts a hardware thread as a CPU */
+    bool list_interfaces;
+    bool may_restart; /* a host that joined should join again if it loses the launcher */
+    bool verbose;
+};
+
+void tree_config_fini(struct tree_config *c);
+void tree_config_encode(const struct tree_config *c, struct buf *out);
+bool tree_config_decode(struct tree_config *c, struct reader *r);
+
+struct job_config {
+    struct strv env;       /* the launcher's, as far as it travels */
+    struct strv overrides; /* -genv and --mca: for every program */
+    struct strv exports;   /* -x, in order: each program gets those that came before it */
+    char *directory;       /* the launcher's */
+    char *tmpdir;          /* NULL, or where job directories go */
+    char *net;             /* NULL, "none", or the networks and interfaces for the ranks */
+    struct binding binding;
+    uint32_t grace_ms, max_restarts;
+    uint32_t stdin_rank;
+    bool terminal, merge_stderr;
+    uint16_t rows, columns; /* of the terminal */
+    bool hold;              /* ranks of the first world wait for a debugger */
+
+    char *name, *fabric;
+    uint32_t restart;
+};
+
+void job_config_fini(struct job_config *c);
+void job_config_encode(const struct job_config *c, struct buf *out);
+bool job_config_decode(struct job_config *c, struct reader *r);
+
+/* Lays the variables that options set for APP over ENV. */
+void job_config_set_variables(const struct job_config *c, const struct app *app, struct strv *env);

@@ -1,8 +1,0 @@
-/* Turns a survey into words: one line that says what the job waits for, and its ranks in groups. */
-#pragma once
-
-#include "launcher/survey.h"
-
-void diagnosis_line(const struct survey *s, struct buf *out);
-void diagnosis_text(const struct survey *s, struct buf *out);
-void diagnosis_json(const struct survey *s, struct buf *out);

@@ -1,0 +1,212 @@
+#include "plan/dry_run.h"
+
+#include "base/env.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "cli/option.h"
+#include "plan/place.h"
+#include "rank/discover.h"
+
+struct host_ranks {
+    struct share *shares;
+    size_t count;
+};
+
+static const char *way_in(const struct plan *plan, const char *host)
+{
+    if (plan->options->join)
+        return "join";
+    if (plan->options->connect)
+        return "connect";
+    return plan_is_local(plan, host) ? "local" : "agent";
+}
+
+/* -x may carry a password, so only the name is shown. */
+static struct span shown_value(const struct origin *origin)
+{
+    bool variable = span_among(span_of(origin->option->names), "-x -genv -env mca_base_env_list");
+
+    return variable ? env_name(origin->value) : span_of(origin->value);
+}
+
+static struct span setting_name(const struct origin *origin)
+{
+    struct span names = span_of(origin->option->names);
+
+    return span_word(&names);
+}
+
+static const char *level_text(enum origin_level level)
+{
+    return level == FROM_COMMAND_LINE ? "command line"
+           : level == FROM_FILE       ? "file"
+                                      : "environment";
+}
+
+static void add_command(const struct strv *argv, struct buf *out)
+{
+    struct buf line = {0};
+
+    for (size_t i = 0; i < argv->count; i++) {
+        buf_u8(&line, ' ');
+        if (text_is_plain(argv->v[i]))
+            buf_puts(&line, argv->v[i]);
+        else
+            text_shell(&line, argv->v[i]);
+    }
+    text_printable(out, buf_span(&line));
+    buf_u8(out, '\n');
+    buf_fini(&line);
+}
+
+static void add_range(uint32_t first, uint32_t count, struct buf *out)
+{
+    buf_decimal(out, first);
+    if (count > 1)
+        buf_printf(out, "-%u", first + count - 1);
+}
+
+static void as_text(const struct plan *plan, const struct world *w, const struct host_ranks *ranks,
+                    struct buf *out)
+{
+    const struct options *o = plan->options;
+    uint32_t first = 0;
+
+    buf_printf(out, "%u rank%s on %u host%s; hosts from ", w->size, plural(w->size), w->nodes,
+               plural(w->nodes));
+    text_printable(out, span_of(plan->hosts_source));
+    buf_u8(out, '\n');
+    for (size_t i = 0; i < plan->hosts.count; i++) {
+        const struct host *host = &plan->hosts.v[i];
+
+        buf_printf(out, "  %s (%s, %u slot%s%s): %s", host->name, way_in(plan, host->name),
+                   host->slots, plural(host->slots), host->per_core ? " by its cores" : "",
+                   ranks[i].count ? "ranks " : "no ranks");
+        for (size_t j = 0; j < ranks[i].count; j++) {
+            buf_puts(out, j ? "," : "");
+            add_range(ranks[i].shares[j].first_rank, ranks[i].shares[j].count, out);
+        }
+        buf_u8(out, '\n');
+    }
+    for (const struct app *app = w->apps.v; app < w->apps.v + w->apps.count;
+         first += app++->count) {
+        buf_puts(out, "ranks ");
+        add_range(first, app->count, out);
+        buf_puts(out, " run:");
+        add_command(&app->argv, out);
+    }
+    if (plan->tree.agent.count && !o->join && !o->connect) {
+        buf_puts(out, "agent:");
+        add_command(&plan->tree.agent, out);
+    }
+    buf_puts(out, "settings other than the defaults, of which the last counts:\n");
+    for (const struct origin *origin = o->origins; origin < o->origins + o->norigins; origin++) {
+        buf_printf(out, "  %.*s ", SPAN_ARG(setting_name(origin)));
+        text_printable(out, shown_value(origin));
+        buf_printf(out, " (%s: ", level_text(origin->level));
+        text_printable(out, span_of(origin->source));
+        buf_puts(out, ")\n");
+    }
+}
+
+static void json_span(struct buf *out, const char *key, struct span value)
+{
+    char *text = span_dup(value);
+
+    json_string(out, key, text);
+    free(text);
+}
+
+static void as_json(const struct plan *plan, const struct world *w, const struct host_ranks *ranks,
+                    struct buf *out)
+{
+    const struct options *o = plan->options;
+
+    json_open(out, NULL, '{');
+    json_integer(out, "version", 1);
+    json_integer(out, "size", w->size);
+    json_string(out, "hosts_from", plan->hosts_source);
+    json_strings(out, "agent", &plan->tree.agent);
+    json_open(out, "hosts", '[');
+    for (size_t i = 0; i < plan->hosts.count; i++) {
+        json_open(out, NULL, '{');
+        json_string(out, "name", plan->hosts.v[i].name);
+        json_string(out, "via", way_in(plan, plan->hosts.v[i].name));
+        json_integer(out, "slots", plan->hosts.v[i].slots);
+        json_bool(out, "slots_are_cores", plan->hosts.v[i].per_core);
+        json_open(out, "ranks", '[');
+        for (const struct share *s = ranks[i].shares; s && s < ranks[i].shares + ranks[i].count;
+             s++)
+            for (uint32_t rank = s->first_rank; rank < s->first_rank + s->count; rank++)
+                json_integer(out, NULL, rank);
+        json_close(out, ']');
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+    json_open(out, "programs", '[');
+    for (const struct app *app = w->apps.v; app < w->apps.v + w->apps.count; app++) {
+        json_open(out, NULL, '{');
+        json_strings(out, "argv", &app->argv);
+        json_integer(out, "ranks", app->count);
+        json_string(out, "directory", app->directory ? app->directory : plan->job.directory);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+    json_open(out, "settings", '[');
+    for (const struct origin *origin = o->origins; origin < o->origins + o->norigins; origin++) {
+        json_open(out, NULL, '{');
+        json_span(out, "name", setting_name(origin));
+        json_span(out, "value", shown_value(origin));
+        json_string(out, "from", level_text(origin->level));
+        json_string(out, "spelt", origin->source);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+    json_close(out, '}');
+    buf_u8(out, '\n');
+}
+
+void plan_describe(const struct plan *plan, const struct world *world, bool json, struct buf *out)
+{
+    struct host_ranks *ranks = xcalloc(plan->hosts.count, sizeof *ranks);
+    struct placement_cursor at = {0};
+
+    for (struct share s; placement_next(&world->placement, &at, &s);)
+        *PUSH(ranks[s.host].shares, ranks[s.host].count) = s;
+    (json ? as_json : as_text)(plan, world, ranks, out);
+    for (size_t i = 0; i < plan->hosts.count; i++)
+        free(ranks[i].shares);
+    free(ranks);
+}
+
+static void imagine_joiners(struct plan *plan)
+{
+    size_t count = plan->options->nodes - 1;
+    struct joiner *guests = xcalloc(count, sizeof *guests);
+
+    for (size_t i = 0; i < count; i++)
+        guests[i] = (struct joiner){"", plan->options->mapping.per_host, NULL};
+    plan_add_joiners(plan, guests, count);
+    free(guests);
+}
+
+bool plan_dry_run(struct plan *plan, struct buf *out, struct error *err)
+{
+    struct host_info here = {0};
+
+    if (plan->options->join)
+        imagine_joiners(plan);
+    discover_cpus(&here, plan->job.binding.hwthreads);
+
+    struct host_info *facts = xcalloc(plan->hosts.count, sizeof *facts);
+    for (size_t i = 0; i < plan->hosts.count; i++)
+        facts[i] = here;
+
+    struct world *world = place_first_world(plan, facts, err);
+    bool planned = world;
+    if (planned)
+        plan_describe(plan, world, plan->options->json, out);
+    world_free(world);
+    free(facts);
+    return planned;
+}

@@ -1,0 +1,202 @@
+/* The plan's hosts: from lists, files, a scheduler or a rank file, or as they join. */
+#include <limits.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "job/allocation.h"
+#include "link/net.h"
+#include "plan/plan.h"
+
+const char *plan_own_name(void)
+{
+    static char name[HOST_NAME_MAX + 1];
+
+    if (!name[0] && (gethostname(name, sizeof name) < 0 || !text_is_plain(name) || name[0] == '-'))
+        memcpy(name, "localhost", sizeof "localhost");
+    return name;
+}
+
+static bool is_this_host(const char *name)
+{
+    struct span own = span_of(plan_own_name()), given = span_of(name);
+    struct address number;
+
+    if (address_parse(given, &number))
+        return net_is_own(&number);
+    /* n1 is n1.example.org, but n1.example.org is not n1.example.com. */
+    if (!span_has(own, '.') || !span_has(given, '.')) {
+        own = span_cut(&own, '.');
+        given = span_cut(&given, '.');
+    }
+    return strcmp(name, "localhost") == 0 ||
+           (own.len == given.len && strncasecmp(own.ptr, given.ptr, own.len) == 0);
+}
+
+bool plan_is_local(const struct plan *plan, const char *name)
+{
+    /* A standing daemon may run in another container or as another user, so it is always called. */
+    return plan->tree.agent_kind == AGENT_LOCAL || (!plan->options->connect && is_this_host(name));
+}
+
+/* The hosts on offer: a file's, a scheduler's, or none. */
+static bool read_pool(struct plan *plan, const struct strv *env, bool listed, struct hosts *pool,
+                      struct error *err)
+{
+    const struct options *o = plan->options;
+    enum scheduler scheduler = allocation_detect(env);
+    const char *file = o->hostfile;
+
+    if (!file && listed)
+        return true;
+    if (!file && scheduler) {
+        xreplace(&plan->hosts_source, scheduler_name(scheduler));
+        return allocation_read(scheduler, env, pool, err);
+    }
+    if (!file && !(file = o->default_hostfile))
+        return true;
+    xreplace(&plan->hosts_source, file);
+    return hostfile_read(pool, file, err);
+}
+
+/* Adds a program's hosts to the job's. One that several programs name keeps its first slots. */
+static bool add_listed(struct plan *plan, const char *list, const struct hosts *pool,
+                       struct error *err)
+{
+    struct hosts listed = {0};
+    bool valid = hosts_add_list(&listed, span_of(list), err) || fail_at(err, "-H: ");
+
+    for (size_t i = 0; valid && i < listed.count; i++) {
+        const struct host *host = &listed.v[i];
+        uint32_t in_pool = hosts_find(pool, host->name);
+
+        if (pool->count && in_pool == NO_HOST)
+            valid = fail(err, "-H names %s, which is not in %s", host->name, plan->hosts_source);
+        else if (hosts_find(&plan->hosts, host->name) == NO_HOST)
+            valid = hosts_add(&plan->hosts,
+                              pool->count && host->slots == 1 ? &pool->v[in_pool] : host, err);
+    }
+    hosts_fini(&listed);
+    return valid;
+}
+
+static bool add_all(struct hosts *to, const struct hosts *from, bool skip_local, struct error *err)
+{
+    for (size_t i = 0; i < from->count; i++)
+        if (hosts_find(to, from->v[i].name) == NO_HOST &&
+            !(skip_local && is_this_host(from->v[i].name)) && !hosts_add(to, &from->v[i], err))
+            return false;
+    return true;
+}
+
+/* Turns "+n0" into the first host, and adds the hosts that only the rank file names. */
+static bool add_ranked(struct plan *plan, struct error *err)
+{
+    struct strv *names = &plan->rankfile.hosts;
+    size_t offered = plan->hosts.count;
+
+    for (size_t rank = 0; rank < names->count; rank++) {
+        struct span name = span_of(names->v[rank]);
+        uint32_t index;
+
+        if (span_skip(&name, "+n")) {
+            if (!span_u32(name, MAX_HOSTS, &index) || index >= offered)
+                return fail(err, "%s: there is no host %s", plan->options->rankfile,
+                            names->v[rank]);
+            xreplace(&names->v[rank], plan->hosts.v[index].name);
+        } else if (hosts_find(&plan->hosts, names->v[rank]) >= offered &&
+                   !hosts_add(&plan->hosts, &(struct host){names->v[rank], .slots = 1}, err)) {
+            return fail_at(err, "%s: ", plan->options->rankfile);
+        }
+    }
+    return true;
+}
+
+/* Where a list and a file come from different places, the nearer one alone counts. */
+static void choose_between_list_and_file(struct options *o)
+{
+    const struct origin *list = options_origin(o, "-H"), *file = options_origin(o, "--hostfile");
+
+    if (list && file && list->level > file->level)
+        xreplace(&o->hostfile, NULL);
+    if (list && file && list->level < file->level)
+        xreplace(&o->apps.v[0].hosts, NULL);
+}
+
+static bool gather_hosts(struct plan *plan, const struct strv *env, struct hosts *pool,
+                         struct error *err)
+{
+    struct options *o = plan->options;
+    size_t lists = 0;
+
+    choose_between_list_and_file(o);
+    for (size_t i = 0; i < o->apps.count; i++)
+        lists += o->apps.v[i].hosts != NULL;
+
+    bool for_all = lists == 1 && o->apps.v[0].hosts; /* as Hydra has it */
+    bool all_listed = for_all || lists == o->apps.count;
+    xreplace(&plan->hosts_source, lists ? "-H" : "this host");
+    if (!read_pool(plan, env, all_listed, pool, err) ||
+        (!all_listed && !add_all(&plan->hosts, pool, false, err)))
+        return false;
+    for (size_t i = 0; i < o->apps.count; i++)
+        if (o->apps.v[i].hosts && !add_listed(plan, o->apps.v[i].hosts, pool, err))
+            return false;
+    if (for_all)
+        xreplace(&o->apps.v[0].hosts, NULL);
+    return !o->rankfile ||
+           (rankfile_read(&plan->rankfile, o->rankfile, err) && add_ranked(plan, err));
+}
+
+bool plan_choose_hosts(struct plan *plan, const struct strv *env, struct error *err)
+{
+    const struct options *o = plan->options;
+    struct host self = {(char *)plan_own_name(), 1, 0, true};
+    struct hosts pool = {0}, remote = {0};
+    bool valid = o->join || gather_hosts(plan, env, &pool, err);
+
+    hosts_fini(&pool);
+    if (o->join)
+        xreplace(&plan->hosts_source, "--join");
+    if (!valid || (plan->hosts.count == 0 && !hosts_add(&plan->hosts, &self, err)))
+        return false;
+    if (o->mapping.skip_local && !o->join) {
+        add_all(&remote, &plan->hosts, true, err);
+        hosts_fini(&plan->hosts);
+        plan->hosts = remote;
+    }
+    for (struct host *host = plan->hosts.v; host < plan->hosts.v + plan->hosts.count; host++) {
+        if (o->mapping.per_host || (host->per_core && o->default_slots)) {
+            host->slots = o->mapping.per_host ? o->mapping.per_host : o->default_slots;
+            host->per_core = false;
+        }
+        plan->tree.count_cores |= host->per_core;
+    }
+    return plan->hosts.count || fail(err, "-nolocal leaves no host");
+}
+
+void plan_add_joiners(struct plan *plan, const struct joiner *guests, size_t count)
+{
+    struct host self = plan->hosts.v[0];
+    struct error ignored;
+
+    self.name = (char *)plan_own_name();
+    hosts_fini(&plan->hosts);
+    hosts_add(&plan->hosts, &self, &ignored);
+    for (size_t i = 0; i < count; i++) {
+        struct host host = {guests[i].name, MAX(guests[i].slots, 1), .per_core = !guests[i].slots};
+        char *numbered =
+            xformat("%.64s#%zu",
+                    hosts_find(&plan->hosts, host.name) != NO_HOST ? host.name : "node", i + 1);
+
+        plan->tree.count_cores |= host.per_core;
+        /* Containers may share a name, and each must have its own in messages. */
+        if (hosts_find(&plan->hosts, host.name) != NO_HOST ||
+            !hosts_add(&plan->hosts, &host, &ignored)) {
+            host.name = numbered;
+            hosts_add(&plan->hosts, &host, &ignored);
+        }
+        free(numbered);
+    }
+}

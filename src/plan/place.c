@@ -1,0 +1,229 @@
+#include "plan/place.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "job/networks.h"
+
+static void settle_slots(struct plan *plan, const struct host_info *facts)
+{
+    const struct binding *b = &plan->job.binding;
+
+    for (size_t i = 0; i < plan->hosts.count; i++) {
+        struct host *host = &plan->hosts.v[i];
+
+        if (b->per_place)
+            host->slots = (uint32_t)MIN((uint64_t)b->per_place * MAX(facts[i].places[b->spread], 1),
+                                        MAX_RANKS);
+        else if (host->per_core)
+            host->slots = MAX(facts[i].cpus / (b->bind > LEVEL_CORE ? 1 : MAX(b->width, 1)), 1);
+    }
+}
+
+/* A spawn may call the launcher's host by another of its names, or use a host's short name. */
+static const char *known_name(const struct plan *plan, const char *name)
+{
+    if (hosts_find(&plan->hosts, name) != NO_HOST)
+        return name;
+    for (size_t i = 0; i < plan->hosts.count; i++) {
+        struct span known = span_of(plan->hosts.v[i].name);
+
+        if (span_has(known, '@'))
+            span_cut(&known, '@');
+        if (span_is(known, name) || span_is(span_cut(&known, '.'), name) ||
+            (plan_is_local(plan, name) && plan_is_local(plan, plan->hosts.v[i].name)))
+            return plan->hosts.v[i].name;
+    }
+    return NULL;
+}
+
+static bool read_own_hosts(const struct plan *plan, const char *list, struct hosts *out,
+                           struct error *err)
+{
+    struct hosts listed = {0};
+    bool valid = hosts_add_list(&listed, span_of(list), err);
+
+    for (size_t i = 0; valid && i < listed.count; i++) {
+        struct host host = listed.v[i];
+
+        host.name = (char *)known_name(plan, host.name);
+        if (plan->options->mapping.per_host)
+            host.slots = plan->options->mapping.per_host;
+        valid = host.name ? hosts_add(out, &host, err)
+                          : fail(err, "%s is not one of the job's hosts", listed.v[i].name);
+    }
+    hosts_fini(&listed);
+    return valid;
+}
+
+static bool add_to_size(struct world *w, uint32_t count, struct error *err)
+{
+    w->size += count;
+    return w->size <= MAX_RANKS ||
+           fail(err, "there are more ranks than the limit of %d", MAX_RANKS);
+}
+
+static bool deal_apps(const struct plan *plan, struct world *w, struct mapper *m,
+                      struct deal_policy policy, struct error *err)
+{
+    bool valid = true;
+
+    for (struct app *app = w->apps.v; valid && app < w->apps.v + w->apps.count; app++) {
+        struct hosts own = {0};
+
+        valid = !app->hosts || read_own_hosts(plan, app->hosts, &own, err);
+        if (!app->count && (app->hosts || w->apps.count == 1))
+            app->count = hosts_total_slots(app->hosts ? &own : &plan->hosts);
+        app->count = MAX(app->count, 1);
+        valid = valid && add_to_size(w, app->count, err) &&
+                mapper_deal(m, app->count, app->hosts ? &own : NULL, policy, err);
+        hosts_fini(&own);
+    }
+    return valid;
+}
+
+/* For a placement that lists its ranks: a lone program runs them all. */
+static bool count_listed(struct world *w, size_t listed, struct error *err)
+{
+    for (struct app *app = w->apps.v; app < w->apps.v + w->apps.count; app++) {
+        if (!app->count)
+            app->count = w->apps.count == 1 ? (uint32_t)listed : 1;
+        if (!add_to_size(w, app->count, err))
+            return false;
+    }
+    return true;
+}
+
+static bool follow_rankfile(const struct plan *plan, struct world *w, struct mapper *m,
+                            struct error *err)
+{
+    const struct rankfile *file = &plan->rankfile;
+
+    if (!count_listed(w, file->hosts.count, err))
+        return false;
+    if (w->size > file->hosts.count)
+        return fail(err, "%s does not place rank %zu", plan->options->rankfile, file->hosts.count);
+    for (uint32_t rank = 0; rank < w->size; rank++) {
+        uint32_t host = hosts_find(&plan->hosts, file->hosts.v[rank]);
+
+        if (host == NO_HOST)
+            return fail(err, "%s is not one of the job's hosts", file->hosts.v[rank]);
+        mapper_put(m, host, 1);
+        if (file->cpus.v[rank][0])
+            *PUSH(w->pins, w->npins) = (struct pin){rank, xstrdup(file->cpus.v[rank])};
+    }
+    return true;
+}
+
+static bool next_number(struct span *text, uint32_t *number)
+{
+    size_t digits = 0;
+
+    while (text->len && !isdigit((unsigned char)text->ptr[0]))
+        span_take(text, 1);
+    while (digits < text->len && isdigit((unsigned char)text->ptr[digits]))
+        digits++;
+    return span_u32(span_take(text, digits), MAX_RANKS, number);
+}
+
+/* Hydra's "0,1,1" or "(vector,(0,2,1))" gives hosts by number, and repeats as need be. */
+static bool follow_rankmap(const struct plan *plan, struct world *w, struct mapper *m,
+                           struct error *err)
+{
+    const char *map = plan->options->rankmap;
+    bool vector = strstr(map, "vector"), valid = true;
+    uint32_t *hosts = NULL, first, width = 1, each = 1;
+    size_t count = 0;
+
+    for (struct span rest = span_of(map); valid && next_number(&rest, &first);) {
+        valid = (!vector || (next_number(&rest, &width) && next_number(&rest, &each))) &&
+                first + width <= plan->hosts.count && count + (uint64_t)width * each <= MAX_RANKS;
+        for (uint32_t i = 0; valid && i < width * each; i++)
+            *PUSH(hosts, count) = first + i / each;
+    }
+    if (!valid || count == 0)
+        valid =
+            fail(err, "-rankmap: '%s' is not a map of the job's %zu hosts", map, plan->hosts.count);
+    valid = valid && count_listed(w, count, err);
+    for (uint32_t rank = 0; valid && count && rank < w->size; rank++)
+        mapper_put(m, hosts[rank % count], 1);
+    free(hosts);
+    return valid;
+}
+
+static bool advise_on_networks(const struct plan *plan, const struct host_info *facts,
+                               struct world *w, struct error *err)
+{
+    const char *pinned = plan->job.net;
+    struct placement_cursor at = {0};
+
+    networks_judge(facts, plan->hosts.count, &w->good, &w->bad);
+    for (size_t i = 0; w->id == 0 && i < w->bad.count; i++)
+        trace("the network %s does not connect the hosts",
+              address_format_network(&w->bad.v[i]).text);
+
+    for (struct share s; placement_next(&w->placement, &at, &s) && (pinned || s.first_rank == 0);) {
+        struct interfaces chosen = {0};
+
+        networks_choose(&facts[s.host], &w->good, &w->bad, pinned, &chosen);
+        if (s.first_rank == 0) {
+            w->master = networks_address(facts, plan->hosts.count, s.host, &chosen);
+            w->master_port = facts[s.host].free_port;
+        }
+        free(chosen.v);
+        if (pinned && strcmp(pinned, "none") != 0 && chosen.count == 0 && !plan->options->dry_run) {
+            fail(err, "%s has no interface that matches --net %s", plan->hosts.v[s.host].name,
+                 pinned);
+            return hint(err, "`muster --doctor` lists each host's networks");
+        }
+    }
+    return true;
+}
+
+static struct world *finish(const struct plan *plan, const struct host_info *facts, struct world *w,
+                            struct mapper *m, bool placed, struct error *err)
+{
+    w->nodes = mapper_finish(m, &w->placement);
+    w->mapping = placement_pmi_mapping(&w->placement);
+    w->universe = MAX(w->universe, w->size);
+    mapper_free(m);
+    if (placed && advise_on_networks(plan, facts, w, err))
+        return w;
+    world_free(w);
+    return NULL;
+}
+
+struct world *place_first_world(struct plan *plan, const struct host_info *facts, struct error *err)
+{
+    const struct options *o = plan->options;
+    struct world *w = NEW(struct world);
+    struct buf copy = {0};
+
+    apps_encode(&o->apps, &copy);
+    apps_decode(&w->apps, &(struct reader){.rest = buf_span(&copy)});
+    buf_fini(&copy);
+    settle_slots(plan, facts);
+    w->universe = o->universe ? o->universe : hosts_total_slots(&plan->hosts);
+
+    struct mapper *m = mapper_new(&plan->hosts, NULL);
+    bool placed = o->rankfile  ? follow_rankfile(plan, w, m, err)
+                  : o->rankmap ? follow_rankmap(plan, w, m, err)
+                               : deal_apps(plan, w, m, o->mapping.deal, err);
+    if (placed && o->stdin_rank < ALL_RANKS && o->stdin_rank >= w->size)
+        placed = fail(err, "--stdin names rank %u, and there are %u", o->stdin_rank, w->size);
+    return finish(plan, facts, w, m, placed, err);
+}
+
+struct world *place_spawned_world(const struct plan *plan, const struct host_info *facts,
+                                  const uint32_t *busy, const struct world *first, uint32_t id,
+                                  struct apps *apps, struct error *err)
+{
+    struct world *w = NEW(struct world);
+    struct mapper *m = mapper_new(&plan->hosts, busy);
+    struct deal_policy policy = {BY_SLOT, BY_SLOT, plan->options->mapping.deal.refuse_overfill};
+
+    *w = (struct world){.id = id, .universe = first->universe, .apps = *apps};
+    *apps = (struct apps){0};
+    return finish(plan, facts, w, m, deal_apps(plan, w, m, policy, err), err);
+}

@@ -1,0 +1,123 @@
+#include "plan/plan.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "job/environment.h"
+
+/* If only we and root can write the way to it here, the same is likely to hold on the other hosts.
+ */
+static bool is_safe_place(const char *path)
+{
+    char *partial = xstrdup(path);
+    bool safe = true;
+
+    for (char *end = strchr(partial, '\0'); safe && end && end > partial;
+         end = strrchr(partial, '/')) {
+        struct stat file;
+
+        *end = '\0';
+        safe = stat(partial, &file) == 0 && (file.st_uid == 0 || file.st_uid == geteuid()) &&
+               !(file.st_mode & S_IWOTH) && (!(file.st_mode & S_IWGRP) || file.st_gid == getegid());
+    }
+    free(partial);
+    return safe;
+}
+
+static bool describe_tree(struct plan *plan, struct error *err)
+{
+    const struct options *o = plan->options;
+    struct tree_config *tree = &plan->tree;
+    bool several_hosts = plan->hosts.count > 1 || o->nodes > 1;
+    struct key key;
+
+    if (several_hosts || (plan->hosts.count && !plan_is_local(plan, plan->hosts.v[0].name))) {
+        tree->own_path = path_of_self();
+        tree->own_path_is_safe = tree->own_path && is_safe_place(tree->own_path);
+    }
+    xreplace(&tree->agent_search_path, getenv("PATH"));
+    xreplace(&tree->agent_directory, plan->job.directory);
+    xreplace(&tree->remote_path, o->remote_path);
+    tree->key_path = o->files.key ? file_resolve(plan->job.directory, o->files.key) : NULL;
+    tree->fanout = o->fanout;
+    tree->ports = o->ports;
+    xreplace(&tree->net_include, o->net_include);
+    xreplace(&tree->net_exclude, o->net_exclude);
+    tree->launch_ms = o->launch_ms;
+    tree->host_ms = o->host_ms;
+    tree->count_cores |= o->binding.per_place || o->doctor;
+    tree->hwthreads = o->binding.hwthreads;
+    tree->list_interfaces = several_hosts || o->net;
+    tree->verbose = o->verbose;
+    strv_add_words(&tree->daemon_wrapper, span_of(o->daemon_wrapper ? o->daemon_wrapper : ""));
+    if (o->remote_path && (!text_is_plain(o->remote_path) || o->remote_path[0] == '-'))
+        return fail(err, "--remote-path must need no quoting, and '%s' does", o->remote_path);
+
+    bool usable = !o->files.key || key_load(o->files.key, &key, err);
+    key_wipe(&key);
+    return usable;
+}
+
+static void describe_job(struct plan *plan, const struct strv *env)
+{
+    const struct options *o = plan->options;
+    struct job_config *job = &plan->job;
+    struct strv travelling = {0};
+    struct winsize size = {0};
+
+    environment_for_job(env, &travelling);
+    for (size_t i = 0; i < travelling.count; i++)
+        if (!options_own_variable(travelling.v[i]))
+            strv_add(&job->env, travelling.v[i]);
+    strv_fini(&travelling);
+
+    job->overrides = o->env;
+    job->exports = o->later;
+    job->binding = o->binding;
+    job->net = o->net;
+    job->tmpdir = o->tmpdir ? file_resolve(job->directory, o->tmpdir) : NULL;
+    job->stdin_rank = o->stdin_rank;
+    job->terminal = (!o->stdout_pattern || o->tee) && isatty(STDOUT_FILENO);
+    if (job->terminal)
+        ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+    job->rows = size.ws_row;
+    job->columns = size.ws_col;
+    job->merge_stderr = o->merge_stderr;
+    job->max_restarts = o->restarts;
+    job->grace_ms = o->grace_ms;
+}
+
+bool plan_init(struct plan *plan, struct options *o, const struct strv *env, struct error *err)
+{
+    *plan = (struct plan){.options = o};
+    /* By the name that the user knows, which is likelier than an automounter's to exist elsewhere.
+     */
+    plan->job.directory = get_current_dir_name();
+    if (!plan->job.directory)
+        return fail(err, "cannot find the current directory: %s", explain(errno));
+    if (!plan_choose_agent(plan, env, err) || !plan_choose_hosts(plan, env, err) ||
+        !describe_tree(plan, err))
+        return false;
+    describe_job(plan, env);
+    return true;
+}
+
+void plan_name_attempt(struct plan *plan, uint32_t restart)
+{
+    struct job_config *setup = &plan->job;
+    char *secret = random_hex(16), *key = random_hex(16);
+
+    free(setup->name);
+    free(setup->fabric);
+    setup->name = xformat("muster-%s", secret);
+    setup->fabric = xformat("%.16s-%s", key, key + 16);
+    setup->restart = restart;
+    free(secret);
+    free(key);
+}

@@ -1,0 +1,30 @@
+/* From the options to a job: its hosts, its agent and its settings. */
+#pragma once
+
+#include "boot/join/server.h"
+#include "cli/options.h"
+#include "job/host_info.h"
+#include "job/hostfile.h"
+
+struct plan {
+    struct options *options;
+    struct tree_config tree;
+    struct job_config job; /* borrows from the options */
+    struct hosts hosts;
+    char *hosts_source; /* in words */
+    bool flat;          /* only the launcher logs in */
+    struct rankfile rankfile;
+};
+
+bool plan_init(struct plan *plan, struct options *o, const struct strv *env, struct error *err);
+/* Gives the setup the names that are new for each attempt. */
+void plan_name_attempt(struct plan *plan, uint32_t restart);
+/* Makes the hosts this one and then those that joined. */
+void plan_add_joiners(struct plan *plan, const struct joiner *guests, size_t count);
+/* Whether a name, as the user wrote it, means the launcher's host. Nothing is resolved. */
+bool plan_is_local(const struct plan *plan, const char *name);
+const char *plan_own_name(void);
+
+/* The steps of plan_init that have files of their own. */
+bool plan_choose_agent(struct plan *plan, const struct strv *env, struct error *err);
+bool plan_choose_hosts(struct plan *plan, const struct strv *env, struct error *err);

@@ -1,0 +1,39 @@
+#include "rank/discover.h"
+
+#include <stdio.h>
+
+#include "link/net.h"
+#include "rank/topology.h"
+
+enum { INTERFACES_MAX = 64 };
+
+static void add_interface(void *ctx, const char *name, const struct address *a)
+{
+    struct interfaces *all = ctx;
+
+    if (all->count < INTERFACES_MAX) {
+        struct interface *i = PUSH(all->v, all->count);
+
+        snprintf(i->name, sizeof i->name, "%s", name);
+        i->address = *a;
+    }
+}
+
+void discover_interfaces(struct interfaces *interfaces)
+{
+    net_each_interface(add_interface, interfaces);
+}
+
+void discover_cpus(struct host_info *facts, bool threads)
+{
+    uint32_t quota = cpu_quota("");
+    struct topology topology;
+    struct cpus allowed;
+
+    cpus_allowed(&allowed);
+    topology_read(&topology, "", &allowed);
+    for (enum level level = 0; level < LEVEL_COUNT; level++)
+        facts->places[level] = topology.places[level];
+    facts->cpus = MIN(topology.places[threads ? LEVEL_HWTHREAD : LEVEL_CORE], quota);
+    topology_fini(&topology);
+}

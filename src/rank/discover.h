@@ -1,0 +1,8 @@
+/* Finds out what this host has. */
+#pragma once
+
+#include "job/host_info.h"
+
+void discover_interfaces(struct interfaces *interfaces);
+/* The cores that this process may use, or with THREADS the hardware threads, within its quota. */
+void discover_cpus(struct host_info *info, bool threads);

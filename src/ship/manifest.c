@@ -1,0 +1,199 @@
+#include "ship/manifest.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/elf.h"
+#include "base/env.h"
+#include "base/file.h"
+#include "base/path.h"
+
+#define LIBRARIES ".lib"
+
+enum {
+    DEPTH_MAX = 32, /* links are followed, and may lead in a circle */
+    ITEMS_MAX = 1000000,
+};
+
+static void add_item(struct manifest *m, enum ship_step_kind step, const char *source,
+                     const char *path, const struct stat *file)
+{
+    uint64_t size = step == SHIP_FILE ? (uint64_t)file->st_size : 0;
+
+    *PUSH(m->items, m->count) =
+        (struct item){step, xstrdup(source), xstrdup(path), file->st_mode & 0777, size};
+    table_put(&m->sources, span_of(path), m->items[m->count - 1].source);
+    m->bytes += size;
+}
+
+static bool is_same_file(const struct stat *file, const char *path)
+{
+    struct stat other;
+
+    return stat(path, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+}
+
+static bool add_path(struct manifest *m, const char *source, const char *path, unsigned depth,
+                     struct error *err);
+
+static bool add_directory(struct manifest *m, const char *source, const char *path, unsigned depth,
+                          struct error *err)
+{
+    DIR *dir = opendir(source);
+    bool valid = dir || fail(err, "cannot ship %s: %s", source, explain(errno));
+
+    for (struct dirent *entry; valid && dir && (entry = readdir(dir));) {
+        if (span_among(span_of(entry->d_name), ". .."))
+            continue;
+
+        char *from = xformat("%s/%s", source, entry->d_name),
+             *to = xformat("%s/%s", path, entry->d_name);
+        valid = add_path(m, from, to, depth + 1, err);
+        free(from);
+        free(to);
+    }
+    if (dir)
+        closedir(dir);
+    return valid;
+}
+
+static bool add_path(struct manifest *m, const char *source, const char *path, unsigned depth,
+                     struct error *err)
+{
+    const char *rival = table_get(&m->sources, span_of(path));
+    struct stat file;
+
+    if (stat(source, &file) < 0 || access(source, R_OK) < 0)
+        return fail(err, "cannot ship %s: %s", source, explain(errno));
+    if (rival)
+        return is_same_file(&file, rival) ||
+               fail(err, "cannot ship both %s and %s: they have the same name", rival, source);
+    if (depth > DEPTH_MAX || m->count > ITEMS_MAX)
+        return fail(err, "cannot ship %s: the limits are %d levels and %d files", source, DEPTH_MAX,
+                    ITEMS_MAX);
+    if (S_ISREG(file.st_mode)) {
+        add_item(m, SHIP_FILE, source, path, &file);
+        return true;
+    }
+    if (!S_ISDIR(file.st_mode))
+        return fail(err, "cannot ship %s: it is neither a file nor a directory", source);
+    add_item(m, SHIP_DIRECTORY, source, path, &file);
+
+    bool valid = add_directory(m, source, path, depth, err);
+    add_item(m, SHIP_MODE, source, path, &file);
+    return valid;
+}
+
+static bool add_library(struct manifest *m, const char *source, const char *name, struct error *err)
+{
+    char *path = xformat(LIBRARIES "/%s", file_base_name(name));
+
+    if (!table_get(&m->sources, SPAN(LIBRARIES)))
+        add_item(m, SHIP_DIRECTORY, "the libraries", LIBRARIES, &(struct stat){.st_mode = 0700});
+
+    bool valid = add_path(m, source, path, 0, err);
+    free(path);
+    return valid;
+}
+
+/* Adds what PROGRAM needs, as ELF's loader finds it with this environment. */
+static bool add_libraries(struct manifest *m, const struct elf *elf, const char *program,
+                          const struct strv *env, bool required, struct error *err)
+{
+    struct strv found = {0}, missing = {0};
+    bool valid = add_library(m, elf->loader, elf->loader, err);
+
+    elf_list_libraries(elf, program, env->v, &found, &missing);
+    if (valid && required && missing.count) {
+        fail(err, "cannot ship %s: it needs %s, which is not found here", program, missing.v[0]);
+        valid = hint(err, "LD_LIBRARY_PATH may help");
+    }
+    for (size_t i = 0; valid && i < found.count; i += 2) {
+        char *path = xformat(LIBRARIES "/%s", file_base_name(found.v[i]));
+
+        if (required || !table_get(&m->sources, span_of(path)))
+            valid = add_library(m, found.v[i + 1], found.v[i], err);
+        free(path);
+    }
+    strv_fini(&found);
+    strv_fini(&missing);
+    return valid;
+}
+
+/* Plugins among the user's files bring their own needs. */
+static bool add_plugins_libraries(struct manifest *m, size_t users_items, const struct elf *elf,
+                                  const struct strv *env, struct error *err)
+{
+    for (size_t i = 0; i < users_items; i++)
+        if (m->items[i].step == SHIP_FILE && strstr(file_base_name(m->items[i].path), ".so") &&
+            !add_libraries(m, elf, m->items[i].source, env, false, err))
+            return false;
+    return true;
+}
+
+static bool add_program(struct manifest *m, size_t users_items, const struct options *o,
+                        struct app *app, const struct strv *launcher_env, struct error *err)
+{
+    struct strv env = {0}, argv = {0};
+    struct elf elf = {0};
+
+    strv_add_all(&env, launcher_env->v);
+    job_config_set_variables(&(struct job_config){.overrides = o->env, .exports = o->later}, app,
+                             &env);
+
+    const char *search = env_get(&env, "PATH"), *name = file_base_name(app->argv.v[0]);
+    char *places = xformat("%s:.", search ? search : "/usr/bin:/bin");
+    char *program = path_find(app->argv.v[0], places, NULL);
+    int error = errno;
+    bool valid = program && add_path(m, program, name, 0, err);
+    if (!program) {
+        fail(err, "cannot ship %s: %s", app->argv.v[0], explain(error));
+        err->status = error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+    }
+    if (valid && elf_read(program, &elf) && elf.loader) {
+        char *real = realpath(program, NULL); /* for $ORIGIN */
+
+        valid = add_libraries(m, &elf, real ? real : program, &env, true, err) &&
+                add_plugins_libraries(m, users_items, &elf, &env, err);
+        free(real);
+        strv_add_take(&argv,
+                      xformat(SHIP_PLACEHOLDER "/" LIBRARIES "/%s", file_base_name(elf.loader)));
+        strv_add(&argv, "--library-path");
+        strv_add(&argv, SHIP_PLACEHOLDER "/" LIBRARIES);
+    }
+    strv_add_take(&argv, xformat(SHIP_PLACEHOLDER "/%s", name));
+    strv_add_all(&argv, app->argv.v + 1);
+    strv_fini(&app->argv);
+    app->argv = argv;
+
+    elf_fini(&elf);
+    strv_fini(&env);
+    free(places);
+    free(program);
+    return valid;
+}
+
+bool manifest_make(struct manifest *m, struct options *o, const struct strv *env, struct error *err)
+{
+    bool valid = true;
+
+    *m = (struct manifest){0};
+    for (size_t i = 0; valid && i < o->ship_files.count; i++) {
+        const char *given = o->ship_files.v[i];
+        /* A link keeps its own name; "dir/" and "." need looking up. */
+        char *source =
+            span_among(span_of(file_base_name(given)), " . ..") ? realpath(given, NULL) : NULL;
+        const char *name = file_base_name(source ? source : given);
+
+        valid = *name || !source ? add_path(m, given, name, 0, err) : fail(err, "cannot ship /");
+        free(source);
+    }
+
+    size_t users_items = m->count;
+    for (size_t i = 0; valid && o->ship && i < o->apps.count; i++)
+        valid = add_program(m, users_items, o, &o->apps.v[i], env, err);
+    return valid;
+}

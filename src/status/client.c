@@ -1,0 +1,115 @@
+#include "status/client.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/procfs.h"
+#include "cli/option.h"
+#include "status/server.h"
+
+enum { ANSWER_SECONDS = 10, STACKS_SECONDS = 45 };
+
+static bool ask(uint32_t pid, uint8_t wants, struct buf *answer, struct error *err)
+{
+    struct timeval patience = {.tv_sec = wants & WANTS_STACKS ? STACKS_SECONDS : ANSWER_SECONDS};
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct sockaddr_un name;
+    socklen_t size = status_socket_name(&name, pid);
+    struct process_stat launcher;
+    ssize_t count = -1;
+
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    if (connect(fd, (struct sockaddr *)&name, size) < 0 || !status_peer_is_us(fd)) {
+        fail(err, "no job of yours has a launcher with pid %u on this host", pid);
+    } else if (process_stat((pid_t)pid, &launcher) && launcher.state == 'T') {
+        fail(err, "the launcher with pid %u is stopped; `fg` or SIGCONT resumes it", pid);
+    } else {
+        send(fd, &wants, 1, MSG_NOSIGNAL);
+        while ((count = buf_read(answer, fd, 65536)) > 0)
+            continue;
+        fail(err, "the launcher with pid %u did not answer", pid);
+    }
+    close(fd);
+    return count == 0 && answer->len;
+}
+
+static size_t find_jobs(uint32_t **pids)
+{
+    char *prefix = xformat("@muster/%u/", geteuid());
+    struct buf table = {0};
+    size_t count = 0;
+
+    for (struct span lines = file_read_at(&table, "/proc/net/unix"); lines.len;) {
+        struct span line = span_cut(&lines, '\n'), words[8];
+        uint32_t pid;
+
+        for (size_t i = 0; i < LENGTH(words); i++)
+            words[i] = span_word(&line);
+        if (span_is(words[3], "00010000") && /* listening */
+            span_skip(&words[7], prefix) && span_u32(words[7], INT32_MAX, &pid))
+            *PUSH(*pids, count) = pid;
+    }
+    buf_fini(&table);
+    free(prefix);
+    return count;
+}
+
+static void list_jobs(const uint32_t *pids, size_t count, bool json, struct buf *out)
+{
+    if (json) {
+        json_open(out, NULL, '{');
+        json_integer(out, "version", 1);
+        json_open(out, "jobs", '[');
+    } else {
+        buf_printf(out, "%zu jobs are running; `muster --status PID` shows one:\n", count);
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct buf answer = {0};
+        struct error err;
+        struct span text = ask(pids[i], 0, &answer, &err) ? buf_span(&answer) : span_of(err.cause);
+        char *line = span_dup(span_cut(&text, '\n'));
+
+        if (json) {
+            json_open(out, NULL, '{');
+            json_integer(out, "pid", pids[i]);
+            json_string(out, "diagnosis", line);
+            json_close(out, '}');
+        } else {
+            buf_printf(out, "%8u  %s\n", pids[i], line);
+        }
+        free(line);
+        buf_fini(&answer);
+    }
+    if (json)
+        buf_puts(out, "]}\n");
+}
+
+int status_ask(const char *pid, bool json, bool stacks)
+{
+    uint32_t *pids = NULL;
+    size_t count = 0;
+    struct buf answer = {0};
+    struct error err;
+    bool answered = true;
+
+    if (pid)
+        answered = option_number(pid, 1, INT32_MAX, PUSH(pids, count), &err) ||
+                   fail_at(&err, "--status: ");
+    else if ((count = find_jobs(&pids)) == 0)
+        answered = fail(&err, "you have no job whose launcher runs on this host");
+    if (answered && count == 1)
+        answered =
+            ask(pids[0], (json ? WANTS_JSON : 0) | (stacks ? WANTS_STACKS : 0), &answer, &err);
+    else if (answered)
+        list_jobs(pids, count, json, &answer);
+    if (answered && !file_write_all(STDOUT_FILENO, buf_span(&answer)))
+        answered = fail(&err, "cannot write to stdout: %s", explain(errno));
+    buf_fini(&answer);
+    free(pids);
+    return answered ? 0 : error_print(&err);
+}

@@ -1,0 +1,320 @@
+#include "status/print.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "launcher/progress.h"
+#include "pmi/pmi.h"
+
+enum { RANGES_SHOWN = 8, RANKS_SHOWN = 4, HOSTS_SHOWN = 4, STACKS_SHOWN = 8 };
+
+/* The first are those of enum pmi_phase. */
+enum { STATE_STOPPED = PHASE_COUNT, STATE_IN_KERNEL, STATE_COUNT };
+
+static const struct {
+    const char *key, *words;
+} states[STATE_COUNT] = {
+    [PHASE_ABSENT] = {"running", "running, without MPI so far"},
+    [PHASE_JOINED] = {"joined", "running, joined to the job"},
+    [PHASE_FENCE] = {"fence", "in the fence"},
+    [PHASE_WAITING] = {"waiting", "waiting for another rank's data"},
+    [PHASE_FINALIZED] = {"finalized", "past MPI_Finalize"},
+    [STATE_STOPPED] = {"stopped", "stopped"},
+    [STATE_IN_KERNEL] = {"blocked", "blocked in the kernel"},
+};
+
+struct ranks {
+    const struct rank_status **v;
+    size_t count;
+};
+
+static unsigned state_of(const struct rank_status *r)
+{
+    return r->state == 'T' || r->state == 't' ? STATE_STOPPED
+           : r->state == 'D'                  ? STATE_IN_KERNEL
+                                              : r->phase;
+}
+
+static void group_by_state(const struct survey *s, struct ranks groups[STATE_COUNT])
+{
+    for (const struct rank_status *r = s->ranks; r && r < s->ranks + s->count; r++)
+        *PUSH(groups[state_of(r)].v, groups[state_of(r)].count) = r;
+}
+
+static void free_groups(struct ranks groups[STATE_COUNT])
+{
+    for (size_t i = 0; i < STATE_COUNT; i++)
+        free(groups[i].v);
+}
+
+static void add_ranges(const struct ranks *ranks, struct buf *out)
+{
+    size_t i = 0;
+
+    for (unsigned shown = 0; i < ranks->count && shown < RANGES_SHOWN; shown++) {
+        const struct rank_status *first = ranks->v[i++], *last = first;
+
+        while (i < ranks->count && ranks->v[i]->world == first->world &&
+               ranks->v[i]->rank == last->rank + 1)
+            last = ranks->v[i++];
+        buf_puts(out, shown ? "," : "");
+        if (first->world)
+            buf_printf(out, "%u.", first->world);
+        buf_decimal(out, first->rank);
+        if (last != first)
+            buf_printf(out, "-%u", last->rank);
+    }
+    if (i < ranks->count)
+        buf_puts(out, ",...");
+}
+
+static void add_who(const struct survey *s, const struct ranks *ranks, struct buf *out)
+{
+    if (ranks->count == 0)
+        return;
+    buf_puts(out, roster_name(&s->run->roster, ranks->v[0]->world, ranks->v[0]->rank));
+    if (ranks->count > 1)
+        buf_printf(out, " and %zu other%s", ranks->count - 1, plural(ranks->count - 1));
+}
+
+static void add_count(size_t count, const char *what, struct buf *out)
+{
+    buf_printf(out, "%zu rank%s %s %s", count, plural(count), count == 1 ? "is" : "are", what);
+}
+
+static void add_silent(const struct survey *s, struct buf *out)
+{
+    size_t shown = 0;
+
+    for (size_t host = 0; host < s->run->names.count && shown < HOSTS_SHOWN; host++)
+        if (!s->answered[host])
+            buf_printf(out, "%s%s", shown++ ? ", " : "", s->run->names.v[host]);
+    if (s->silent > shown)
+        buf_printf(out, " and %zu more", s->silent - shown);
+    buf_puts(out, s->silent == 1 ? " does not answer" : " do not answer");
+}
+
+static void diagnose_ranks(const struct survey *s, const struct ranks g[STATE_COUNT],
+                           struct buf *out)
+{
+    size_t fenced = g[PHASE_FENCE].count, joined = g[PHASE_JOINED].count + g[PHASE_WAITING].count;
+
+    if (s->silent) {
+        add_silent(s, out);
+    } else if (output_is_stuck(&s->run->job->output)) {
+        buf_puts(out, "waiting for the reader of muster's output");
+    } else if (g[STATE_STOPPED].count) {
+        add_who(s, &g[STATE_STOPPED], out);
+        buf_puts(out, g[STATE_STOPPED].count == 1 ? " is stopped" : " are stopped");
+    } else if (g[PHASE_ABSENT].count && fenced + joined) {
+        buf_puts(out, "waiting for ");
+        add_who(s, &g[PHASE_ABSENT], out);
+        buf_puts(out, " to call MPI_Init");
+    } else if (fenced && fenced < s->count) {
+        unsigned late = g[STATE_IN_KERNEL].count ? STATE_IN_KERNEL
+                        : g[PHASE_JOINED].count  ? PHASE_JOINED
+                        : g[PHASE_WAITING].count ? PHASE_WAITING
+                                                 : PHASE_FINALIZED;
+
+        buf_puts(out, "waiting for ");
+        add_who(s, &g[late], out);
+        buf_puts(out, " to reach the fence");
+    } else if (s->ranks && s->count < s->run->roster.total && !fenced) {
+        struct ranks all = {&(const struct rank_status *){s->ranks}, s->count};
+
+        buf_puts(out, "waiting for ");
+        add_who(s, &all, out);
+        buf_puts(out, " to exit");
+    } else {
+        add_count(s->count ? s->count : s->run->roster.live, s->count ? "running" : "starting",
+                  out);
+    }
+    if (fenced) {
+        buf_puts(out, "; ");
+        add_count(fenced, "in the fence", out);
+    }
+}
+
+void diagnosis_line(const struct survey *s, struct buf *out)
+{
+    const struct run *run = s->run;
+    struct ranks groups[STATE_COUNT] = {0};
+
+    group_by_state(s, groups);
+    if (run->stage < RUN_RANKS)
+        progress_describe(run, out);
+    else if (run->stage == RUN_RANKS && !run->doctor)
+        diagnose_ranks(s, groups, out);
+    else if (output_is_stuck(&run->job->output))
+        buf_puts(out, "waiting for the reader of muster's output");
+    else if (run->outcome.cause)
+        buf_printf(out, "the job is ending, because %s", run->outcome.error.cause);
+    else
+        buf_puts(out, "the job is ending");
+    free_groups(groups);
+}
+
+static void add_rank(const struct survey *s, const struct rank_status *r, const char *remark,
+                     struct buf *out)
+{
+    buf_printf(out, "    %s: pid %u, %.2f s of CPU, %.1f MB%s\n",
+               roster_name(&s->run->roster, r->world, r->rank), r->pid, (double)r->cpu_us / 1e6,
+               (double)r->resident_bytes / 1e6, remark);
+}
+
+/* Of a large group only the extremes are shown, since that is where the odd one is. */
+static void add_group(const struct survey *s, const struct ranks *g, const char *words,
+                      struct buf *out)
+{
+    const struct rank_status *idlest = g->v[0], *busiest = g->v[0], *largest = g->v[0];
+
+    buf_printf(out, "  %zu %s: ", g->count, words);
+    add_ranges(g, out);
+    buf_u8(out, '\n');
+    for (size_t i = 0; i < g->count; i++) {
+        const struct rank_status *r = g->v[i];
+
+        if (g->count <= RANKS_SHOWN)
+            add_rank(s, r, "", out);
+        idlest = r->cpu_us < idlest->cpu_us ? r : idlest;
+        busiest = r->cpu_us >= busiest->cpu_us ? r : busiest;
+        largest = r->resident_bytes > largest->resident_bytes ? r : largest;
+    }
+    if (g->count > RANKS_SHOWN) {
+        add_rank(s, idlest, " (least CPU)", out);
+        add_rank(s, busiest, " (most CPU)", out);
+        add_rank(s, largest, " (most memory)", out);
+    }
+}
+
+struct stacks {
+    struct ranks **v; /* the rarest first */
+    size_t count;
+};
+
+static int by_size(const void *a, const void *b)
+{
+    const struct ranks *x = *(struct ranks *const *)a, *y = *(struct ranks *const *)b;
+
+    if (x->count != y->count)
+        return x->count < y->count ? -1 : 1;
+    return x->v[0] < y->v[0] ? -1 : 1;
+}
+
+static struct stacks merge_stacks(const struct survey *s)
+{
+    struct stacks stacks = {0};
+    struct table by_text = {0};
+
+    for (const struct rank_status *r = s->ranks; r && r < s->ranks + s->count; r++) {
+        struct ranks *same = table_get(&by_text, r->stack);
+
+        if (!same) {
+            same = *PUSH(stacks.v, stacks.count) = NEW(struct ranks);
+            table_put(&by_text, r->stack, same);
+        }
+        *PUSH(same->v, same->count) = r;
+    }
+    table_fini(&by_text, NULL);
+    if (stacks.count)
+        qsort(stacks.v, stacks.count, sizeof(struct ranks *), by_size);
+    return stacks;
+}
+
+static void add_stacks(const struct survey *s, struct buf *out)
+{
+    struct stacks stacks = merge_stacks(s);
+
+    for (size_t i = 0; i < stacks.count; i++) {
+        struct ranks *same = stacks.v[i];
+        struct span frames = same->v[0]->stack;
+
+        if (i < STACKS_SHOWN) {
+            buf_printf(out, "\n%s of %zu rank%s: ",
+                       frames.len ? "stack" : "no stack (gdb or eu-stack gives one)", same->count,
+                       plural(same->count));
+            add_ranges(same, out);
+            buf_u8(out, '\n');
+        }
+        while (i < STACKS_SHOWN && frames.len) {
+            buf_puts(out, "    ");
+            text_printable(out, span_cut(&frames, '\n'));
+            buf_u8(out, '\n');
+        }
+        free(same->v);
+        free(same);
+    }
+    if (stacks.count > STACKS_SHOWN)
+        buf_printf(out, "\nand %zu more stacks, which --json shows\n", stacks.count - STACKS_SHOWN);
+    free(stacks.v);
+}
+
+void diagnosis_text(const struct survey *s, struct buf *out)
+{
+    const struct roster *roster = &s->run->roster;
+    struct ranks groups[STATE_COUNT] = {0}, *rarest;
+    struct buf line = {0};
+
+    diagnosis_line(s, &line);
+    text_printable(out, buf_span(&line));
+    buf_u8(out, '\n');
+    buf_fini(&line);
+
+    group_by_state(s, groups);
+    do {
+        rarest = NULL;
+        for (struct ranks *g = groups; g < groups + STATE_COUNT; g++)
+            if (g->count && (!rarest || g->count < rarest->count))
+                rarest = g;
+        if (rarest) {
+            add_group(s, rarest, states[rarest - groups].words, out);
+            rarest->count = 0;
+        }
+    } while (rarest);
+    free_groups(groups);
+    if (roster->live > s->count)
+        buf_printf(out, "  %" PRIu64 " not heard of\n", roster->live - s->count);
+    if (roster->total > roster->live)
+        buf_printf(out, "  %" PRIu64 " exited\n", roster->total - roster->live);
+    if (s->stacks)
+        add_stacks(s, out);
+}
+
+void diagnosis_json(const struct survey *s, struct buf *out)
+{
+    const struct run *run = s->run;
+    struct buf line = {0};
+
+    diagnosis_line(s, &line);
+    json_open(out, NULL, '{');
+    json_integer(out, "version", 1);
+    json_integer(out, "pid", getpid());
+    json_string(out, "diagnosis", buf_string(&line));
+    json_string(out, "phase", run_stage_name(run->stage));
+    json_integer(out, "restart", run->job->plan->job.restart);
+    json_integer(out, "exited", (int64_t)(run->roster.total - run->roster.live));
+    json_open(out, "silent_hosts", '[');
+    for (size_t host = 0; s->silent && host < run->names.count; host++)
+        if (!s->answered[host])
+            json_string(out, NULL, run->names.v[host]);
+    json_close(out, ']');
+    json_open(out, "ranks", '[');
+    for (const struct rank_status *r = s->ranks; r && r < s->ranks + s->count; r++) {
+        json_open(out, NULL, '{');
+        json_integer(out, "world", r->world);
+        json_integer(out, "rank", r->rank);
+        json_string(out, "host", roster_host(&run->roster, r->world, r->rank));
+        json_integer(out, "pid", r->pid);
+        json_string(out, "state", states[state_of(r)].key);
+        json_seconds(out, "cpu_seconds", r->cpu_us);
+        json_integer(out, "memory_bytes", (int64_t)r->resident_bytes);
+        json_string(out, "stack", r->stack.len ? r->stack.ptr : NULL);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+    json_close(out, '}');
+    buf_u8(out, '\n');
+    buf_fini(&line);
+}
