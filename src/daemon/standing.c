@@ -6,12 +6,12 @@
 #include "base/list.h"
 #include "base/log.h"
 #include "daemon/daemon.h"
-#include "link/gate.h"
+#include "link/authenticator.h"
 #include "link/net.h"
 
 enum { EXPECTED_CALLERS = 64, COMPLAINT_PAUSE_MS = 1000 };
 
-struct listener {
+struct server {
     struct loop *loop;
     const struct credentials *credentials;
     const struct strv *allowed;
@@ -22,23 +22,23 @@ struct listener {
 
 struct job {
     struct list_link link;
-    struct listener *listener;
+    struct server *server;
     struct child guard;
 };
 
 static struct codec *answer(void *ctx)
 {
-    return credentials_answer(((struct listener *)ctx)->credentials);
+    return credentials_answer(((struct server *)ctx)->credentials);
 }
 
 /* Strangers must not be able to fill the log. */
-static void turned_away(void *ctx, const struct address *from, const struct error *why)
+static void refused(void *ctx, const struct address *from, const struct error *why)
 {
-    struct listener *l = ctx;
+    struct server *s = ctx;
 
-    if (loop_now(l->loop) < l->quiet_until_ms)
+    if (loop_now(s->loop) < s->quiet_until_ms)
         return;
-    l->quiet_until_ms = loop_now(l->loop) + COMPLAINT_PAUSE_MS;
+    s->quiet_until_ms = loop_now(s->loop) + COMPLAINT_PAUSE_MS;
     notice("refused a caller at %s: %s", address_format(from).text, why->cause);
 }
 
@@ -46,18 +46,18 @@ static void job_ended(void *ctx, int status, const struct rusage *usage)
 {
     struct job *job = ctx;
 
-    list_remove(&job->listener->jobs, &job->link);
+    list_remove(&job->server->jobs, &job->link);
     free(job);
 }
 
 static void admit(void *ctx, struct link *link, struct span greeting)
 {
-    struct listener *l = ctx;
+    struct server *s = ctx;
     struct address from = net_remote_end(link_fd(link), NULL);
     struct error why;
 
-    if (!standing_accepts(link, greeting, l->allowed, &why)) {
-        turned_away(l, &from, &why);
+    if (!standing_accepts(link, greeting, s->allowed, &why)) {
+        refused(s, &from, &why);
         verdict_send_last(link, VERDICT_REFUSED, &why);
         return;
     }
@@ -71,30 +71,30 @@ static void admit(void *ctx, struct link *link, struct span greeting)
     trace("started a job for %s, as process %d", address_format(&from).text, pid);
 
     struct job *job = NEW(struct job);
-    *job = (struct job){.listener = l, .guard = {pid, job_ended, job}};
-    list_append(&l->jobs, &job->link);
-    child_watch(&job->guard, l->loop);
+    *job = (struct job){.server = s, .guard = {pid, job_ended, job}};
+    list_append(&s->jobs, &job->link);
+    child_watch(&job->guard, s->loop);
 }
 
 static void signalled(void *ctx, int number)
 {
-    struct listener *l = ctx;
+    struct server *s = ctx;
 
     if (!signal_asks_to_end(number))
         return;
-    l->stopping = true;
-    for (struct list_link *at = l->jobs.first; at; at = at->next)
+    s->stopping = true;
+    for (struct list_link *at = s->jobs.first; at; at = at->next)
         kill(LIST_ITEM(at, struct job, link)->guard.pid, SIGTERM);
 }
 
 int listen_for_jobs(const struct address *only, uint16_t port,
                     const struct credentials *credentials, const struct strv *allowed)
 {
-    static const struct gate_ops ops = {answer, admit, .turned_away = turned_away};
+    static const struct authenticator_ops ops = {answer, admit, .refused = refused};
     struct error err;
-    struct listener l = {loop_new(&err), credentials, .allowed = allowed};
+    struct server s = {loop_new(&err), credentials, .allowed = allowed};
 
-    if (!l.loop)
+    if (!s.loop)
         return error_print(&err);
 
     int fd = net_listen(only, port, port, &port);
@@ -103,13 +103,13 @@ int listen_for_jobs(const struct address *only, uint16_t port,
         return error_print(&err);
     }
 
-    struct gate *gate = gate_new_take(l.loop, fd, EXPECTED_CALLERS, &ops, &l);
-    loop_on_signal(l.loop, signalled, &l);
+    struct authenticator *auth = authenticator_new_take(s.loop, fd, EXPECTED_CALLERS, &ops, &s);
+    loop_on_signal(s.loop, signalled, &s);
     notice("listening on port %u", port);
-    while (!l.stopping)
-        loop_turn(l.loop);
-    gate_free(gate);
-    while (l.jobs.count)
-        loop_turn(l.loop);
+    while (!s.stopping)
+        loop_turn(s.loop);
+    authenticator_free(auth);
+    while (s.jobs.count)
+        loop_turn(s.loop);
     return 0;
 }

@@ -37,7 +37,7 @@ void reception_init(struct reception *r, const struct tree_config *config,
 
 void reception_fini(struct reception *r)
 {
-    gate_free(r->gate);
+    authenticator_free(r->auth);
     table_fini(&r->tickets, free);
     contact_fini(&r->contact);
     key_wipe(&r->pair.secret);
@@ -68,7 +68,7 @@ bool reception_hear_key(struct reception *r, const struct attempt *attempt, stru
         !hex_decode(span_word(&line), &theirs, sizeof theirs))
         return false;
     ticket->has_key = key_agree(&r->pair, &theirs, &ticket->key);
-    gate_poke(r->gate);
+    authenticator_poke(r->auth);
     return true;
 }
 
@@ -120,16 +120,17 @@ static void starved(void *ctx, int errnum)
 
 bool reception_open(struct reception *r, struct loop *loop, size_t expected, struct error *why)
 {
-    static const struct gate_ops ops = {answer, admit, .starved = starved};
+    static const struct authenticator_ops ops = {answer, admit, .starved = starved};
     struct port_range ports = r->config->ports;
 
-    if (r->gate)
+    if (r->auth)
         return true;
 
     int fd = net_listen(NULL, ports.first, ports.last, &r->contact.port);
     if (fd < 0)
         return fail(why, "cannot listen on a port from %u to %u: %s", ports.first,
                     ports.last ? ports.last : UINT16_MAX, explain(errno));
-    r->gate = gate_new_take(loop, fd, expected * (r->contact.addresses.count + 1), &ops, r);
+    r->auth =
+        authenticator_new_take(loop, fd, expected * (r->contact.addresses.count + 1), &ops, r);
     return true;
 }

@@ -5,7 +5,7 @@
 #include "boot/agent/script.h"
 #include "job/config.h"
 #include "job/host_info.h"
-#include "link/gate.h"
+#include "link/authenticator.h"
 
 struct ticket {
     struct attempt *attempt; /* these two are the issuer's */
@@ -27,7 +27,7 @@ struct reception {
     struct key_pair pair;
     struct key shared;
     bool has_shared;
-    struct gate *gate; /* NULL until it is open */
+    struct authenticator *auth; /* NULL until it is open */
     struct table tickets;
     const struct reception_ops *ops;
     void *ctx;

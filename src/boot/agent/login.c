@@ -187,7 +187,7 @@ static void said(void *ctx, struct span line)
     } else if (span_is(word, "need")) {
         heard_need(a, span_trim(line));
     } else if (span_is(word, "stdio") && agent_hand_over(a->agent, &from, &to, &unread)) {
-        gate_add_take(reception->gate, from, to, unread);
+        authenticator_add_take(reception->auth, from, to, unread);
     } else if (span_is(word, "nowhere")) {
         fail(&why,
              "none of $TMPDIR, /tmp, /var/tmp, /dev/shm and $HOME there can hold and run muster");

@@ -5,7 +5,7 @@
 #include "base/list.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "link/gate.h"
+#include "link/authenticator.h"
 #include "link/net.h"
 #include "link/noise.h"
 
@@ -22,7 +22,7 @@ struct affinity {
 struct join_server {
     struct loop *loop;
     const struct join *join;
-    struct gate *gate;
+    struct authenticator *auth;
     struct list seats;
     struct affinity **numbered; /* by node */
     bool open, may_reopen;
@@ -122,7 +122,7 @@ static void admit(void *ctx, struct link *link, struct span frame)
     link_attach(link, lobby->loop, &ops, seat);
 }
 
-static void turned_away(void *ctx, const struct address *from, const struct error *why)
+static void refused(void *ctx, const struct address *from, const struct error *why)
 {
     struct join_server *lobby = ctx;
 
@@ -137,13 +137,13 @@ static struct codec *answer(void *ctx)
 
 struct join_server *join_server_new_take(struct loop *loop, const struct join *join, int listener)
 {
-    static const struct gate_ops ops = {answer, admit, .turned_away = turned_away};
+    static const struct authenticator_ops ops = {answer, admit, .refused = refused};
     struct join_server *lobby = NEW(struct join_server);
 
     lobby->loop = loop;
     lobby->join = join;
     lobby->numbered = xcalloc(join->nodes, sizeof(struct affinity *));
-    lobby->gate = gate_new_take(loop, listener, join->nodes, &ops, lobby);
+    lobby->auth = authenticator_new_take(loop, listener, join->nodes, &ops, lobby);
     return lobby;
 }
 
@@ -155,7 +155,7 @@ void join_server_free(struct join_server *lobby, const struct error *why)
         next = at->next;
         verdict_send_last(vacate(LIST_ITEM(at, struct affinity, in_lobby)), VERDICT_REFUSED, why);
     }
-    gate_free(lobby->gate);
+    authenticator_free(lobby->auth);
     free(lobby->numbered);
     free(lobby);
 }
