@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -18,14 +19,10 @@
 #include "base/file.h"
 #include "base/path.h"
 
-/* Agents are marked with this limit on file locks. Linux has long ignored that limit, but passes
- * it on through fork, exec, setsid and a cleared environment, and lets us read it back. */
-enum { AGENT_MARK = 0x6d757374 };
-
 enum { HELPER_PATIENCE_MS = 10000, HELPER_OUTPUT_MAX = 1 << 20 };
 
 static struct rlimit original_files;
-static bool born_marked, has_yama;
+static bool has_yama;
 
 int process_empty_input(void)
 {
@@ -43,27 +40,10 @@ void process_init(void)
         if (fcntl(fd, F_GETFD) < 0)
             process_empty_input(); /* takes the lowest free number */
 
-    born_marked = process_is_marked(0);
     has_yama = prctl(PR_SET_PTRACER, 0) == 0;
     getrlimit(RLIMIT_NOFILE, &original_files);
     struct rlimit raised = {original_files.rlim_max, original_files.rlim_max};
     setrlimit(RLIMIT_NOFILE, &raised);
-}
-
-static void set_mark(rlim_t value)
-{
-    struct rlimit limit;
-
-    getrlimit(RLIMIT_LOCKS, &limit);
-    limit.rlim_cur = MIN(value, limit.rlim_max);
-    setrlimit(RLIMIT_LOCKS, &limit);
-}
-
-bool process_is_marked(pid_t pid)
-{
-    struct rlimit limit;
-
-    return prlimit(pid, RLIMIT_LOCKS, NULL, &limit) == 0 && limit.rlim_cur == AGENT_MARK;
 }
 
 /* This shares its parent's errno, so it makes no call that fails in the ordinary way. */
@@ -76,12 +56,9 @@ static bool prepare(const struct spawn *how, pid_t parent)
         return false;
     if (how->kind == SPAWN_AGENT) {
         setsid();
-        set_mark(AGENT_MARK);
     } else {
         /* Not a session: the scheduler may group by session, and yielding would then not work. */
         setpgid(0, 0);
-        if (born_marked)
-            set_mark(RLIM_INFINITY);
         if (has_yama)
             prctl(PR_SET_PTRACER, parent); /* lets --stacks look */
     }
@@ -119,12 +96,10 @@ static void start_child(struct spawn_slot *c, const struct spawn *how, int flags
     c->pid = clone(become, c->stack + sizeof c->stack, CLONE_VM | SIGCHLD | flags, c);
 }
 
+/* A child that failed is left for the loop to reap, since this may run on another thread. */
 static pid_t outcome(const struct spawn_slot *c)
 {
-    if (!c->failed)
-        return c->pid;
-    waitpid(c->pid, NULL, 0);
-    return -1;
+    return c->failed ? -1 : c->pid;
 }
 
 pid_t process_spawn(const struct spawn *how)
@@ -164,30 +139,45 @@ void spawn_batch_close(struct spawn_batch *b, pid_t *pids)
         pids[i] = outcome(&b->slots[i]);
 }
 
+struct capture {
+    struct spawn how;
+    struct buf *out;
+    bool started;
+};
+
+static void *capture(void *ctx)
+{
+    struct capture *c = ctx;
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return NULL;
+    c->how.fds[1] = c->how.fds[2] = ends[1];
+    c->started = process_spawn(&c->how) > 0;
+    close(ends[1]);
+    while (c->out->len < HELPER_OUTPUT_MAX &&
+           poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, HELPER_PATIENCE_MS) > 0 &&
+           buf_read(c->out, ends[0], 4096) > 0)
+        continue;
+    close(ends[0]);
+    return NULL;
+}
+
+/* The loop may reap the helper at any moment, so its pid is never used. A thread of its own starts
+ * it instead, and the kernel kills it, by PR_SET_PDEATHSIG, when that thread ends. */
 bool process_capture(char *const *argv, char *const *envp, struct buf *out)
 {
     char *path = path_find(argv[0], getenv("PATH"), NULL);
-    int ends[2], input = process_empty_input();
-    pid_t pid = -1;
+    int input = process_empty_input();
+    struct capture c = {{.path = path, .argv = argv, .envp = envp, .fds = {input, -1, -1, -1}},
+                        out};
+    pthread_t thread;
 
-    if (path && pipe2(ends, O_CLOEXEC) == 0) {
-        pid = process_spawn(&(struct spawn){
-            .path = path, .argv = argv, .envp = envp, .fds = {input, ends[1], ends[1], -1}});
-        close(ends[1]);
-        for (ssize_t count = 1; count > 0;) {
-            bool spoke = poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, HELPER_PATIENCE_MS) > 0;
-
-            count = spoke && out->len < HELPER_OUTPUT_MAX ? buf_read(out, ends[0], 4096) : -1;
-            if (count < 0 && pid > 0)
-                kill(pid, SIGKILL);
-        }
-        close(ends[0]);
-    }
-    if (pid > 0)
-        waitpid(pid, NULL, 0);
+    if (path && pthread_create(&thread, NULL, capture, &c) == 0)
+        pthread_join(thread, NULL);
     close(input);
     free(path);
-    return pid > 0;
+    return c.started;
 }
 
 static void close_from_to(int first, int last)

@@ -8,7 +8,7 @@
 
 enum spawn_kind {
     SPAWN_RANK,  /* a process group of its own */
-    SPAWN_AGENT, /* a session of its own, and a mark that base/sweep.h respects */
+    SPAWN_AGENT, /* a session of its own */
 };
 
 struct spawn {
@@ -56,7 +56,3 @@ void spawn_batch_close(struct spawn_batch *b, pid_t *pids);
 pid_t process_fork(int keep);
 /* A descriptor that reads as end of file, even where there is no /dev/null. */
 int process_empty_input(void);
-
-/* An agent, or something that one started other than a rank. That includes the daemons below us,
- * which become our children where an agent only enters another namespace of this machine. */
-bool process_is_marked(pid_t pid);

@@ -1,15 +1,38 @@
 #include "base/sweep.h"
 
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/loop.h"
-#include "base/spawn.h"
 
 enum { HIGHEST_PID = 4194304 };
+
+static pid_t enabler;
+static volatile pid_t *spared; /* in shared memory */
+
+bool sweep_enable(void)
+{
+    void *page =
+        mmap(NULL, sizeof *spared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+    enabler = getpid();
+    spared = page == MAP_FAILED ? NULL : page;
+    return spared;
+}
+
+pid_t sweep_enabled_by(void)
+{
+    return enabler;
+}
+
+void sweep_spare(pid_t child)
+{
+    *spared = child;
+}
 
 static bool has_child(idtype_t kind, uint32_t pid)
 {
@@ -18,10 +41,23 @@ static bool has_child(idtype_t kind, uint32_t pid)
     return waitid(kind, pid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
 }
 
-/* A child's number cannot be reused before we reap it, so this never hits a stranger. */
+bool sweep_has_children(void)
+{
+    return has_child(P_ALL, 0);
+}
+
+void sweep_end_spared(void)
+{
+    pid_t pid = *spared;
+
+    if (pid && has_child(P_PID, (uint32_t)pid) && kill(pid, SIGKILL) == 0)
+        waitpid(pid, NULL, 0);
+}
+
+/* A child's number cannot be reused before we reap it, so this never hits another process. */
 static bool kill_if_ours(uint32_t pid)
 {
-    return has_child(P_PID, pid) && !process_is_marked((pid_t)pid) &&
+    return has_child(P_PID, pid) && !(spared && *spared == (pid_t)pid) &&
            kill((pid_t)pid, SIGKILL) == 0;
 }
 

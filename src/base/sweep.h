@@ -1,10 +1,19 @@
 /* Ends what ranks have left behind. The caller is a subreaper, so every such process is, or soon
- * becomes, its child; nothing but children is ever signalled. Agents and what they started, such as
- * ssh's ControlPersist master, are spared. */
+ * becomes, its child; nothing but children is ever signalled. One child can be
+ * spared, and with it all that is below it. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/types.h>
+
+/* Call before forking the other process that sweeps: each then spares what either has named. */
+bool sweep_enable(void);
+pid_t sweep_enabled_by(void);  /* 0 in a process that does not sweep */
+void sweep_spare(pid_t child); /* in place of the last one; 0 is none */
+/* Kills and reaps the spared process, if it is our child. No sweep may follow. */
+void sweep_end_spared(void);
+bool sweep_has_children(void);
 
 /* Sends SIGKILL to each child, and returns how many there were. Reap, and repeat until none. */
 size_t sweep_once(void);

@@ -38,21 +38,59 @@ static int watch_over(pid_t daemon, const struct scratch *scratch, const sigset_
     }
 }
 
+static _Noreturn void fail_to_start(void)
+{
+    struct error err;
+
+    fail(&err, "cannot start musterd: %s", explain(errno));
+    _exit(error_print(&err));
+}
+
+static void block_signals(sigset_t *signals)
+{
+    sigfillset(signals);
+    sigprocmask(SIG_SETMASK, signals, NULL);
+    signal(SIGCHLD, SIG_DFL);
+}
+
+bool guard_leave_children(void)
+{
+    sigset_t signals;
+    int status;
+
+    if (!sweep_has_children())
+        return false;
+    block_signals(&signals);
+
+    pid_t guard = process_fork(-1);
+    if (guard == 0)
+        return true;
+    if (guard < 0)
+        fail_to_start();
+    prctl(PR_SET_PDEATHSIG, 0);
+    prctl(PR_SET_NAME, "muster-wait");
+    while (waitpid(guard, &status, WNOHANG) == 0) {
+        int number = sigwaitinfo(&signals, NULL);
+
+        if (number == SIGTERM || number == SIGINT || number == SIGHUP)
+            kill(guard, number);
+    }
+    _exit(WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_MUSTER);
+}
+
 struct scratch *guard_start(int link_fd, bool follow_parent)
 {
     struct scratch *scratch = scratch_new();
     sigset_t signals;
 
-    sigfillset(&signals);
-    sigprocmask(SIG_SETMASK, &signals, NULL);
-    signal(SIGCHLD, SIG_DFL);
+    block_signals(&signals);
     setsid();
     /* We may be the agent's own process, set to die with a parent that we must outlive. */
     prctl(PR_SET_PDEATHSIG, follow_parent ? SIGTERM : 0);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_NAME, "muster-guard");
 
-    pid_t daemon = process_fork(link_fd);
+    pid_t daemon = sweep_enable() ? process_fork(link_fd) : -1;
     if (daemon == 0) {
         setpgid(0, 0); /* Grid Engine ends a task by its group, and one of us must survive that */
         prctl(PR_SET_NAME, "musterd");
@@ -60,21 +98,19 @@ struct scratch *guard_start(int link_fd, bool follow_parent)
         prctl(PR_SET_PDEATHSIG, SIGTERM);
         return scratch;
     }
-    if (daemon < 0) {
-        struct error err;
-
-        fail(&err, "cannot start musterd: %s", explain(errno));
-        _exit(error_print(&err));
-    }
+    if (daemon < 0)
+        fail_to_start();
     if (link_fd >= 0)
         close(link_fd);
 
-    sigdelset(&signals, SIGCONT); /* it does its work unheard */
+    sigdelset(&signals,
+              SIGCONT); /* it continues us even while blocked, and must not cut a tick short */
 
     int status = watch_over(daemon, scratch, &signals);
     if (status != 0) {
         sweep_all();
         scratch_remove(scratch, "this host");
     }
+    sweep_end_spared();
     _exit(WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_MUSTER);
 }

@@ -4,6 +4,11 @@
 
 #include "daemon/tmpdir.h"
 
+/* For a process that was exec'd, and so may have children that are not the job's, as after
+ * `helper & exec muster`. If it has any, it stays behind as their parent, passing on signals and
+ * the exit status, and this returns true in a new child. Call it before guard_start. */
+bool guard_leave_children(void);
+
 /* Turns this process into the guard, and returns in its child, the daemon. The guard closes
  * LINK_FD, unless that is -1, and in the end exits with the daemon's status. With FOLLOW_PARENT,
  * the death of this process's parent counts as a SIGTERM. */

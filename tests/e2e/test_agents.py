@@ -176,7 +176,7 @@ def test_symbols_give_a_backtrace_of_a_live_daemon():
     job.ready(1)
     out = run("gdb", "-batch", "-nx", "-ex", "bt", f"{MUSTER}.debug", "-p", *find("musterd")).out
     job.signal(signal.SIGTERM).finish()
-    assert "in daemon_answer_summons" in out
+    assert "in daemon_connect_back" in out
 
 
 def test_daemon_runs_under_a_debugging_tool(tmp_path):

@@ -2,18 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/log.h"
-#include "base/spawn.h"
 #include "boot/agent/script.h"
+#include "boot/agent/spawner.h"
 
 enum { LINE_MAX_BYTES = 4096, KEPT_LINES = 3, KEPT_LINE_BYTES = 200 };
 
-struct outlet {
+struct stream {
     struct agent *agent;
     struct watch watch;
     struct buf text;
@@ -21,20 +20,19 @@ struct outlet {
 };
 
 struct agent {
-    struct loop *loop;
     char *name;
-    struct child child;
+    struct spawned process;
     int wait_status;
     bool handed_over, ended;
     struct watch input;
     struct span unwritten;
-    struct outlet out, err;
+    struct stream out, err;
     struct buf last_words;
     const struct agent_ops *ops;
     void *ctx;
 };
 
-static void keep(struct outlet *o, struct span line)
+static void keep(struct stream *o, struct span line)
 {
     line = span_trim(line);
     if (line.len == 0)
@@ -48,7 +46,7 @@ static void keep(struct outlet *o, struct span line)
 }
 
 /* A banner may lack its last newline, so the mark need not start the line. */
-static void take_line(struct outlet *o, struct span line)
+static void take_line(struct stream *o, struct span line)
 {
     struct span mark = SPAN(SCRIPT_MARK " ");
     const char *at = memmem(line.ptr, line.len, mark.ptr, mark.len);
@@ -58,7 +56,7 @@ static void take_line(struct outlet *o, struct span line)
         o->agent->ops->said(o->agent->ctx, span_trim(line));
 }
 
-static bool read_outlet(struct outlet *o)
+static bool read_stream(struct stream *o)
 {
     if (!o->watch.loop)
         return false;
@@ -75,17 +73,18 @@ static bool read_outlet(struct outlet *o)
     return count > 0;
 }
 
-static void drain(struct outlet *o)
+static void drain(struct stream *o)
 {
     enum { PIPEFUL = 64 }; /* reads; whatever the agent left running may write for ever */
 
-    for (int i = 0; i < PIPEFUL && read_outlet(o); i++)
+    for (int i = 0; i < PIPEFUL && read_stream(o); i++)
         continue;
 }
 
 static void check_ended(struct agent *a)
 {
-    if (a->ended || a->child.pid || (a->wait_status == 0 && (a->out.watch.loop || a->handed_over)))
+    if (a->ended || agent_is_running(a) ||
+        (a->wait_status == 0 && (a->out.watch.loop || a->handed_over)))
         return;
     a->ended = true;
     drain(&a->err);
@@ -94,13 +93,13 @@ static void check_ended(struct agent *a)
 
 static void readable(void *ctx)
 {
-    struct outlet *o = ctx;
+    struct stream *o = ctx;
 
-    read_outlet(o);
+    read_stream(o);
     check_ended(o->agent);
 }
 
-static void exited(void *ctx, int status, const struct rusage *usage)
+static void exited(void *ctx, int status)
 {
     struct agent *a = ctx;
 
@@ -132,7 +131,8 @@ void agent_close_input(struct agent *a)
 }
 
 /* Opens a pipe, watches our end, and returns the agent's. */
-static int plumb(struct watch *w, struct loop *loop, unsigned events, callback *ready, void *ctx)
+static int open_pipe(struct watch *w, struct loop *loop, unsigned events, callback *ready,
+                     void *ctx)
 {
     int ends[2], ours = events == POLLIN ? 0 : 1;
 
@@ -149,40 +149,37 @@ struct agent *agent_start(struct loop *loop, const char *path, const struct strv
 {
     struct agent *a = NEW(struct agent);
     struct spawn how = {SPAWN_AGENT, path, argv->v, env->v, .fds = {-1, -1, -1, -1}};
-    pid_t pid = -1;
 
-    *a = (struct agent){loop, xstrdup(file_base_name(path)), .ops = ops, .ctx = ctx};
+    *a = (struct agent){xstrdup(file_base_name(path)), .ops = ops, .ctx = ctx};
     a->out.agent = a->err.agent = a;
-    if ((how.fds[0] = plumb(&a->input, loop, 0, writable, a)) >= 0 &&
-        (how.fds[1] = plumb(&a->out.watch, loop, POLLIN, readable, &a->out)) >= 0 &&
-        (how.fds[2] = plumb(&a->err.watch, loop, POLLIN, readable, &a->err)) >= 0)
-        pid = process_spawn(&how);
-    if (pid < 0)
+
+    bool started = (how.fds[0] = open_pipe(&a->input, loop, 0, writable, a)) >= 0 &&
+                   (how.fds[1] = open_pipe(&a->out.watch, loop, POLLIN, readable, &a->out)) >= 0 &&
+                   (how.fds[2] = open_pipe(&a->err.watch, loop, POLLIN, readable, &a->err)) >= 0 &&
+                   spawned_start(&a->process, loop, &how, exited, a);
+    if (!started)
         fail(err, "cannot run %s: %s", argv->v[0], explain(errno));
     for (int i = 0; i < 3; i++)
         if (how.fds[i] >= 0)
             close(how.fds[i]);
-    if (pid < 0) {
+    if (!started) {
         agent_free(a);
         return NULL;
     }
-    a->child = (struct child){pid, exited, a};
-    child_watch(&a->child, loop);
     return a;
 }
 
 void agent_kill(struct agent *a)
 {
-    if (a->child.pid) /* not reaped, so the number is still its own */
-        kill(-a->child.pid, SIGKILL);
+    spawned_kill(&a->process);
 }
 
 bool agent_is_running(const struct agent *a)
 {
-    return a->child.pid;
+    return spawned_is_running(&a->process);
 }
 
-static void outlet_fini(struct outlet *o)
+static void stream_fini(struct stream *o)
 {
     watch_close(&o->watch);
     buf_fini(&o->text);
@@ -194,10 +191,10 @@ void agent_free(struct agent *a)
     if (!a)
         return;
     agent_kill(a);
-    child_forget(&a->child, a->loop);
+    spawned_forget(&a->process);
     watch_close(&a->input);
-    outlet_fini(&a->out);
-    outlet_fini(&a->err);
+    stream_fini(&a->out);
+    stream_fini(&a->err);
     buf_fini(&a->last_words);
     free(a->name);
     free(a);
@@ -226,7 +223,7 @@ const char *agent_last_words(struct agent *a)
 {
     drain(&a->err);
 
-    struct outlet *o = a->err.last.count || a->err.text.len ? &a->err : &a->out;
+    struct stream *o = a->err.last.count || a->err.text.len ? &a->err : &a->out;
     keep(o, buf_span(&o->text)); /* such as a prompt */
     buf_clear(&o->text);
     buf_clear(&a->last_words);

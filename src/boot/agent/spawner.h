@@ -1,0 +1,28 @@
+/* Starts agents where the sweep (base/sweep.h) cannot reach them.
+ *
+ * A daemon inherits every orphan below it, and kills those at the job's end. What an agent leaves
+ * is not the job's to kill: ssh's ControlPersist master, or the daemons below us where the agent
+ * only enters another namespace of this machine. So a daemon starts its agents through one child,
+ * muster-agents, which inherits their orphans in its place and which the sweep spares. The launcher
+ * sweeps nothing, and starts agents as its own children. */
+#pragma once
+
+#include "base/loop.h"
+#include "base/spawn.h"
+
+/* Embedded in its owner. All zeros is an agent that is not running. */
+struct spawned {
+    struct loop *loop;
+    struct child child; /* if it is our own child */
+    uint32_t id;        /* if it is the spawner's */
+    void (*exited)(void *ctx, int wait_status);
+    void *ctx;
+};
+
+/* HOW has a path, argv, envp and descriptors 0 to 2, which stay the caller's. False with errno. An
+ * exec that fails later shows as ssh's failures do: a line on stderr, and status 255. */
+bool spawned_start(struct spawned *s, struct loop *loop, const struct spawn *how,
+                   void (*exited)(void *ctx, int wait_status), void *ctx);
+bool spawned_is_running(const struct spawned *s);
+void spawned_kill(struct spawned *s);   /* with its process group; EXITED follows */
+void spawned_forget(struct spawned *s); /* EXITED will not be called */

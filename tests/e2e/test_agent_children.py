@@ -1,0 +1,39 @@
+"""What an agent started is not the job's: no sweep may touch it."""
+
+import os
+import signal
+
+import pytest
+
+from cluster import ACTOR, MUSTER, find, processes, run, script, start, wait_for
+from odd_agents import AGENTS
+
+
+def test_daemons_below_outlive_a_host_that_ends_first(tmp_path):
+    """The agent execs its command, so each guard is a descendant of the daemon above it."""
+    rank = '[ $MUSTER_RANK = 0 ] && exit; (trap "" TERM; sleep 0.5; echo late $MUSTER_RANK) &'
+    job = run("bash", "-c", 'ulimit -x 1024; exec "$@"', "-", MUSTER, "--agent", script(tmp_path / "agent", AGENTS["no_shell"]),
+              "--fanout", "1", "-H", "n[1-3]", "sh", "-c", rank)
+    assert job.ok().lines == ["late 1", "late 2"] and job.err == ""
+
+
+@pytest.mark.parametrize("victim", [None, "musterd", "muster-guard"])
+def test_process_that_a_daemons_agent_leaves_is_spared(victim, tmp_path):
+    agent = script(tmp_path / "agent", f'[ $1 = n2 ] && (setsid sleep 300 <&- >&- 2>&- & echo $! >{tmp_path}/pid); exec rsh "$@"')
+    job = start("--agent", agent, "--fanout", "1", "-H", "n1,n2", ACTOR, "wait")
+    job.ready(2)
+    os.kill(*((find(victim, "n1")[0], signal.SIGKILL) if victim else (job.pid, signal.SIGTERM)))
+    job.finish()
+    wait_for(lambda: not any(find(name) for name in ("musterd", "muster-guard", "muster-agents")), "muster to end")
+    left = int((tmp_path / "pid").read_text())
+    assert left in processes()
+    os.kill(left, signal.SIGKILL)
+
+
+def test_job_goes_on_when_the_agents_parent_is_killed():
+    job = start("--fanout", "1", "-H", "n1,n2", ACTOR, "wait")
+    job.ready(2)
+    os.kill(*find("muster-agents"), signal.SIGKILL)
+    wait_for(lambda: not find("rsh", "n1"), "its agent to die")
+    assert len(find("actor")) == 2
+    assert job.signal(signal.SIGTERM).finish().status == 143
