@@ -1,16 +1,17 @@
-/* The spellings of Open MPI, Hydra and Intel MPI. docs/migrating.md lists where muster differs. */
+#include "cli/compat.h"
+
 #include <string.h>
 #include <unistd.h>
 
 #include "base/env.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "cli/option.h"
+#include "cli/parse.h"
 
-static bool export_pair(struct strv *env, char *const *values, struct error *err)
+static bool export_pair(struct options *o, struct strv *env, char *const *values, struct error *err)
 {
     char *entry = values[1] ? xformat("%s=%s", values[0], values[1]) : xstrdup(values[0]);
-    bool valid = option_export(env, entry, err);
+    bool valid = option_export(o, env, entry, err);
 
     free(entry);
     return valid;
@@ -18,12 +19,12 @@ static bool export_pair(struct strv *env, char *const *values, struct error *err
 
 static bool set_genv(struct options *o, char *const *values, struct error *err)
 {
-    return export_pair(&o->env, values, err);
+    return export_pair(o, &o->env, values, err);
 }
 
 static bool set_env(struct options *o, char *const *values, struct error *err)
 {
-    return export_pair(&options_app(o)->env, values, err);
+    return export_pair(o, &options_app(o)->env, values, err);
 }
 
 static bool set_env_list(struct options *o, char *const *values, struct error *err)
@@ -33,7 +34,7 @@ static bool set_env_list(struct options *o, char *const *values, struct error *e
     for (struct span rest = span_of(values[0]); valid && rest.len;) {
         char *entry = span_dup(span_trim(span_cut(&rest, ';')));
 
-        valid = !*entry || option_export(&o->env, entry, err);
+        valid = !*entry || option_export(o, &o->env, entry, err);
         free(entry);
     }
     return valid;
@@ -76,23 +77,24 @@ static bool set_path(struct options *o, char *const *values, struct error *err)
     return true;
 }
 
-static void prepend(struct strv *env, const char *name, const char *prefix, const char *leaf)
+static void prepend(struct options *o, const char *name, const char *prefix, const char *leaf)
 {
-    const char *old = getenv(name);
+    const char *old = options_getenv(o, name);
 
-    strv_add_take(env, xformat("%s=%s/%s%s%s", name, prefix, leaf, old ? ":" : "", old ? old : ""));
+    strv_add_take(&o->env,
+                  xformat("%s=%s/%s%s%s", name, prefix, leaf, old ? ":" : "", old ? old : ""));
 }
 
 static bool set_prefix(struct options *o, char *const *values, struct error *err)
 {
-    prepend(&o->env, "PATH", values[0], "bin");
-    prepend(&o->env, "LD_LIBRARY_PATH", values[0], "lib");
+    prepend(o, "PATH", values[0], "bin");
+    prepend(o, "LD_LIBRARY_PATH", values[0], "lib");
     return true;
 }
 
 static bool set_programs(struct options *o, char *const *values, struct error *err)
 {
-    return options_parse_file(o, values[0], err);
+    return parse_program_file(o, values[0], err);
 }
 
 static bool set_oversubscribe(struct options *o, char *const *values, struct error *err)
@@ -129,7 +131,8 @@ static bool set_agent_choice(struct options *o, char *const *values, struct erro
 
     for (const char *colon; (colon = strstr(choice, " : ")); choice = colon + 3) {
         struct span rest = span_of(choice);
-        char *name = span_dup(span_word(&rest)), *path = path_find(name, getenv("PATH"), NULL);
+        char *name = span_dup(span_word(&rest)),
+             *path = path_find(name, options_getenv(o, "PATH"), NULL);
         bool found = path;
 
         free(name);
@@ -155,6 +158,8 @@ static bool set_verbosity(struct options *o, char *const *values, struct error *
     o->verbose |= strcmp(values[0], "0") != 0;
     return true;
 }
+
+static const struct option foreign_parameters[64];
 
 static bool apply_parameter(struct options *o, struct span name, const char *source,
                             const char *value, struct error *err)
@@ -252,7 +257,7 @@ const struct option foreign_options[] = {
     {0},
 };
 
-const struct option foreign_parameters[] = {
+static const struct option foreign_parameters[64] = {
     {"plm_rsh_agent orte_rsh_agent plm_ssh_agent", "COMMANDS", OPTION_CUSTOM, .set = set_agent_choice},
     {"HYDRA_LAUNCHER HYDRA_BOOTSTRAP I_MPI_HYDRA_BOOTSTRAP", "KIND", OPTION_TEXT, AT(launcher)},
     {"HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC I_MPI_HYDRA_BOOTSTRAP_EXEC", "PROGRAM", OPTION_ALIAS,
@@ -299,7 +304,7 @@ static bool parse_parameter(void *ctx, struct span line, struct error *err)
     char *value = span_dup(line), *variable = xformat("OMPI_MCA_%.*s", SPAN_ARG(name));
     char *source = xformat("%.*s in mca-params.conf", SPAN_ARG(name));
     /* muster's own advice goes in variables, which would override the user's file. */
-    if (span_among(name, "btl_tcp_if_* mpi_yield_when_idle") && !getenv(variable))
+    if (span_among(name, "btl_tcp_if_* mpi_yield_when_idle") && !options_getenv(o, variable))
         strv_add_take(&o->env, xformat("%s=%s", variable, value));
 
     bool valid = apply_parameter(o, name, source, value, err);
@@ -309,8 +314,9 @@ static bool parse_parameter(void *ctx, struct span line, struct error *err)
     return valid;
 }
 
-bool compat_read_parameters(struct options *o, const struct strv *env, struct error *err)
+bool compat_read_parameters(struct options *o, struct error *err)
 {
+    const struct strv *env = o->environment;
     const char *home = env_get(env, "HOME");
     char *path = xformat("%s/.openmpi/mca-params.conf", home ? home : "");
     bool valid = !home || access(path, R_OK) < 0 || file_parse_lines(path, parse_parameter, o, err);

@@ -3,11 +3,10 @@
 #include <string.h>
 
 #include "base/env.h"
-#include "base/log.h"
 
 enum { LONGEST_SECONDS = 4000000 };
 
-static struct span undashed(struct span name)
+struct span option_undashed(struct span name)
 {
     span_skip(&name, "-");
     span_skip(&name, "-");
@@ -18,9 +17,18 @@ const struct option *option_find(const struct option *table, struct span name)
 {
     for (; table->names; table++)
         for (struct span rest = span_of(table->names); rest.len;)
-            if (span_equal(undashed(span_word(&rest)), undashed(name)))
+            if (span_equal(option_undashed(span_word(&rest)), option_undashed(name)))
                 return table;
     return NULL;
+}
+
+const struct option *option_find_any(const struct option *const *tables, struct span name)
+{
+    const struct option *option = NULL;
+
+    while (*tables && !option)
+        option = option_find(*tables++, name);
+    return option;
 }
 
 bool option_number(const char *text, uint32_t least, uint32_t most, uint32_t *value,
@@ -30,9 +38,10 @@ bool option_number(const char *text, uint32_t least, uint32_t most, uint32_t *va
            fail(err, "'%s' is not a number from %u to the limit of %u", text, least, most);
 }
 
-static bool option_truth(const char *text, bool *value, struct error *err)
+bool option_truth(const char *text, bool *value, struct error *err)
 {
-    static const char *const words[] = {"0", "1", "no", "yes", "false", "true", "off", "on"};
+    static const char *const words[] = {"0",    "1",   "no", "yes",     "false",
+                                        "true", "off", "on", "disable", "enable"};
 
     for (size_t i = 0; i < LENGTH(words); i++) {
         if (span_is_nocase(span_trim(span_of(text)), words[i])) {
@@ -54,7 +63,7 @@ static bool parse_seconds(const char *text, uint32_t *ms, struct error *err)
     return true;
 }
 
-bool option_export(struct strv *env, const char *entry, struct error *err)
+bool option_export(struct options *o, struct strv *env, const char *entry, struct error *err)
 {
     if (env_name(entry).len == 0)
         return fail(err, "'%s' names no variable", entry);
@@ -62,10 +71,10 @@ bool option_export(struct strv *env, const char *entry, struct error *err)
         return fail(err, "muster's key is never passed to ranks");
     if (strchr(entry, '='))
         strv_add(env, entry);
-    else if (getenv(entry))
-        strv_add_take(env, xformat("%s=%s", entry, getenv(entry)));
+    else if (options_getenv(o, entry))
+        strv_add_take(env, xformat("%s=%s", entry, options_getenv(o, entry)));
     else
-        notice("cannot pass %s on: it is not set", entry);
+        options_warn(o, "cannot pass %s on: it is not set", entry);
     return true;
 }
 
@@ -89,7 +98,7 @@ static bool set(struct options *o, const struct option *option, const char *sour
     case OPTION_SECONDS:
         return parse_seconds(text, field, err);
     case OPTION_WARNED:
-        notice("ignoring %s: %s", source, option->text);
+        options_warn(o, "ignoring %s: %s", source, option->text);
         break;
     case OPTION_REFUSED:
         return fail(err, "%s", option->text);
@@ -100,68 +109,35 @@ static bool set(struct options *o, const struct option *option, const char *sour
     return true;
 }
 
+bool option_set(struct options *o, const char *name, const char *value, struct error *err)
+{
+    const struct option *option = option_find_any(o->syntax->targets, span_of(name));
+
+    return set(o, option, name, (char *[]){(char *)value, NULL}, err);
+}
+
 bool option_apply(struct options *o, const struct option *option, const char *source,
                   char *const *values, struct error *err)
 {
     char *fixed[] = {(char *)option->value, NULL};
     bool wanted = true;
 
-    /* A switch that a variable or "=0" turns off. */
-    if (!option->arguments && values[0] && option->kind != OPTION_FLAG &&
-        !option_truth(values[0], &wanted, err))
+    /* A variable or "=0" can turn a switch off. */
+    if (!option->arguments && values[0] && !option_truth(values[0], &wanted, err))
         return fail_at(err, "%s: ", source);
-    if (!wanted)
+    if (!wanted && option->value)
         return true;
     if (option->kind == OPTION_ALIAS) {
         values = option->value ? fixed : values;
-        option = option_find(own_options, span_of(option->text));
+        option = option_find_any(o->syntax->targets, span_of(option->text));
     }
+    if (!wanted && option->kind != OPTION_FLAG && !option->can_turn_off)
+        return true;
     if (!set(o, option, source, values, err))
         return fail_at(err, "%s: ", source);
-    *PUSH(o->origins, o->norigins) =
-        (struct origin){option, o->level, xstrdup(source), xstrdup(values[0] ? values[0] : "1")};
+
+    struct span names = span_of(option->names);
+    *PUSH(o->origins, o->norigins) = (struct origin){
+        option, span_word(&names), o->level, xstrdup(source), xstrdup(values[0] ? values[0] : "1")};
     return true;
-}
-
-static size_t edit_distance(struct span a, struct span b)
-{
-    size_t row[OPTION_NAME_MAX + 1];
-
-    b.len = MIN(b.len, OPTION_NAME_MAX);
-    for (size_t j = 0; j <= b.len; j++)
-        row[j] = j;
-    for (size_t i = 1; i <= MIN(a.len, OPTION_NAME_MAX); i++) {
-        size_t diagonal = row[0]++;
-
-        for (size_t j = 1; j <= b.len; j++) {
-            size_t replace = diagonal + (a.ptr[i - 1] != b.ptr[j - 1]);
-
-            diagonal = row[j];
-            row[j] = MIN(replace, MIN(row[j], row[j - 1]) + 1);
-        }
-    }
-    return row[b.len];
-}
-
-bool option_reject(struct span name, struct error *err)
-{
-    const struct option *const tables[] = {own_options, foreign_options};
-    struct span nearest = NO_BYTES;
-    size_t least = SIZE_MAX;
-
-    for (size_t i = 0; i < LENGTH(tables); i++) {
-        for (const struct option *option = tables[i]; option->names; option++) {
-            for (struct span rest = span_of(option->names); rest.len;) {
-                struct span each = span_word(&rest);
-                size_t distance = edit_distance(undashed(name), undashed(each));
-
-                if (distance < least) {
-                    least = distance;
-                    nearest = each;
-                }
-            }
-        }
-    }
-    fail(err, "unknown option %.*s", SPAN_ARG(name));
-    return hint(err, "did you mean %.*s? `muster --help` lists the options", SPAN_ARG(nearest));
 }

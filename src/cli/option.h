@@ -1,8 +1,7 @@
-/* One kind of table row drives parsing, the variables and --help. muster's own rows are in
- * own_options.c, and those that stand in for other launchers' in compat.c. */
+/* One kind of table row drives parsing, the variables and --help. This applies a row. */
 #pragma once
 
-#include "cli/options.h"
+#include "cli/settings.h"
 
 enum { OPTION_NAME_MAX = 48 };
 
@@ -15,7 +14,7 @@ enum option_kind {
     OPTION_COUNT,   /* a uint32_t, from 1 to MOST */
     OPTION_NUMBER,  /* from 0 to MOST */
     OPTION_SECONDS, /* kept as milliseconds */
-    OPTION_ALIAS,   /* as the own option that TEXT names, with VALUE if it takes none itself */
+    OPTION_ALIAS,   /* as the option that TEXT names, with VALUE if that is given */
     OPTION_IGNORED,
     OPTION_WARNED,  /* ignored aloud; TEXT says why */
     OPTION_REFUSED, /* TEXT says why */
@@ -32,17 +31,33 @@ struct option {
     const char *value;
     const char *heading; /* in --help, before this row */
     bool no_variable;
+    bool can_turn_off; /* a switch whose SET also takes "0" */
 };
 
 #define AT(member) .field = offsetof(struct options, member)
 
-/* Each ends with an empty row. PARAMETERS are named as variables are, less any MCA prefix. */
-extern const struct option own_options[], foreign_options[], foreign_parameters[];
+/* The options of one command. A table ends with an empty row, and a list of tables with NULL. */
+struct syntax {
+    const char *command;
+    const char *usage, *epilogue;        /* around the rows in --help */
+    const struct option *const *tables;  /* --help and the variables cover the first */
+    const struct option *const *targets; /* where an alias finds its option */
+    const char *variable_prefix;
+    enum { NO_PROGRAM, ONE_PROGRAM, SEVERAL_PROGRAMS } programs;
+};
 
+struct span option_undashed(struct span name);
 const struct option *option_find(const struct option *table, struct span name);
+const struct option *option_find_any(const struct option *const *tables, struct span name);
+
+/* SOURCE is how the user spelt it. VALUES ends with NULL, and is empty for a bare switch. */
 bool option_apply(struct options *o, const struct option *option, const char *source,
                   char *const *values, struct error *err);
-bool option_export(struct strv *env, const char *entry, struct error *err); /* NAME or NAME=VALUE */
+/* For a setter that stands for other options: sets the one called NAME. VALUE may be NULL. */
+bool option_set(struct options *o, const char *name, const char *value, struct error *err);
+
+/* Adds NAME=VALUE to ENV, or NAME with the value that it has in the user's environment. */
+bool option_export(struct options *o, struct strv *env, const char *entry, struct error *err);
 bool option_number(const char *text, uint32_t least, uint32_t most, uint32_t *value,
                    struct error *err);
-bool option_reject(struct span name, struct error *err); /* as unknown, naming the nearest */
+bool option_truth(const char *text, bool *value, struct error *err);

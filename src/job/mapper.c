@@ -1,20 +1,20 @@
 #include "job/mapper.h"
 
-struct affinity {
+struct entry {
     uint32_t host, slots;
     uint32_t free;  /* in this round */
     uint32_t dealt; /* to this program, while they wait to be numbered */
 };
 
-struct seats {
-    struct affinity *v;
+struct round {
+    struct entry *v;
     size_t count;
     size_t next; /* where the last program stopped */
 };
 
 struct mapper {
     const struct hosts *hosts;
-    struct seats all;
+    struct round all;
     uint32_t *load; /* by host */
     uint32_t *node; /* by host, plus one */
     uint32_t nodes;
@@ -30,17 +30,17 @@ uint32_t hosts_total_slots(const struct hosts *hosts)
     return total;
 }
 
-static struct seats seats_of(const struct mapper *m, const struct hosts *hosts)
+static struct round round_of(const struct mapper *m, const struct hosts *hosts)
 {
-    struct seats seats = {xcalloc(hosts->count, sizeof *seats.v), hosts->count, 0};
+    struct round round = {xcalloc(hosts->count, sizeof *round.v), hosts->count, 0};
 
     for (size_t i = 0; i < hosts->count; i++) {
         uint32_t host = hosts == m->hosts ? (uint32_t)i : hosts_find(m->hosts, hosts->v[i].name);
         uint32_t slots = hosts->v[i].slots;
 
-        seats.v[i] = (struct affinity){host, slots, slots - MIN(slots, m->load[host]), 0};
+        round.v[i] = (struct entry){host, slots, slots - MIN(slots, m->load[host]), 0};
     }
-    return seats;
+    return round;
 }
 
 struct mapper *mapper_new(const struct hosts *hosts, const uint32_t *busy)
@@ -52,7 +52,7 @@ struct mapper *mapper_new(const struct hosts *hosts, const uint32_t *busy)
     m->node = xcalloc(hosts->count, sizeof *m->node);
     for (size_t i = 0; busy && i < hosts->count; i++)
         m->load[i] = busy[i];
-    m->all = seats_of(m, hosts);
+    m->all = round_of(m, hosts);
     return m;
 }
 
@@ -80,23 +80,23 @@ static uint32_t headroom(const struct mapper *m, uint32_t host)
 }
 
 /* Starts another round. False if every host is at its max_slots. */
-static bool refill(const struct mapper *m, struct seats *seats)
+static bool refill(const struct mapper *m, struct round *round)
 {
     bool room = false;
 
-    for (struct affinity *s = seats->v; s < seats->v + seats->count; s++) {
+    for (struct entry *s = round->v; s < round->v + round->count; s++) {
         s->free = MIN(s->slots, headroom(m, s->host));
         room |= s->free > 0;
     }
-    seats->next = 0;
+    round->next = 0;
     return room;
 }
 
-static void number_dealt(struct mapper *m, struct seats *seats, enum deal_order order)
+static void number_dealt(struct mapper *m, struct round *round, enum deal_order order)
 {
     for (bool more = true; more;) {
         more = false;
-        for (struct affinity *s = seats->v; s < seats->v + seats->count; s++) {
+        for (struct entry *s = round->v; s < round->v + round->count; s++) {
             uint32_t count = order == BY_SLOT ? s->dealt : MIN(s->dealt, 1);
 
             if (count)
@@ -107,14 +107,14 @@ static void number_dealt(struct mapper *m, struct seats *seats, enum deal_order 
     }
 }
 
-static bool deal(struct mapper *m, struct seats *seats, uint32_t count, struct deal_policy policy,
+static bool deal(struct mapper *m, struct round *round, uint32_t count, struct deal_policy policy,
                  struct error *err)
 {
-    size_t full = 0; /* seats in a row that had no room */
+    size_t full = 0; /* entries in a row that had no room */
 
     for (uint32_t left = count; left;) {
-        if (full == seats->count) {
-            if (policy.refuse_overfill || !refill(m, seats)) {
+        if (full == round->count) {
+            if (policy.refuse_overfill || !refill(m, round)) {
                 fail(err, "%u ranks do not fit: the hosts have room for %u", count, count - left);
                 return hint(err, policy.refuse_overfill ? "add hosts or slots, or --oversubscribe"
                                                         : "add hosts, or raise max_slots");
@@ -122,7 +122,7 @@ static bool deal(struct mapper *m, struct seats *seats, uint32_t count, struct d
             full = 0;
         }
 
-        struct affinity *s = &seats->v[seats->next];
+        struct entry *s = &round->v[round->next];
         uint32_t take = MIN(s->free, policy.map == BY_SLOT ? left : 1);
 
         take = MIN(take, headroom(m, s->host));
@@ -135,10 +135,10 @@ static bool deal(struct mapper *m, struct seats *seats, uint32_t count, struct d
         left -= take;
         full = take ? 0 : full + 1;
         if (policy.map == BY_NODE || s->free == 0 || take == 0)
-            seats->next = (seats->next + 1) % seats->count;
+            round->next = (round->next + 1) % round->count;
     }
     if (policy.map != policy.rank)
-        number_dealt(m, seats, policy.rank);
+        number_dealt(m, round, policy.rank);
     return true;
 }
 
@@ -148,14 +148,14 @@ bool mapper_deal(struct mapper *m, uint32_t count, const struct hosts *only,
     if (!only)
         return deal(m, &m->all, count, policy, err);
 
-    struct seats seats = seats_of(m, only);
-    bool dealt = deal(m, &seats, count, policy, err);
-    for (struct affinity *s = seats.v; s < seats.v + seats.count; s++) {
-        struct affinity *shared = &m->all.v[s->host];
+    struct round round = round_of(m, only);
+    bool dealt = deal(m, &round, count, policy, err);
+    for (struct entry *s = round.v; s < round.v + round.count; s++) {
+        struct entry *shared = &m->all.v[s->host];
 
         shared->free = shared->slots - MIN(shared->slots, m->load[s->host]);
     }
-    free(seats.v);
+    free(round.v);
     return dealt;
 }
 

@@ -3,7 +3,6 @@
 #include "base/env.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "cli/option.h"
 #include "plan/place.h"
 #include "rank/discover.h"
 
@@ -24,16 +23,9 @@ static const char *way_in(const struct plan *plan, const char *host)
 /* -x may carry a password, so only the name is shown. */
 static struct span shown_value(const struct origin *origin)
 {
-    bool variable = span_among(span_of(origin->option->names), "-x -genv -env mca_base_env_list");
+    bool variable = span_among(origin->name, "-x -genv -env mca_base_env_list");
 
     return variable ? env_name(origin->value) : span_of(origin->value);
-}
-
-static struct span setting_name(const struct origin *origin)
-{
-    struct span names = span_of(origin->option->names);
-
-    return span_word(&names);
 }
 
 static const char *level_text(enum origin_level level)
@@ -101,7 +93,7 @@ static void as_text(const struct plan *plan, const struct world *w, const struct
     }
     buf_puts(out, "settings other than the defaults, of which the last counts:\n");
     for (const struct origin *origin = o->origins; origin < o->origins + o->norigins; origin++) {
-        buf_printf(out, "  %.*s ", SPAN_ARG(setting_name(origin)));
+        buf_printf(out, "  %.*s ", SPAN_ARG(origin->name));
         text_printable(out, shown_value(origin));
         buf_printf(out, " (%s: ", level_text(origin->level));
         text_printable(out, span_of(origin->source));
@@ -155,7 +147,7 @@ static void as_json(const struct plan *plan, const struct world *w, const struct
     json_open(out, "settings", '[');
     for (const struct origin *origin = o->origins; origin < o->origins + o->norigins; origin++) {
         json_open(out, NULL, '{');
-        json_span(out, "name", setting_name(origin));
+        json_span(out, "name", origin->name);
         json_span(out, "value", shown_value(origin));
         json_string(out, "from", level_text(origin->level));
         json_string(out, "spelt", origin->source);
@@ -182,12 +174,12 @@ void plan_describe(const struct plan *plan, const struct world *world, bool json
 static void imagine_joiners(struct plan *plan)
 {
     size_t count = plan->options->nodes - 1;
-    struct joiner *guests = xcalloc(count, sizeof *guests);
+    struct joiner *joiners = xcalloc(count, sizeof *joiners);
 
     for (size_t i = 0; i < count; i++)
-        guests[i] = (struct joiner){"", plan->options->mapping.per_host, NULL};
-    plan_add_joiners(plan, guests, count);
-    free(guests);
+        joiners[i] = (struct joiner){"", plan->options->mapping.per_host, NULL};
+    plan_add_joiners(plan, joiners, count);
+    free(joiners);
 }
 
 bool plan_dry_run(struct plan *plan, struct buf *out, struct error *err)

@@ -176,7 +176,7 @@ bool plan_choose_hosts(struct plan *plan, const struct strv *env, struct error *
     return plan->hosts.count || fail(err, "-nolocal leaves no host");
 }
 
-void plan_add_joiners(struct plan *plan, const struct joiner *guests, size_t count)
+void plan_add_joiners(struct plan *plan, const struct joiner *joiners, size_t count)
 {
     struct host self = plan->hosts.v[0];
     struct error ignored;
@@ -185,7 +185,8 @@ void plan_add_joiners(struct plan *plan, const struct joiner *guests, size_t cou
     hosts_fini(&plan->hosts);
     hosts_add(&plan->hosts, &self, &ignored);
     for (size_t i = 0; i < count; i++) {
-        struct host host = {guests[i].name, MAX(guests[i].slots, 1), .per_core = !guests[i].slots};
+        struct host host = {joiners[i].name, MAX(joiners[i].slots, 1),
+                            .per_core = !joiners[i].slots};
         char *numbered =
             xformat("%.64s#%zu",
                     hosts_find(&plan->hosts, host.name) != NO_HOST ? host.name : "node", i + 1);

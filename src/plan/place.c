@@ -181,6 +181,24 @@ static bool advise_on_networks(const struct plan *plan, const struct host_info *
     return true;
 }
 
+static bool check_local_ranks(const struct plan *plan, const struct world *w, struct error *err)
+{
+    if (w->size <= MAX_LOCAL_RANKS)
+        return true;
+
+    uint32_t *ranks = xcalloc(plan->hosts.count, sizeof *ranks), fullest = 0;
+    struct placement_cursor at = {0};
+    for (struct share s; placement_next(&w->placement, &at, &s);)
+        if ((ranks[s.host] += s.count) > ranks[fullest])
+            fullest = s.host;
+
+    uint32_t most = ranks[fullest];
+    free(ranks);
+    return most <= MAX_LOCAL_RANKS ||
+           fail(err, "%s would run %u ranks, and the limit for one host is %d",
+                plan->hosts.v[fullest].name, most, MAX_LOCAL_RANKS);
+}
+
 static struct world *finish(const struct plan *plan, const struct host_info *facts, struct world *w,
                             struct mapper *m, bool placed, struct error *err)
 {
@@ -188,7 +206,7 @@ static struct world *finish(const struct plan *plan, const struct host_info *fac
     w->mapping = placement_pmi_mapping(&w->placement);
     w->universe = MAX(w->universe, w->size);
     mapper_free(m);
-    if (placed && advise_on_networks(plan, facts, w, err))
+    if (placed && check_local_ranks(plan, w, err) && advise_on_networks(plan, facts, w, err))
         return w;
     world_free(w);
     return NULL;

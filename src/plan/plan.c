@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "job/environment.h"
@@ -96,6 +97,8 @@ static void describe_job(struct plan *plan, const struct strv *env)
 bool plan_init(struct plan *plan, struct options *o, const struct strv *env, struct error *err)
 {
     *plan = (struct plan){.options = o};
+    for (size_t i = 0; i < o->warnings.count; i++)
+        notice("%s", o->warnings.v[i]);
     /* By the name that the user knows, which is likelier than an automounter's to exist elsewhere.
      */
     plan->job.directory = get_current_dir_name();

@@ -176,36 +176,36 @@ static void name_gpus(const struct host_affinity *s, uint32_t local_rank, struct
 }
 
 bool affinity_assign(const struct host_affinity *s, uint32_t local_rank, const char *pin,
-                     struct affinity *seat, struct strv *env, struct error *err)
+                     struct affinity *own, struct strv *env, struct error *err)
 {
     const struct binding *b = s->binding;
 
     if (b->gpus)
         name_gpus(s, local_rank, env);
-    seat->bound = pin || b->lists.count || b->bind || b->cpu_set;
-    if (!seat->bound)
+    own->bound = pin || b->lists.count || b->bind || b->cpu_set;
+    if (!own->bound)
         return true;
 
-    seat->cpus = (struct cpus){0};
+    own->cpus = (struct cpus){0};
     if (pin)
-        return place_by_pin(s, pin, &seat->cpus, err);
+        return place_by_pin(s, pin, &own->cpus, err);
     if (b->bind && !b->lists.count) {
-        place_by_level(s, local_rank, &seat->cpus);
+        place_by_level(s, local_rank, &own->cpus);
         return true;
     }
-    add_domain(&seat->cpus, whole(&s->topology));
+    add_domain(&own->cpus, whole(&s->topology));
 
-    struct cpus usable = seat->cpus;
+    struct cpus usable = own->cpus;
     return !b->lists.count ||
-           narrow(b->lists.v[local_rank % b->lists.count], &usable, &seat->cpus, err);
+           narrow(b->lists.v[local_rank % b->lists.count], &usable, &own->cpus, err);
 }
 
-void affinity_describe(const struct host_affinity *s, const struct affinity *seat,
+void affinity_describe(const struct host_affinity *s, const struct affinity *own,
                        const struct strv *env, struct buf *out)
 {
-    if (seat->bound) {
-        buf_printf(out, "is bound to CPU%s ", plural(cpus_count(&seat->cpus)));
-        cpus_format(&seat->cpus, out);
+    if (own->bound) {
+        buf_printf(out, "is bound to CPU%s ", plural(cpus_count(&own->cpus)));
+        cpus_format(&own->cpus, out);
     } else {
         buf_puts(out, "is not bound");
     }

@@ -8,19 +8,13 @@
 
 #include "base/env.h"
 #include "base/log.h"
+#include "cli/parse.h"
+#include "cli/table.h"
 #include "job/allocation.h"
 #include "rank/affinity.h"
 #include "rank/variables.h"
 
 enum { TORCH_PORT = 29500 };
-
-static const char usage[] =
-    "Usage: muster-rank [OPTION...] PROGRAM [ARGUMENT...]\n"
-    "Under srun, Hydra, Open MPI or muster: prepares this rank, and becomes PROGRAM.\n\n"
-    "  --bind-to WHAT      none, hwthread, core, numa or socket\n"
-    "  --map-by WHAT       spread ranks over those; :PE=N gives each N cores\n"
-    "  --gpus-per-rank N   divide the host's GPUs among its ranks\n"
-    "  --report-bindings   say what this rank was given\n";
 
 /* Innermost first: the others may run inside a Slurm step. */
 static const char *const launchers[][FACT_COUNT] = {
@@ -85,99 +79,60 @@ static bool identify(uint32_t facts[FACT_COUNT], struct strv *env, struct error 
     return hint(err, "start muster-rank with srun, mpiexec, mpirun or muster");
 }
 
-static bool apply(struct binding *b, struct mapping *m, struct span name, const char *value,
-                  struct error *err)
+static bool parse(struct options *o, char **argv, const struct strv *env, struct error *err)
 {
-    if (span_is(name, "report-bindings")) {
-        b->report = true;
-        return true;
-    }
-    if (!span_among(name, "bind-to map-by gpus-per-rank"))
-        return fail(err, "unknown option --%.*s; see muster-rank --help", SPAN_ARG(name));
-    if (!value)
-        return fail(err, "--%.*s needs a value", SPAN_ARG(name));
-    if (span_is(name, "map-by"))
-        return binding_parse_map_by(b, m, span_of(value), err);
-    if (span_is(name, "bind-to")) {
-        m->bind_given = true;
-        return binding_parse_bind_to(b, span_of(value), err);
-    }
-    return span_u32(span_of(value), MAX_CPUS, &b->gpus) ||
-           fail(err, "'%s' is not a number of GPUs", value);
+    options_init(o, &wrapper_syntax, env);
+    if (!parse_variables(o, "", err) || !parse_words(o, argv, err))
+        return false;
+    binding_settle(&o->binding, &o->mapping);
+    return options_app(o)->argv.count || fail(err, "no program was given; see muster-rank --help");
 }
 
-/* Returns where the program starts, or NULL. */
-static char **parse(char **argv, struct binding *b, struct error *err)
-{
-    static const char *const from_env[][2] = {{"bind-to", "MUSTER_BIND_TO"},
-                                              {"map-by", "MUSTER_MAP_BY"},
-                                              {"gpus-per-rank", "MUSTER_GPUS_PER_RANK"}};
-    struct mapping m = {0};
-
-    for (size_t i = 0; i < LENGTH(from_env); i++) {
-        const char *value = getenv(from_env[i][1]);
-
-        if (value && !apply(b, &m, span_of(from_env[i][0]), value, err))
-            return NULL;
-    }
-    while (*argv && **argv == '-') {
-        const char *word = *argv++, *equals = strchr(word, '=');
-        struct span name = env_name(word + strspn(word, "-"));
-
-        if (name.len == 0)
-            break;
-
-        bool separate = !equals && *argv && !span_is(name, "report-bindings");
-        if (!apply(b, &m, name, equals ? equals + 1 : separate ? *argv++ : NULL, err))
-            return NULL;
-    }
-    binding_settle(b, &m);
-    if (!*argv)
-        fail(err, "no program was given; see muster-rank --help");
-    return *argv ? argv : NULL;
-}
-
-static bool take_seat(const struct binding *b, const uint32_t facts[FACT_COUNT], struct strv *env,
+static bool bind_self(const struct binding *b, const uint32_t facts[FACT_COUNT], struct strv *env,
                       struct error *err)
 {
-    struct host_affinity seating;
+    struct host_affinity host;
     struct cpus allowed;
-    struct affinity seat;
+    struct affinity own;
     struct buf text = {0};
 
     cpus_allowed(&allowed);
 
-    bool seated =
-        host_affinity_init(&seating, "", &allowed, b, false, facts[FACT_LOCAL_SIZE], env, err) &&
-        affinity_assign(&seating, facts[FACT_LOCAL_RANK], NULL, &seat, env, err);
-    if (seated && seat.bound && sched_setaffinity(0, sizeof seat.cpus, seat.cpus.words) < 0)
-        seated = fail(err, "cannot bind: %s", explain(errno));
-    if (seated && b->report) {
-        affinity_describe(&seating, &seat, env, &text);
+    bool placed =
+        host_affinity_init(&host, "", &allowed, b, false, facts[FACT_LOCAL_SIZE], env, err) &&
+        affinity_assign(&host, facts[FACT_LOCAL_RANK], NULL, &own, env, err);
+    if (placed && own.bound && sched_setaffinity(0, sizeof own.cpus, own.cpus.words) < 0)
+        placed = fail(err, "cannot bind: %s", explain(errno));
+    if (placed && b->report) {
+        affinity_describe(&host, &own, env, &text);
         notice("rank %u on %s %s", facts[FACT_RANK], env_get(env, "MUSTER_HOSTNAME"),
                buf_string(&text));
     }
     buf_fini(&text);
-    host_affinity_fini(&seating);
-    return seated;
+    host_affinity_fini(&host);
+    return placed;
 }
 
 int wrapper_main(int argc, char **argv)
 {
     char host[HOST_NAME_MAX + 1] = "";
-    struct binding binding = {0};
+    static struct options o;
+    struct buf help = {0};
     struct rank_env e = {0};
     uint32_t facts[FACT_COUNT];
     struct error err;
 
-    if (argc > 1 && span_among(span_of(argv[1]), "-h --help"))
-        return fputs(usage, stdout) < 0;
-
-    char **program = parse(argv + 1, &binding, &err);
     strv_add_all(&e.env, environ);
+
+    bool parsed = parse(&o, argv + 1, &e.env, &err);
+    char **program = options_app(&o)->argv.v;
+    if (o.help) {
+        syntax_help(&wrapper_syntax, &help);
+        return fputs(buf_string(&help), stdout) < 0;
+    }
     gethostname(host, sizeof host);
     env_default(&e.env, "MUSTER_HOSTNAME", host);
-    if (!program || !identify(facts, &e.env, &err) || !take_seat(&binding, facts, &e.env, &err))
+    if (!parsed || !identify(facts, &e.env, &err) || !bind_self(&o.binding, facts, &e.env, &err))
         return error_print(&err);
     rank_env_prepare(&e, facts, false);
 

@@ -68,7 +68,7 @@ static void check(const struct example *e)
     struct binding b = {.gpus = e->gpus};
     struct buf text = {0};
     struct strv env = {0};
-    struct host_affinity seating;
+    struct host_affinity host;
     struct cpus allowed;
     struct error err;
 
@@ -79,18 +79,18 @@ static void check(const struct example *e)
     assert_true(!e->rank_by || binding_parse_rank_by(&b, &m, span_of(e->rank_by), &err));
     assert_true(!e->bind_to || binding_parse_bind_to(&b, span_of(e->bind_to), &err));
     binding_settle(&b, &m);
-    assert_true(host_affinity_init(&seating, root, &allowed, &b, e->pin, e->ranks, &env, &err));
+    assert_true(host_affinity_init(&host, root, &allowed, &b, e->pin, e->ranks, &env, &err));
     for (uint32_t rank = 0; rank < e->ranks; rank++) {
-        struct affinity seat;
+        struct affinity own;
 
-        assert_true(affinity_assign(&seating, rank, e->pin, &seat, &env, &err));
+        assert_true(affinity_assign(&host, rank, e->pin, &own, &env, &err));
         buf_puts(&text, rank ? " " : "");
-        cpus_format(&seat.cpus, &text);
+        cpus_format(&own.cpus, &text);
         if (e->gpus)
             buf_printf(&text, "/%s", env_get(&env, "CUDA_VISIBLE_DEVICES"));
     }
     assert_string_equal(buf_string(&text), e->expected);
-    host_affinity_fini(&seating);
+    host_affinity_fini(&host);
     binding_fini(&b);
     strv_fini(&env);
     buf_fini(&text);
@@ -122,12 +122,12 @@ static void quota_of_an_ancestor_counts_rounded_up(void **state)
     assert_int_equal(cpu_quota(root), 3);
 }
 
-int test_seats(void)
+int test_affinity(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ranks_get_the_cpus_that_they_ask_for),
         cmocka_unit_test(quota_of_an_ancestor_counts_rounded_up),
     };
 
-    return cmocka_run_group_tests_name("seats", tests, set_up, tear_down);
+    return cmocka_run_group_tests_name("affinity", tests, set_up, tear_down);
 }

@@ -4,8 +4,8 @@
 
 int main(void)
 {
-    int failed = test_base() + test_job() + test_link() + test_pmi() + test_properties() +
-                 test_seats() + test_tree();
+    int failed = test_base() + test_cli() + test_job() + test_link() + test_pmi() +
+                 test_properties() + test_affinity() + test_tree();
 
     printf("%d unit tests failed\n", failed);
     return failed != 0;

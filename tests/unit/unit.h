@@ -17,9 +17,10 @@
 #define assert_holds(text, part) assert_non_null(strstr(text, part))
 
 int test_base(void);
+int test_cli(void);
 int test_job(void);
 int test_link(void);
 int test_pmi(void);
 int test_properties(void);
-int test_seats(void);
+int test_affinity(void);
 int test_tree(void);

@@ -1,7 +1,7 @@
-/* muster's own options. --help shows the first name of each. */
-#include <string.h>
+/* --help shows the first name of each row that has a text. */
+#include "cli/table.h"
 
-#include "cli/option.h"
+#include <string.h>
 
 static bool set_count(struct options *o, char *const *values, struct error *err)
 {
@@ -11,13 +11,15 @@ static bool set_count(struct options *o, char *const *values, struct error *err)
 /* Lists from one source add up. */
 static bool set_hosts(struct options *o, char *const *values, struct error *err)
 {
-    const struct origin *before = options_origin(o, "-H");
     struct app *app = options_app(o);
-    bool more = app->hosts && before->level == o->level;
-    char *list = xformat("%s%s%s", more ? app->hosts : "", more ? "," : "", values[0]);
+    bool more = app->hosts && o->hosts_level == o->level;
+    size_t kept = more ? o->hosts_length : 0;
 
-    free(app->hosts);
-    app->hosts = list;
+    app->hosts = xrealloc(app->hosts, kept + strlen(values[0]) + 2);
+
+    char *end = stpcpy(stpcpy(app->hosts + kept, more ? "," : ""), values[0]);
+    o->hosts_length = (size_t)(end - app->hosts);
+    o->hosts_level = o->level;
     return true;
 }
 
@@ -43,10 +45,10 @@ static bool set_bind_to(struct options *o, char *const *values, struct error *er
 
 static bool set_variable(struct options *o, char *const *values, struct error *err)
 {
-    bool unset = !strchr(values[0], '=') && !getenv(values[0]);
+    bool unset = !strchr(values[0], '=') && !options_getenv(o, values[0]);
 
-    return option_export(&o->later, values[0], err) &&
-           (unset || option_export(&options_app(o)->env, values[0], err));
+    return option_export(o, &o->later, values[0], err) &&
+           (unset || option_export(o, &options_app(o)->env, values[0], err));
 }
 
 static bool set_directory(struct options *o, char *const *values, struct error *err)
@@ -57,8 +59,11 @@ static bool set_directory(struct options *o, char *const *values, struct error *
 
 static bool set_tag(struct options *o, char *const *values, struct error *err)
 {
-    xreplace(&o->tag, "[%r] ");
-    return true;
+    bool wanted = true;
+    bool valid = !values[0] || option_truth(values[0], &wanted, err);
+
+    xreplace(&o->tag, wanted ? "[%r] " : NULL);
+    return valid;
 }
 
 static bool set_output_directory(struct options *o, char *const *values, struct error *err)
@@ -89,17 +94,17 @@ static bool set_ports(struct options *o, char *const *values, struct error *err)
     return true;
 }
 
-void options_write_output_under(struct options *o, const char *directory, const char *name)
+/* The lists of one source add up. */
+static bool set_allow(struct options *o, char *const *values, struct error *err)
 {
-    struct buf stem = {0};
+    const struct origin *before = options_origin(o, "--allow");
 
-    for (; *directory; directory++)
-        buf_add(&stem, *directory == '%' ? SPAN("%%") : (struct span){directory, 1});
-    free(o->stdout_pattern);
-    free(o->stderr_pattern);
-    o->stdout_pattern = xformat("%s/%sstdout", buf_string(&stem), name);
-    o->stderr_pattern = xformat("%s/%sstderr", buf_string(&stem), name);
-    buf_fini(&stem);
+    if (before && before->level != o->level)
+        strv_fini(&o->allow);
+    for (struct span rest = span_of(values[0]), name; rest.len;)
+        if ((name = span_trim(span_cut(&rest, ','))).len)
+            strv_add_take(&o->allow, span_dup(name));
+    return true;
 }
 
 /* clang-format off */
@@ -150,7 +155,7 @@ const struct option own_options[] = {
     {"--restarts", "N", OPTION_NUMBER, "start a failed job again, up to N times", AT(restarts), 100000},
 
     {"--tag-output", NULL, OPTION_CUSTOM, "put [RANK] before each line", .set = set_tag,
-     .heading = "Seeing what happens"},
+     .can_turn_off = true, .heading = "Seeing what happens"},
     {"--output-dir", "DIR", OPTION_CUSTOM, "write to DIR/RANK.stdout and DIR/RANK.stderr",
      .set = set_output_directory},
     {"--report", "FILE", OPTION_TEXT, "write an account of the job, as JSON", AT(report)},
@@ -168,4 +173,51 @@ const struct option own_options[] = {
     {"--help -h", NULL, OPTION_FLAG, "show this", AT(help), .no_variable = true},
     {0},
 };
+
+static const struct option daemon_options[] = {
+    {"--listen", "[ADDRESS:]PORT", OPTION_TEXT, "where to wait for launchers", AT(listen)},
+    {"--key", "FILE", OPTION_TEXT, "the key that they must have", AT(files.key)},
+    {"--cert", "FILE", OPTION_TEXT, "or else use TLS, with this certificate,", AT(files.cert)},
+    {"--cert-key", "FILE", OPTION_TEXT, "  its key,", AT(files.cert_key)},
+    {"--ca", "FILE", OPTION_TEXT, "  this authority,", AT(files.ca)},
+    {"--allow", "NAME,...", OPTION_CUSTOM, "  and these users", .set = set_allow},
+    {"-v", NULL, OPTION_FLAG, "log each job", AT(verbose), .no_variable = true},
+    {"--help -h", NULL, OPTION_FLAG, "show this", AT(help), .no_variable = true},
+    /* For a daemon that an agent starts. */
+    {"--build", "HASH", OPTION_TEXT, AT(build), .no_variable = true},
+    {"--parent", "CONTACT", OPTION_TEXT, AT(parent), .no_variable = true},
+    {"--remove-self", NULL, OPTION_FLAG, AT(remove_self), .no_variable = true},
+    {0},
+};
+
+static const struct option wrapper_options[] = {
+    {"--bind-to", "WHAT", OPTION_CUSTOM, "none, hwthread, core, numa or socket", .set = set_bind_to},
+    {"--map-by", "WHAT", OPTION_CUSTOM, "spread ranks over those; :PE=N gives each N cores",
+     .set = set_map_by},
+    {"--gpus-per-rank", "N", OPTION_NUMBER, "divide the host's GPUs among its ranks",
+     AT(binding.gpus), 8192},
+    {"--report-bindings", NULL, OPTION_FLAG, "say what this rank was given", AT(binding.report)},
+    {"--help -h", NULL, OPTION_FLAG, "show this", AT(help), .no_variable = true},
+    {0},
+};
 /* clang-format on */
+
+const struct syntax daemon_syntax = {
+    "musterd",
+    "Usage: musterd --listen [ADDRESS:]PORT OPTION...\n"
+    "A standing daemon: runs the jobs of `muster --connect PORT`, as its own user.\n",
+    "Options also read MUSTER_<OPTION>.\n",
+    (const struct option *const[]){daemon_options, NULL},
+    .variable_prefix = "MUSTER_",
+    .programs = NO_PROGRAM,
+};
+
+const struct syntax wrapper_syntax = {
+    "muster-rank",
+    "Usage: muster-rank [OPTION...] PROGRAM [ARGUMENT...]\n"
+    "Under srun, Hydra, Open MPI or muster: prepares this rank, and becomes PROGRAM.\n",
+    "Options also read MUSTER_<OPTION>.\n",
+    (const struct option *const[]){wrapper_options, NULL},
+    .variable_prefix = "MUSTER_",
+    .programs = ONE_PROGRAM,
+};

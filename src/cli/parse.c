@@ -1,0 +1,150 @@
+#include "cli/parse.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/env.h"
+#include "base/file.h"
+#include "cli/suggest.h"
+
+static bool reject(const struct syntax *syntax, struct span name, struct error *err)
+{
+    struct span nearest = suggest_option(syntax->tables, name);
+
+    fail(err, "unknown option %.*s", SPAN_ARG(name));
+    if (nearest.len)
+        return hint(err, "did you mean %.*s?", SPAN_ARG(nearest));
+    return hint(err, "`%s --help` lists the options", syntax->command);
+}
+
+/* Returns the words after the option, or NULL. */
+static char *const *take_option(struct options *o, char *const *argv, struct error *err)
+{
+    struct span name = env_name(*argv);
+    const struct option *option = option_find_any(o->syntax->tables, name);
+    char *values[3] = {strchr(*argv, '=') ? *argv + name.len + 1 : NULL};
+    size_t count = values[0] != NULL, wanted = 0;
+
+    if (!option) {
+        reject(o->syntax, name, err);
+        return NULL;
+    }
+
+    struct span arguments = span_of(option->arguments ? option->arguments : "");
+    for (struct span rest = arguments; rest.len; wanted++)
+        span_word(&rest);
+    for (argv++; count < wanted; values[count++] = *argv++) {
+        if (count == 1 && span_is(arguments, "NAME VALUE") && strchr(values[0], '='))
+            break; /* Hydra's -env A=1 */
+        if (!*argv) {
+            fail(err, "%.*s needs %s", SPAN_ARG(name), option->arguments);
+            return NULL;
+        }
+    }
+
+    char *source = span_dup(name);
+    bool applied = option_apply(o, option, source, values, err);
+    free(source);
+    return applied ? argv : NULL;
+}
+
+bool parse_words(struct options *o, char *const *words, struct error *err)
+{
+    while (words && *words) {
+        struct strv *argv = &options_app(o)->argv;
+
+        if (o->syntax->programs == SEVERAL_PROGRAMS && strcmp(*words, ":") == 0) {
+            if (!argv->count)
+                return fail(err, "a program must come before ':'");
+            options_next_app(o);
+            words++;
+        } else if (o->syntax->programs != NO_PROGRAM && (argv->count || **words != '-')) {
+            strv_add(argv, *words++);
+        } else if (o->syntax->programs != NO_PROGRAM && strcmp(*words, "--") == 0) {
+            if (*++words)
+                strv_add(argv, *words++);
+        } else if (**words != '-') {
+            return reject(o->syntax, span_of(*words), err);
+        } else if (!(words = take_option(o, words, err))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool parse_line(void *ctx, struct span line, struct error *err)
+{
+    struct options *o = ctx;
+    struct strv words = {0};
+
+    strv_add_words(&words, line);
+
+    bool parsed = parse_words(o, words.v, err);
+    if (options_app(o)->argv.count)
+        options_next_app(o);
+    strv_fini(&words);
+    return parsed;
+}
+
+bool parse_program_file(struct options *o, const char *path, struct error *err)
+{
+    if (o->in_file)
+        return fail(err, "a file of programs cannot name another");
+    o->in_file = true;
+
+    bool parsed = file_parse_lines(path, parse_line, o, err);
+    o->in_file = false;
+    return parsed;
+}
+
+const struct option *syntax_option_of_variable(const struct syntax *syntax, const char *entry)
+{
+    struct span name = env_name(entry);
+    char spelt[OPTION_NAME_MAX];
+
+    if (!span_skip(&name, syntax->variable_prefix) || name.len > sizeof spelt)
+        return NULL;
+    for (size_t i = 0; i < name.len; i++)
+        spelt[i] = (char)(name.ptr[i] == '_' ? '-' : tolower((unsigned char)name.ptr[i]));
+
+    const struct option *option =
+        option_find(syntax->tables[0], span_is(name, "H") ? name : (struct span){spelt, name.len});
+    return option && !option->no_variable ? option : NULL;
+}
+
+bool parse_variables(struct options *o, const char *except, struct error *err)
+{
+    const struct strv *env = o->environment;
+    bool valid = true;
+
+    o->level = FROM_VARIABLE;
+    for (size_t i = 0; valid && i < env->count; i++) {
+        const struct option *option = syntax_option_of_variable(o->syntax, env->v[i]);
+        char *equals = strchr(env->v[i], '=');
+
+        if (!option || !equals || !equals[1] || span_among(env_name(env->v[i]), except))
+            continue;
+
+        char *source = span_dup(env_name(env->v[i]));
+        valid = option_apply(o, option, source, (char *[]){equals + 1, NULL}, err);
+        free(source);
+    }
+    o->level = FROM_COMMAND_LINE;
+    return valid;
+}
+
+void syntax_help(const struct syntax *syntax, struct buf *out)
+{
+    buf_puts(out, syntax->usage);
+    for (const struct option *option = syntax->tables[0]; option->names; option++) {
+        struct span names = span_of(option->names), name = span_word(&names);
+        char *left = xformat("%.*s %s", SPAN_ARG(name), option->arguments ? option->arguments : "");
+
+        if (option->heading)
+            buf_printf(out, "%s:\n", option->heading);
+        if (option->text)
+            buf_printf(out, "  %-23s %s\n", left, option->text);
+        free(left);
+    }
+    buf_puts(out, syntax->epilogue);
+}

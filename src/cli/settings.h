@@ -1,0 +1,86 @@
+/* What the user asked for, and where each setting came from. */
+#pragma once
+
+#include "base/table.h"
+#include "boot/standing.h"
+#include "job/config.h"
+#include "job/world.h"
+
+#define UNSET UINT32_MAX
+
+/* A later one overrides an earlier. */
+enum origin_level { FROM_FILE, FROM_FOREIGN_VARIABLE, FROM_VARIABLE, FROM_COMMAND_LINE };
+
+struct origin {
+    const struct option *option;
+    struct span name; /* the option's first */
+    enum origin_level level;
+    char *source; /* the option or variable, as it was spelt */
+    char *value;
+};
+
+struct options {
+    struct apps apps;  /* while parsing, the last is the one that options apply to */
+    struct strv env;   /* for every program; of two with one name, the later counts */
+    struct strv later; /* -x so far: for this program and those after it */
+    char *inherit;
+
+    char *hostfile, *default_hostfile, *rankfile, *rankmap;
+    uint32_t default_slots, universe;
+    struct mapping mapping;
+    struct binding binding;
+
+    char *agent, *agent_arguments, *launcher, *remote_path, *daemon_wrapper;
+    uint32_t fanout;
+    bool head_only, no_qrsh;
+    struct port_range ports;
+    char *net, *net_include, *net_exclude;
+
+    char *join, *job_id;
+    uint32_t nodes, node_rank, connect;
+    struct credential_files files;
+
+    uint32_t timeout_ms, grace_ms, launch_ms, host_ms, restarts;
+    bool keep_going, ship;
+    struct strv ship_files;
+    char *tmpdir, *report;
+
+    char *tag, *stdout_pattern, *stderr_pattern;
+    bool timestamps, tee, merge_stderr, verbose, show_plan, show_exit_codes;
+    uint32_t stdin_rank;
+
+    char *keygen;
+    bool help, version, dry_run, doctor, status, stacks, json;
+
+    /* musterd's own. */
+    char *listen, *build, *parent;
+    struct strv allow;
+    bool remove_self;
+
+    struct origin *origins;
+    size_t norigins;
+    struct strv warnings; /* for the caller to show; parsing prints nothing */
+
+    /* The parser's state. */
+    const struct syntax *syntax;
+    const struct strv *environment;
+    struct table variables;  /* an index of the environment, made on first use */
+    enum origin_level level; /* of what is being applied */
+    enum origin_level hosts_level;
+    size_t hosts_length; /* of the last program's list */
+    bool in_file;
+};
+
+/* Sets the defaults. SYNTAX and ENV are borrowed while options are parsed. */
+void options_init(struct options *o, const struct syntax *syntax, const struct strv *env);
+void options_fini(struct options *o);
+
+/* The last setting of the option whose first name is NAME, or NULL. */
+const struct origin *options_origin(const struct options *o, const char *name);
+
+struct app *options_app(struct options *o); /* the program that options now apply to */
+void options_next_app(struct options *o);
+const char *options_getenv(struct options *o, const char *name); /* or NULL */
+void options_warn(struct options *o, const char *format, ...) PRINTF(2);
+/* Sends output to files in DIRECTORY whose names are the pattern NAME, then stdout or stderr. */
+void options_write_output_under(struct options *o, const char *directory, const char *name);

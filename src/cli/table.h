@@ -1,0 +1,7 @@
+/* muster's own options, for each of its roles. */
+#pragma once
+
+#include "cli/option.h"
+
+extern const struct option own_options[]; /* the launcher's */
+extern const struct syntax daemon_syntax, wrapper_syntax;

@@ -1,0 +1,147 @@
+#include "unit/unit.h"
+
+#include "cli/options.h"
+#include "cli/parse.h"
+#include "cli/table.h"
+
+struct parsed {
+    struct options o;
+    struct strv env;
+    struct error err;
+};
+
+static void parsed_fini(struct parsed *p)
+{
+    options_fini(&p->o);
+    strv_fini(&p->env);
+}
+
+/* SYNTAX is NULL for the launcher's. */
+static bool parse(struct parsed *p, const struct syntax *syntax, const char *env, const char *line)
+{
+    struct strv words = {0};
+    bool valid;
+
+    *p = (struct parsed){0};
+    strv_add_words(&p->env, span_of(env));
+    strv_add_words(&words, span_of(line));
+    if (syntax) {
+        options_init(&p->o, syntax, &p->env);
+        valid = parse_variables(&p->o, "", &p->err) && parse_words(&p->o, words.v, &p->err);
+    } else {
+        valid = options_parse(&p->o, words.v, &p->env, &p->err);
+    }
+    strv_fini(&words);
+    return valid;
+}
+
+static void the_parser_sees_only_the_environment_that_it_is_given(void **state)
+{
+    struct parsed p;
+
+    assert_non_null(getenv("PATH"));
+    assert_true(parse(&p, NULL, "A=1 A=2", "-x A -x PATH x"));
+    assert_int_equal(p.o.later.count, 1);
+    assert_string_equal(p.o.later.v[0], "A=1");
+    assert_string_equal(p.o.warnings.v[0], "cannot pass PATH on: it is not set");
+    parsed_fini(&p);
+}
+
+static void a_line_alone_takes_no_option_from_variables(void **state)
+{
+    struct strv env = strv_view((char *[]){"MUSTER_N=3", "MPIEXEC_TIMEOUT=1", NULL});
+    struct options o;
+
+    assert_true(options_parse_line(&o, (char *[]){"x", NULL}, &env, &(struct error){0}));
+    assert_int_equal(o.apps.v[0].count + o.timeout_ms, 0);
+    options_fini(&o);
+}
+
+static void lists_of_one_source_add_up(void **state)
+{
+    struct parsed p;
+
+    assert_true(parse(&p, NULL, "MUSTER_H=z", "-H a -x A=1 -H b:2 -H c x : -H d -H e y"));
+    assert_string_equal(p.o.apps.v[0].hosts, "a,b:2,c");
+    assert_string_equal(p.o.apps.v[1].hosts, "d,e");
+    parsed_fini(&p);
+    assert_true(parse(&p, &daemon_syntax, "MUSTER_ALLOW=z", "--allow a,b --allow=c"));
+    assert_int_equal(p.o.allow.count, 3);
+    parsed_fini(&p);
+}
+
+static void each_role_has_its_own_idea_of_programs(void **state)
+{
+    struct parsed p;
+
+    assert_true(parse(&p, &wrapper_syntax, "MUSTER_GPUS_PER_RANK=2 MUSTER_N=x", "-- x : -y"));
+    assert_int_equal(p.o.binding.gpus, 2);
+    assert_int_equal(p.o.apps.v[0].argv.count, 3);
+    parsed_fini(&p);
+    assert_false(parse(&p, &daemon_syntax, "", "--build b word"));
+    assert_string_equal(p.o.build, "b");
+    parsed_fini(&p);
+}
+
+static void a_switch_can_be_turned_off(void **state)
+{
+    static const char *const lines[] = {"--tag-output=0 x", "-l=no x", "-l --tag-output=off x"};
+    struct parsed p;
+
+    for (size_t i = 0; i < LENGTH(lines); i++) {
+        assert_true(parse(&p, NULL, "MUSTER_TAG_OUTPUT=1", lines[i]));
+        assert_null(p.o.tag);
+        parsed_fini(&p);
+    }
+}
+
+static void only_a_close_spelling_is_suggested(void **state)
+{
+    static const char *const cases[][2] = {
+        {"--hostfle", "--hostfile?"},
+        {"--bind_to", "--bind-to?"},
+        {"--tiemout", "--timeout?"},
+        {"-NP", "--np?"},
+        {"-t", "--help"},
+        {"--nsh", "--help"},
+        {"--gpus", "--help"},
+        {"--ntasks", "--help"},
+        {"--mem", "--help"},
+    };
+    struct parsed p;
+
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        assert_false(parse(&p, NULL, "", cases[i][0]));
+        assert_holds(p.err.hint, cases[i][1]);
+        parsed_fini(&p);
+    }
+}
+
+static void a_misspelt_variable_draws_a_warning(void **state)
+{
+    struct parsed p;
+
+    assert_true(
+        parse(&p, NULL,
+              "MUSTER_BINDTO=core MUSTER_RANK=0 MUSTER_SIZE=1 MUSTER_RESTART=0 MUSTER_NIC=a "
+              "MUSTER_HOSTNAME=a MUSTER_LOCAL_RANK=0 MUSTER_NODES=1 MUSTER_ROOT=/",
+              "x"));
+    assert_int_equal(p.o.warnings.count, 1);
+    assert_holds(p.o.warnings.v[0], "MUSTER_BINDTO: did you mean the variable for --bind-to?");
+    parsed_fini(&p);
+}
+
+int test_cli(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_parser_sees_only_the_environment_that_it_is_given),
+        cmocka_unit_test(a_line_alone_takes_no_option_from_variables),
+        cmocka_unit_test(lists_of_one_source_add_up),
+        cmocka_unit_test(each_role_has_its_own_idea_of_programs),
+        cmocka_unit_test(a_switch_can_be_turned_off),
+        cmocka_unit_test(only_a_close_spelling_is_suggested),
+        cmocka_unit_test(a_misspelt_variable_draws_a_warning),
+    };
+
+    return cmocka_run_group_tests_name("cli", tests, NULL, NULL);
+}
