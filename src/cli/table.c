@@ -25,10 +25,13 @@ static bool set_hosts(struct options *o, char *const *values, struct error *err)
 
 static bool set_map_by(struct options *o, char *const *values, struct error *err)
 {
-    o->mapping.deal.map = BY_SLOT;
-    o->binding.spread = LEVEL_NONE;
-    o->binding.per_place = 0;
-    return binding_parse_map_by(&o->binding, &o->mapping, span_of(values[0]), err);
+    if (!binding_parse_map_by(&o->binding, &o->mapping, span_of(values[0]), err))
+        return false;
+    if (o->mapping.rankfile.len) {
+        free(o->rankfile);
+        o->rankfile = span_dup(o->mapping.rankfile);
+    }
+    return true;
 }
 
 static bool set_rank_by(struct options *o, char *const *values, struct error *err)
@@ -39,7 +42,6 @@ static bool set_rank_by(struct options *o, char *const *values, struct error *er
 static bool set_bind_to(struct options *o, char *const *values, struct error *err)
 {
     o->mapping.bind_given = true;
-    strv_fini(&o->binding.lists);
     return binding_parse_bind_to(&o->binding, span_of(values[0]), err);
 }
 

@@ -1,20 +1,53 @@
 #include "job/binding.h"
 
-static const char *const level_names[] = {"none", "hwthread", "core", "numa", "socket"};
+#include <string.h>
+#include <strings.h>
+
+enum { HIGHEST_CPU = 8191 };
+
+/* Every launcher's names, by level. */
+static const char *const level_names[] = {
+    "none",
+    "hwthread hwthreads thread threads",
+    "core cores",
+    "l1cache l1dcache l1ucache l1icache",
+    "l2cache l2dcache l2ucache",
+    "l3cache l3dcache l3ucache",
+    "numa",
+    "socket sockets package",
+};
 
 void binding_fini(struct binding *b)
 {
     free(b->cpu_set);
+    free(b->cpu_exclude);
     strv_fini(&b->lists);
+    strv_fini(&b->memory_nodes);
     *b = (struct binding){0};
+}
+
+static bool is_one_of(struct span word, const char *names)
+{
+    for (struct span rest = span_of(names), name; (name = span_word(&rest)).len;)
+        if (name.len == word.len && strncasecmp(name.ptr, word.ptr, name.len) == 0)
+            return true;
+    return false;
+}
+
+static bool skip_nocase(struct span *text, const char *prefix)
+{
+    struct span after = *text;
+    bool matches = span_is_nocase(span_take(&after, strlen(prefix)), prefix);
+
+    if (matches)
+        *text = after;
+    return matches;
 }
 
 static bool parse_level(struct span word, enum level *level)
 {
-    if (span_is_nocase(word, "package"))
-        word = SPAN("socket");
     for (enum level each = LEVEL_NONE; each < LEVEL_COUNT; each++) {
-        if (span_is_nocase(word, level_names[each])) {
+        if (is_one_of(word, level_names[each])) {
             *level = each;
             return true;
         }
@@ -27,70 +60,138 @@ static bool parse_count(struct span text, uint32_t *count)
     return span_u32(text, MAX_RANKS, count) && *count > 0;
 }
 
+bool binding_add_each_cpu(struct binding *b, struct span list)
+{
+    while (list.len) {
+        struct span to = span_trim(span_cut(&list, ','));
+        bool single = !span_has(to, '-');
+        struct span from = span_cut(&to, '-');
+        uint32_t first, last;
+
+        if (!span_u32(from, HIGHEST_CPU, &first) ||
+            !span_u32(single ? from : to, HIGHEST_CPU, &last) || first > last ||
+            b->lists.count + last - first >= MAX_LOCAL_RANKS)
+            return false;
+        while (first <= last)
+            strv_add_take(&b->lists, xformat("%u", first++));
+    }
+    return b->lists.count;
+}
+
 /* Modifiers follow a colon in Open MPI 5, and also a comma in 4. */
 static struct span next_modifier(struct span *rest)
 {
-    struct span ahead = *rest;
+    struct span ahead = *rest, word = span_cut(&ahead, ':');
+    bool has_own_commas = skip_nocase(&word, "pe-list=") || skip_nocase(&word, "file=");
 
-    return span_cut(rest, span_has(span_cut(&ahead, ':'), ',') ? ',' : ':');
+    return span_cut(rest, !has_own_commas && span_has(word, ',') ? ',' : ':');
 }
 
 static bool apply_modifier(struct binding *b, struct mapping *m, struct span word)
 {
-    if (span_skip(&word, "PE=") || span_skip(&word, "pe="))
+    if (skip_nocase(&word, "pe=")) {
+        m->needs_cpus = true;
         return parse_count(word, &b->width);
-    if (span_is_nocase(word, "oversubscribe") || span_is_nocase(word, "nooversubscribe"))
-        m->deal.refuse_overfill = span_is_nocase(word, "nooversubscribe");
-    else if (span_is_nocase(word, "nolocal"))
-        m->skip_local = true;
-    else if (span_is_nocase(word, "hwtcpus") || span_is_nocase(word, "corecpus"))
+    }
+    if (skip_nocase(&word, "pe-list=")) {
+        free(b->cpu_set);
+        b->cpu_set = span_dup(word);
+        b->logical = true;
+        return word.len;
+    }
+    if (is_one_of(word, "oversubscribe nooversubscribe")) {
+        b->may_overload = span_is_nocase(word, "oversubscribe");
+        m->deal.refuse_overfill = !b->may_overload;
+    } else if (is_one_of(word, "hwtcpus corecpus")) {
         b->hwthreads = span_is_nocase(word, "hwtcpus");
-    else
-        return parse_count(word, &b->width); /* Hydra's core:2 */
+    } else if (span_is_nocase(word, "nolocal")) {
+        m->skip_local = true;
+    } else if (span_is_nocase(word, "span")) {
+        m->span = true;
+    } else if (span_is_nocase(word, "ordered")) {
+        m->ordered = true;
+    } else if (!span_is_nocase(word, "inherit")) { /* spawned worlds always do */
+        return parse_count(word, &b->stride);      /* Hydra's core:2 */
+    }
     return true;
+}
+
+static bool apply_target(struct binding *b, struct mapping *m, struct span word, uint32_t each)
+{
+    if (each && is_one_of(word, "node board machine")) {
+        m->per_host = each;
+        return true;
+    }
+    if (parse_level(word, &b->spread)) {
+        b->per_place = each;
+        return b->spread != LEVEL_NONE;
+    }
+    if (span_is_nocase(word, "node"))
+        m->deal.map = BY_NODE;
+    m->sequential = is_one_of(word, "seq sequential");
+    return !each && (word.len == 0 || is_one_of(word, "slot node board machine seq sequential") ||
+                     (span_has(word, '=') && apply_modifier(b, m, word)));
 }
 
 bool binding_parse_map_by(struct binding *b, struct mapping *m, struct span text, struct error *err)
 {
     struct span rest = text, word = span_cut(&rest, ':');
-    bool valid = true;
+    bool valid = true, from_file = span_is_nocase(word, "rankfile");
     uint32_t each = 0;
 
+    m->deal.map = BY_SLOT;
+    m->span = m->sequential = false;
+    m->rankfile = NO_BYTES;
+    m->map_given |= word.len > 0;
+    b->spread = LEVEL_NONE;
+    b->per_place = b->stride = 0;
     if (span_is_nocase(word, "ppr")) {
         valid = parse_count(span_cut(&rest, ':'), &each);
         word = next_modifier(&rest);
     }
-    if (span_is_nocase(word, "node") && each) {
-        m->per_host = each;
-    } else if (span_is_nocase(word, "node")) {
-        m->deal.map = BY_NODE;
-    } else if (each || (word.len && !span_is_nocase(word, "slot"))) {
-        valid = valid && parse_level(word, &b->spread) && b->spread != LEVEL_NONE;
-        b->per_place = each;
+    valid = valid && (from_file || apply_target(b, m, word, each));
+    while (valid && rest.len) {
+        word = next_modifier(&rest);
+        if (from_file && skip_nocase(&word, "file="))
+            m->rankfile = word;
+        else
+            valid = apply_modifier(b, m, word);
     }
-    while (valid && rest.len)
-        valid = apply_modifier(b, m, next_modifier(&rest));
-    return valid || fail(err,
-                         "'%.*s' is not slot, node, hwthread, core, numa, socket or ppr:K:one of "
-                         "those, with :PE=N, :OVERSUBSCRIBE or :NOLOCAL",
-                         SPAN_ARG(text));
+    return (valid && from_file == (m->rankfile.len > 0)) ||
+           fail(err,
+                "'%.*s' is not slot, node, seq, hwthread, core, l1cache, l2cache, l3cache, numa, "
+                "socket, ppr:K:WHAT, PE-LIST=CORES or rankfile:file=PATH, with :PE=N, :SPAN, "
+                ":HWTCPUS, :ORDERED, :OVERSUBSCRIBE or :NOLOCAL",
+                SPAN_ARG(text));
 }
 
 bool binding_parse_rank_by(struct binding *b, struct mapping *m, struct span text,
                            struct error *err)
 {
+    struct span rest = text, word = span_cut(&rest, ':');
     enum level level = LEVEL_NONE;
 
+    if (!(is_one_of(word, "slot node fill span") || parse_level(word, &level)) ||
+        (rest.len && !is_one_of(rest, "fill span")))
+        return fail(err, "'%.*s' is not slot, node, fill, span, or a place such as core or socket",
+                    SPAN_ARG(text));
     m->rank_given = true;
-    m->deal.rank = span_is_nocase(text, "node") ? BY_NODE : BY_SLOT;
-    if (span_is_nocase(text, "node") || span_is_nocase(text, "slot") || parse_level(text, &level) ||
-        span_is_nocase(text, "fill")) {
-        b->rank_by_place =
-            level == LEVEL_CORE || level == LEVEL_HWTHREAD || span_is_nocase(text, "fill");
-        return true;
+    m->deal.rank = is_one_of(word, "node span") || span_is_nocase(rest, "span") ? BY_NODE : BY_SLOT;
+    m->deal.rank_in_turns = m->deal.rank == BY_NODE && !span_is_nocase(word, "node");
+    b->rank_by_place = level == LEVEL_CORE || level == LEVEL_HWTHREAD ||
+                       span_is_nocase(word, "fill") || span_is_nocase(rest, "fill");
+    return true;
+}
+
+static void add_lists(struct strv *lists, struct span text, char separator, bool masks)
+{
+    while (text.len) {
+        struct span list = span_cut(&text, separator);
+
+        if (masks)
+            skip_nocase(&list, "0x");
+        strv_add_take(lists, xformat("%s%.*s", masks ? "0x" : "", SPAN_ARG(list)));
     }
-    return fail(err, "'%.*s' is not slot, node, fill, hwthread, core, numa or socket",
-                SPAN_ARG(text));
 }
 
 bool binding_parse_bind_to(struct binding *b, struct span text, struct error *err)
@@ -98,58 +199,152 @@ bool binding_parse_bind_to(struct binding *b, struct span text, struct error *er
     struct span rest = text, word = span_cut(&rest, ':');
     bool valid = true;
 
-    if (span_is_nocase(word, "user") && rest.len) {
-        while (rest.len)
-            strv_add_take(&b->lists, span_dup(span_cut(&rest, ',')));
+    strv_fini(&b->lists);
+    b->divide = span_is_nocase(word, "auto");
+    b->by_number = is_one_of(word, "depth rr");
+    b->bind = b->divide ? LEVEL_CORE : b->by_number ? LEVEL_HWTHREAD : LEVEL_NONE;
+    if (is_one_of(word, "user list mask") && rest.len) {
+        bool masks = span_is_nocase(word, "mask");
+        bool commas = span_is_nocase(word, "user") || (masks && !span_has(rest, ':'));
+
+        add_lists(&b->lists, rest, commas ? ',' : ':', masks);
         return true;
     }
     while (valid && rest.len) {
         struct span modifier = next_modifier(&rest);
 
-        valid = span_is_nocase(modifier, "overload-allowed") ||
-                span_is_nocase(modifier, "if-supported") || parse_count(modifier, &b->width);
+        b->may_overload |= is_one_of(modifier, "overload-allowed overload");
+        b->report |= span_is_nocase(modifier, "report");
+        valid = is_one_of(modifier, "overload-allowed overload no-overload if-supported report") ||
+                parse_count(modifier, &b->width);
     }
-    return (valid && parse_level(word, &b->bind)) ||
-           fail(err, "'%.*s' is not none, hwthread, core, numa, socket or user:CPUS,CPUS...",
+    return (valid &&
+            (b->bind || is_one_of(word, "board machine") || parse_level(word, &b->bind))) ||
+           fail(err,
+                "'%.*s' is not none, auto, hwthread, core, l1cache, l2cache, l3cache, numa, "
+                "socket, depth, list:CPUS:CPUS... or mask:MASK:MASK...",
                 SPAN_ARG(text));
+}
+
+bool binding_parse_memory(struct binding *b, struct span text, struct error *err)
+{
+    static const char *const names[] = {"none default",   "firsttouch", "local local_only",
+                                        "bind list mask", "preferred",  "interleave"};
+    struct span rest = text, word = span_cut(&rest, ':');
+
+    strv_fini(&b->memory_nodes);
+    add_lists(&b->memory_nodes, rest, ':', span_is_nocase(word, "mask"));
+    for (b->memory = 0; b->memory < MEMORY_POLICY_COUNT; b->memory++)
+        if (is_one_of(word, names[b->memory]) &&
+            (b->memory == MEMORY_INTERLEAVE || (b->memory >= MEMORY_BIND) == (rest.len > 0)))
+            return true;
+    b->memory = MEMORY_INHERITED;
+    return fail(err,
+                "'%.*s' is not none, firsttouch, local, interleave, or bind, preferred or "
+                "interleave with :NODES",
+                SPAN_ARG(text));
+}
+
+/* What each launcher does where the line names no binding. */
+static void bind_by_default(struct binding *b, const struct mapping *m)
+{
+    enum level cpu = b->hwthreads ? LEVEL_HWTHREAD : LEVEL_CORE;
+
+    if (m->depth) {
+        b->bind = LEVEL_HWTHREAD;
+        b->by_number = true;
+    } else if (m->dialect == DIALECT_HYDRA && !m->needs_cpus) {
+        b->bind = LEVEL_NONE;
+    } else if (b->width || b->spread) {
+        b->bind = b->width ? cpu : b->spread;
+    } else if (m->dialect == DIALECT_OPENMPI && !b->cpu_set) {
+        b->spread = cpu;
+        b->bind = m->map_given ? LEVEL_NUMA : cpu;
+        b->if_they_fit = true;
+    } else if (m->dialect == DIALECT_INTEL) {
+        b->bind = LEVEL_CORE;
+        b->spread = LEVEL_SOCKET;
+        b->divide = b->rank_by_place = b->may_overload = true;
+    }
 }
 
 void binding_settle(struct binding *b, struct mapping *m)
 {
-    if (!m->rank_given)
+    bool openmpi = m->dialect == DIALECT_OPENMPI;
+
+    if (m->dialect == DIALECT_HYDRA)
+        m->deal.map = BY_SLOT;
+    else if (b->stride && !b->width)
+        b->width = b->stride;
+    if (m->dialect != DIALECT_HYDRA)
+        b->stride = 0;
+    if (m->span && !b->per_place) {
+        m->deal.map = BY_NODE;
+        m->deal.map_in_turns = true;
+    }
+    if (!m->rank_given) {
         m->deal.rank = m->deal.map;
-    /* To ask for places or for a number of cores means nothing without binding. */
-    if (!m->bind_given && b->width)
-        b->bind = b->hwthreads ? LEVEL_HWTHREAD : LEVEL_CORE;
-    else if (!m->bind_given)
-        b->bind = b->spread;
+        m->deal.rank_in_turns = m->deal.map_in_turns;
+        b->rank_by_place |= openmpi && !m->span;
+    }
+    b->logical |= openmpi;
+    if (openmpi && m->bind_given && !m->map_given && !b->width)
+        b->spread = b->bind;
+    if (!m->bind_given)
+        bind_by_default(b, m);
+    if (m->depth && b->bind <= LEVEL_CORE)
+        b->width = m->depth;
+}
+
+bool binding_binds(const struct binding *b)
+{
+    return b->bind || b->cpu_set || b->cpu_exclude || b->lists.count;
 }
 
 void binding_encode(const struct binding *b, struct buf *out)
 {
     buf_u8(out, b->spread);
+    buf_u32(out, b->stride);
     buf_u32(out, b->per_place);
     buf_u8(out, b->rank_by_place);
     buf_u8(out, b->bind);
     buf_u32(out, b->width);
+    buf_u8(out, b->divide);
+    buf_u8(out, b->by_number);
     buf_u8(out, b->hwthreads);
+    buf_u8(out, b->may_overload);
+    buf_u8(out, b->if_they_fit);
     buf_u8(out, b->report);
     buf_text(out, b->cpu_set);
+    buf_text(out, b->cpu_exclude);
     strv_encode(&b->lists, out);
+    buf_u8(out, b->logical);
     buf_u32(out, b->gpus);
+    buf_u8(out, b->memory);
+    strv_encode(&b->memory_nodes, out);
 }
 
 void binding_decode(struct binding *b, struct reader *r)
 {
     b->spread = reader_u8(r);
+    b->stride = reader_u32(r);
     b->per_place = reader_u32(r);
     b->rank_by_place = reader_u8(r);
     b->bind = reader_u8(r);
     b->width = reader_u32(r);
+    b->divide = reader_u8(r);
+    b->by_number = reader_u8(r);
     b->hwthreads = reader_u8(r);
+    b->may_overload = reader_u8(r);
+    b->if_they_fit = reader_u8(r);
     b->report = reader_u8(r);
     b->cpu_set = reader_optional(r);
+    b->cpu_exclude = reader_optional(r);
     strv_decode(&b->lists, r);
+    b->logical = reader_u8(r);
     b->gpus = reader_u32(r);
-    reader_require(r, b->spread < LEVEL_COUNT && b->bind < LEVEL_COUNT);
+    b->memory = reader_u8(r);
+    strv_decode(&b->memory_nodes, r);
+    reader_require(r, b->spread < LEVEL_COUNT && b->bind < LEVEL_COUNT &&
+                          b->memory < MEMORY_POLICY_COUNT);
 }

@@ -13,6 +13,7 @@ struct deal_policy {
     enum deal_order map;  /* decides how many ranks a host gets */
     enum deal_order rank; /* decides which they are */
     bool refuse_overfill;
+    bool map_in_turns, rank_in_turns; /* by node, each host takes its TURN of ranks, not one */
 };
 
 struct mapper;

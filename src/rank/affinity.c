@@ -2,177 +2,203 @@
 
 #include "base/env.h"
 #include "base/text.h"
+#include "rank/nics.h"
 
-/* A run of the topology's CPUs. */
-struct domain {
-    const struct cpu *first, *end;
-};
+static void cpus_of(const struct topology *t, struct cpus *set)
+{
+    *set = (struct cpus){0};
+    for (size_t i = 0; i < t->count; i++)
+        cpus_add(set, t->cpus[i].id);
+}
 
-static bool narrow(const char *list, const struct cpus *allowed, struct cpus *out,
-                   struct error *err)
+/* The CPUs of T that LIST names. */
+static bool select_cpus(const struct topology *t, const struct binding *b, const char *list,
+                        struct cpus *out, struct error *err)
 {
     struct buf ours = {0};
+    struct cpus allowed;
 
+    if (b->logical)
+        return layout_logical_cpus(t, b, list, out, err);
     if (!cpus_parse(span_of(list), out))
         return fail(err, "'%s' is not a list of CPUs, such as 0-3,8", list);
-    CPU_AND_S(sizeof *out, out->words, out->words, allowed->words);
+    cpus_of(t, &allowed);
+    CPU_AND_S(sizeof *out, out->words, out->words, allowed.words);
     if (cpus_count(out))
         return true;
-    cpus_format(allowed, &ours);
+    cpus_format(&allowed, &ours);
     fail(err, "none of the CPUs %s is among those granted, %s", list, buf_string(&ours));
     buf_fini(&ours);
     return false;
+}
+
+static bool read_cpus(struct host_affinity *s, const char *root, const struct cpus *allowed,
+                      struct error *err)
+{
+    const struct binding *b = s->binding;
+    struct cpus usable = *allowed, excluded = {0};
+
+    topology_read(&s->granted, root, allowed);
+    if (b->cpu_set && !select_cpus(&s->granted, b, b->cpu_set, &usable, err))
+        return false;
+    if (b->cpu_exclude && !cpus_parse(span_of(b->cpu_exclude), &excluded))
+        return fail(err, "'%s' is not a list of CPUs, such as 0-3,8", b->cpu_exclude);
+    cpus_remove_all(&usable, &excluded);
+    topology_restrict(&s->topology, &s->granted, &usable);
+    return s->topology.count || fail(err, "every CPU is excluded");
+}
+
+static bool find_gpus(struct host_affinity *s, const char *root, const struct strv *env,
+                      struct error *err)
+{
+    uint32_t each = s->binding->gpus;
+
+    gpus_find(&s->gpus, root, env);
+    nics_match(&s->gpus, root);
+    if ((uint64_t)each * s->ranks <= s->gpus.count)
+        return true;
+
+    const char *list = s->gpus.variable && env_get(env, s->gpus.variable) ? s->gpus.variable : NULL;
+    fail(err, "too few GPUs: %u rank%s would need %u each, and %s has %zu%s", s->ranks,
+         plural(s->ranks), each, list ? list : "the host", s->gpus.count,
+         list ? "" : " that muster can open");
+    return hint(err, "lower --gpus-per-rank or --ppn");
+}
+
+static const struct gpu *gpus_of(const struct host_affinity *s, uint32_t local_rank)
+{
+    return &s->gpus.v[(size_t)local_rank * s->binding->gpus];
+}
+
+/* The first ON_FREE ranks go to the free CPUs. */
+static void deal(struct host_affinity *s, uint32_t on_free)
+{
+    const struct binding *b = s->binding;
+
+    if (!b->bind || (b->if_they_fit && s->ranks > layout_capacity(&s->topology, b)))
+        return;
+    if (!s->slots)
+        s->slots = xcalloc(s->ranks, sizeof *s->slots);
+    for (uint32_t i = 0; i < s->ranks; i++)
+        s->slots[i].near_numa = b->gpus ? gpus_of(s, i)->numa_id : NO_NUMA;
+    if (on_free)
+        layout_deal(&s->free, b, s->slots, on_free);
+    layout_deal(&s->topology, b, s->slots + on_free, s->ranks - on_free);
 }
 
 bool host_affinity_init(struct host_affinity *s, const char *root, const struct cpus *allowed,
                         const struct binding *b, bool pinned, uint32_t ranks,
                         const struct strv *env, struct error *err)
 {
-    struct cpus usable = *allowed;
-
     *s = (struct host_affinity){.binding = b, .ranks = ranks};
-    if (b->cpu_set && !narrow(b->cpu_set, allowed, &usable, err))
+    if (((binding_binds(b) || b->memory || pinned) && !read_cpus(s, root, allowed, err)) ||
+        (b->gpus && !find_gpus(s, root, env, err)))
         return false;
-    if (b->bind || b->cpu_set || b->lists.count || pinned)
-        topology_read(&s->topology, root, &usable);
-    if (b->gpus)
-        gpus_find(&s->gpus, root, env);
-    if ((uint64_t)b->gpus * ranks <= s->gpus.count)
-        return true;
-
-    const char *list = s->gpus.variable && env_get(env, s->gpus.variable) ? s->gpus.variable : NULL;
-    fail(err, "too few GPUs: %u rank%s would need %u each, and %s has %zu", ranks, plural(ranks),
-         b->gpus, list ? list : "the host", s->gpus.count);
-    return hint(err, "lower --gpus-per-rank or --ppn");
+    deal(s, 0);
+    return true;
 }
 
 void host_affinity_fini(struct host_affinity *s)
 {
+    topology_fini(&s->granted);
     topology_fini(&s->topology);
+    topology_fini(&s->free);
+    free(s->slots);
+    s->slots = NULL;
     gpus_fini(&s->gpus);
 }
 
-static struct domain whole(const struct topology *t)
+/* Returns how many are free. */
+static size_t put_free_gpus_first(struct gpus *gpus, const struct table *taken)
 {
-    return (struct domain){t->cpus, t->cpus + t->count};
-}
+    size_t nfree = 0;
 
-static uint32_t units_in(struct domain d, enum level level)
-{
-    return d.end[-1].place[level] - d.first->place[level] + 1;
-}
+    for (size_t i = 0; i < gpus->count; i++) {
+        struct gpu gpu = gpus->v[i];
 
-/* The Nth core, socket or whatever of D, going round if there are fewer. */
-static struct domain unit_of(struct domain d, enum level level, uint64_t n)
-{
-    uint32_t place = d.first->place[level] + (uint32_t)(n % units_in(d, level));
-
-    while (d.first->place[level] != place)
-        d.first++;
-    while (d.end[-1].place[level] != place)
-        d.end--;
-    return d;
-}
-
-static void add_domain(struct cpus *set, struct domain d)
-{
-    for (const struct cpu *cpu = d.first; cpu < d.end; cpu++)
-        cpus_add(set, cpu->id);
-}
-
-static bool place_by_pin(const struct host_affinity *s, const char *pin, struct cpus *set,
-                         struct error *err)
-{
-    enum level unit = s->binding->hwthreads ? LEVEL_HWTHREAD : LEVEL_CORE;
-    struct domain d = whole(&s->topology);
-    struct span list = span_of(pin);
-    struct cpus wanted;
-    uint32_t socket;
-
-    if (span_has(list, ':')) {
-        if (!span_u32(span_cut(&list, ':'), units_in(d, LEVEL_SOCKET) - 1, &socket))
-            return fail(err, "slot=%s names a socket that is not there", pin);
-        d = unit_of(d, LEVEL_SOCKET, socket);
-    }
-    if (span_is(list, "*")) {
-        add_domain(set, d);
-        return true;
-    }
-    if (!cpus_parse(list, &wanted))
-        return fail(err, "slot=%s is not a list of cores, such as 0-3 or 1:0-1", pin);
-    for (uint32_t core = 0; core < MAX_CPUS; core++) {
-        if (!cpus_has(&wanted, core))
+        if (table_get(taken, span_of(gpu.name)))
             continue;
-        if (core >= units_in(d, unit))
-            return fail(err, "slot=%s names core %u, and there are %u", pin, core,
-                        units_in(d, unit));
-        add_domain(set, unit_of(d, unit, core));
+        for (size_t j = i; j > nfree; j--)
+            gpus->v[j] = gpus->v[j - 1];
+        gpus->v[nfree++] = gpu;
     }
-    return true;
+    return nfree;
 }
 
-static uint32_t numa_of_gpu(const struct host_affinity *s, uint32_t local_rank)
-{
-    return s->binding->gpus ? s->gpus.v[(size_t)local_rank * s->binding->gpus].numa_id : NO_NUMA;
-}
-
-/* The CPUs next to the rank's GPU, and its turn among the ranks that share them. */
-static bool near_gpu(const struct host_affinity *s, uint32_t local_rank, struct domain *d,
-                     uint32_t *turn)
-{
-    uint32_t numa_id = numa_of_gpu(s, local_rank);
-
-    for (const struct cpu *cpu = d->first; cpu < d->end; cpu++) {
-        if (cpu->numa_id != numa_id)
-            continue;
-        *d = unit_of(*d, LEVEL_NUMA, cpu->place[LEVEL_NUMA]);
-        *turn = 0;
-        for (uint32_t other = 0; other < local_rank; other++)
-            *turn += numa_of_gpu(s, other) == numa_id;
-        return true;
-    }
-    return false;
-}
-
-static void spread(const struct host_affinity *s, uint32_t local_rank, struct domain *d,
-                   uint32_t *turn)
+bool host_affinity_avoid(struct host_affinity *s, const struct taken *taken)
 {
     const struct binding *b = s->binding;
-    uint32_t places = units_in(*d, b->spread), together = b->per_place;
+    const struct cpu *end = s->topology.cpus + s->topology.count;
+    enum level unit = b->bind == LEVEL_HWTHREAD ? LEVEL_HWTHREAD : LEVEL_CORE;
+    struct cpus busy_units = {0}, free_cpus = {0};
+    bool gpus_free = put_free_gpus_first(&s->gpus, &taken->gpus) >= (size_t)b->gpus * s->ranks;
 
-    if (!together)
-        together = b->rank_by_place ? (s->ranks + places - 1) / places : 1;
-    *d = unit_of(*d, b->spread, local_rank / together);
-    *turn = local_rank / together / places * together + local_rank % together;
+    s->first_list = taken->ranks;
+    if (!s->slots)
+        return gpus_free && (!b->lists.count || taken->ranks + s->ranks <= b->lists.count);
+    for (const struct cpu *cpu = s->topology.cpus; cpu < end; cpu++)
+        if (cpus_has(&taken->cpus, cpu->id))
+            cpus_add(&busy_units, cpu->place[unit]);
+    for (const struct cpu *cpu = s->topology.cpus; cpu < end; cpu++)
+        if (!cpus_has(&busy_units, cpu->place[unit]))
+            cpus_add(&free_cpus, cpu->id);
+    topology_fini(&s->free);
+    topology_restrict(&s->free, &s->topology, &free_cpus);
+
+    uint32_t on_free = MIN(layout_capacity(&s->free, b), s->ranks);
+    deal(s, on_free);
+    return gpus_free && on_free == s->ranks;
 }
 
-static void place_by_level(const struct host_affinity *s, uint32_t local_rank, struct cpus *set)
+void taken_add(struct taken *taken, const struct host_affinity *s, uint32_t local_rank,
+               const char *pin)
 {
-    const struct binding *b = s->binding;
-    struct domain all = whole(&s->topology), d = all;
-    uint32_t turn = local_rank, width = MAX(b->width, 1);
+    struct affinity own;
 
-    /* Mapped and bound by the same thing, ranks of any width simply lie side by side. */
-    if (!near_gpu(s, local_rank, &d, &turn) && b->spread && (b->spread != b->bind || b->per_place))
-        spread(s, local_rank, &d, &turn);
-    for (uint32_t i = 0; i < MIN(width, units_in(d, b->bind)); i++) {
-        struct domain unit = unit_of(d, b->bind, (uint64_t)turn * width + i);
+    if (!affinity_assign(s, local_rank, pin, &own, NULL, &(struct error){0}))
+        return;
+    if (own.bound)
+        CPU_OR_S(sizeof own.cpus, taken->cpus.words, taken->cpus.words, own.cpus.words);
+    for (uint32_t i = 0; i < s->binding->gpus; i++)
+        table_put(&taken->gpus, span_of(gpus_of(s, local_rank)[i].name), taken);
+    taken->ranks++;
+}
 
-        add_domain(set, unit_of(all, b->bind, unit.first->place[b->bind]));
-    }
+void taken_fini(struct taken *taken)
+{
+    table_fini(&taken->gpus, NULL);
 }
 
 static void name_gpus(const struct host_affinity *s, uint32_t local_rank, struct strv *env)
 {
-    const struct gpu *own = &s->gpus.v[(size_t)local_rank * s->binding->gpus];
+    const struct gpu *own = gpus_of(s, local_rank);
     struct buf list = {0};
 
     for (uint32_t i = 0; i < s->binding->gpus; i++)
         buf_printf(&list, "%s%s", i ? "," : "", own[i].name);
     env_set(env, s->gpus.variable, buf_string(&list));
-    if (s->gpus.by_pci_order)
-        env_default(env, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
+    if (s->gpus.order_variable)
+        env_default(env, s->gpus.order_variable, s->gpus.order_value);
+    if (own->nic)
+        env_set(env, "MUSTER_NIC", own->nic);
     buf_fini(&list);
+}
+
+static bool choose_cpus(const struct host_affinity *s, uint32_t local_rank, const char *pin,
+                        struct cpus *set, struct error *err)
+{
+    const struct binding *b = s->binding;
+
+    if (pin)
+        return layout_logical_cpus(&s->topology, b, pin, set, err) || fail_at(err, "slot=");
+    if (b->lists.count)
+        return select_cpus(b->logical ? &s->granted : &s->topology, b,
+                           b->lists.v[(s->first_list + local_rank) % b->lists.count], set, err);
+    if (s->slots)
+        layout_cpus(&s->slots[local_rank], b, set);
+    else
+        cpus_of(&s->topology, set);
+    return true;
 }
 
 bool affinity_assign(const struct host_affinity *s, uint32_t local_rank, const char *pin,
@@ -180,24 +206,14 @@ bool affinity_assign(const struct host_affinity *s, uint32_t local_rank, const c
 {
     const struct binding *b = s->binding;
 
-    if (b->gpus)
+    if (b->gpus && env)
         name_gpus(s, local_rank, env);
-    own->bound = pin || b->lists.count || b->bind || b->cpu_set;
-    if (!own->bound)
+    own->bound = pin || s->slots || b->lists.count || b->cpu_set || b->cpu_exclude;
+    own->memory.policy = MEMORY_INHERITED;
+    if (!own->bound && !b->memory)
         return true;
-
-    own->cpus = (struct cpus){0};
-    if (pin)
-        return place_by_pin(s, pin, &own->cpus, err);
-    if (b->bind && !b->lists.count) {
-        place_by_level(s, local_rank, &own->cpus);
-        return true;
-    }
-    add_domain(&own->cpus, whole(&s->topology));
-
-    struct cpus usable = own->cpus;
-    return !b->lists.count ||
-           narrow(b->lists.v[local_rank % b->lists.count], &usable, &own->cpus, err);
+    return choose_cpus(s, local_rank, pin, &own->cpus, err) &&
+           memory_choose(&own->memory, b, s->first_list + local_rank, &s->granted, &own->cpus, err);
 }
 
 void affinity_describe(const struct host_affinity *s, const struct affinity *own,
@@ -212,4 +228,64 @@ void affinity_describe(const struct host_affinity *s, const struct affinity *own
     if (s->binding->gpus)
         buf_printf(out, ", with GPU%s %s", plural(s->binding->gpus),
                    env_get(env, s->gpus.variable));
+    if (s->binding->gpus && s->gpus.v[0].nic)
+        buf_printf(out, " near %s", env_get(env, "MUSTER_NIC"));
+    if (own->memory.policy) {
+        buf_puts(out, "; memory: ");
+        memory_describe(&own->memory, out);
+    }
+}
+
+/* What a rank is bound to, as places of UNIT. */
+static uint32_t units_of(const struct topology *t, const struct cpus *set, enum level unit,
+                         struct cpus *units)
+{
+    *units = (struct cpus){0};
+    for (const struct cpu *cpu = t->cpus; cpu < t->cpus + t->count; cpu++)
+        if (cpus_has(set, cpu->id))
+            cpus_add(units, cpu->place[unit]);
+    return cpus_count(units);
+}
+
+/* Each rank's need is spread evenly over its cores, so ranks may share a socket that has a core for
+ * each of them. */
+bool host_affinity_suffices(const struct host_affinity *s, const char *const *pins,
+                            struct error *why)
+{
+    const struct binding *b = s->binding;
+    const struct topology *t = &s->granted;
+
+    if (b->may_overload || (!s->slots && !b->lists.count && !pins))
+        return true;
+
+    bool threads = b->hwthreads || (s->slots ? s->slots->unit == LEVEL_HWTHREAD : !pins);
+    enum level unit = threads ? LEVEL_HWTHREAD : LEVEL_CORE;
+    uint32_t need = s->slots && b->bind <= LEVEL_CORE ? MAX(b->width, 1) : 1;
+    double *load = xcalloc(t->places[unit], sizeof *load);
+    struct cpus units, overloaded = {0};
+    struct buf list = {0};
+    struct affinity own;
+    bool suffices = true;
+
+    for (uint32_t i = 0; suffices && i < s->ranks; i++) {
+        if (!affinity_assign(s, i, pins ? pins[i] : NULL, &own, NULL, why) || !own.bound)
+            continue;
+
+        uint32_t count = units_of(t, &own.cpus, unit, &units);
+        if (count < need && !pins)
+            suffices = fail(why, "each rank asks for %u %ss, and one gets only %u", need,
+                            threads ? "CPU" : "core", count);
+        for (uint32_t place = 0; place < t->places[unit]; place++)
+            load[place] += cpus_has(&units, place) ? (double)MIN(need, count) / count : 0;
+    }
+    for (const struct cpu *cpu = t->cpus; cpu < t->cpus + t->count; cpu++)
+        if (load[cpu->place[unit]] > 1.001)
+            cpus_add(&overloaded, cpu->id);
+    cpus_format(&overloaded, &list);
+    if (suffices && list.len)
+        suffices = fail(why, "several ranks are bound onto CPU%s %s, and will slow each other",
+                        plural(cpus_count(&overloaded)), buf_string(&list));
+    buf_fini(&list);
+    free(load);
+    return suffices;
 }

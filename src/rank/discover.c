@@ -24,16 +24,21 @@ void discover_interfaces(struct interfaces *interfaces)
     net_each_interface(add_interface, interfaces);
 }
 
-void discover_cpus(struct host_info *facts, bool threads)
+void discover_saved_cpus(struct host_info *info, const char *root, bool threads)
 {
-    uint32_t quota = cpu_quota("");
+    uint32_t quota = cpu_quota(root);
     struct topology topology;
     struct cpus allowed;
 
-    cpus_allowed(&allowed);
-    topology_read(&topology, "", &allowed);
+    topology_allowed(root, &allowed);
+    topology_read(&topology, root, &allowed);
     for (enum level level = 0; level < LEVEL_COUNT; level++)
-        facts->places[level] = topology.places[level];
-    facts->cpus = MIN(topology.places[threads ? LEVEL_HWTHREAD : LEVEL_CORE], quota);
+        info->places[level] = topology.places[level];
+    info->cpus = MIN(topology.places[threads ? LEVEL_HWTHREAD : LEVEL_CORE], quota);
     topology_fini(&topology);
+}
+
+void discover_cpus(struct host_info *info, bool threads)
+{
+    discover_saved_cpus(info, "", threads);
 }

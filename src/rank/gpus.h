@@ -1,17 +1,19 @@
-/* The GPUs that this process may hand out: those in the visible list where one is set, else all of
- * the first vendor that has any, of NVIDIA, AMD and Intel. */
+/* The GPUs that this process may hand out: those that it can open, of NVIDIA, AMD or Intel, under
+ * the numbers that the vendor's runtime gives them. A visible list narrows them. */
 #pragma once
 
-#include "base/strv.h"
-
-#define NO_NUMA UINT32_MAX
+#include "rank/layout.h"
 
 struct gpus {
     const char *variable; /* the one that tells a rank which are its own */
-    bool by_pci_order;    /* our numbers are those of the bus, which is not CUDA's default */
+    /* NULL, or the setting under which the runtime numbers GPUs as we do. */
+    const char *order_variable, *order_value;
     struct gpu {
         char *name;
+        char *uuid;   /* or NULL */
+        char *device; /* its real path in /sys; NULL if unknown */
         uint32_t numa_id;
+        char *nic; /* NULL, or the nearest network card; see rank/nics.h */
     } * v;
     size_t count;
 };

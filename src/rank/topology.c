@@ -4,76 +4,73 @@
 
 #include "base/file.h"
 
-bool cpus_has(const struct cpus *set, uint32_t cpu)
+#define CPU_PATH "%s/sys/devices/system/cpu/cpu%u/"
+#define NOT_READ UINT32_MAX
+
+enum { CACHES_MAX = 8 }; /* that one CPU lists */
+
+/* Gives each CPU the lowest number in the list that its FILE holds. The list is read once for all
+ * its members. False if some CPU has none. */
+static bool read_groups(struct topology *t, const char *root, enum level level, const char *file,
+                        struct buf *text)
 {
-    return CPU_ISSET_S(cpu, sizeof *set, set->words);
-}
+    struct cpu *end = t->cpus + t->count;
+    bool complete = true;
 
-void cpus_add(struct cpus *set, uint32_t cpu)
-{
-    CPU_SET_S(cpu, sizeof *set, set->words);
-}
+    for (struct cpu *cpu = t->cpus; cpu < end; cpu++) {
+        struct cpus members;
+        uint32_t lowest = 0;
 
-uint32_t cpus_count(const struct cpus *set)
-{
-    return (uint32_t)CPU_COUNT_S(sizeof *set, set->words);
-}
-
-bool cpus_parse(struct span list, struct cpus *set)
-{
-    char separator = span_has(list, '+') ? '+' : ',';
-
-    *set = (struct cpus){0};
-    if (list.len == 0)
-        return false;
-    while (list.len) {
-        struct span to = span_cut(&list, separator);
-        bool single = !span_has(to, '-');
-        struct span from = span_cut(&to, '-');
-        uint32_t first, last;
-
-        if (!span_u32(from, MAX_CPUS - 1, &first) ||
-            !span_u32(single ? from : to, MAX_CPUS - 1, &last) || first > last)
-            return false;
-        while (first <= last)
-            cpus_add(set, first++);
-    }
-    return true;
-}
-
-void cpus_format(const struct cpus *set, struct buf *out)
-{
-    const char *separator = "";
-
-    for (uint32_t cpu = 0; cpu < MAX_CPUS; cpu++) {
-        uint32_t first = cpu;
-
-        if (!cpus_has(set, cpu))
+        if (cpu->place[level] != NOT_READ)
             continue;
-        while (cpus_has(set, cpu + 1))
-            cpu++;
-        buf_printf(out, "%s%u", separator, first);
-        if (cpu > first)
-            buf_printf(out, "-%u", cpu);
-        separator = ",";
+        if (!cpus_parse(file_read_at(text, CPU_PATH "%s", root, cpu->id, file), &members) ||
+            !cpus_has(&members, cpu->id)) {
+            complete = false;
+            continue;
+        }
+        while (!cpus_has(&members, lowest))
+            lowest++;
+        for (struct cpu *other = cpu; other < end; other++)
+            if (cpus_has(&members, other->id))
+                other->place[level] = lowest;
     }
+    return complete;
 }
 
-void cpus_allowed(struct cpus *set)
+static void read_caches(struct topology *t, const char *root, struct buf *text)
 {
-    *set = (struct cpus){0};
-    if (sched_getaffinity(0, sizeof *set, set->words) < 0)
-        cpus_add(set, 0);
+    uint32_t id = t->cpus[0].id, depth;
+
+    t->missing[LEVEL_L1] = t->missing[LEVEL_L2] = t->missing[LEVEL_L3] = true;
+    for (unsigned i = 0; i < CACHES_MAX; i++) {
+        if (!span_u32(file_read_at(text, CPU_PATH "cache/index%u/level", root, id, i), 9, &depth))
+            break;
+        if (depth < 1 || depth > 3 ||
+            span_is(file_read_at(text, CPU_PATH "cache/index%u/type", root, id, i), "Instruction"))
+            continue;
+
+        enum level level = LEVEL_L1 + depth - 1;
+        char *file = xformat("cache/index%u/shared_cpu_list", i);
+        t->missing[level] = !read_groups(t, root, level, file, text);
+        free(file);
+    }
+    for (struct cpu *cpu = t->cpus; cpu < t->cpus + t->count; cpu++)
+        for (enum level level = LEVEL_L1; level <= LEVEL_L3; level++)
+            if (t->missing[level])
+                cpu->place[level] = cpu->place[level == LEVEL_L3 ? LEVEL_SOCKET : LEVEL_CORE];
 }
 
-static int by_place(const void *a, const void *b)
+static void read_cores_and_sockets(struct topology *t, const char *root, struct buf *text)
 {
-    const struct cpu *x = a, *y = b;
-
-    for (enum level level = LEVEL_SOCKET; level > LEVEL_NONE; level--)
-        if (x->place[level] != y->place[level])
-            return x->place[level] < y->place[level] ? -1 : 1;
-    return 0;
+    /* Not core_id, which repeats across the dies of one socket. */
+    read_groups(t, root, LEVEL_CORE, "topology/thread_siblings_list", text);
+    read_groups(t, root, LEVEL_SOCKET, "topology/core_siblings_list", text);
+    for (struct cpu *cpu = t->cpus; cpu < t->cpus + t->count; cpu++) {
+        if (cpu->place[LEVEL_CORE] == NOT_READ)
+            cpu->place[LEVEL_CORE] = cpu->id;
+        if (cpu->place[LEVEL_SOCKET] == NOT_READ)
+            cpu->place[LEVEL_SOCKET] = 0;
+    }
 }
 
 static void read_numa(struct topology *t, const char *root, struct buf *text)
@@ -92,26 +89,63 @@ static void read_numa(struct topology *t, const char *root, struct buf *text)
             continue;
         for (struct cpu *cpu = t->cpus; cpu < t->cpus + t->count; cpu++)
             if (cpus_has(&members, cpu->id))
-                cpu->numa_id = cpu->place[LEVEL_NUMA] = node;
+                cpu->numa_id = node;
     }
+    for (struct cpu *cpu = t->cpus; cpu < t->cpus + t->count; cpu++)
+        cpu->place[LEVEL_NUMA] = cpu->numa_id;
     strv_fini(&names);
     free(directory);
 }
 
-/* Turns the kernel's numbers, which have gaps, into a count from 0 at each level. */
+/* Orders the levels from the widest down, and ends with LEVEL_NONE. No order holds everywhere: a
+ * NUMA node has several L3 caches on AMD's chiplets, and is a part of one with Intel's SNC. */
+static void order_levels(const struct topology *t, enum level order[LEVEL_COUNT])
+{
+    uint32_t places[LEVEL_COUNT];
+    size_t count = 0;
+
+    for (enum level level = LEVEL_SOCKET; level > LEVEL_NONE; level--) {
+        struct cpus seen = {0};
+        size_t at = count++;
+
+        for (size_t i = 0; i < t->count; i++)
+            cpus_add(&seen, t->cpus[i].place[level]);
+        places[level] = cpus_count(&seen);
+        for (; at && places[order[at - 1]] > places[level]; at--)
+            order[at] = order[at - 1];
+        order[at] = level;
+    }
+    order[count] = LEVEL_NONE;
+}
+
+static int by_place(const void *a, const void *b, void *order)
+{
+    const struct cpu *x = a, *y = b;
+
+    for (const enum level *level = order; *level; level++)
+        if (x->place[*level] != y->place[*level])
+            return x->place[*level] < y->place[*level] ? -1 : 1;
+    return 0;
+}
+
+/* Sorts the CPUs, and turns numbers that have gaps into a count from 0 at each level. */
 static void renumber(struct topology *t)
 {
     uint32_t previous[LEVEL_COUNT] = {0};
+    enum level order[LEVEL_COUNT];
 
+    order_levels(t, order);
+    if (t->count)
+        qsort_r(t->cpus, t->count, sizeof *t->cpus, by_place, order);
     for (size_t i = 0; i < t->count; i++) {
         uint32_t *place = t->cpus[i].place;
         bool fresh = i == 0;
 
-        for (enum level level = LEVEL_SOCKET; level > LEVEL_NONE; level--) {
-            fresh |= place[level] != previous[level];
-            previous[level] = place[level];
-            t->places[level] += fresh;
-            place[level] = t->places[level] - 1;
+        for (const enum level *level = order; *level; level++) {
+            fresh |= place[*level] != previous[*level];
+            previous[*level] = place[*level];
+            t->places[*level] += fresh;
+            place[*level] = t->places[*level] - 1;
         }
     }
     t->places[LEVEL_NONE] = 1;
@@ -119,7 +153,6 @@ static void renumber(struct topology *t)
 
 void topology_read(struct topology *t, const char *root, const struct cpus *allowed)
 {
-    static const char path[] = "%s/sys/devices/system/cpu/cpu%u/topology/%s";
     struct buf text = {0};
 
     *t = (struct topology){0};
@@ -128,20 +161,67 @@ void topology_read(struct topology *t, const char *root, const struct cpus *allo
             continue;
 
         struct cpu *cpu = PUSH(t->cpus, t->count);
-        cpu->id = cpu->place[LEVEL_HWTHREAD] = cpu->place[LEVEL_CORE] = id;
-        span_u32(file_read_at(&text, path, root, id, "physical_package_id"), UINT32_MAX,
-                 &cpu->place[LEVEL_SOCKET]);
-
-        /* A core goes by its first thread: core_id repeats across the dies of one socket. */
-        struct span siblings = file_read_at(&text, path, root, id, "thread_siblings_list");
-        siblings = span_cut(&siblings, ',');
-        span_u32(span_cut(&siblings, '-'), MAX_CPUS, &cpu->place[LEVEL_CORE]);
+        cpu->id = cpu->place[LEVEL_HWTHREAD] = id;
+        for (enum level level = LEVEL_CORE; level < LEVEL_COUNT; level++)
+            cpu->place[level] = NOT_READ;
     }
-    read_numa(t, root, &text);
-    if (t->count)
-        qsort(t->cpus, t->count, sizeof *t->cpus, by_place);
+    if (t->count) {
+        read_cores_and_sockets(t, root, &text);
+        read_caches(t, root, &text);
+        read_numa(t, root, &text);
+    }
     renumber(t);
     buf_fini(&text);
+}
+
+void topology_restrict(struct topology *t, const struct topology *from, const struct cpus *keep)
+{
+    *t = (struct topology){0};
+    memcpy(t->missing, from->missing, sizeof t->missing);
+    for (size_t i = 0; i < from->count; i++)
+        if (cpus_has(keep, from->cpus[i].id))
+            *PUSH(t->cpus, t->count) = from->cpus[i];
+    renumber(t);
+}
+
+void topology_allowed(const char *root, struct cpus *set)
+{
+    struct buf text = {0};
+    bool saved = false;
+
+    if (*root) {
+        struct span lines = file_read_at(&text, "%s/proc/self/status", root);
+
+        while (lines.len && !span_skip(&lines, "Cpus_allowed_list:"))
+            span_cut(&lines, '\n');
+        saved = cpus_parse(span_word(&lines), set) ||
+                cpus_parse(file_read_at(&text, "%s/sys/devices/system/cpu/online", root), set);
+    }
+    if (!saved || cpus_count(set) == 0)
+        cpus_allowed(set);
+    buf_fini(&text);
+}
+
+void topology_locality(const struct topology *t, const struct cpus *cpus, struct buf *out)
+{
+    static const struct {
+        const char *tag;
+        enum level level;
+    } fields[] = {{"SK", LEVEL_SOCKET}, {":L3", LEVEL_L3},   {":L2", LEVEL_L2},
+                  {":L1", LEVEL_L1},    {":CR", LEVEL_CORE}, {":HT", LEVEL_HWTHREAD},
+                  {":NM", LEVEL_NUMA}};
+
+    for (size_t i = 0; i < LENGTH(fields); i++) {
+        struct cpus places = {0};
+
+        if (t->missing[fields[i].level])
+            continue;
+        for (const struct cpu *cpu = t->cpus; cpu < t->cpus + t->count; cpu++)
+            if (cpus_has(cpus, cpu->id))
+                cpus_add(&places, cpu->place[fields[i].level]);
+        buf_puts(out, fields[i].tag);
+        cpus_format(&places, out);
+    }
 }
 
 void topology_fini(struct topology *t)

@@ -1,22 +1,8 @@
 /* The CPUs that this process may use, and how they are grouped. */
 #pragma once
 
-#include <sched.h>
-
 #include "job/binding.h"
-
-enum { MAX_CPUS = 8192 };
-
-struct cpus {
-    cpu_set_t words[MAX_CPUS / CPU_SETSIZE];
-};
-
-bool cpus_has(const struct cpus *set, uint32_t cpu);
-void cpus_add(struct cpus *set, uint32_t cpu);
-uint32_t cpus_count(const struct cpus *set);
-bool cpus_parse(struct span list, struct cpus *set); /* "0-3,8", or with '+' for the commas */
-void cpus_format(const struct cpus *set, struct buf *out);
-void cpus_allowed(struct cpus *set);
+#include "rank/cpus.h"
 
 struct cpu {
     uint32_t id;
@@ -25,14 +11,26 @@ struct cpu {
 };
 
 struct topology {
-    struct cpu *cpus; /* neighbours together */
+    struct cpu *cpus; /* those of one place lie together, at every level */
     size_t count;
     uint32_t places[LEVEL_COUNT];
+    bool missing[LEVEL_COUNT]; /* a cache that the kernel does not list; a core or socket stands in
+                                */
 };
 
 /* ROOT is "", or a directory that holds a saved sys. Where that is missing, each CPU is a core. */
 void topology_read(struct topology *t, const char *root, const struct cpus *allowed);
+/* The part of FROM that is among KEEP, numbered anew. */
+void topology_restrict(struct topology *t, const struct topology *from, const struct cpus *keep);
 void topology_fini(struct topology *t);
+
+/* The CPUs that this process may use; or those of the process that saved ROOT. */
+void topology_allowed(const char *root, struct cpus *set);
+
+/* PMIx's locality string (pmix.locstr) for a rank that is bound to CPUS, as PRRTE writes it:
+ * "SK0:L31:L24-5:L14-5:CR4-5:HT8-11:NM0". Strings compare only if they come from one T. PRRTE gives
+ * an unbound rank none. cpus_format gives the list for pmix.cpuset. */
+void topology_locality(const struct topology *t, const struct cpus *cpus, struct buf *out);
 
 /* How many CPUs' worth of time the cgroup grants, rounded up; UINT32_MAX if there is no quota. */
 uint32_t cpu_quota(const char *root);

@@ -75,7 +75,7 @@ def test_largest_host_file_in_little_memory(tmp_path):
 def test_refusals_and_warnings():
     muster("-H", "a", "-n", "2", "--nooversubscribe", "--do-not-launch", "x").fails(125, "2 ranks do not fit")
     muster("-soft", "1:4", "true").fails(125, "-soft: muster does not support")
-    muster("--map-by", "l3cache", "true").fails(125, "'l3cache' is not slot")
+    muster("--map-by", "l4cache", "true").fails(125, "'l4cache' is not slot")
     assert "ignoring -membind" in muster("-membind", "firsttouch", "-n", "1", "true").ok().said[0]
     assert muster(*"--allow-run-as-root -q -disable-x -demux poll -topolib x -rmk y --noprefix true".split()).ok().err == ""
 

@@ -1,98 +1,120 @@
-/* A saved host: two sockets of two NUMA nodes of two cores of two threads. CPU numbers are sparse:
- * core C has the threads 2C and 2C + 100. NVIDIA GPUs sit on nodes 3, 3 and 0. */
+/* A saved host: two sockets of two NUMA nodes of two cores of two threads. A socket has one L3
+ * cache, so the nodes lie inside it. CPU numbers are sparse: core C has the threads 2C and
+ * 2C + 100. NVIDIA GPUs sit on nodes 3, 3 and 0. */
 #include "unit/unit.h"
 
+#include <stdio.h>
+
 #include "base/env.h"
-#include "base/file.h"
-#include "base/remove.h"
 #include "rank/affinity.h"
+#include "unit/saved_host.h"
 
-static char root[] = "/tmp/muster-unit-XXXXXX";
+#define ALL_CPUS "0,2,4,6,8,10,12,14,100,102,104,106,108,110,112,114"
 
-static void put_take(char *name, char *text)
+static void put_cores(unsigned core, unsigned size, unsigned id, const char *file)
 {
-    char *path = xformat("%s/%s", root, name), *slash = strrchr(path, '/');
+    unsigned first = core / size * size * 2, last = first + 2 * size - 1;
+    char list[40];
 
-    *slash = '\0';
-    file_make_directories(path);
-    *slash = '/';
-    assert_true(file_replace(path, span_of(text)));
-    free(path);
-    free(name);
-    free(text);
+    snprintf(list, sizeof list, "%u-%u,%u-%u", first, last, first + 100, last + 100);
+    saved_put(list, "sys/devices/system/cpu/cpu%u/%s", id, file);
+    if (size == 2)
+        saved_put(list, "sys/devices/system/node/node%u/cpulist", core / 2);
 }
 
 static int set_up(void **state)
 {
-    static const char cpu[] = "sys/devices/system/cpu/cpu%u/topology/%s",
-                      pci[] = "sys/bus/pci/devices/0%u:00.0/%s";
+    static const char *const caches[][2] = {
+        {"1", "Instruction"}, {"1", "Data"}, {"2", "Unified"}, {"3", "Unified"}};
 
-    assert_non_null(mkdtemp(root));
+    assert_int_equal(saved_host_set_up(state), 0);
     for (unsigned i = 0; i < 16; i++) {
-        unsigned core = i / 2, id = 2 * core + 100 * (i % 2), node = core / 2;
+        unsigned core = i / 2, id = 2 * core + 100 * (i % 2);
 
-        put_take(xformat(cpu, id, "physical_package_id"), xformat("%u\n", core / 4 * 3));
-        put_take(xformat(cpu, id, "thread_siblings_list"),
-                 xformat("%u,%u\n", 2 * core, 2 * core + 100));
-        put_take(xformat("sys/devices/system/node/node%u/cpulist", node),
-                 xformat("%u-%u,%u-%u\n", 4 * node, 4 * node + 3, 4 * node + 100, 4 * node + 103));
+        put_cores(core, 1, id, "topology/thread_siblings_list");
+        put_cores(core, 4, id, "topology/core_siblings_list");
+        put_cores(core, 1, id, "cache/index1/shared_cpu_list");
+        put_cores(core, 2, id, "cache/index2/shared_cpu_list");
+        put_cores(core, 4, id, "cache/index3/shared_cpu_list");
+        for (unsigned j = 0; j < LENGTH(caches); j++) {
+            saved_put(caches[j][0], "sys/devices/system/cpu/cpu%u/cache/index%u/level", id, j);
+            saved_put(caches[j][1], "sys/devices/system/cpu/cpu%u/cache/index%u/type", id, j);
+        }
     }
-    for (unsigned i = 0; i < 5;
-         i++) { /* after an Intel display, and before one of NVIDIA's bridges */
-        put_take(xformat(pci, i, "vendor"), xstrdup(i ? "0x10de\n" : "0x8086\n"));
-        put_take(xformat(pci, i, "class"), xstrdup(i < 4 ? "0x030200\n" : "0x068000\n"));
-        put_take(xformat(pci, i, "numa_node"), xformat("%u\n", i < 3 ? 3 : 0));
+    for (unsigned i = 0; i < 3; i++) {
+        saved_put(i < 2 ? "3" : "0", "sys/bus/pci/devices/0%u:00.0/numa_node", i);
+        saved_put("Device Minor: 0", "proc/driver/nvidia/gpus/0%u:00.0/information", i);
     }
-    put_take(xstrdup("proc/self/cgroup"), xstrdup("0::/a/b\n"));
-    put_take(xstrdup("sys/fs/cgroup/a/b/cpu.max"), xstrdup("max 100000\n"));
-    put_take(xstrdup("sys/fs/cgroup/a/cpu.max"), xstrdup("250000 100000\n"));
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    assert_true(remove_tree(root, NULL, &(struct error){0}));
+    saved_put("", "dev/nvidia0");
+    saved_put("0::/a/b", "proc/self/cgroup");
+    saved_put("max 100000", "sys/fs/cgroup/a/b/cpu.max");
+    saved_put("250000 100000", "sys/fs/cgroup/a/cpu.max");
     return 0;
 }
 
 struct example {
     const char *map_by, *bind_to;
     uint32_t ranks;
-    const char *expected, *rank_by, *allowed, *pin;
+    const char *expected, *rank_by, *allowed, *pin, *memory;
     uint32_t gpus;
+    uint32_t earlier;    /* the ranks of a world that is there already */
+    bool shares;         /* with that world */
+    const char *warning; /* a part of it */
 };
+
+static void describe(const struct example *e, const struct host_affinity *host, struct buf *text)
+{
+    struct strv env = {0};
+
+    for (uint32_t rank = 0; rank < e->ranks; rank++) {
+        struct affinity own;
+
+        assert_true(affinity_assign(host, rank, e->pin, &own, &env, &(struct error){0}));
+        buf_puts(text, rank ? " " : "");
+        if (own.bound)
+            cpus_format(&own.cpus, text);
+        if (e->gpus)
+            buf_printf(text, "/%s", env_get(&env, "CUDA_VISIBLE_DEVICES"));
+        if (e->memory) {
+            buf_u8(text, '/');
+            memory_describe(&own.memory, text);
+        }
+    }
+    strv_fini(&env);
+}
 
 static void check(const struct example *e)
 {
     struct mapping m = {.bind_given = e->bind_to};
     struct binding b = {.gpus = e->gpus};
+    struct host_affinity host, earlier;
+    struct taken taken = {0};
     struct buf text = {0};
     struct strv env = {0};
-    struct host_affinity host;
     struct cpus allowed;
     struct error err;
 
-    cpus_parse(
-        span_of(e->allowed ? e->allowed : "0,2,4,6,8,10,12,14,100,102,104,106,108,110,112,114"),
-        &allowed);
+    cpus_parse(span_of(e->allowed ? e->allowed : ALL_CPUS), &allowed);
     assert_true(binding_parse_map_by(&b, &m, span_of(e->map_by), &err));
     assert_true(!e->rank_by || binding_parse_rank_by(&b, &m, span_of(e->rank_by), &err));
     assert_true(!e->bind_to || binding_parse_bind_to(&b, span_of(e->bind_to), &err));
+    assert_true(!e->memory || binding_parse_memory(&b, span_of(e->memory), &err));
     binding_settle(&b, &m);
-    assert_true(host_affinity_init(&host, root, &allowed, &b, e->pin, e->ranks, &env, &err));
-    for (uint32_t rank = 0; rank < e->ranks; rank++) {
-        struct affinity own;
-
-        assert_true(affinity_assign(&host, rank, e->pin, &own, &env, &err));
-        buf_puts(&text, rank ? " " : "");
-        cpus_format(&own.cpus, &text);
-        if (e->gpus)
-            buf_printf(&text, "/%s", env_get(&env, "CUDA_VISIBLE_DEVICES"));
-    }
+    assert_true(host_affinity_init(&host, saved_root, &allowed, &b, e->pin, e->ranks, &env, &err));
+    assert_true(
+        host_affinity_init(&earlier, saved_root, &allowed, &b, false, e->earlier, &env, &err));
+    for (uint32_t rank = 0; rank < e->earlier; rank++)
+        taken_add(&taken, &earlier, rank, NULL);
+    assert_true(!e->earlier || host_affinity_avoid(&host, &taken) == !e->shares);
+    describe(e, &host, &text);
     assert_string_equal(buf_string(&text), e->expected);
+    assert_int_equal(host_affinity_suffices(&host, NULL, &err), !e->warning);
+    if (e->warning)
+        assert_holds(err.cause, e->warning);
+    taken_fini(&taken);
+    host_affinity_fini(&earlier);
     host_affinity_fini(&host);
     binding_fini(&b);
-    strv_fini(&env);
     buf_fini(&text);
 }
 
@@ -108,26 +130,82 @@ static void ranks_get_the_cpus_that_they_ask_for(void **state)
         {"core", "numa", 3, "0,2,100,102 0,2,100,102 4,6,104,106"},
         {"slot:PE=2", NULL, 2, "0,2,100,102 4,6,104,106"},
         {"ppr:1:package:pe=2", NULL, 2, "0,2,100,102 8,10,108,110"},
-        {"slot", "core", 3, "6 8,108 6", .allowed = "6,8,108"},
+        {"slot", "core", 3, "6 8,108 6", .allowed = "6,8,108", .warning = "onto CPU 6,"},
         {"slot", NULL, 1, "10,12,110,112", .pin = "1:1-2"},
         {"slot", "core", 3, "12,112/0 14,114/1 0,100/2", .gpus = 1},
+        {"slot", "auto", 3, "12,112/0 14,114/1 0,2,100,102/2", .gpus = 1},
+        {"l3cache", "l1cache", 3, "0,100 8,108 2,102"},
+        {"l2cache", NULL, 2, "0,2,100,102 4,6,104,106"},
+        {"numa", "core", 5, "0,100 2,102 4,104 8,108 12,112", .rank_by = "fill"},
+        {"socket", "core", 4, "0 8 10 12", .allowed = "0,8,10,12"},
+        {"numa:PE=3", NULL, 2, "0,2,4,100,102,104 6,8,10,106,108,110"},
+        {"slot", "auto", 3, "0,2,100,102 4,6,104,106 8,10,108,110"},
+        {"slot", "depth:3", 3, "0,2,4 6,8,10 12,14,100"},
+        {"slot", "list:0-4:8,110", 2, "0,2,4 8,110"},
+        {"slot", "mask:0x5:100", 2, "0,2 8"},
+        {"pe-list=1,3", NULL, 1, "2,6,102,106"},
+        {"slot:PE=9", NULL, 1, ALL_CPUS, .warning = "asks for 9 cores, and one gets only 8"},
+        {"slot", "numa", 3, "0,2 0,2 0,2", .allowed = "0,2", .warning = "onto CPUs 0,2,"},
+        {"slot", "core:overload-allowed", 2, "0 0", .allowed = "0"},
+        {"socket", "core", 2, "0,100/bind:0 8,108/bind:2", .memory = "local"},
+        {"slot", NULL, 2, "/bind:4 /bind:5-6", .memory = "list:4:5,6"},
     };
 
     for (size_t i = 0; i < LENGTH(examples); i++)
         check(&examples[i]);
 }
 
+static void later_worlds_get_what_is_free(void **state)
+{
+    static const struct example examples[] = {
+        {"slot", "core", 2, "6,106 8,108", .earlier = 3},
+        {"socket", "core", 2, "2,102 10,110", .earlier = 2},
+        {"slot", "core", 2, "14,114 0,100", .earlier = 7, .shares = true},
+        {"slot", "socket", 1, "8,10,12,14,108,110,112,114", .earlier = 1},
+        {"slot", "list:0:2:4", 2, "2 4", .earlier = 1},
+        {"slot", "core", 2, "14,114/1 0,100/2", .gpus = 1, .earlier = 1},
+        {"slot", NULL, 2, "/2 /0", .gpus = 1, .earlier = 2, .shares = true},
+    };
+
+    for (size_t i = 0; i < LENGTH(examples); i++)
+        check(&examples[i]);
+}
+
+static void check_locality(const char *root, const char *bound, const char *expected)
+{
+    struct topology t;
+    struct buf text = {0};
+    struct cpus cpus;
+
+    cpus_parse(SPAN(ALL_CPUS), &cpus);
+    topology_read(&t, root, &cpus);
+    cpus_parse(span_of(bound), &cpus);
+    topology_locality(&t, &cpus, &text);
+    assert_string_equal(buf_string(&text), expected);
+    topology_fini(&t);
+    buf_fini(&text);
+}
+
+static void locality_names_every_place_that_a_rank_touches(void **state)
+{
+    check_locality(saved_root, "2,102", "SK0:L30:L20:L11:CR1:HT2-3:NM0");
+    check_locality(saved_root, "6,108,14", "SK0-1:L30-1:L21-3:L13-4,7:CR3-4,7:HT6,9,14:NM1-3");
+    check_locality("/nonexistent", "2", "SK0:CR1:HT1:NM0");
+}
+
 static void quota_of_an_ancestor_counts_rounded_up(void **state)
 {
-    assert_int_equal(cpu_quota(root), 3);
+    assert_int_equal(cpu_quota(saved_root), 3);
 }
 
 int test_affinity(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ranks_get_the_cpus_that_they_ask_for),
+        cmocka_unit_test(later_worlds_get_what_is_free),
+        cmocka_unit_test(locality_names_every_place_that_a_rank_touches),
         cmocka_unit_test(quota_of_an_ancestor_counts_rounded_up),
     };
 
-    return cmocka_run_group_tests_name("affinity", tests, set_up, tear_down);
+    return cmocka_run_group_tests_name("affinity", tests, set_up, saved_host_tear_down);
 }

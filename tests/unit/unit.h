@@ -18,6 +18,7 @@
 
 int test_base(void);
 int test_cli(void);
+int test_gpus(void);
 int test_job(void);
 int test_link(void);
 int test_pmi(void);

@@ -1,0 +1,90 @@
+#include "rank/cpus.h"
+
+#include <ctype.h>
+
+bool cpus_has(const struct cpus *set, uint32_t cpu)
+{
+    return CPU_ISSET_S(cpu, sizeof *set, set->words);
+}
+
+void cpus_add(struct cpus *set, uint32_t cpu)
+{
+    CPU_SET_S(cpu, sizeof *set, set->words);
+}
+
+void cpus_remove_all(struct cpus *set, const struct cpus *other)
+{
+    struct cpus both;
+
+    CPU_AND_S(sizeof both, both.words, set->words, other->words);
+    CPU_XOR_S(sizeof both, set->words, set->words, both.words);
+}
+
+uint32_t cpus_count(const struct cpus *set)
+{
+    return (uint32_t)CPU_COUNT_S(sizeof *set, set->words);
+}
+
+static bool parse_mask(struct span digits, struct cpus *set)
+{
+    if (digits.len == 0 || digits.len > MAX_CPUS / 4)
+        return false;
+    for (uint32_t bit = 0; bit < 4 * digits.len; bit++) {
+        int digit = tolower((unsigned char)digits.ptr[digits.len - 1 - bit / 4]);
+
+        if (!isxdigit(digit))
+            return false;
+        if ((isdigit(digit) ? digit - '0' : digit - 'a' + 10) >> bit % 4 & 1)
+            cpus_add(set, bit);
+    }
+    return true;
+}
+
+bool cpus_parse(struct span list, struct cpus *set)
+{
+    char separator = span_has(list, '+') ? '+' : ',';
+
+    *set = (struct cpus){0};
+    if (span_skip(&list, "0x") || span_skip(&list, "0X"))
+        return parse_mask(list, set);
+    if (list.len == 0)
+        return false;
+    while (list.len) {
+        struct span to = span_cut(&list, separator);
+        bool single = !span_has(to, '-');
+        struct span from = span_cut(&to, '-');
+        uint32_t first, last;
+
+        if (!span_u32(from, MAX_CPUS - 1, &first) ||
+            !span_u32(single ? from : to, MAX_CPUS - 1, &last) || first > last)
+            return false;
+        while (first <= last)
+            cpus_add(set, first++);
+    }
+    return true;
+}
+
+void cpus_format(const struct cpus *set, struct buf *out)
+{
+    const char *separator = "";
+
+    for (uint32_t cpu = 0; cpu < MAX_CPUS; cpu++) {
+        uint32_t first = cpu;
+
+        if (!cpus_has(set, cpu))
+            continue;
+        while (cpus_has(set, cpu + 1))
+            cpu++;
+        buf_printf(out, "%s%u", separator, first);
+        if (cpu > first)
+            buf_printf(out, "-%u", cpu);
+        separator = ",";
+    }
+}
+
+void cpus_allowed(struct cpus *set)
+{
+    *set = (struct cpus){0};
+    if (sched_getaffinity(0, sizeof *set, set->words) < 0)
+        cpus_add(set, 0);
+}
