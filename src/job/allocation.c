@@ -1,6 +1,9 @@
 #include "job/allocation.h"
 
+#include <string.h>
+
 #include "base/env.h"
+#include "base/log.h"
 #include "job/hostfile.h"
 
 static const char *either(const struct strv *env, const char *name, const char *other)
@@ -15,7 +18,7 @@ static const char *slurm_nodes(const struct strv *env)
 
 enum scheduler allocation_detect(const struct strv *env)
 {
-    if (slurm_nodes(env))
+    if (slurm_nodes(env) || allocation_component(env, "SLURM_JOB_NODELIST", 0))
         return SCHEDULER_SLURM;
     if (env_get(env, "PE_HOSTFILE"))
         return SCHEDULER_GRID_ENGINE;
@@ -59,6 +62,66 @@ bool allocation_read_slurm(const char *nodes, const char *counts, struct hosts *
            fail(err, "Slurm's task counts, '%s', do not fit its %zu nodes", counts, hosts->count);
 }
 
+const char *allocation_component(const struct strv *env, const char *name, uint32_t component)
+{
+    char *full = xformat("%s_HET_GROUP_%u", name, component);
+    const char *value = env_get(env, full);
+
+    free(full);
+    return value;
+}
+
+/* The shell that salloc or `srun --preserve-env` starts on a host is in a step too, but stands for
+ * the whole job: the first has a reserved step number, and the second keeps the job's counts. */
+static bool is_in_step(const struct strv *env)
+{
+    const uint32_t last_ordinary_step = 0xfffffff0;
+    const char *step = env_get(env, "SLURM_STEP_ID"),
+               *counts = env_get(env, "SLURM_TASKS_PER_NODE");
+    const char *step_counts = env_get(env, "SLURM_STEP_TASKS_PER_NODE");
+
+    return env_get(env, "SLURM_STEP_NODELIST") && step_counts &&
+           (!step || span_u32(span_of(step), last_ordinary_step, &(uint32_t){0})) &&
+           (!counts || strcmp(counts, step_counts) == 0);
+}
+
+static bool read_components(const struct strv *env, struct hosts *hosts, struct error *err)
+{
+    const char *nodes;
+    bool valid = true;
+
+    for (uint32_t i = 0; valid && (nodes = allocation_component(env, "SLURM_JOB_NODELIST", i));
+         i++) {
+        const char *counts = allocation_component(env, "SLURM_TASKS_PER_NODE", i);
+        struct hosts part = {0};
+
+        valid = allocation_read_slurm(
+            nodes, counts ? counts : allocation_component(env, "SLURM_JOB_CPUS_PER_NODE", i), &part,
+            err);
+        for (size_t j = 0; valid && j < part.count; j++) {
+            if (hosts_find(hosts, part.v[j].name) != NO_HOST)
+                notice("%s is in several components of this job; its ranks get the CPUs and GPUs "
+                       "of the first",
+                       part.v[j].name);
+            valid = hosts_add(hosts, &part.v[j], err);
+        }
+        hosts_fini(&part);
+    }
+    return valid;
+}
+
+static bool read_slurm(const struct strv *env, struct hosts *hosts, struct error *err)
+{
+    if (is_in_step(env))
+        return allocation_read_slurm(env_get(env, "SLURM_STEP_NODELIST"),
+                                     env_get(env, "SLURM_STEP_TASKS_PER_NODE"), hosts, err);
+    if (allocation_component(env, "SLURM_JOB_NODELIST", 0))
+        return read_components(env, hosts, err);
+    return allocation_read_slurm(slurm_nodes(env),
+                                 either(env, "SLURM_TASKS_PER_NODE", "SLURM_JOB_CPUS_PER_NODE"),
+                                 hosts, err);
+}
+
 static bool read_slot_file(const char *path, struct hosts *hosts, struct error *err)
 {
     bool valid = hostfile_read(hosts, path, err);
@@ -89,9 +152,7 @@ bool allocation_read(enum scheduler scheduler, const struct strv *env, struct ho
 {
     switch (scheduler) {
     case SCHEDULER_SLURM:
-        return allocation_read_slurm(slurm_nodes(env),
-                                     either(env, "SLURM_TASKS_PER_NODE", "SLURM_JOB_CPUS_PER_NODE"),
-                                     hosts, err);
+        return read_slurm(env, hosts, err);
     case SCHEDULER_GRID_ENGINE:
         return read_slot_file(env_get(env, "PE_HOSTFILE"), hosts, err);
     case SCHEDULER_PBS:

@@ -17,6 +17,12 @@ const char *scheduler_name(enum scheduler scheduler);
 bool allocation_read(enum scheduler scheduler, const struct strv *env, struct hosts *hosts,
                      struct error *err);
 
+/* srun's option for a launcher's daemons, from 23.11. */
+#define SLURM_EXTERNAL_LAUNCHER "--external-launcher"
+
+/* One of Slurm's variables, for a component of a heterogeneous job. NULL past the last. */
+const char *allocation_component(const struct strv *env, const char *name, uint32_t component);
+
 /* COUNTS is NULL, or a list such as "2(x3),1" in the order of NODES. */
 bool allocation_read_slurm(const char *nodes, const char *counts, struct hosts *hosts,
                            struct error *err);

@@ -10,6 +10,7 @@
 enum agent_kind {
     AGENT_SHELL, /* AGENT HOST WORD..., once for each host */
     AGENT_SLURM, /* srun, once for all hosts */
+    AGENT_PBS,   /* as AGENT_SHELL, but with no stdin, and only the exit status comes back */
     AGENT_LOCAL, /* no agent: every "host" is this one */
 };
 

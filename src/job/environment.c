@@ -9,8 +9,29 @@ static const char of_one_host[] =
     "DBUS_SESSION_BUS_ADDRESS KRB5CCNAME "
     "CUDA_VISIBLE_DEVICES NVIDIA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES HIP_VISIBLE_DEVICES "
     "GPU_DEVICE_ORDINAL ZE_AFFINITY_MASK "
-    "SLURMD_NODENAME SLURM_NODEID SLURM_PROCID SLURM_LOCALID SLURM_TASK_PID SLURM_GTIDS "
-    "SLURM_CPUS_ON_NODE SLURM_CPU_BIND* SLURM_TOPOLOGY_ADDR* PBS_NODENUM PBS_VNODENUM";
+    "SLURMD_NODENAME SLURM_CPUS_ON_NODE SLURM_GPUS_ON_NODE SLURM_SHARDS_ON_NODE SLURM_JOB_GPUS "
+    "SLURM_STEP_GPUS SLURM_CPU_BIND* SLURM_MEM_BIND* SLURM_TOPOLOGY_ADDR* SLINGSHOT_SVC_IDS "
+    "SLINGSHOT_DEVICES "
+    "PBS_NODENUM PBS_VNODENUM PBS_TASKNUM PBS_MOMPORT OFFLOAD_DEVICES SGE_BINDING SGE_HGR_* "
+    "LSB_BIND_CPU_LIST LSB_BIND_MEM_LIST CUDA_VISIBLE_DEVICES_ORIG "
+    "JOB_COMPLETION_INDEX AWS_BATCH_JOB_NODE_INDEX BATCH_TASK_INDEX "
+    "POD_IP POD_IPS POD_NAME POD_UID MY_POD_IP MY_POD_NAME MY_POD_UID MY_NODE_NAME K8S_POD_* "
+    "K8S_NODE_* KUBERNETES_POD_* KUBERNETES_NODE_* VLLM_HOST_IP";
+
+/* Kubernetes' manifests give these their Pod's own values. Elsewhere they may mean anything. */
+static const char of_one_pod[] = "NODE_NAME NODE_IP HOST_IP HOST_IPS MY_HOST_IP MY_NODE_IP";
+
+/* Whatever started muster may have numbered it among processes of its own. None of that is true of
+ * a rank; rank/variables.c sets what is. */
+static const char numbering[] =
+    "RANK LOCAL_RANK WORLD_SIZE LOCAL_WORLD_SIZE GROUP_RANK GROUP_WORLD_SIZE ROLE_RANK "
+    "ROLE_WORLD_SIZE SLURM_PROCID SLURM_LOCALID SLURM_NODEID SLURM_NTASKS SLURM_NPROCS SLURM_GTIDS "
+    "SLURM_TASK_PID SLURM_STEP_NUM_TASKS SLURM_STEP_TASKS_PER_NODE LSF_PM_TASKID";
+
+/* Not wiring, though they start as it does: the user's settings for libpmix. */
+static const char pmix_settings[] =
+    "PMIX_MCA_* PMIX_INSTALL_PREFIX PMIX_PREFIX PMIX_DESTDIR "
+    "PMIX_LIBDIR PMIX_PKGLIBDIR PMIX_DATADIR PMIX_PKGDATADIR PMIX_SYSCONFDIR PMIX_DEBUG";
 
 static const char wiring[] =
     "PMI_* PMIX_* MPI_LOCALRANKID MPI_LOCALNRANKS MPIR_CVAR_CH3_INTERFACE_HOSTNAME "
@@ -22,13 +43,26 @@ static const char wiring[] =
 
 /* A user may own these names, so they are dropped only where an outer muster has set them. */
 static const char of_an_outer_muster[] =
-    "RANK LOCAL_RANK WORLD_SIZE LOCAL_WORLD_SIZE GROUP_RANK GROUP_WORLD_SIZE ROLE_* MASTER_ADDR "
-    "MASTER_PORT TORCHELASTIC_* OMPI_MCA_btl_vader_backing_directory "
+    "ROLE_* MASTER_ADDR MASTER_PORT TORCHELASTIC_* OMPI_MCA_btl_vader_backing_directory "
     "OMPI_MCA_btl_sm_backing_directory I_MPI_SHM_FILE_PREFIX_4K UCX_POSIX_DIR";
 
 bool environment_is_wiring(const char *entry)
 {
-    return span_among(env_name(entry), wiring);
+    struct span name = env_name(entry);
+
+    return (span_among(name, wiring) && !span_among(name, pmix_settings)) ||
+           span_among(name, numbering);
+}
+
+static bool is_in_pod(const struct strv *env)
+{
+    return env_get(env, "KUBERNETES_SERVICE_HOST") || env_get(env, "POD_IP") ||
+           env_get(env, "POD_NAME");
+}
+
+static bool belongs_to_host(struct span name, bool in_pod)
+{
+    return span_among(name, of_one_host) || (in_pod && span_among(name, of_one_pod));
 }
 
 static bool belongs_to_outer_job(const char *entry, bool inside_muster)
@@ -39,10 +73,10 @@ static bool belongs_to_outer_job(const char *entry, bool inside_muster)
 
 void environment_for_job(const struct strv *launcher, struct strv *out)
 {
-    bool inside_muster = env_get(launcher, "MUSTER_RANK");
+    bool inside_muster = env_get(launcher, "MUSTER_RANK"), in_pod = is_in_pod(launcher);
 
     for (size_t i = 0; i < launcher->count; i++)
-        if (!span_among(env_name(launcher->v[i]), of_one_host) &&
+        if (!belongs_to_host(env_name(launcher->v[i]), in_pod) &&
             !belongs_to_outer_job(launcher->v[i], inside_muster))
             strv_add(out, launcher->v[i]);
 }
@@ -58,7 +92,7 @@ static bool is_listed(struct span name, const char *list)
 void environment_for_ranks(const struct strv *host, const struct strv *job, const char *inherit,
                            struct strv *out)
 {
-    bool inside_muster = env_get(host, "MUSTER_RANK");
+    bool inside_muster = env_get(host, "MUSTER_RANK"), in_pod = is_in_pod(host);
 
     if (inherit && strcmp(inherit, "*") == 0)
         inherit = NULL;
@@ -66,7 +100,7 @@ void environment_for_ranks(const struct strv *host, const struct strv *job, cons
         struct span name = env_name(host->v[i]);
 
         if (inherit
-                ? span_among(name, of_one_host)
+                ? belongs_to_host(name, in_pod)
                 : !span_among(name, "MUSTER_*") && !belongs_to_outer_job(host->v[i], inside_muster))
             strv_add(out, host->v[i]);
     }

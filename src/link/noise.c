@@ -145,14 +145,22 @@ static void split(struct noise *n, struct cipher *from_caller, struct cipher *fr
     n->codec.ready = n->codec.plausible = true;
 }
 
+static size_t hello_size(const struct noise_hello *hello)
+{
+    return hello->mode == MODE_AGENT_CLAIMED ? HELLO_SIZE + KEY_SIZE : HELLO_SIZE;
+}
+
 static void send_hello(struct noise *n, struct buf *out)
 {
+    size_t size = hello_size(&n->hello);
+
     buf_puts(out, "muster");
     buf_u8(out, NOISE_PROTOCOL);
     buf_u8(out, n->hello.mode);
     buf_add(out, BYTES_OF(n->hello.job));
     buf_u64(out, n->hello.ticket);
-    begin(n, (struct span){out->ptr + out->len - HELLO_SIZE, HELLO_SIZE});
+    buf_add(out, (struct span){(const char *)&n->hello.claimed, size - HELLO_SIZE});
+    begin(n, (struct span){out->ptr + out->len - size, size});
     write_message(n, NULL, out);
     n->stage = AWAIT_ANSWER;
 }
@@ -199,11 +207,12 @@ static enum codec_result take_hello(struct noise *n, struct buf *in, struct buf 
         return broken(err, "the peer does not speak muster's protocol for keys");
     if (protocol != NOISE_PROTOCOL)
         return refuse(OTHER_PROTOCOL, protocol, out, err);
-    if (in->len < HELLO_SIZE + 2 + HANDSHAKE_SIZE)
-        return CODEC_MORE;
     n->hello.mode = reader_u8(&r);
+    if (in->len < hello_size(&n->hello) + 2 + HANDSHAKE_SIZE)
+        return CODEC_MORE;
     reader_copy(&r, n->hello.job, sizeof n->hello.job);
     n->hello.ticket = reader_u64(&r);
+    reader_copy(&r, &n->hello.claimed, hello_size(&n->hello) - HELLO_SIZE);
 
     enum noise_lookup lookup = n->find(n->find_ctx, &n->hello, &n->psk);
     if (lookup == LOOKUP_UNKNOWN)
@@ -214,7 +223,7 @@ static enum codec_result take_hello(struct noise *n, struct buf *in, struct buf 
                                                : CODEC_MORE;
     }
 
-    begin(n, (struct span){in->ptr, HELLO_SIZE});
+    begin(n, (struct span){in->ptr, hello_size(&n->hello)});
     if (!read_message(n, &r, &theirs))
         return refuse(OTHER_KEY, protocol, out, err);
     buf_consume(in, in->len - r.rest.len);

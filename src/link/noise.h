@@ -1,6 +1,7 @@
 /* Noise_NNpsk0_25519_ChaChaPoly_SHA256, on libsodium.
  *
  *     caller:   "muster" protocol mode job ticket     (32 bytes, which are also the prologue)
+ *               claimed key                           (32 more of it, in MODE_AGENT_CLAIMED alone)
  *               record: psk, e
  *     answerer: protocol verdict                      (2 bytes; it hangs up unless that is 0)
  *               record: e, ee
@@ -22,12 +23,14 @@ enum noise_mode {
     MODE_AGENT_KEYED, /* the same, but the hosts share a key file */
     MODE_JOIN,
     MODE_STANDING,
+    MODE_AGENT_CLAIMED, /* the hello holds the caller's public key, which the agent must confirm */
 };
 
 struct noise_hello {
     uint8_t mode;
     uint8_t job[16];
     uint64_t ticket; /* the attempt */
+    struct key claimed;
 };
 
 enum noise_lookup {

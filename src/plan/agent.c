@@ -2,38 +2,101 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/env.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "job/allocation.h"
 #include "plan/plan.h"
 
-static bool is_installed(const char *program)
-{
-    char *path = path_find(program, getenv("PATH"), NULL);
+static const struct {
+    const char *launcher, *program; /* the first is Hydra's name for it */
+} agents[] = {
+    [SCHEDULER_NONE] = {"ssh", "ssh"},         [SCHEDULER_SLURM] = {"slurm", "srun"},
+    [SCHEDULER_GRID_ENGINE] = {"sge", "qrsh"}, [SCHEDULER_PBS] = {"pbs", "pbs_tmrsh"},
+    [SCHEDULER_LSF] = {"lsf", "blaunch"},      {"rsh", "rsh"},
+};
 
-    free(path);
-    return path != NULL;
+static bool take_pbs_exec(void *ctx, struct span line, struct error *err)
+{
+    if (span_skip(&line, "PBS_EXEC=")) {
+        buf_clear(ctx);
+        buf_printf(ctx, "%.*s/bin", SPAN_ARG(line));
+    }
+    return true;
 }
 
-static const char *default_agent(const struct options *o, const struct strv *env, struct error *err)
+/* Where a batch system says that its commands are. A job's PATH need not lead there. */
+static void add_directory(enum scheduler scheduler, const struct strv *env, struct buf *out)
 {
-    static const char *const kinds[][2] = {
-        [SCHEDULER_NONE] = {"ssh", "ssh"},         [SCHEDULER_SLURM] = {"slurm", "srun"},
-        [SCHEDULER_GRID_ENGINE] = {"sge", "qrsh"}, [SCHEDULER_PBS] = {"pbs", "pbs_tmrsh"},
-        [SCHEDULER_LSF] = {"lsf", "blaunch"},      {"rsh", "rsh"},
-    };
-    enum scheduler scheduler = allocation_detect(env);
+    const char *root = env_get(env, "SGE_ROOT"), *machine = env_get(env, "ARC");
+    const char *pbs = env_get(env, "PBS_EXEC"), *pbs_file = env_get(env, "PBS_CONF_FILE");
+    struct error ignored;
 
-    for (size_t i = 0; o->launcher && i < LENGTH(kinds); i++)
-        if (strcmp(o->launcher, kinds[i][0]) == 0)
-            return kinds[i][1];
-    if (o->launcher) {
+    if (scheduler == SCHEDULER_GRID_ENGINE && root && machine)
+        buf_printf(out, "%s/bin/%s", root, machine);
+    else if (scheduler == SCHEDULER_LSF && env_get(env, "LSF_BINDIR"))
+        buf_puts(out, env_get(env, "LSF_BINDIR"));
+    else if (scheduler == SCHEDULER_PBS && pbs)
+        buf_printf(out, "%s/bin", pbs);
+    else if (scheduler == SCHEDULER_PBS)
+        file_parse_lines(pbs_file ? pbs_file : "/etc/pbs.conf", take_pbs_exec, out, &ignored);
+}
+
+/* The command for the batch system's agent, or NULL if it is not installed. */
+static char *find_agent(enum scheduler scheduler, const struct strv *env)
+{
+    const char *program = agents[scheduler].program;
+    char *path = path_find(program, getenv("PATH"), NULL);
+    struct buf directory = {0};
+
+    if (path) {
+        free(path);
+        return xstrdup(program);
+    }
+    add_directory(scheduler, env, &directory);
+    path = directory.len ? path_find(program, buf_string(&directory), NULL) : NULL;
+    buf_fini(&directory);
+    return path;
+}
+
+/* Slurm sets HYDRA_BOOTSTRAP=slurm in every job from 23.11, so that says no more than the job does.
+ */
+static bool names_launcher(const struct options *o, enum scheduler scheduler)
+{
+    return o->launcher && !(scheduler == SCHEDULER_SLURM && strcmp(o->launcher, "slurm") == 0 &&
+                            getenv("HYDRA_BOOTSTRAP"));
+}
+
+/* The caller frees the result. */
+static char *default_agent(const struct options *o, const struct strv *env, struct error *err)
+{
+    enum scheduler scheduler = allocation_detect(env);
+    char *found;
+
+    if (names_launcher(o, scheduler)) {
+        for (size_t i = 0; i < LENGTH(agents); i++)
+            if (strcmp(o->launcher, agents[i].launcher) == 0)
+                return (found = find_agent((enum scheduler)i, env)) ? found
+                                                                    : xstrdup(agents[i].program);
         fail(err, "the launcher '%s' is not ssh, rsh, fork, slurm, sge, pbs or lsf", o->launcher);
         return NULL;
     }
-    if (scheduler == SCHEDULER_GRID_ENGINE && o->no_qrsh)
-        return "ssh";
-    return scheduler && is_installed(kinds[scheduler][1]) ? kinds[scheduler][1] : "ssh";
+    if (!scheduler || (scheduler == SCHEDULER_GRID_ENGINE && o->no_qrsh) ||
+        !(found = find_agent(scheduler, env)))
+        return xstrdup("ssh");
+    return found;
+}
+
+/* Slurm puts its own option in Hydra's variables, and boot/agent/slurm.c passes that one. */
+static void add_arguments(struct strv *agent, const char *arguments)
+{
+    struct strv words = {0};
+
+    strv_add_words(&words, span_of(arguments));
+    for (size_t i = 0; i < words.count; i++)
+        if (strcmp(words.v[i], SLURM_EXTERNAL_LAUNCHER) != 0)
+            strv_add(agent, words.v[i]);
+    strv_fini(&words);
 }
 
 bool plan_choose_agent(struct plan *plan, const struct strv *env, struct error *err)
@@ -46,13 +109,14 @@ bool plan_choose_agent(struct plan *plan, const struct strv *env, struct error *
         return true;
     }
 
-    const char *command = o->agent ? o->agent : default_agent(o, env, err);
+    char *command = o->agent ? xstrdup(o->agent) : default_agent(o, env, err);
     if (!command)
         return false;
     if (strchr(command, '/') && access(command, X_OK) == 0)
         strv_add(&tree->agent, command); /* whatever spaces are in it */
     else
         strv_add_words(&tree->agent, span_of(command));
+    free(command);
     if (tree->agent.count == 0)
         return fail(err, "--agent names no program");
     if (strchr(tree->agent.v[0], '/')) { /* daemons run it too, from elsewhere */
@@ -65,11 +129,17 @@ bool plan_choose_agent(struct plan *plan, const struct strv *env, struct error *
     struct span name = span_of(file_base_name(tree->agent.v[0]));
     if (span_is(name, "qrsh") && tree->agent.count == 1)
         strv_add_words(&tree->agent, SPAN("-inherit -noshell -V"));
-    tree->agent_kind = span_is(name, "srun") ? AGENT_SLURM : AGENT_SHELL;
+    tree->agent_kind = span_is(name, "srun")        ? AGENT_SLURM
+                       : span_is(name, "pbs_tmrsh") ? AGENT_PBS
+                                                    : AGENT_SHELL;
     plan->flat = o->head_only || span_among(name, "srun qrsh pbs_tmrsh blaunch");
 
     /* A scheduler's agent would choke on options that are meant for ssh. */
-    if (o->agent_arguments && (o->agent || o->launcher || span_is(name, "ssh")))
-        strv_add_words(&tree->agent, span_of(o->agent_arguments));
+    const char *hydras = env_get(env, "HYDRA_LAUNCHER_EXTRA_ARGS");
+    bool for_srun =
+        o->launcher && hydras && o->agent_arguments && strcmp(hydras, o->agent_arguments) == 0;
+    if (o->agent_arguments &&
+        (for_srun || o->agent || names_launcher(o, allocation_detect(env)) || span_is(name, "ssh")))
+        add_arguments(&tree->agent, o->agent_arguments);
     return true;
 }

@@ -5,7 +5,8 @@
 enum kind {
     OURS,
     WIRING,  /* only the launcher that serves the protocol may set it */
-    GENERIC, /* torchrun's */
+    GENERIC, /* torchrun's, which the user may override */
+    SLURM,   /* as GENERIC, but only in a Slurm job, and not in place of srun's */
 };
 
 static const struct variable {
@@ -37,6 +38,11 @@ static const struct variable {
     {"GROUP_WORLD_SIZE", FACT_NODES, GENERIC},
     {"ROLE_RANK", FACT_RANK, GENERIC},
     {"ROLE_WORLD_SIZE", FACT_SIZE, GENERIC},
+    {"SLURM_PROCID", FACT_RANK, SLURM},
+    {"SLURM_LOCALID", FACT_LOCAL_RANK, SLURM},
+    {"SLURM_NODEID", FACT_NODE_RANK, SLURM},
+    {"SLURM_NTASKS", FACT_SIZE, SLURM},
+    {"SLURM_NPROCS", FACT_SIZE, SLURM},
 };
 
 _Static_assert(LENGTH(variables) <= LENGTH(((struct rank_env *)0)->slots), "too few slots");
@@ -53,14 +59,20 @@ void env_default_master(struct strv *env, const char *address, uint16_t port)
         env_set_number(env, "MASTER_PORT", port);
 }
 
+/* muster keeps inherited numbers from its ranks, so any that a rank has are the user's, from -x.
+ * Under another launcher they can only have been inherited. */
 void rank_env_prepare(struct rank_env *e, const uint32_t facts[FACT_COUNT], bool wired)
 {
+    bool under_muster = wired || env_get(&e->env, "MUSTER_RANK");
+    bool in_slurm = wired && env_get(&e->env, "SLURM_JOB_ID");
+
     for (size_t i = 0; i < LENGTH(variables); i++) {
         const struct variable *v = &variables[i];
 
         e->slots[i] = 0;
         if (facts[v->fact] == FACT_UNKNOWN || (v->kind == WIRING && !wired) ||
-            (v->kind == GENERIC && env_get(&e->env, v->name)))
+            (v->kind == SLURM && !in_slurm) ||
+            (v->kind >= GENERIC && under_muster && env_get(&e->env, v->name)))
             continue;
         env_set_number(&e->env, v->name, facts[v->fact]);
         if (v->fact == FACT_RANK || v->fact == FACT_LOCAL_RANK)

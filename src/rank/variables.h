@@ -21,8 +21,9 @@ struct rank_env {
     size_t slots[32]; /* where each variable is, plus one; 0 if it is not ours to set */
 };
 
-/* Call once ENV is otherwise complete. WIRED adds the variables of PMI and PMIx. Generic names such
- * as RANK are left alone if the user has set them. */
+/* Call once ENV is otherwise complete. WIRED is for muster's own ranks, and adds the variables of
+ * PMI, PMIx and Slurm. Generic names such as RANK are left alone if the user has set them with -x.
+ */
 void rank_env_prepare(struct rank_env *e, const uint32_t facts[FACT_COUNT], bool wired);
 void rank_env_fill(struct rank_env *e, const uint32_t facts[FACT_COUNT]);
 

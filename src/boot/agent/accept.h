@@ -1,27 +1,32 @@
-/* Where summoned daemons call back: a parent's port, its keys, and the tickets that it has issued.
+/* Where the daemons that agents start call back: a parent's port, its keys, and its tickets.
  * A ticket is good for one host, on one attempt to start it. */
 #pragma once
 
-#include "boot/agent/script.h"
+#include "boot/agent/contact.h"
 #include "job/config.h"
 #include "job/host_info.h"
 #include "link/authenticator.h"
 
 struct ticket {
     struct attempt *attempt; /* these two are the issuer's */
-    struct guest *guest;
+    struct login_host *host;
+    uint64_t number;
     struct key key;
-    bool has_key;
+    bool has_key, confirming;
+    struct key *claims; /* the public keys that callers have claimed, the latest last */
+    size_t nclaims;
 };
 
-struct reception_ops {
+struct acceptor_ops {
     bool (*is_valid)(const struct ticket *ticket);
-    void (*outran_key)(const struct ticket *ticket); /* the call is held until the key is heard */
+    /* After these two, the call is held until the key or the confirmation is heard. */
+    void (*called_before_key)(const struct ticket *ticket);
+    void (*confirm)(struct ticket *ticket, const struct key *claimed);
     void (*admit)(const struct ticket *ticket, struct link *link);
     void (*starved)(void *ctx, int errnum);
 };
 
-struct reception {
+struct acceptor {
     const struct tree_config *config;
     struct contact contact; /* whose ticket is the last issued */
     struct key_pair pair;
@@ -29,18 +34,18 @@ struct reception {
     bool has_shared;
     struct authenticator *auth; /* NULL until it is open */
     struct table tickets;
-    const struct reception_ops *ops;
+    const struct acceptor_ops *ops;
     void *ctx;
 };
 
-void reception_init(struct reception *r, const struct tree_config *config,
-                    const struct interfaces *interfaces, const struct reception_ops *ops,
-                    void *ctx);
-void reception_fini(struct reception *r);
+void acceptor_init(struct acceptor *a, const struct tree_config *config,
+                   const struct interfaces *interfaces, const struct acceptor_ops *ops, void *ctx);
+void acceptor_fini(struct acceptor *a);
 /* Does nothing the second time. EXPECTED hosts may call at once. */
-bool reception_open(struct reception *r, struct loop *loop, size_t expected, struct error *why);
+bool acceptor_open(struct acceptor *a, struct loop *loop, size_t expected, struct error *why);
 /* Lets the host NAME call with the contact as it now stands. */
-void reception_issue(struct reception *r, const char *name, struct attempt *attempt,
-                     struct guest *guest);
+void acceptor_issue(struct acceptor *a, const char *name, struct attempt *attempt,
+                    struct login_host *host);
 /* Takes the rest of a "key" line. False unless it is news of one of ATTEMPT's tickets. */
-bool reception_hear_key(struct reception *r, const struct attempt *attempt, struct span line);
+bool acceptor_hear_key(struct acceptor *a, const struct attempt *attempt, struct span line);
+void acceptor_hear_confirmation(struct acceptor *a, struct ticket *ticket, bool confirmed);

@@ -33,12 +33,16 @@ void commands_init(struct commands *c, const struct tree_config *config)
             path_find(config->agent.v[0], config->agent_search_path, config->agent_directory);
     c->agent_error = errno;
 
-    /* srun and qrsh export all of it. The others would override what we ask of srun. */
-    for (char **entry = environ; *entry; entry++)
-        if (!span_among(env_name(*entry),
-                        "MUSTER_SECRET SLURM_NTASKS_PER_* SLURM_DISTRIBUTION SLURM_HOSTFILE "
-                        "SLURM_LABELIO SLURM_STD*MODE"))
-            strv_add(&c->env, *entry);
+    /* The batch systems' agents export all of it. */
+    struct strv ours = strv_view(environ), allowed = {0};
+    if (config->agent_kind == AGENT_SLURM)
+        slurm_step_environment(&ours, &allowed);
+    else
+        strv_add_all(&allowed, environ);
+    for (size_t i = 0; i < allowed.count; i++)
+        if (!span_is(env_name(allowed.v[i]), "MUSTER_SECRET"))
+            strv_add(&c->env, allowed.v[i]);
+    strv_fini(&allowed);
     env_set(&c->env, "SSH_ASKPASS_REQUIRE", "never");
 }
 
@@ -52,48 +56,35 @@ void commands_fini(struct commands *c)
 
 enum method command_first_method(const struct tree_config *config)
 {
-    if (config->remote_path)
+    if (config->remote_path || config->agent_kind == AGENT_PBS)
         return METHOD_DIRECT;
     /* One step cannot be tried again for just the hosts whose muster is of another build. */
     return config->agent_kind == AGENT_SLURM ? METHOD_COPY : METHOD_LOOK;
 }
 
-static void add_step(const struct strv *hosts, struct strv *argv)
-{
-    struct buf list = {0};
-
-    strv_add_words(argv,
-                   SPAN("--overlap --mpi=none --ntasks-per-node=1 --cpu-bind=none --export=ALL "
-                        "--kill-on-bad-exit=0 --wait=0 --input=all --job-name=musterd"));
-    strv_add_take(argv, xformat("--nodes=%zu", hosts->count));
-    strv_add_take(argv, xformat("--ntasks=%zu", hosts->count));
-    buf_puts(&list, "--nodelist=");
-    strv_join(hosts, ",", &list);
-    strv_add(argv, buf_string(&list));
-    buf_fini(&list);
-}
-
-static bool add_direct(const struct tree_config *config, struct strv *argv, struct error *err)
+static bool add_direct(const struct tree_config *config, const struct contact *contact,
+                       struct strv *argv, struct error *err)
 {
     const char *path = config->remote_path;
 
     if (!path && config->own_path_is_safe && text_is_plain(config->own_path))
         path = config->own_path;
     if (!path) {
-        fail(err,
-             "%s ran no script, as if it had no stdin or no sh, and %s is not a path that is "
-             "safe to run unseen",
-             config->agent.v[0], config->own_path ? config->own_path : "this muster's");
+        fail(err, "%s %s, and %s is not a path that is safe to run unseen", config->agent.v[0],
+             config->agent_kind == AGENT_PBS ? "has no stdin to copy muster through"
+                                             : "ran no script, as if it had no stdin or no sh",
+             config->own_path ? config->own_path : "this muster's");
         return hint(err, "install muster there, and name it with --remote-path");
     }
-    strv_add_all(argv, config->daemon_wrapper.v);
+    if (contact->kind != CONTACT_CONFIRM)
+        strv_add_all(argv, config->daemon_wrapper.v);
     strv_add(argv, path);
     return true;
 }
 
 bool command_build(const struct commands *c, enum method method, const struct strv *hosts,
-                   const struct contact *contact, struct strv *argv, struct buf *script,
-                   struct error *err)
+                   const struct slurm_step *step, const struct contact *contact, struct strv *argv,
+                   struct buf *script, struct error *err)
 {
     const struct tree_config *config = c->config;
     struct strv words = {0};
@@ -105,10 +96,10 @@ bool command_build(const struct commands *c, enum method method, const struct st
     }
     strv_add_all(argv, config->agent.v);
     if (config->agent_kind == AGENT_SLURM)
-        add_step(hosts, argv);
+        slurm_step_arguments(step, hosts, argv);
     else
         strv_add(argv, hosts->v[0]);
-    if (method == METHOD_DIRECT && !add_direct(config, argv, err))
+    if (method == METHOD_DIRECT && !add_direct(config, contact, argv, err))
         return false;
 
     contact_words(contact, &words);

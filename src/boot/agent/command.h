@@ -2,6 +2,7 @@
 #pragma once
 
 #include "boot/agent/script.h"
+#include "boot/agent/slurm.h"
 #include "job/config.h"
 
 enum method {
@@ -23,7 +24,7 @@ void commands_init(struct commands *c, const struct tree_config *config);
 void commands_fini(struct commands *c);
 
 enum method command_first_method(const struct tree_config *config);
-/* SCRIPT is for the agent's stdin. There are several HOSTS only for srun. */
+/* SCRIPT is for the agent's stdin. Only srun has several HOSTS, and a STEP. */
 bool command_build(const struct commands *c, enum method method, const struct strv *hosts,
-                   const struct contact *contact, struct strv *argv, struct buf *script,
-                   struct error *err);
+                   const struct slurm_step *step, const struct contact *contact, struct strv *argv,
+                   struct buf *script, struct error *err);

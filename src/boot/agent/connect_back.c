@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "boot/agent/confirm.h"
 #include "boot/greeting.h"
 #include "link/dial.h"
 
@@ -16,8 +18,10 @@ enum { UNCONNECTED_MS = 1000, UNANSWERED_MS = 5000 };
 struct caller {
     struct loop *loop;
     const struct contact *contact;
+    enum contact_kind kind;
     struct noise_hello hello;
     struct key key;
+    int claim; /* what a confirmation looks for, or -1 */
     struct dial *dial;
     struct timer fallback, deadline;
     bool waited, tried_pipes, over;
@@ -42,7 +46,7 @@ static void answered(void *ctx, struct link *link, struct span frame)
 
 static bool try_pipes(struct caller *c)
 {
-    if (c->tried_pipes || c->contact->for_step)
+    if (c->tried_pipes || c->kind != CONTACT_PIPES)
         return false;
     c->tried_pipes = true;
     file_write_all(STDOUT_FILENO, SPAN(SCRIPT_MARK " stdio\n"));
@@ -86,36 +90,62 @@ static void signalled(void *ctx, int number)
         stop(ctx);
 }
 
-static void choose_key(struct caller *c)
+static void print_key(uint64_t ticket, const struct key *public)
 {
-    const char *path = c->contact->key_path, *step_host = getenv("SLURMD_NODENAME");
     struct buf line = {0};
-    struct key_pair pair;
-    struct error unusable;
 
-    if (c->contact->for_step)
-        c->hello.ticket = contact_ticket_for(c->hello.ticket, step_host ? step_host : "");
-    key_pair_generate(&pair);
-    buf_printf(&line, SCRIPT_MARK " key %" PRIu64 " ", c->hello.ticket);
-    buf_hex(&line, BYTES_OF(pair.public));
+    buf_printf(&line, SCRIPT_MARK " key %" PRIu64 " ", ticket);
+    buf_hex(&line, BYTES_OF(*public));
     buf_u8(&line, '\n');
     file_write_all(STDOUT_FILENO, buf_span(&line));
     buf_fini(&line);
+}
+
+static void choose_key(struct caller *c)
+{
+    const char *path = c->contact->key_path, *step_host = getenv("SLURMD_NODENAME");
+    bool silent = c->kind == CONTACT_SILENT;
+    struct key_pair pair;
+    struct error unusable;
+
+    if (c->kind == CONTACT_STEP)
+        c->hello.ticket = contact_ticket_for(c->hello.ticket, step_host ? step_host : "");
+    key_pair_generate(&pair);
+    if (!silent)
+        print_key(c->hello.ticket, &pair.public);
 
     bool shared = path && key_load(strcmp(path, CONTACT_SECRET) ? path : NULL, &c->key, &unusable);
-    c->hello.mode = shared ? MODE_AGENT_KEYED : MODE_AGENT;
+    c->hello.mode = shared ? MODE_AGENT_KEYED : silent ? MODE_AGENT_CLAIMED : MODE_AGENT;
     if (!shared)
         c->over = !key_agree(&pair, &c->contact->parent_key, &c->key);
+    if (c->hello.mode == MODE_AGENT_CLAIMED) {
+        c->hello.claimed = pair.public;
+        c->claim = confirm_offer(&c->hello);
+    }
     key_wipe(&pair.secret);
 }
 
-struct link *connect_back(struct loop *loop, const struct contact *contact, struct host_info *facts,
+/* PBS gives its tasks /dev/null for stdin. Anything else is a site's own agent under that name. */
+static enum contact_kind actual_kind(const struct contact *contact)
+{
+    struct stat input;
+
+    return contact->kind == CONTACT_SILENT && fstat(STDIN_FILENO, &input) == 0 &&
+                   !S_ISCHR(input.st_mode)
+               ? CONTACT_PIPES
+               : contact->kind;
+}
+
+struct link *connect_back(struct loop *loop, const struct contact *contact, struct host_info *info,
                           struct error *err)
 {
     static const struct dial_ops ops = {codec, answered, failed};
-    struct caller c = {loop, contact, contact->hello, .err = err};
+    struct caller c = {loop,           contact,     actual_kind(contact),
+                       contact->hello, .claim = -1, .err = err};
     struct buf greeting = {0};
 
+    if (contact->kind == CONTACT_CONFIRM)
+        _exit(confirm_check(&contact->hello));
     fail(err, "no address answered on port %u", contact->port);
     choose_key(&c);
     greeting_encode((struct greeting){0}, &greeting);
@@ -130,10 +160,12 @@ struct link *connect_back(struct loop *loop, const struct contact *contact, stru
     loop_on_signal(loop, NULL, NULL);
     timer_stop(&c.fallback);
     timer_stop(&c.deadline);
-    dial_results(c.dial, &facts->reached, &facts->unreached);
+    dial_results(c.dial, &info->reached, &info->unreached);
     dial_free(c.dial);
     buf_fini(&greeting);
     key_wipe(&c.key);
+    if (c.claim >= 0)
+        close(c.claim);
     if (!c.link)
         fail_at(err, "the daemon cannot reach its parent: ");
     return c.link;

@@ -5,7 +5,7 @@
 #include "job/host_info.h"
 #include "link/link.h"
 
-/* Turns the loop until the parent has committed to a link, and returns that, detached. FACTS learns
+/* Turns the loop until the parent has committed to a link, and returns that, detached. INFO learns
  * which addresses were reached. NULL if there is no commit. */
-struct link *connect_back(struct loop *loop, const struct contact *contact, struct host_info *facts,
+struct link *connect_back(struct loop *loop, const struct contact *contact, struct host_info *info,
                           struct error *err);

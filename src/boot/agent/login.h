@@ -1,6 +1,5 @@
-/* The parent's side of getting daemons on hosts through an agent. For each host it tries in turn an
- * installed muster, a copy of itself, and a direct command, under one deadline; and it commits to
- * the first link that authenticates. */
+/* The parent's side of getting daemons on hosts through an agent: a queue of hosts, of which as
+ * many as the fan-out are being logged in to at a time. */
 #pragma once
 
 #include "boot/greeting.h"
@@ -14,11 +13,11 @@ struct logins *logins_new(struct loop *loop, const struct tree_config *config,
 void logins_free(struct logins *l);
 
 /* NAME is borrowed. The deadline runs from the host's turn; 0 is none. */
-void logins_add(struct logins *l, uint32_t host, const char *name, uint32_t patience_ms);
+void logins_add(struct logins *l, uint32_t number, const char *name, uint32_t patience_ms);
 /* Gives up on the hosts that have not arrived, without a word. */
 void logins_cancel(struct logins *l);
 /* The host's link is closed: its agent should now exit, and is killed if it lingers. */
-void logins_release(struct logins *l, uint32_t host);
+void logins_release(struct logins *l, uint32_t number);
 
 bool logins_are_over(const struct logins *l); /* no login is under way, and no agent runs */
-const char *logins_last_words(struct logins *l, uint32_t host);
+const char *logins_last_words(struct logins *l, uint32_t number);

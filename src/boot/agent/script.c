@@ -1,65 +1,7 @@
 #include "boot/agent/script.h"
 
-#include <sodium.h>
-
 #include "base/text.h"
-#include "base/version.h"
-
-void contact_fini(struct contact *s)
-{
-    addresses_fini(&s->addresses);
-    free(s->key_path);
-}
-
-void contact_words(const struct contact *s, struct strv *words)
-{
-    struct buf bytes = {0}, word = {0};
-
-    buf_add(&bytes, BYTES_OF(s->hello.job));
-    buf_u64(&bytes, s->hello.ticket);
-    buf_add(&bytes, BYTES_OF(s->parent_key));
-    addresses_encode(&s->addresses, &bytes);
-    buf_u16(&bytes, s->port);
-    buf_u32(&bytes, s->patience_ms);
-    buf_text(&bytes, s->key_path);
-    buf_u8(&bytes, s->for_step);
-    buf_puts(&word, "--parent=");
-    buf_hex(&word, buf_span(&bytes));
-
-    strv_add(words, "--as=daemon");
-    strv_add_take(words, xformat("--build=%s", muster_build));
-    strv_add(words, buf_string(&word));
-    buf_fini(&bytes);
-    buf_fini(&word);
-}
-
-bool contact_parse(struct contact *s, const char *hex)
-{
-    struct span text = span_of(hex);
-    char *bytes = xcalloc(text.len / 2, 1);
-    struct reader r = reader_of((struct span){bytes, text.len / 2});
-
-    reader_require(&r, hex_decode(text, bytes, text.len / 2));
-    reader_copy(&r, s->hello.job, sizeof s->hello.job);
-    s->hello.ticket = reader_u64(&r);
-    reader_copy(&r, &s->parent_key, sizeof s->parent_key);
-    addresses_decode(&s->addresses, &r);
-    s->port = reader_u16(&r);
-    s->patience_ms = reader_u32(&r);
-    s->key_path = reader_optional(&r);
-    s->for_step = reader_u8(&r);
-    free(bytes);
-    return reader_done(&r);
-}
-
-uint64_t contact_ticket_for(uint64_t ticket, const char *step_host)
-{
-    struct key hash;
-    struct reader r = reader_of(BYTES_OF(hash));
-
-    crypto_hash_sha256(hash.bytes, (const uint8_t *)step_host, span_of(step_host).len);
-    return ticket ^ reader_u64(&r);
-}
+#include "link/key.h"
 
 /* The file is opened once, and that descriptor is both checked and run, so nobody can swap it. In
  * the usual case this forks nothing. */

@@ -1,0 +1,189 @@
+#include "rank/site_files.h"
+
+#include <string.h>
+
+#include "base/elf.h"
+#include "base/env.h"
+#include "base/file.h"
+#include "base/path.h"
+
+enum { SITE_FILE_MAX = 1 << 20 };
+
+struct search {
+    const char *directory;
+    const struct strv *env;
+    struct strv libraries; /* names and paths in turn */
+    struct strv *names;
+};
+
+/* All three have lines of NAME = VALUE. Open MPI's may also hold "--mca NAME VALUE" and
+ * "-x NAME=VALUE", several to a line. */
+void site_files_parse(struct span text, const char *prefix, struct strv *names)
+{
+    span_skip(&text, "\xef\xbb\xbf");
+    while (text.len) {
+        struct span whole = span_cut(&text, '\n'), line = span_trim(span_cut(&whole, '#'));
+
+        if (line.len && line.ptr[0] != '-' && line.ptr[0] != ';' && span_has(line, '=')) {
+            struct span name = span_trim(span_cut(&line, '='));
+
+            strv_add_take(names, xformat("%s%.*s", prefix, SPAN_ARG(name)));
+            continue;
+        }
+        while (line.len && line.ptr[0] == '-') {
+            struct span option = span_word(&line), name = span_word(&line);
+            bool is_parameter = span_among(option, "-mca --mca");
+
+            name = span_cut(&name, '=');
+            strv_add_take(names, xformat("%s%.*s", is_parameter ? prefix : "", SPAN_ARG(name)));
+            if (is_parameter)
+                span_word(&line);
+            line = span_trim(line);
+        }
+    }
+}
+
+/* Reads the file PLACE REST, unless PLACE is NULL. */
+static void read_file(struct search *s, const char *prefix, const char *place, const char *rest)
+{
+    if (!place)
+        return;
+
+    char *joined = xformat("%s%s", place, rest), *path = file_resolve(s->directory, joined);
+    struct buf text = {0};
+
+    if (file_read(path, SITE_FILE_MAX, &text))
+        site_files_parse(buf_span(&text), prefix, s->names);
+    buf_fini(&text);
+    free(joined);
+    free(path);
+}
+
+/* /opt/x for /opt/x/lib/libmpi.so or /opt/x/bin/mpicc, whatever links lead there; and /usr for
+ * /usr/lib/x86_64-linux-gnu/libmpi.so. NULL if there is no such file. */
+static char *prefix_of(const char *file)
+{
+    char *path = file ? realpath(file, NULL) : NULL, *slash;
+
+    for (int level = 0; path && level < 2 && (slash = strrchr(path, '/')); level++)
+        *slash = '\0';
+    if (path && span_among(span_of(path), "/usr/lib /usr/lib64"))
+        path[strlen("/usr")] = '\0';
+    return path;
+}
+
+/* A script, or Python, does not show its libraries. The one that the environment leads to is then
+ * the likeliest: a module or a conda environment puts its TOOL first in PATH. */
+static char *find_prefix(const struct search *s, const char *library, const char *tool)
+{
+    const char *list = env_get(s->env, "LD_LIBRARY_PATH");
+    char *prefix = NULL, *path;
+
+    for (size_t i = 0; i + 1 < s->libraries.count; i += 2)
+        if (strncmp(s->libraries.v[i], library, strlen(library)) == 0)
+            return prefix_of(s->libraries.v[i + 1]);
+    for (struct span rest = span_of(list ? list : ""); !prefix && rest.len;) {
+        struct span place = span_cut(&rest, ':');
+
+        path = xformat("%.*s/%s", SPAN_ARG(place), library);
+        prefix = prefix_of(path);
+        free(path);
+    }
+    if (!prefix) {
+        path = path_find(tool, env_get(s->env, "PATH"), s->directory);
+        prefix = prefix_of(path);
+        free(path);
+    }
+    return prefix;
+}
+
+/* The caller frees the result, which may be NULL. */
+static char *open_mpi_directory(const struct search *s)
+{
+    const char *named = env_get(s->env, "OPAL_SYSCONFDIR"), *moved = env_get(s->env, "OPAL_PREFIX");
+
+    if (named)
+        return xstrdup(named);
+
+    char *prefix = moved ? xstrdup(moved) : find_prefix(s, "libopen-pal.so", "ompi_info");
+    char *directory = !prefix                       ? NULL
+                      : strcmp(prefix, "/usr") == 0 ? xstrdup("/etc/openmpi")
+                                                    : xformat("%s/etc", prefix);
+    free(prefix);
+    return directory;
+}
+
+static void read_open_mpi_list(struct search *s, const char *list)
+{
+    for (struct span rest = span_of(list ? list : ""); rest.len;) {
+        for (struct span part = span_cut(&rest, ','); part.len;) {
+            char *path = span_dup(span_cut(&part, ':'));
+
+            read_file(s, "OMPI_MCA_", path, "");
+            free(path);
+        }
+    }
+}
+
+static void read_open_mpi(struct search *s)
+{
+    const char *instead = env_get(s->env, "OMPI_MCA_mca_base_param_files");
+    char *directory = open_mpi_directory(s);
+
+    if (!instead)
+        instead = env_get(s->env, "OMPI_MCA_mca_param_files");
+    read_open_mpi_list(s, instead);
+    read_open_mpi_list(s, env_get(s->env, "OMPI_MCA_mca_base_param_file_prefix"));
+    read_open_mpi_list(s, env_get(s->env, "OMPI_MCA_mca_base_envar_file_prefix"));
+    if (!instead) {
+        read_file(s, "OMPI_MCA_", env_get(s->env, "HOME"), "/.openmpi/mca-params.conf");
+        read_file(s, "OMPI_MCA_", directory, "/openmpi-mca-params.conf");
+    }
+    read_file(s, "OMPI_MCA_", directory, "/openmpi-mca-params-override.conf");
+    free(directory);
+}
+
+static void read_ucx(struct search *s)
+{
+    char *prefix = find_prefix(s, "libucs.so", "ucx_info");
+
+    read_file(s, "", "/etc/ucx", "/ucx.conf");
+    read_file(s, "", prefix, "/etc/ucx.conf");
+    read_file(s, "", prefix, "/etc/ucx/ucx.conf");
+    read_file(s, "", env_get(s->env, "HOME"), "/ucx.conf");
+    read_file(s, "", env_get(s->env, "UCX_CONFIG_DIR"), "/ucx.conf");
+    read_file(s, "", ".", "/ucx.conf");
+    free(prefix);
+}
+
+/* AMD's RCCL takes the same settings from files of its own name. */
+static void read_nccl(struct search *s)
+{
+    const char *named = env_get(s->env, "NCCL_CONF_FILE"), *home = env_get(s->env, "HOME");
+
+    if (named && *named) {
+        read_file(s, "", named, "");
+    } else {
+        read_file(s, "", home, "/.nccl.conf");
+        read_file(s, "", home, "/.rccl.conf");
+    }
+    read_file(s, "", "/etc", "/nccl.conf");
+    read_file(s, "", "/etc", "/rccl.conf");
+}
+
+void site_files_read(const char *program, const char *directory, const struct strv *env,
+                     struct strv *names)
+{
+    struct search s = {directory, env, .names = names};
+    struct strv missing = {0};
+    struct elf elf = {0};
+
+    if (program && elf_read(program, &elf))
+        elf_list_libraries(&elf, program, env->v, &s.libraries, &missing);
+    read_open_mpi(&s);
+    read_ucx(&s);
+    read_nccl(&s);
+    elf_fini(&elf);
+    strv_fini(&missing);
+    strv_fini(&s.libraries);
+}
