@@ -134,7 +134,7 @@ void authenticator_free(struct authenticator *auth)
     free(auth);
 }
 
-void authenticator_poke(struct authenticator *auth)
+void authenticator_retry_keys(struct authenticator *auth)
 {
     for (struct caller *c = auth->callers; c; c = c->next)
         if (link_codec(c->link)->plausible && !link_codec(c->link)->ready)

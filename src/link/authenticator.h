@@ -24,4 +24,4 @@ void authenticator_free(struct authenticator *auth);
 /* A caller that comes over a pair of pipes, of which EARLY has been read already. */
 void authenticator_add_take(struct authenticator *auth, int input, int output, struct span early);
 /* Has the callers whose keys were LOOKUP_LATER try again. */
-void authenticator_poke(struct authenticator *auth);
+void authenticator_retry_keys(struct authenticator *auth);

@@ -7,9 +7,9 @@
 #include "link/net.h"
 
 /* Once one address has answered, how much longer the others get to show that they connect. */
-enum { STRAGGLER_MS = 200 };
+enum { OTHER_ROUTES_MS = 200 };
 
-struct way {
+struct route {
     struct dial *dial;
     struct address address; /* none for pipes */
     struct watch connecting;
@@ -19,7 +19,7 @@ struct way {
 
 struct dial {
     struct loop *loop;
-    struct way *ways; /* with a spare one at the end, for pipes */
+    struct route *routes; /* with a spare one at the end, for pipes */
     size_t count;
     uint16_t port;
     struct buf greeting, answer;
@@ -49,13 +49,13 @@ static void finish(void *ctx)
 
 static void check_settled(struct dial *dial)
 {
-    for (const struct way *w = dial->ways; w <= dial->ways + dial->count; w++)
+    for (const struct route *w = dial->routes; w <= dial->routes + dial->count; w++)
         if (w->connecting.loop || (w->link && !dial->winner))
             return;
     timer_start(&dial->timer, dial->loop, 0, finish, dial);
 }
 
-static void way_failed(struct way *w, const struct error *why, bool refused)
+static void route_failed(struct route *w, const struct error *why, bool refused)
 {
     struct dial *dial = w->dial;
 
@@ -69,41 +69,41 @@ static void way_failed(struct way *w, const struct error *why, bool refused)
     w->link = NULL;
 }
 
-static void connect_failed(struct way *w, int errnum)
+static void connect_failed(struct route *w, int errnum)
 {
     struct error why;
 
     fail(&why, "cannot connect to %s port %u: %s", address_format(&w->address).text, w->dial->port,
          explain(errnum));
-    way_failed(w, &why, false);
+    route_failed(w, &why, false);
 }
 
 static void closed(void *ctx, const struct error *why, bool refused)
 {
-    struct way *w = ctx;
+    struct route *w = ctx;
 
-    way_failed(w, why, refused);
+    route_failed(w, why, refused);
     check_settled(w->dial);
 }
 
 static void first_frame(void *ctx, struct span frame)
 {
-    struct way *won = ctx;
+    struct route *won = ctx;
     struct dial *dial = won->dial;
 
     buf_add(&dial->answer, frame);
     link_detach(won->link);
     dial->winner = won->link;
     won->link = NULL;
-    for (struct way *w = dial->ways; w <= dial->ways + dial->count; w++) {
+    for (struct route *w = dial->routes; w <= dial->routes + dial->count; w++) {
         link_free(w->link);
         w->link = NULL;
     }
-    timer_start(&dial->timer, dial->loop, STRAGGLER_MS, finish, dial);
+    timer_start(&dial->timer, dial->loop, OTHER_ROUTES_MS, finish, dial);
     check_settled(dial);
 }
 
-static void greet(struct way *w, int input, int output)
+static void greet(struct route *w, int input, int output)
 {
     static const struct link_ops ops = {first_frame, closed};
     struct dial *dial = w->dial;
@@ -115,7 +115,7 @@ static void greet(struct way *w, int input, int output)
 
 static void connected(void *ctx)
 {
-    struct way *w = ctx;
+    struct route *w = ctx;
     int error = net_connect_error(w->connecting.fd);
 
     w->reached = error == 0;
@@ -138,14 +138,14 @@ struct dial *dial_new(struct loop *loop, const struct addresses *to, uint16_t po
     struct dial *dial = NEW(struct dial);
 
     *dial = (struct dial){.loop = loop, .count = to->count, .port = port, .ops = ops, .ctx = ctx};
-    dial->ways = xcalloc(to->count + 1, sizeof *dial->ways);
+    dial->routes = xcalloc(to->count + 1, sizeof *dial->routes);
     buf_add(&dial->greeting, greeting);
     fail(&dial->why, "there is no address to call");
     for (size_t i = 0; i < to->count; i++) {
-        struct way *w = &dial->ways[i];
+        struct route *w = &dial->routes[i];
         int fd = net_connect(&to->v[i], port);
 
-        *w = (struct way){.dial = dial, .address = to->v[i]};
+        *w = (struct route){.dial = dial, .address = to->v[i]};
         if (fd < 0)
             connect_failed(w, errno);
         else
@@ -157,7 +157,7 @@ struct dial *dial_new(struct loop *loop, const struct addresses *to, uint16_t po
 
 void dial_add_take(struct dial *dial, int input, int output)
 {
-    struct way *w = &dial->ways[dial->count];
+    struct route *w = &dial->routes[dial->count];
 
     w->dial = dial;
     if (dial->winner) {
@@ -171,7 +171,7 @@ void dial_add_take(struct dial *dial, int input, int output)
 
 void dial_results(const struct dial *dial, struct addresses *reached, struct addresses *unreached)
 {
-    for (const struct way *w = dial->ways; w < dial->ways + dial->count; w++)
+    for (const struct route *w = dial->routes; w < dial->routes + dial->count; w++)
         addresses_add(w->reached ? reached : unreached, &w->address);
 }
 
@@ -179,7 +179,7 @@ void dial_free(struct dial *dial)
 {
     if (!dial)
         return;
-    for (struct way *w = dial->ways; w <= dial->ways + dial->count; w++) {
+    for (struct route *w = dial->routes; w <= dial->routes + dial->count; w++) {
         watch_close(&w->connecting);
         link_free(w->link);
     }
@@ -187,6 +187,6 @@ void dial_free(struct dial *dial)
     link_free(dial->winner);
     buf_fini(&dial->greeting);
     buf_fini(&dial->answer);
-    free(dial->ways);
+    free(dial->routes);
     free(dial);
 }

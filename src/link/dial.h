@@ -8,7 +8,7 @@ struct dial_ops {
     struct codec *(*codec)(void *ctx);
     /* LINK is detached, and now the callee's. FRAME is the peer's first. */
     void (*answered)(void *ctx, struct link *link, struct span frame);
-    /* Every way has failed. REFUSED says that calling again will not help. */
+    /* Every route has failed. REFUSED says that calling again will not help. */
     void (*failed)(void *ctx, const struct error *why, bool refused);
 };
 

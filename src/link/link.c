@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 enum {
-    SMALL_READ = 4096, /* all that a stranger, or a quiet link, gets to fill */
+    SMALL_READ = 4096, /* for a link that is quiet, or has yet to authenticate */
     LARGE_READ = 256 * 1024,
 };
 
@@ -20,7 +20,7 @@ struct link {
 
     struct loop *loop;
     struct watch reading, writing;
-    struct timer poked;
+    struct timer read_again;
     const struct link_ops *ops;
     void *ctx;
     bool *interrupted; /* tells the caller of a callback that the link is no longer its own */
@@ -43,7 +43,7 @@ void link_detach(struct link *link)
 {
     watch_release(&link->reading);
     watch_release(&link->writing);
-    timer_stop(&link->poked);
+    timer_stop(&link->read_again);
     if (link->interrupted)
         *link->interrupted = true;
     link->interrupted = NULL;
@@ -129,7 +129,7 @@ static void readable(void *ctx)
 
     if (count == (ssize_t)link->read_size && link->trusted)
         link->read_size = MIN(4 * link->read_size, LARGE_READ);
-    if (count > 0 || (count < 0 && errno == EAGAIN) || timer_running(&link->poked)) {
+    if (count > 0 || (count < 0 && errno == EAGAIN) || timer_running(&link->read_again)) {
         take_frames(link);
         return;
     }
@@ -145,7 +145,7 @@ static void writable(void *ctx)
 void link_poke(struct link *link, struct span bytes)
 {
     buf_add(&link->in, bytes);
-    timer_start(&link->poked, link->loop, 0, take_frames, link);
+    timer_start(&link->read_again, link->loop, 0, take_frames, link);
 }
 
 void link_attach(struct link *link, struct loop *loop, const struct link_ops *ops, void *ctx)
@@ -158,8 +158,8 @@ void link_attach(struct link *link, struct loop *loop, const struct link_ops *op
     if (!link_is_socket(link))
         watch_take(&link->writing, loop, link->output, 0, writable, link);
     /* What cannot be watched is /dev/null or a file, and reading it shows that it is no link. */
-    timer_start(&link->poked, loop, 0, watch_set(&link->reading, POLLIN) ? take_frames : readable,
-                link);
+    timer_start(&link->read_again, loop, 0,
+                watch_set(&link->reading, POLLIN) ? take_frames : readable, link);
 }
 
 void link_send(struct link *link, struct span head, struct span body)

@@ -35,7 +35,7 @@ struct noise_hello {
 
 enum noise_lookup {
     LOOKUP_FOUND,
-    LOOKUP_LATER, /* asked again whenever the link is poked */
+    LOOKUP_LATER, /* asked again whenever the link reads */
     LOOKUP_UNKNOWN,
 };
 

@@ -24,4 +24,5 @@ int test_link(void);
 int test_pmi(void);
 int test_properties(void);
 int test_affinity(void);
+int test_sites(void);
 int test_tree(void);

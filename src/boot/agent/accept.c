@@ -82,7 +82,7 @@ bool acceptor_hear_key(struct acceptor *a, const struct attempt *attempt, struct
         !hex_decode(span_word(&line), &theirs, sizeof theirs))
         return false;
     ticket->has_key = key_agree(&a->pair, &theirs, &ticket->key);
-    authenticator_poke(a->auth);
+    authenticator_retry_keys(a->auth);
     return true;
 }
 
@@ -91,7 +91,7 @@ void acceptor_hear_confirmation(struct acceptor *a, struct ticket *ticket, bool 
     ticket->confirming = false;
     if (confirmed)
         ticket->has_key = key_agree(&a->pair, &ticket->claims[ticket->nclaims - 1], &ticket->key);
-    authenticator_poke(a->auth);
+    authenticator_retry_keys(a->auth);
 }
 
 /* Claims are put to the agent one at a time, and each only once. */

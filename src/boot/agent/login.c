@@ -18,7 +18,7 @@ struct slurm_query {
 };
 
 struct logins {
-    struct login_context context; /* first, so that it leads back here */
+    struct login_context context; /* first: a pointer to it is one to the whole */
     struct slurm_steps steps;
     struct slurm_query *query; /* no login starts while there is one */
 

@@ -9,12 +9,12 @@
 #include "link/net.h"
 #include "link/noise.h"
 
-enum { NAMES_SHOWN = 8, STRANGERS_REPORTED = 5 };
+enum { NAMES_SHOWN = 8, REFUSALS_REPORTED = 5 };
 
-struct affinity {
-    struct list_link in_lobby;
-    struct join_server *lobby;
-    struct joiner guest;
+struct member {
+    struct list_link in_server;
+    struct join_server *server;
+    struct joiner joiner;
     uint32_t node_rank;
     struct address from;
 };
@@ -23,35 +23,35 @@ struct join_server {
     struct loop *loop;
     const struct join *join;
     struct authenticator *auth;
-    struct list seats;
-    struct affinity **numbered; /* by node */
+    struct list members;
+    struct member **numbered; /* by node */
     bool open, may_reopen;
-    unsigned strangers;
+    unsigned refusals;
 };
 
-static struct link *vacate(struct affinity *seat)
+static struct link *remove_member(struct member *member)
 {
-    struct link *link = seat->guest.link;
+    struct link *link = member->joiner.link;
 
-    if (seat->node_rank != NO_RANK)
-        seat->lobby->numbered[seat->node_rank] = NULL;
-    list_remove(&seat->lobby->seats, &seat->in_lobby);
-    free(seat->guest.name);
-    free(seat);
+    if (member->node_rank != NO_RANK)
+        member->server->numbered[member->node_rank] = NULL;
+    list_remove(&member->server->members, &member->in_server);
+    free(member->joiner.name);
+    free(member);
     return link;
 }
 
-static void left(void *ctx, const struct error *why, bool refused)
+static void member_left(void *ctx, const struct error *why, bool refused)
 {
-    trace("%s left before the start", ((struct affinity *)ctx)->guest.name);
-    link_free(vacate(ctx));
+    trace("%s left before the start", ((struct member *)ctx)->joiner.name);
+    link_free(remove_member(ctx));
 }
 
 static void ignore(void *ctx, struct span frame)
 {
 }
 
-static bool agrees(const struct join *join, const struct greeting *g, struct error *why)
+static bool matches_job(const struct join *join, const struct greeting *g, struct error *why)
 {
     if (!span_is(g->job_id, join->job_id))
         return fail(why, "%.*s has --job-id '%.*s', and node 0 has '%s'", SPAN_ARG(g->name),
@@ -64,17 +64,17 @@ static bool agrees(const struct join *join, const struct greeting *g, struct err
     return g->slots <= MAX_RANKS || fail(why, "%.*s has too many slots", SPAN_ARG(g->name));
 }
 
-/* The seat of an earlier incarnation, which may have died without a word. */
-static struct affinity *predecessor(const struct join_server *lobby, const struct greeting *g,
-                                    const struct address *from)
+/* The member that an earlier process for the same node became. It may have died unnoticed. */
+static struct member *predecessor(const struct join_server *server, const struct greeting *g,
+                                  const struct address *from)
 {
     if (g->node_rank != NO_RANK)
-        return lobby->numbered[g->node_rank];
-    for (struct list_link *at = lobby->seats.first; at; at = at->next) {
-        struct affinity *seat = LIST_ITEM(at, struct affinity, in_lobby);
+        return server->numbered[g->node_rank];
+    for (struct list_link *at = server->members.first; at; at = at->next) {
+        struct member *member = LIST_ITEM(at, struct member, in_server);
 
-        if (span_is(g->name, seat->guest.name) && !address_equal(from, &seat->from))
-            return seat;
+        if (span_is(g->name, member->joiner.name) && !address_equal(from, &member->from))
+            return member;
     }
     return NULL;
 }
@@ -87,46 +87,46 @@ static void refuse(struct link *link, const struct error *why)
 
 static void admit(void *ctx, struct link *link, struct span frame)
 {
-    static const struct link_ops ops = {ignore, left};
-    struct join_server *lobby = ctx;
+    static const struct link_ops ops = {ignore, member_left};
+    struct join_server *server = ctx;
     struct address from = net_remote_end(link_fd(link), NULL);
     struct greeting g;
     struct error why;
 
-    if (!greeting_decode(&g, frame, &why) || !agrees(lobby->join, &g, &why)) {
+    if (!greeting_decode(&g, frame, &why) || !matches_job(server->join, &g, &why)) {
         refuse(link, &why);
         return;
     }
 
-    struct affinity *seat = predecessor(lobby, &g, &from);
-    if (seat) {
+    struct member *member = predecessor(server, &g, &from);
+    if (member) {
         fail(&why, "%.*s has taken this host's place", SPAN_ARG(g.name));
-        verdict_send_last(vacate(seat), VERDICT_REFUSED, &why);
+        verdict_send_last(remove_member(member), VERDICT_REFUSED, &why);
     }
-    if (!lobby->open || join_server_is_full(lobby)) {
-        fail(&why, "the job has already started, with all its %u hosts", lobby->join->nodes);
-        if (lobby->may_reopen)
+    if (!server->open || join_server_is_full(server)) {
+        fail(&why, "the job has already started, with all its %u hosts", server->join->nodes);
+        if (server->may_reopen)
             verdict_send_last(link, VERDICT_LATER, &why);
         else
             refuse(link, &why);
         return;
     }
 
-    seat = NEW(struct affinity);
-    *seat = (struct affinity){{0}, lobby, {span_dup(g.name), g.slots, link}, g.node_rank, from};
-    list_append(&lobby->seats, &seat->in_lobby);
+    member = NEW(struct member);
+    *member = (struct member){{0}, server, {span_dup(g.name), g.slots, link}, g.node_rank, from};
+    list_append(&server->members, &member->in_server);
     if (g.node_rank != NO_RANK)
-        lobby->numbered[g.node_rank] = seat;
-    trace("%s has joined from %s", seat->guest.name, address_format(&from).text);
+        server->numbered[g.node_rank] = member;
+    trace("%s has joined from %s", member->joiner.name, address_format(&from).text);
     verdict_send(link, VERDICT_WAIT, NULL);
-    link_attach(link, lobby->loop, &ops, seat);
+    link_attach(link, server->loop, &ops, member);
 }
 
 static void refused(void *ctx, const struct address *from, const struct error *why)
 {
-    struct join_server *lobby = ctx;
+    struct join_server *server = ctx;
 
-    if (lobby->open && lobby->strangers++ < STRANGERS_REPORTED)
+    if (server->open && server->refusals++ < REFUSALS_REPORTED)
         notice("refused a caller at %s: %s", address_format(from).text, why->cause);
 }
 
@@ -138,77 +138,79 @@ static struct codec *answer(void *ctx)
 struct join_server *join_server_new_take(struct loop *loop, const struct join *join, int listener)
 {
     static const struct authenticator_ops ops = {answer, admit, .refused = refused};
-    struct join_server *lobby = NEW(struct join_server);
+    struct join_server *server = NEW(struct join_server);
 
-    lobby->loop = loop;
-    lobby->join = join;
-    lobby->numbered = xcalloc(join->nodes, sizeof(struct affinity *));
-    lobby->auth = authenticator_new_take(loop, listener, join->nodes, &ops, lobby);
-    return lobby;
+    server->loop = loop;
+    server->join = join;
+    server->numbered = xcalloc(join->nodes, sizeof(struct member *));
+    server->auth = authenticator_new_take(loop, listener, join->nodes, &ops, server);
+    return server;
 }
 
-void join_server_free(struct join_server *lobby, const struct error *why)
+void join_server_free(struct join_server *server, const struct error *why)
 {
-    if (!lobby)
+    if (!server)
         return;
-    for (struct list_link *at = lobby->seats.first, *next; at; at = next) {
+    for (struct list_link *at = server->members.first, *next; at; at = next) {
         next = at->next;
-        verdict_send_last(vacate(LIST_ITEM(at, struct affinity, in_lobby)), VERDICT_REFUSED, why);
+        verdict_send_last(remove_member(LIST_ITEM(at, struct member, in_server)), VERDICT_REFUSED,
+                          why);
     }
-    authenticator_free(lobby->auth);
-    free(lobby->numbered);
-    free(lobby);
+    authenticator_free(server->auth);
+    free(server->numbered);
+    free(server);
 }
 
-void join_server_open(struct join_server *lobby, bool may_reopen)
+void join_server_open(struct join_server *server, bool may_reopen)
 {
-    lobby->open = true;
-    lobby->may_reopen = may_reopen;
+    server->open = true;
+    server->may_reopen = may_reopen;
 }
 
-bool join_server_is_full(const struct join_server *lobby)
+bool join_server_is_full(const struct join_server *server)
 {
-    return lobby->seats.count == lobby->join->nodes - 1;
+    return server->members.count == server->join->nodes - 1;
 }
 
 static int by_name(const void *a, const void *b)
 {
-    return strverscmp((*(struct affinity *const *)a)->guest.name,
-                      (*(struct affinity *const *)b)->guest.name);
+    return strverscmp((*(struct member *const *)a)->joiner.name,
+                      (*(struct member *const *)b)->joiner.name);
 }
 
-void join_server_close(struct join_server *lobby, struct joiner *guests)
+void join_server_close(struct join_server *server, struct joiner *joiners)
 {
-    struct affinity **unnumbered = xcalloc(lobby->seats.count, sizeof(struct affinity *));
+    struct member **unnumbered = xcalloc(server->members.count, sizeof(struct member *));
     size_t count = 0, next = 0;
 
-    for (struct list_link *at = lobby->seats.first; at; at = at->next)
-        if (LIST_ITEM(at, struct affinity, in_lobby)->node_rank == NO_RANK)
-            unnumbered[count++] = LIST_ITEM(at, struct affinity, in_lobby);
-    qsort(unnumbered, count, sizeof(struct affinity *), by_name);
+    for (struct list_link *at = server->members.first; at; at = at->next)
+        if (LIST_ITEM(at, struct member, in_server)->node_rank == NO_RANK)
+            unnumbered[count++] = LIST_ITEM(at, struct member, in_server);
+    qsort(unnumbered, count, sizeof(struct member *), by_name);
 
-    for (uint32_t node = 1; node < lobby->join->nodes; node++) {
-        struct affinity *seat = lobby->numbered[node] ? lobby->numbered[node] : unnumbered[next++];
+    for (uint32_t node = 1; node < server->join->nodes; node++) {
+        struct member *member =
+            server->numbered[node] ? server->numbered[node] : unnumbered[next++];
 
-        guests[node - 1] = seat->guest;
-        link_detach(seat->guest.link);
-        verdict_send(seat->guest.link, VERDICT_WELCOME, NULL);
-        seat->guest.name = NULL;
-        vacate(seat);
+        joiners[node - 1] = member->joiner;
+        link_detach(member->joiner.link);
+        verdict_send(member->joiner.link, VERDICT_WELCOME, NULL);
+        member->joiner.name = NULL;
+        remove_member(member);
     }
     free(unnumbered);
-    lobby->open = false;
+    server->open = false;
 }
 
-void join_server_describe_missing(const struct join_server *lobby, struct buf *out)
+void join_server_describe_missing(const struct join_server *server, struct buf *out)
 {
-    const struct join *join = lobby->join;
-    size_t missing = join->nodes - 1 - lobby->seats.count, shown = 0;
+    const struct join *join = server->join;
+    size_t missing = join->nodes - 1 - server->members.count, shown = 0;
 
     if (join->node_rank != NO_RANK) {
         buf_printf(out, "node%s", plural(missing));
         for (uint32_t node = 1; node < join->nodes && shown < MIN(missing, NAMES_SHOWN); node++)
-            if (!lobby->numbered[node])
+            if (!server->numbered[node])
                 buf_printf(out, "%s %u", shown++ ? "," : "", node);
         if (missing > shown)
             buf_printf(out, " and %zu more", missing - shown);
@@ -217,7 +219,7 @@ void join_server_describe_missing(const struct join_server *lobby, struct buf *o
     }
     buf_printf(out, " to join (here: %s", join->name);
     shown = 0;
-    for (struct list_link *at = lobby->seats.first; at && shown++ < NAMES_SHOWN; at = at->next)
-        buf_printf(out, ", %s", LIST_ITEM(at, struct affinity, in_lobby)->guest.name);
+    for (struct list_link *at = server->members.first; at && shown++ < NAMES_SHOWN; at = at->next)
+        buf_printf(out, ", %s", LIST_ITEM(at, struct member, in_server)->joiner.name);
     buf_puts(out, shown > NAMES_SHOWN ? ", ...)" : ")");
 }
