@@ -1,6 +1,12 @@
 #include "unit/unit.h"
 
+#include <errno.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "fuzz/targets.h"
+#include "link/listener.h"
+#include "link/net.h"
 #include "link/noise.h"
 #include "link/tls.h"
 
@@ -91,6 +97,85 @@ static void random_keys_are_never_taken_for_weak(void **state)
     }
 }
 
+struct accept_counts {
+    struct listener *listener;
+    unsigned accepted, starved;
+};
+
+static void stop_at_second_call(void *ctx, int fd)
+{
+    struct accept_counts *counts = ctx;
+
+    close(fd);
+    if (++counts->accepted == 2) {
+        listener_stop(counts->listener);
+        free(counts->listener);
+    }
+}
+
+static void count_shortage(void *ctx, int errnum)
+{
+    ((struct accept_counts *)ctx)->starved += errnum == EMFILE;
+}
+
+static bool listener_recovers(void)
+{
+    static const struct listener_ops ops = {stop_at_second_call, count_shortage};
+    struct accept_counts counts = {NEW(struct listener)};
+    struct loop *loop = loop_new(&(struct error){0});
+    struct rlimit limit;
+    uint16_t port;
+    int last = -1;
+
+    listener_start_take(counts.listener, loop, net_listen(&address_loopback, 0, 0, &port), &ops,
+                        &counts);
+    for (int i = 0; i < 3; i++) {
+        last = net_connect(&address_loopback, port);
+        poll(&(struct pollfd){last, POLLOUT, 0}, 1, -1);
+    }
+    getrlimit(RLIMIT_NOFILE, &limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)last + 1, limit.rlim_max});
+    loop_turn(loop);
+
+    bool paused = counts.starved == 1 && counts.accepted == 0 && !counts.listener->watch.events;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    while (counts.accepted < 2)
+        loop_turn(loop);
+    return paused && counts.starved == 1 && counts.accepted == 2;
+}
+
+/* In a child, since a loop takes over its process's signals. */
+static void listener_waits_out_a_shortage_and_can_be_freed_in_a_callback(void **state)
+{
+    pid_t child = fork();
+    int status;
+
+    if (child == 0) {
+        alarm(60);
+        _exit(!listener_recovers());
+    }
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+}
+
+static enum noise_lookup find_by_claim(void *ctx, const struct noise_hello *hello, struct key *key)
+{
+    *key = hello->claimed;
+    return LOOKUP_FOUND;
+}
+
+static void a_claimed_key_travels_in_the_hello(void **state)
+{
+    struct noise_hello hello = {MODE_AGENT_CLAIMED, .claimed = {{1, [KEY_SIZE - 1] = 9}}};
+    struct codec *caller = noise_call(&hello, &hello.claimed);
+    struct codec *answerer = noise_answer(find_by_claim, NULL);
+
+    shake_hands(caller, answerer);
+    assert_int_equal(carry(caller, answerer, 5, SIZE_MAX), CODEC_FRAME);
+    caller->free(caller);
+    answerer->free(answerer);
+}
+
 int test_link(void)
 {
     const struct CMUnitTest tests[] = {
@@ -98,6 +183,8 @@ int test_link(void)
         cmocka_unit_test(no_altered_byte_gets_through),
         cmocka_unit_test(frames_of_both_ciphers_mix_and_are_checked),
         cmocka_unit_test(random_keys_are_never_taken_for_weak),
+        cmocka_unit_test(a_claimed_key_travels_in_the_hello),
+        cmocka_unit_test(listener_waits_out_a_shortage_and_can_be_freed_in_a_callback),
     };
 
     return cmocka_run_group_tests_name("link", tests, NULL, NULL);
