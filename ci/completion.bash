@@ -4,9 +4,11 @@
 _muster() {
     local word=${COMP_WORDS[COMP_CWORD]} choices
     case ${COMP_WORDS[COMP_CWORD - 1]} in
-    --map-by) choices='slot node core numa socket' ;;
-    --rank-by) choices='slot node fill' ;;
-    --bind-to) choices='none hwthread core numa socket' ;;
+    --map-by) choices='slot node seq hwthread core l1cache l2cache l3cache numa socket' ;;
+    --rank-by) choices='slot node fill span' ;;
+    --bind-to) choices='none auto hwthread core l1cache l2cache l3cache numa socket' ;;
+    --mem-bind) choices='none firsttouch local interleave' ;;
+    --dialect) choices='openmpi hydra intel mvapich' ;;
     -H) choices=$(compgen -A hostname) ;;
     *) [[ $word == -* ]] && choices=$("${COMP_WORDS[0]}" --help | awk '$1 ~ /^-/ { print $1 }') ;;
     esac

@@ -1,17 +1,18 @@
 #include "cli/compat.h"
 
 #include <string.h>
-#include <unistd.h>
 
-#include "base/env.h"
-#include "base/file.h"
-#include "base/path.h"
+#include "cli/intel_pin.h"
+#include "cli/openmpi5.h"
+#include "cli/parameters.h"
 #include "cli/parse.h"
 
 static bool export_pair(struct options *o, struct strv *env, char *const *values, struct error *err)
 {
     char *entry = values[1] ? xformat("%s=%s", values[0], values[1]) : xstrdup(values[0]);
-    bool valid = option_export(o, env, entry, err);
+    /* Intel's launcher obeys these from here too. */
+    bool valid =
+        option_export(o, env, entry, err) && parameters_apply_variable(o, entry, "I_MPI_PIN*", err);
 
     free(entry);
     return valid;
@@ -27,19 +28,6 @@ static bool set_env(struct options *o, char *const *values, struct error *err)
     return export_pair(o, &options_app(o)->env, values, err);
 }
 
-static bool set_env_list(struct options *o, char *const *values, struct error *err)
-{
-    bool valid = true;
-
-    for (struct span rest = span_of(values[0]); valid && rest.len;) {
-        char *entry = span_dup(span_trim(span_cut(&rest, ';')));
-
-        valid = !*entry || option_export(o, &o->env, entry, err);
-        free(entry);
-    }
-    return valid;
-}
-
 /* A list of no names is a comma. */
 static bool set_genvnone(struct options *o, char *const *values, struct error *err)
 {
@@ -51,12 +39,6 @@ static bool set_genvall(struct options *o, char *const *values, struct error *er
 {
     xreplace(&o->inherit, NULL);
     return true;
-}
-
-static bool set_hydra_env(struct options *o, char *const *values, struct error *err)
-{
-    return span_is_nocase(span_of(values[0]), "none") ? set_genvnone(o, values, err)
-                                                      : set_genvall(o, values, err);
 }
 
 static bool set_envlist(struct options *o, char *const *values, struct error *err)
@@ -100,6 +82,7 @@ static bool set_programs(struct options *o, char *const *values, struct error *e
 static bool set_oversubscribe(struct options *o, char *const *values, struct error *err)
 {
     o->mapping.deal.refuse_overfill = false;
+    o->mapping.overfill_given = true;
     return true;
 }
 
@@ -124,80 +107,144 @@ static bool set_interface(struct options *o, char *const *values, struct error *
     return true;
 }
 
-/* "ssh : rsh" means the first of those that exists. */
-static bool set_agent_choice(struct options *o, char *const *values, struct error *err)
+static bool set_pattern(struct options *o, char *const *values, struct error *err)
 {
-    const char *choice = values[0];
+    char *text = xformat("ppr:%s", values[0]);
+    bool valid = option_set(o, "--map-by", text, err);
 
-    for (const char *colon; (colon = strstr(choice, " : ")); choice = colon + 3) {
-        struct span rest = span_of(choice);
-        char *name = span_dup(span_word(&rest)),
-             *path = path_find(name, options_getenv(o, "PATH"), NULL);
-        bool found = path;
+    free(text);
+    return valid;
+}
 
-        free(name);
-        free(path);
-        if (found)
-            break;
+static bool set_per_socket(struct options *o, char *const *values, struct error *err)
+{
+    char *pattern = xformat("%s:socket", values[0]);
+    bool valid = set_pattern(o, &pattern, err);
+
+    free(pattern);
+    return valid;
+}
+
+static bool set_load_balance(struct options *o, char *const *values, struct error *err)
+{
+    return option_set(o, "--map-by", "node", err) && option_set(o, "--rank-by", "slot", err);
+}
+
+static bool set_cpus_per_rank(struct options *o, char *const *values, struct error *err)
+{
+    o->mapping.needs_cpus = true;
+    return option_number(values[0], 1, 8192, &o->binding.width, err);
+}
+
+/* PALS may put "verbose," or "quiet," before a binding. */
+static const char *take_verbosity(struct options *o, const char *text)
+{
+    struct span rest = span_of(text), word = span_cut(&rest, ',');
+
+    o->binding.report |= span_among(word, "verbose v");
+    return span_among(word, "verbose v quiet q") ? rest.ptr : text;
+}
+
+static bool set_cpu_bind(struct options *o, char *const *values, struct error *err)
+{
+    const char *text = take_verbosity(o, values[0]);
+
+    return !*text || option_set(o, "--bind-to", text, err);
+}
+
+static bool set_membind(struct options *o, char *const *values, struct error *err)
+{
+    if (!option_set(o, "--mem-bind", values[0], err))
+        options_warn(o, "ignoring -membind: %s", err->cause);
+    return true;
+}
+
+/* PALS's depth, or Open MPI's debugging. */
+static bool set_d(struct options *o, char *const *values, struct error *err)
+{
+    return option_set(o, values[0] ? "--depth" : "-v", values[0], err);
+}
+
+/* Intel's stdin, or Open MPI's --preload-binary. */
+static bool set_s(struct options *o, char *const *values, struct error *err)
+{
+    return option_set(o, values[0] ? "--stdin" : "--ship", values[0], err);
+}
+
+static bool set_preload_files(struct options *o, char *const *values, struct error *err)
+{
+    for (struct span rest = span_of(values[0]); rest.len;)
+        strv_add_take(&o->ship_files, span_dup(span_cut(&rest, ',')));
+    return true;
+}
+
+static bool set_stream_buffering(struct options *o, char *const *values, struct error *err)
+{
+    strv_add_take(&o->env, xformat("OMPI_MCA_ompi_stream_buffering=%s", values[0]));
+    strv_add_take(&o->env, xformat("OMPI_MCA_ess_base_stream_buffering=%s", values[0]));
+    return option_number(values[0], 0, 2, &(uint32_t){0}, err);
+}
+
+/* Intel MPI also calls a launcher by its program's name. */
+static bool set_launcher(struct options *o, char *const *values, struct error *err)
+{
+    static const char *const kinds[][2] = {
+        {"srun", "slurm"}, {"pbsdsh", "pbs"}, {"qrsh", "sge"}, {"blaunch", "lsf"}, {"pdsh", "ssh"}};
+    const char *kind = values[0];
+
+    for (size_t i = 0; i < LENGTH(kinds); i++)
+        if (strcmp(values[0], kinds[i][0]) == 0)
+            kind = kinds[i][1];
+    xreplace(&o->launcher, kind);
+    return *kind || fail(err, "the value is empty");
+}
+
+/* Only mpirun_rsh has these switches, so its hosts may follow. */
+static bool set_mpirun_rsh(struct options *o, char *const *values, struct error *err)
+{
+    o->mapping.dialect = DIALECT_MVAPICH;
+    return true;
+}
+
+/* Intel's --rsh=PROGRAM, or mpirun_rsh's switch. */
+static bool set_rsh(struct options *o, char *const *values, struct error *err)
+{
+    return (values[0] || set_mpirun_rsh(o, values, err)) &&
+           option_set(o, "--agent", values[0] ? values[0] : "rsh", err);
+}
+
+static bool set_abort_on_failure(struct options *o, char *const *values, struct error *err)
+{
+    bool aborts = true;
+    bool valid = !values[0] || option_truth(values[0], &aborts, err);
+
+    o->keep_going = !aborts;
+    return valid;
+}
+
+static bool set_forward_signals(struct options *o, char *const *values, struct error *err)
+{
+    for (struct span rest = span_of(values[0]); rest.len;) {
+        struct span name = span_trim(span_cut(&rest, ','));
+
+        span_skip(&name, "SIG");
+        if (!span_among(name, "USR1 USR2 TSTP CONT 10 12"))
+            options_warn(o,
+                         "ignoring %.*s among the signals to forward: muster passes on USR1, "
+                         "USR2, TSTP and CONT",
+                         SPAN_ARG(name));
     }
-
-    const char *end = strstr(choice, " : ");
-    free(o->agent);
-    o->agent = span_dup((struct span){choice, end ? (size_t)(end - choice) : strlen(choice)});
     return true;
-}
-
-static bool set_default_slots(struct options *o, char *const *values, struct error *err)
-{
-    return strcmp(values[0], "cores") == 0 ||
-           option_number(values[0], 1, MAX_RANKS, &o->default_slots, err);
-}
-
-static bool set_verbosity(struct options *o, char *const *values, struct error *err)
-{
-    o->verbose |= strcmp(values[0], "0") != 0;
-    return true;
-}
-
-static const struct option foreign_parameters[64];
-
-static bool apply_parameter(struct options *o, struct span name, const char *source,
-                            const char *value, struct error *err)
-{
-    const struct option *parameter = option_find(foreign_parameters, name);
-
-    return !parameter || !*value ||
-           option_apply(o, parameter, source, (char *[]){(char *)value, NULL}, err);
-}
-
-static bool set_any_mca(struct options *o, const char *prefix, char *const *values,
-                        struct error *err)
-{
-    strv_add_take(&o->env, xformat("%s_MCA_%s=%s", prefix, values[0], values[1]));
-    return apply_parameter(o, span_of(values[0]), values[0], values[1], err);
-}
-
-static bool set_mca(struct options *o, char *const *values, struct error *err)
-{
-    return set_any_mca(o, "OMPI", values, err);
-}
-
-static bool set_prtemca(struct options *o, char *const *values, struct error *err)
-{
-    return set_any_mca(o, "PRTE", values, err);
-}
-
-static bool set_pmixmca(struct options *o, char *const *values, struct error *err)
-{
-    return set_any_mca(o, "PMIX", values, err);
 }
 
 /* clang-format off */
 const struct option foreign_options[] = {
     {"-c", "N", OPTION_ALIAS, .text = "-n"},
-    {"-N -npernode -perhost", "N", OPTION_ALIAS, .text = "--ppn"},
-    {"-pernode", NULL, OPTION_ALIAS, "--ppn", .value = "1"},
-    {"-hostlist", "LIST", OPTION_ALIAS, .text = "-H"},
+    {"-N -npernode -perhost -grr", "N", OPTION_ALIAS, .text = "--ppn"},
+    {"-npersocket", "N", OPTION_CUSTOM, .set = set_per_socket},
+    {"--ppr", "K:WHAT", OPTION_CUSTOM, .set = set_pattern},
+    {"-pernode -rr", NULL, OPTION_ALIAS, "--ppn", .value = "1"},
+    {"-hostlist -hosts-group", "LIST", OPTION_ALIAS, .text = "-H"},
     {"-f -machinefile", "FILE", OPTION_ALIAS, .text = "--hostfile"},
     {"--default-hostfile", "FILE", OPTION_TEXT, AT(default_hostfile)},
     {"-nolocal -skip-launch-node", NULL, OPTION_FLAG, AT(mapping.skip_local)},
@@ -205,10 +252,24 @@ const struct option foreign_options[] = {
     {"--nooversubscribe", NULL, OPTION_FLAG, AT(mapping.deal.refuse_overfill)},
     {"-bynode", NULL, OPTION_ALIAS, "--map-by", .value = "node"},
     {"-byslot", NULL, OPTION_ALIAS, "--map-by", .value = "slot"},
-    {"--cpus-per-proc --cpus-per-rank", "N", OPTION_COUNT, AT(binding.width), 8192},
-    {"--cpu-set --cpu-list", "CPUS", OPTION_TEXT, AT(binding.cpu_set)},
+    {"--bycore", NULL, OPTION_ALIAS, "--map-by", .value = "core"},
+    {"--bysocket", NULL, OPTION_ALIAS, "--map-by", .value = "socket"},
+    {"--loadbalance", NULL, OPTION_CUSTOM, .set = set_load_balance},
+    {"--bind-to-core", NULL, OPTION_ALIAS, "--bind-to", .value = "core"},
+    {"--bind-to-socket", NULL, OPTION_ALIAS, "--bind-to", .value = "socket"},
+    {"--bind-to-none", NULL, OPTION_ALIAS, "--bind-to", .value = "none"},
+    {"--mapby", "WHAT", OPTION_ALIAS, .text = "--map-by"},
+    {"--rankby", "WHAT", OPTION_ALIAS, .text = "--rank-by"},
+    {"--bindto", "WHAT", OPTION_ALIAS, .text = "--bind-to"},
+    {"--cpu-bind", "WHAT", OPTION_CUSTOM, .set = set_cpu_bind},
+    {"--depth", "N", OPTION_COUNT, AT(mapping.depth), 8192},
+    {"-d", OPTIONAL_NUMBER, OPTION_CUSTOM, .set = set_d},
+    {"-binding", "SETTINGS", OPTION_CUSTOM, .set = intel_pin_set_binding},
+    {"-gpus-per-proc", "N", OPTION_ALIAS, .text = "--gpus-per-rank"},
+    {"--cpus-per-proc --cpus-per-rank", "N", OPTION_CUSTOM, .set = set_cpus_per_rank},
+    {"--cpu-set --cpu-list --slot-list", "CPUS", OPTION_TEXT, AT(binding.cpu_set)},
     {"--use-hwthread-cpus", NULL, OPTION_FLAG, AT(binding.hwthreads)},
-    {"-membind", "POLICY", OPTION_WARNED, .text = "muster binds no memory; start the program with numactl"},
+    {"-membind", "POLICY", OPTION_CUSTOM, .set = set_membind},
     {"-rf --rankfile", "FILE", OPTION_TEXT, AT(rankfile)},
     {"-rankmap", "MAP", OPTION_TEXT, AT(rankmap)},
     {"-usize", "N", OPTION_COUNT, AT(universe), MAX_RANKS},
@@ -221,118 +282,79 @@ const struct option foreign_options[] = {
     {"-envall", NULL, OPTION_CUSTOM, .set = set_envall},
     {"-envnone", NULL, OPTION_CUSTOM, .set = set_envlist},
     {"-envlist", "NAMES", OPTION_CUSTOM, .set = set_envlist},
-    {"--mca --gmca", "PARAMETER VALUE", OPTION_CUSTOM, .set = set_mca},
-    {"--prtemca", "PARAMETER VALUE", OPTION_CUSTOM, .set = set_prtemca},
-    {"--pmixmca", "PARAMETER VALUE", OPTION_CUSTOM, .set = set_pmixmca},
+    {"--mca --gmca --omca --gomca", "PARAMETER VALUE", OPTION_CUSTOM, .set = parameters_set_mca},
+    {"--prtemca", "PARAMETER VALUE", OPTION_CUSTOM, .set = parameters_set_prtemca},
+    {"--pmixmca", "PARAMETER VALUE", OPTION_CUSTOM, .set = parameters_set_pmixmca},
+    {"--tune -am --amca", "FILES", OPTION_CUSTOM, .set = parameters_tune},
+    {"--preload-binary --transfer", NULL, OPTION_ALIAS, .text = "--ship"},
+    {"--preload-files", "PATHS", OPTION_CUSTOM, .set = set_preload_files},
+    {"-s", OPTIONAL_NUMBER, OPTION_CUSTOM, .set = set_s},
     {"-wd -gwdir", "DIR", OPTION_ALIAS, .text = "--wdir"},
     {"--path", "DIRS", OPTION_CUSTOM, .set = set_path},
     {"--prefix", "DIR", OPTION_CUSTOM, .set = set_prefix},
     {"--app -configfile", "FILE", OPTION_CUSTOM, .set = set_programs},
 
-    {"-l -prepend-rank", NULL, OPTION_ALIAS, .text = "--tag-output"},
+    {"-l -prepend-rank --label", NULL, OPTION_ALIAS, .text = "--tag-output"},
     {"-prepend-pattern", "PATTERN", OPTION_TEXT, AT(tag)},
-    {"--timestamp-output", NULL, OPTION_FLAG, AT(timestamps)},
-    {"--output-filename", "DIR", OPTION_CUSTOM, .set = set_output_filename},
+    {"--timestamp-output -prepend-timestamp", NULL, OPTION_FLAG, AT(timestamps)},
+    {"--output-filename --output-directory", "DIR", OPTION_CUSTOM, .set = set_output_filename},
     {"-outfile-pattern -outfile", "PATTERN", OPTION_TEXT, AT(stdout_pattern)},
     {"-errfile-pattern -errfile", "PATTERN", OPTION_TEXT, AT(stderr_pattern)},
     {"--merge-stderr-to-stdout", NULL, OPTION_FLAG, AT(merge_stderr)},
+    {"--output", "DIRECTIVES", OPTION_CUSTOM, .set = openmpi5_set_output},
+    {"--stream-buffering", "MODE", OPTION_CUSTOM, .set = set_stream_buffering},
     {"--stdin", "RANK", OPTION_CUSTOM, .set = set_stdin},
 
-    {"-launcher -bootstrap", "KIND", OPTION_TEXT, AT(launcher)},
-    {"-launcher-exec -bootstrap-exec", "PROGRAM", OPTION_ALIAS, .text = "--agent"},
+    {"-launcher -bootstrap", "KIND", OPTION_CUSTOM, .set = set_launcher},
+    {"-launcher-exec -bootstrap-exec -r", "PROGRAM", OPTION_ALIAS, .text = "--agent"},
+    {"--rsh", OPTIONAL_VALUE, OPTION_CUSTOM, .set = set_rsh},
+    {"-ssh -export -export-all", NULL, OPTION_CUSTOM, .set = set_mpirun_rsh},
+    {"-enable-x", NULL, OPTION_FLAG, AT(forward_x)},
     {"-bootstrap-exec-args", "WORDS", OPTION_TEXT, AT(agent_arguments)},
     {"-iface", "NAME", OPTION_CUSTOM, .set = set_interface},
-    {"--enable-recovery -disable-auto-cleanup", NULL, OPTION_ALIAS, .text = "--keep-going"},
+    {"--enable-recovery --continuous -disable-auto-cleanup --no-abort-on-failure", NULL, OPTION_ALIAS,
+     .text = "--keep-going"},
+    {"--abort-on-failure --disable-recovery", NULL, OPTION_CUSTOM, .set = set_abort_on_failure,
+     .can_turn_off = true},
+    {"--runtime-options --rtos", "DIRECTIVES", OPTION_CUSTOM, .set = openmpi5_set_runtime_options},
+    {"--forward-signals", "SIGNALS", OPTION_CUSTOM, .set = set_forward_signals},
 
-    {"--display-map --display-allocation", NULL, OPTION_FLAG, AT(show_plan)},
+    {"--display-map --display-allocation --display-devel-map --display-devel-allocation -print-rank-map",
+     NULL, OPTION_FLAG, AT(show_plan)},
+    {"--display", "DIRECTIVES", OPTION_CUSTOM, .set = openmpi5_set_display},
+    {"--report-pid", "FILE", OPTION_TEXT, AT(pid_file)},
     {"--do-not-launch", NULL, OPTION_ALIAS, .text = "--dry-run"},
     {"-print-all-exitcodes", NULL, OPTION_FLAG, AT(show_exit_codes)},
-    {"-d -debug --debug-daemons --leave-session-attached", NULL, OPTION_ALIAS, .text = "-v"},
+    {"-debug --debug-devel --debug-daemons --leave-session-attached", NULL, OPTION_ALIAS, .text = "-v"},
 
     {"--allow-run-as-root -q --quiet --noprefix -disable-x", NULL, .kind = OPTION_IGNORED},
-    {"-demux -topolib -rmk", "NAME", .kind = OPTION_IGNORED},
+    {"--report-state-on-timeout --show-progress --hetero-nodes --novm --no-aggregate-help -silent-abort "
+     "-ordered-output -disable-hostname-propagation -hybrid-hosts -pmi-port --line-buffer --no-transfer "
+     "--no-vni", NULL, .kind = OPTION_IGNORED},
+    {"-demux -topolib -rmk --pmi --personality", "NAME", .kind = OPTION_IGNORED},
+
+    {"--get-stack-traces", NULL, OPTION_WARNED, .text = "run `muster --status --stacks` while the job hangs"},
+    {"--display-topo", NULL, OPTION_WARNED, .text = "--dry-run draws a host"},
+    {"--max-restarts", "N", OPTION_WARNED, .text = "muster restarts whole jobs, with --restarts"},
+    {"--launch-agent", "COMMAND", OPTION_WARNED, .text = "muster starts its own daemon; see --remote-path"},
+    {"--report-uri --ompi-server -nameserver", "WHERE", OPTION_WARNED,
+     .text = "muster serves published names itself"},
+    {"-localhost", "NAME", OPTION_WARNED, .text = "daemons try every address of the launcher's host"},
+    {"-prot", NULL, OPTION_WARNED, .text = "set I_MPI_DEBUG=5 to see the transports"},
     {"-memory-alloc-kinds", "KINDS", OPTION_WARNED, .text = "the library's default kinds apply"},
     {"-soft -arch -file -initial-errhandler", "VALUE", OPTION_REFUSED,
      .text = "muster does not support this option, and neither do Open MPI 4 and Hydra"},
-    {0},
-};
-
-static const struct option foreign_parameters[64] = {
-    {"plm_rsh_agent orte_rsh_agent plm_ssh_agent", "COMMANDS", OPTION_CUSTOM, .set = set_agent_choice},
-    {"HYDRA_LAUNCHER HYDRA_BOOTSTRAP I_MPI_HYDRA_BOOTSTRAP", "KIND", OPTION_TEXT, AT(launcher)},
-    {"HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC I_MPI_HYDRA_BOOTSTRAP_EXEC", "PROGRAM", OPTION_ALIAS,
-     .text = "--agent"},
-    {"plm_rsh_args plm_ssh_args HYDRA_LAUNCHER_EXTRA_ARGS HYDRA_LAUNCH_EXTRA_ARGS "
-     "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS", "WORDS", OPTION_TEXT, AT(agent_arguments)},
-    {"plm_rsh_no_tree_spawn plm_ssh_no_tree_spawn", NULL, OPTION_FLAG, AT(head_only)},
-    {"plm_rsh_disable_qrsh plm_ssh_disable_qrsh", NULL, OPTION_FLAG, AT(no_qrsh)},
-    {"plm_rsh_num_concurrent plm_ssh_num_concurrent", "N", OPTION_ALIAS, .text = "--fanout"},
-    {"plm_base_verbose", "LEVEL", OPTION_CUSTOM, .set = set_verbosity},
-    {"orte_default_hostfile prte_default_hostfile HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE", "FILE",
-     OPTION_TEXT, AT(default_hostfile)},
-    {"orte_set_default_slots prte_set_default_slots I_MPI_PERHOST", "N", OPTION_CUSTOM,
-     .set = set_default_slots},
-    /* muster never shortens a name. */
-    {"orte_keep_fqdn_hostnames prte_keep_fqdn_hostnames", "ANY", .kind = OPTION_IGNORED},
-    {"oob_tcp_if_include prte_if_include", "NETWORKS", OPTION_TEXT, AT(net_include)},
-    {"oob_tcp_if_exclude prte_if_exclude", "NETWORKS", OPTION_TEXT, AT(net_exclude)},
-    {"HYDRA_IFACE", "NAME", OPTION_CUSTOM, .set = set_interface},
-    {"oob_tcp_dynamic_ipv4_ports MPIEXEC_PORT_RANGE", "RANGE", OPTION_ALIAS, .text = "--ports"},
-    {"rmaps_base_mapping_policy rmaps_default_mapping_policy HYDRA_MAPPING", "WHAT", OPTION_ALIAS,
-     .text = "--map-by"},
-    {"rmaps_base_oversubscribe", NULL, OPTION_CUSTOM, .set = set_oversubscribe},
-    {"hwloc_base_binding_policy hwloc_default_binding_policy HYDRA_BINDING", "WHAT", OPTION_ALIAS,
-     .text = "--bind-to"},
-    {"mca_base_env_list", "VARIABLES", OPTION_CUSTOM, .set = set_env_list},
-    {"HYDRA_ENV", "all|none", OPTION_CUSTOM, .set = set_hydra_env},
-    {"orte_tmpdir_base prte_tmpdir_base", "DIR", OPTION_ALIAS, .text = "--tmpdir"},
-    {"MPIEXEC_TIMEOUT", "SECONDS", OPTION_ALIAS, .text = "--timeout"},
-    {"MPIEXEC_UNIVERSE_SIZE", "N", OPTION_COUNT, AT(universe), MAX_RANKS},
+    {"--xterm -gdb -tv --debugger", NULL, OPTION_REFUSED,
+     .text = "muster opens no windows or debuggers; use --debug-rank RANK gdb, or run `xterm -e PROGRAM`"},
+    {"-trace -t", NULL, OPTION_REFUSED, .text = "muster loads no tracer; use -x LD_PRELOAD=libVT.so"},
+    {"-check_mpi -check-mpi", NULL, OPTION_REFUSED,
+     .text = "muster loads no checker; use -x LD_PRELOAD=libVTmc.so"},
+    {"-gtool -gtoolfile -aps -mps", NULL, OPTION_REFUSED,
+     .text = "muster starts no tool; put it before the program, and use ':' to give it only some ranks"},
+    {"--gpu-bind", NULL, OPTION_REFUSED, .text = "use --gpus-per-rank, with --bind-to for CPUs near them"},
+    {"--xml --xml-file", NULL, OPTION_REFUSED,
+     .text = "muster writes no XML; use --tag-output, or --report for JSON"},
+    {"-order-nodes", NULL, OPTION_REFUSED, .text = "muster keeps the hosts' order; sort the host file"},
     {0},
 };
 /* clang-format on */
-
-static bool parse_parameter(void *ctx, struct span line, struct error *err)
-{
-    struct options *o = ctx;
-    struct span name = span_trim(span_cut(&line, '='));
-
-    line = span_trim(line);
-    if (line.len > 1 && line.ptr[0] == '"' && line.ptr[line.len - 1] == '"')
-        line = (struct span){line.ptr + 1, line.len - 2};
-
-    char *value = span_dup(line), *variable = xformat("OMPI_MCA_%.*s", SPAN_ARG(name));
-    char *source = xformat("%.*s in mca-params.conf", SPAN_ARG(name));
-    /* muster's own advice goes in variables, which would override the user's file. */
-    if (span_among(name, "btl_tcp_if_* mpi_yield_when_idle") && !options_getenv(o, variable))
-        strv_add_take(&o->env, xformat("%s=%s", variable, value));
-
-    bool valid = apply_parameter(o, name, source, value, err);
-    free(value);
-    free(variable);
-    free(source);
-    return valid;
-}
-
-bool compat_read_parameters(struct options *o, struct error *err)
-{
-    const struct strv *env = o->environment;
-    const char *home = env_get(env, "HOME");
-    char *path = xformat("%s/.openmpi/mca-params.conf", home ? home : "");
-    bool valid = !home || access(path, R_OK) < 0 || file_parse_lines(path, parse_parameter, o, err);
-
-    free(path);
-    o->level = FROM_FOREIGN_VARIABLE;
-    for (size_t i = 0; valid && i < env->count; i++) {
-        struct span value = span_of(env->v[i]), name = span_cut(&value, '=');
-
-        if (!span_skip(&name, "OMPI_MCA_") && !span_skip(&name, "PRTE_MCA_") &&
-            !span_among(name, "HYDRA_* I_MPI_* MPIEXEC_*"))
-            continue;
-
-        char *source = span_dup(env_name(env->v[i]));
-        valid = apply_parameter(o, name, source, value.ptr, err);
-        free(source);
-    }
-    return valid;
-}

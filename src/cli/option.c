@@ -40,8 +40,8 @@ bool option_number(const char *text, uint32_t least, uint32_t most, uint32_t *va
 
 bool option_truth(const char *text, bool *value, struct error *err)
 {
-    static const char *const words[] = {"0",    "1",   "no", "yes",     "false",
-                                        "true", "off", "on", "disable", "enable"};
+    static const char *const words[] = {"0",   "1",  "no",      "yes",    "false",    "true",
+                                        "off", "on", "disable", "enable", "disabled", "enabled"};
 
     for (size_t i = 0; i < LENGTH(words); i++) {
         if (span_is_nocase(span_trim(span_of(text)), words[i])) {
@@ -78,7 +78,7 @@ bool option_export(struct options *o, struct strv *env, const char *entry, struc
     return true;
 }
 
-static bool set(struct options *o, const struct option *option, const char *source,
+static bool set(struct options *o, const struct option *option, struct span source,
                 char *const *values, struct error *err)
 {
     void *field = (char *)o + option->field;
@@ -98,7 +98,7 @@ static bool set(struct options *o, const struct option *option, const char *sour
     case OPTION_SECONDS:
         return parse_seconds(text, field, err);
     case OPTION_WARNED:
-        options_warn(o, "ignoring %s: %s", source, option->text);
+        options_warn(o, "ignoring %.*s: %s", SPAN_ARG(source), option->text);
         break;
     case OPTION_REFUSED:
         return fail(err, "%s", option->text);
@@ -109,35 +109,54 @@ static bool set(struct options *o, const struct option *option, const char *sour
     return true;
 }
 
+/* SOURCE is NULL to leave no record. */
+static bool apply(struct options *o, const struct option *option, const char *source,
+                  char *const *values, struct error *err)
+{
+    char *fixed[] = {NULL, NULL};
+    bool wanted = true;
+
+    /* A variable or "=0" can turn a switch off. */
+    if (!option->arguments && values[0] && option->kind != OPTION_REFUSED &&
+        !option_truth(values[0], &wanted, err))
+        return false;
+    while (option->kind == OPTION_ALIAS) {
+        if (option->value && !wanted)
+            return true;
+        if (option->value) {
+            fixed[0] = (char *)option->value;
+            values = fixed;
+        }
+        option = option_find_any(o->syntax->targets, span_of(option->text));
+    }
+    if (!wanted && option->kind != OPTION_FLAG && !option->can_turn_off)
+        return true;
+
+    struct span names = span_of(option->names), name = span_word(&names);
+    if (!set(o, option, source ? span_of(source) : name, values, err))
+        return false;
+    if (source)
+        *PUSH(o->origins, o->norigins) = (struct origin){option,
+                                                         name,
+                                                         o->level,
+                                                         xstrdup(source),
+                                                         xstrdup(values[0] ? values[0] : "1"),
+                                                         o->apps.count - 1,
+                                                         o->file ? xstrdup(o->file) : NULL};
+    return true;
+}
+
 bool option_set(struct options *o, const char *name, const char *value, struct error *err)
 {
     const struct option *option = option_find_any(o->syntax->targets, span_of(name));
 
-    return set(o, option, name, (char *[]){(char *)value, NULL}, err);
+    if (option->arguments && !value && option->kind != OPTION_WARNED)
+        return fail(err, "%s needs %s", name, option->arguments);
+    return apply(o, option, NULL, (char *[]){(char *)value, NULL}, err);
 }
 
 bool option_apply(struct options *o, const struct option *option, const char *source,
                   char *const *values, struct error *err)
 {
-    char *fixed[] = {(char *)option->value, NULL};
-    bool wanted = true;
-
-    /* A variable or "=0" can turn a switch off. */
-    if (!option->arguments && values[0] && !option_truth(values[0], &wanted, err))
-        return fail_at(err, "%s: ", source);
-    if (!wanted && option->value)
-        return true;
-    if (option->kind == OPTION_ALIAS) {
-        values = option->value ? fixed : values;
-        option = option_find_any(o->syntax->targets, span_of(option->text));
-    }
-    if (!wanted && option->kind != OPTION_FLAG && !option->can_turn_off)
-        return true;
-    if (!set(o, option, source, values, err))
-        return fail_at(err, "%s: ", source);
-
-    struct span names = span_of(option->names);
-    *PUSH(o->origins, o->norigins) = (struct origin){
-        option, span_word(&names), o->level, xstrdup(source), xstrdup(values[0] ? values[0] : "1")};
-    return true;
+    return apply(o, option, source, values, err) || fail_at(err, "%s: ", source);
 }

@@ -5,6 +5,10 @@
 
 enum { OPTION_NAME_MAX = 48 };
 
+/* As a row's arguments: the next word if it is ranks or a number; and a value only after an '='. */
+#define OPTIONAL_NUMBER "[N]"
+#define OPTIONAL_VALUE "[=VALUE]"
+
 typedef bool option_setter(struct options *o, char *const *values, struct error *err);
 
 enum option_kind {

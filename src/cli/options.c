@@ -2,6 +2,10 @@
 
 #include "base/env.h"
 #include "cli/compat.h"
+#include "cli/defaults.h"
+#include "cli/dialect.h"
+#include "cli/intel_pin.h"
+#include "cli/parameters.h"
 #include "cli/parse.h"
 #include "cli/suggest.h"
 #include "cli/table.h"
@@ -49,12 +53,17 @@ static void warn_of_misspelt_variables(struct options *o)
 /* Gives each program the settings for all, where it has none of its own. */
 static void spread_settings(struct options *o)
 {
+    const struct origin *wdir = options_origin(o, "--wdir");
+    bool shares_directory =
+        wdir && (o->mapping.dialect == DIALECT_NONE || wdir->level != FROM_COMMAND_LINE ||
+                 span_is(option_undashed(span_of(wdir->source)), "gwdir"));
+
     if (o->apps.count > 1 && !options_app(o)->argv.count)
         strv_fini(&o->apps.v[--o->apps.count].env); /* after a file's last line, or a last ':' */
     for (struct app *app = o->apps.v; app < o->apps.v + o->apps.count; app++) {
         if (!app->inherit)
             xreplace(&app->inherit, o->inherit);
-        if (!app->directory)
+        if (!app->directory && shares_directory)
             xreplace(&app->directory, o->apps.v[0].directory);
     }
 }
@@ -66,21 +75,35 @@ bool options_settle(struct options *o, struct error *err)
         (last->count || last->hosts || last->directory || last->path || last->inherit))
         return fail(err, "a program must come after ':' and its options");
     spread_settings(o);
-    binding_settle(&o->binding, &o->mapping);
+    dialect_settle(o);
+    intel_pin_settle(o);
+    if (!binding_settle(&o->binding, &o->mapping, err))
+        return false;
     if (o->launch_ms == UNSET)
         o->launch_ms = o->join ? 600000 : 30000;
     return true;
 }
 
-bool options_parse(struct options *o, char *const *argv, const struct strv *env, struct error *err)
+bool options_parse_as(struct options *o, const char *name, char *const *argv,
+                      const struct strv *env, struct error *err)
 {
     /* Ranks get these two, and a muster that a rank starts must not take them as its options. */
     const char *except = env_get(env, "MUSTER_RANK") ? "MUSTER_NODES MUSTER_NODE_RANK" : "";
 
     options_init(o, &launcher_syntax, env);
     warn_of_misspelt_variables(o);
-    return compat_read_parameters(o, err) && parse_variables(o, except, err) &&
+    if (!defaults_read_site(o, err) || !parameters_read_files(o, err) ||
+        !defaults_read_user(o, err))
+        return false;
+    if (dialect_of_name(name))
+        o->mapping.dialect = dialect_of_name(name);
+    return parameters_read_variables(o, err) && parse_variables(o, except, err) &&
            parse_words(o, argv, err) && options_settle(o, err);
+}
+
+bool options_parse(struct options *o, char *const *argv, const struct strv *env, struct error *err)
+{
+    return options_parse_as(o, "muster", argv, env, err);
 }
 
 bool options_parse_line(struct options *o, char *const *argv, const struct strv *env,

@@ -4,12 +4,15 @@
 
 #include "cli/settings.h"
 
-/* From Open MPI's parameter file, then ENV, then ARGV. */
+/* From the files of defaults, then ENV, then ARGV. */
 bool options_parse(struct options *o, char *const *argv, const struct strv *env, struct error *err);
+/* The same under another NAME, which may imply a dialect. */
+bool options_parse_as(struct options *o, const char *name, char *const *argv,
+                      const struct strv *env, struct error *err);
 /* The same from ARGV alone, as for one task of many. ENV only gives -x NAME its value. */
 bool options_parse_line(struct options *o, char *const *argv, const struct strv *env,
                         struct error *err);
-/* Fills in what follows from the options. Both of the above end with this. */
+/* Fills in what follows from the options. All of the above end with this. */
 bool options_settle(struct options *o, struct error *err);
 void options_help(struct buf *out);
 /* Whether a variable is one of muster's options or secrets, or something that it tells ranks. */

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/env.h"
-#include "base/file.h"
 #include "cli/suggest.h"
 
 static bool reject(const struct syntax *syntax, struct span name, struct error *err)
@@ -15,6 +14,12 @@ static bool reject(const struct syntax *syntax, struct span name, struct error *
     if (nearest.len)
         return hint(err, "did you mean %.*s?", SPAN_ARG(nearest));
     return hint(err, "`%s --help` lists the options", syntax->command);
+}
+
+static bool is_number_or_ranks(const char *word)
+{
+    return word && (strcmp(word, "all") == 0 ||
+                    (isdigit((unsigned char)*word) && !word[strspn(word, "0123456789,-")]));
 }
 
 /* Returns the words after the option, or NULL. */
@@ -33,6 +38,9 @@ static char *const *take_option(struct options *o, char *const *argv, struct err
     struct span arguments = span_of(option->arguments ? option->arguments : "");
     for (struct span rest = arguments; rest.len; wanted++)
         span_word(&rest);
+    if (span_is(arguments, OPTIONAL_VALUE) ||
+        (span_is(arguments, OPTIONAL_NUMBER) && !is_number_or_ranks(argv[1])))
+        wanted = 0;
     for (argv++; count < wanted; values[count++] = *argv++) {
         if (count == 1 && span_is(arguments, "NAME VALUE") && strchr(values[0], '='))
             break; /* Hydra's -env A=1 */
@@ -86,15 +94,26 @@ static bool parse_line(void *ctx, struct span line, struct error *err)
     return parsed;
 }
 
+bool parse_file(struct options *o, const char *path, line_parser *parse, struct error *err)
+{
+    const char *outer = o->file;
+
+    /* A file of programs may name a file of parameters, and no more. */
+    if (o->file_depth == 2 || (outer && parse == parse_line))
+        return fail(err, outer && parse == parse_line ? "a file of programs cannot name another"
+                                                      : "files are nested too deeply");
+    o->file = path;
+    o->file_depth++;
+
+    bool parsed = file_parse_lines(path, parse, o, err);
+    o->file = outer;
+    o->file_depth--;
+    return parsed;
+}
+
 bool parse_program_file(struct options *o, const char *path, struct error *err)
 {
-    if (o->in_file)
-        return fail(err, "a file of programs cannot name another");
-    o->in_file = true;
-
-    bool parsed = file_parse_lines(path, parse_line, o, err);
-    o->in_file = false;
-    return parsed;
+    return parse_file(o, path, parse_line, err);
 }
 
 const struct option *syntax_option_of_variable(const struct syntax *syntax, const char *entry)

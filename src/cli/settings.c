@@ -43,6 +43,13 @@ void options_fini(struct options *o)
         o->stdout_pattern,
         o->stderr_pattern,
         o->keygen,
+        o->pid_file,
+        o->topology,
+        o->pin.enabled,
+        o->pin.domain,
+        o->pin.list,
+        o->pin.order,
+        o->pin.cell,
         o->listen,
         o->build,
         o->parent,
@@ -53,6 +60,7 @@ void options_fini(struct options *o)
     for (size_t i = 0; i < o->norigins; i++) {
         free(o->origins[i].source);
         free(o->origins[i].value);
+        free(o->origins[i].file);
     }
     free(o->origins);
     apps_fini(&o->apps);

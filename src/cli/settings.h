@@ -9,7 +9,14 @@
 #define UNSET UINT32_MAX
 
 /* A later one overrides an earlier. */
-enum origin_level { FROM_FILE, FROM_FOREIGN_VARIABLE, FROM_VARIABLE, FROM_COMMAND_LINE };
+enum origin_level {
+    FROM_SITE_FILE,
+    FROM_FOREIGN_FILE,
+    FROM_USER_FILE,
+    FROM_FOREIGN_VARIABLE,
+    FROM_VARIABLE,
+    FROM_COMMAND_LINE
+};
 
 struct origin {
     const struct option *option;
@@ -17,6 +24,14 @@ struct origin {
     enum origin_level level;
     char *source; /* the option or variable, as it was spelt */
     char *value;
+    size_t app; /* the program that it came before */
+    char *file; /* NULL, or the one that it stood in */
+};
+
+/* Intel MPI's settings, as they were written. Each may be NULL. */
+struct intel_pin {
+    char *enabled, *domain, *list, *order, *cell;
+    enum origin_level level;
 };
 
 struct options {
@@ -29,10 +44,13 @@ struct options {
     uint32_t default_slots, universe;
     struct mapping mapping;
     struct binding binding;
+    struct intel_pin pin;
+    enum dialect family; /* with no dialect: the launcher that the line is plainly written for */
+    char *topology;      /* for --dry-run: a saved host */
 
     char *agent, *agent_arguments, *launcher, *remote_path, *daemon_wrapper;
     uint32_t fanout;
-    bool head_only, no_qrsh;
+    bool head_only, no_qrsh, forward_x;
     struct port_range ports;
     char *net, *net_include, *net_exclude;
 
@@ -43,7 +61,7 @@ struct options {
     uint32_t timeout_ms, grace_ms, launch_ms, host_ms, restarts;
     bool keep_going, ship;
     struct strv ship_files;
-    char *tmpdir, *report;
+    char *tmpdir, *report, *pid_file;
 
     char *tag, *stdout_pattern, *stderr_pattern;
     bool timestamps, tee, merge_stderr, verbose, show_plan, show_exit_codes;
@@ -68,7 +86,8 @@ struct options {
     enum origin_level level; /* of what is being applied */
     enum origin_level hosts_level;
     size_t hosts_length; /* of the last program's list */
-    bool in_file;
+    const char *file;    /* NULL, or the one that is being read */
+    unsigned file_depth;
 };
 
 /* Sets the defaults. SYNTAX and ENV are borrowed while options are parsed. */

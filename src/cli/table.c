@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "cli/dialect.h"
+
 static bool set_count(struct options *o, char *const *values, struct error *err)
 {
     return option_number(values[0], 1, MAX_RANKS, &options_app(o)->count, err);
@@ -41,8 +43,24 @@ static bool set_rank_by(struct options *o, char *const *values, struct error *er
 
 static bool set_bind_to(struct options *o, char *const *values, struct error *err)
 {
+    bool ordered = span_is_nocase(span_of(values[0]), "cpu-list:ordered");
+
     o->mapping.bind_given = true;
-    return binding_parse_bind_to(&o->binding, span_of(values[0]), err);
+    o->mapping.ordered |= ordered;
+    o->binding.logical |= ordered;
+    return binding_parse_bind_to(&o->binding,
+                                 ordered || span_is_nocase(span_of(values[0]), "cpu-list")
+                                     ? SPAN("none")
+                                     : span_of(values[0]),
+                                 err);
+}
+
+static bool set_mem_bind(struct options *o, char *const *values, struct error *err)
+{
+    struct span text = span_of(values[0]);
+
+    o->binding.report |= span_skip(&text, "verbose,"); /* as PALS allows */
+    return binding_parse_memory(&o->binding, text, err);
 }
 
 static bool set_variable(struct options *o, char *const *values, struct error *err)
@@ -116,13 +134,17 @@ const struct option own_options[] = {
     {"-H --host --hosts", "LIST", OPTION_CUSTOM, "hosts, as in a:2,b,n[01-64]:8", .set = set_hosts},
     {"--hostfile", "FILE", OPTION_TEXT, "read the hosts from FILE", AT(hostfile)},
     {"--ppn", "N", OPTION_COUNT, "give each host N slots", AT(mapping.per_host), MAX_RANKS},
-    {"--map-by", "WHAT", OPTION_CUSTOM, "slot, node, core, numa, socket or ppr:N:WHAT",
+    {"--map-by", "WHAT", OPTION_CUSTOM, "slot, node, core, l3cache, numa, socket or ppr:N:WHAT",
      .set = set_map_by},
     {"--rank-by", "WHAT", OPTION_CUSTOM, "number the ranks by slot, node or fill", .set = set_rank_by},
-    {"--bind-to", "WHAT", OPTION_CUSTOM, "none (default), hwthread, core, numa or socket",
+    {"--bind-to", "WHAT", OPTION_CUSTOM, "none (default), auto, core, l3cache, numa, socket...",
      .set = set_bind_to},
+    {"--mem-bind", "POLICY", OPTION_CUSTOM, "local, interleave, bind:NODES or preferred:NODE",
+     .set = set_mem_bind},
     {"--gpus-per-rank", "N", OPTION_NUMBER, "divide each host's GPUs among its ranks",
      AT(binding.gpus), 1024},
+    {"--dialect", "NAME", OPTION_CUSTOM, "place ranks as openmpi, hydra, intel or mvapich would",
+     .set = dialect_set},
     {"-x", "NAME[=VALUE]", OPTION_CUSTOM, "set a variable for the ranks", .set = set_variable},
     {"--wdir", "DIR", OPTION_CUSTOM, "start the ranks in DIR", .set = set_directory},
     {"--ship", NULL, OPTION_FLAG, "send the program and its libraries along", AT(ship)},
@@ -166,6 +188,7 @@ const struct option own_options[] = {
     {"--daemon-wrapper", "CMD", OPTION_TEXT, "run remote daemons under CMD, such as strace",
      AT(daemon_wrapper)},
     {"--dry-run", NULL, OPTION_FLAG, "show the plan, and start nothing", AT(dry_run)},
+    {"--topology", "DIR", OPTION_TEXT, "  for hosts like the one that is saved in DIR", AT(topology)},
     {"--doctor", NULL, OPTION_FLAG, "find out why a job would not start or connect", AT(doctor)},
     {"--status", NULL, OPTION_FLAG, "ask a running job, by its PID, what it is doing", AT(status),
      .no_variable = true},
@@ -193,7 +216,9 @@ static const struct option daemon_options[] = {
 };
 
 static const struct option wrapper_options[] = {
-    {"--bind-to", "WHAT", OPTION_CUSTOM, "none, hwthread, core, numa or socket", .set = set_bind_to},
+    {"--bind-to", "WHAT", OPTION_CUSTOM, "none, auto, core, l3cache, numa, socket...", .set = set_bind_to},
+    {"--mem-bind", "POLICY", OPTION_CUSTOM, "local, interleave, bind:NODES or preferred:NODE",
+     .set = set_mem_bind},
     {"--map-by", "WHAT", OPTION_CUSTOM, "spread ranks over those; :PE=N gives each N cores",
      .set = set_map_by},
     {"--gpus-per-rank", "N", OPTION_NUMBER, "divide the host's GPUs among its ranks",

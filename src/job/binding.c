@@ -100,12 +100,14 @@ static bool apply_modifier(struct binding *b, struct mapping *m, struct span wor
         return word.len;
     }
     if (is_one_of(word, "oversubscribe nooversubscribe")) {
-        b->may_overload = span_is_nocase(word, "oversubscribe");
-        m->deal.refuse_overfill = !b->may_overload;
+        m->deal.refuse_overfill = span_is_nocase(word, "nooversubscribe");
+        m->overfill_given = true;
     } else if (is_one_of(word, "hwtcpus corecpus")) {
         b->hwthreads = span_is_nocase(word, "hwtcpus");
     } else if (span_is_nocase(word, "nolocal")) {
         m->skip_local = true;
+    } else if (span_is_nocase(word, "display")) {
+        b->report = true;
     } else if (span_is_nocase(word, "span")) {
         m->span = true;
     } else if (span_is_nocase(word, "ordered")) {
@@ -268,7 +270,7 @@ static void bind_by_default(struct binding *b, const struct mapping *m)
     }
 }
 
-void binding_settle(struct binding *b, struct mapping *m)
+bool binding_settle(struct binding *b, struct mapping *m, struct error *err)
 {
     bool openmpi = m->dialect == DIALECT_OPENMPI;
 
@@ -292,8 +294,12 @@ void binding_settle(struct binding *b, struct mapping *m)
         b->spread = b->bind;
     if (!m->bind_given)
         bind_by_default(b, m);
+    if (m->needs_cpus && b->bind > LEVEL_CORE) /* PE counts CPUs, and never sockets */
+        b->bind = b->hwthreads ? LEVEL_HWTHREAD : LEVEL_CORE;
     if (m->depth && b->bind <= LEVEL_CORE)
         b->width = m->depth;
+    return !m->ordered || (b->cpu_set && binding_add_each_cpu(b, span_of(b->cpu_set))) ||
+           fail(err, "an ordered binding needs a list of cores, from PE-LIST= or --cpu-list");
 }
 
 bool binding_binds(const struct binding *b)
@@ -319,6 +325,7 @@ void binding_encode(const struct binding *b, struct buf *out)
     buf_text(out, b->cpu_exclude);
     strv_encode(&b->lists, out);
     buf_u8(out, b->logical);
+    buf_u8(out, b->meant_logical);
     buf_u32(out, b->gpus);
     buf_u8(out, b->memory);
     strv_encode(&b->memory_nodes, out);
@@ -342,6 +349,7 @@ void binding_decode(struct binding *b, struct reader *r)
     b->cpu_exclude = reader_optional(r);
     strv_decode(&b->lists, r);
     b->logical = reader_u8(r);
+    b->meant_logical = reader_u8(r);
     b->gpus = reader_u32(r);
     b->memory = reader_u8(r);
     strv_decode(&b->memory_nodes, r);

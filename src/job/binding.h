@@ -40,10 +40,11 @@ struct binding {
     bool may_overload; /* no warning if ranks share a CPU */
     bool if_they_fit;  /* no binding on a host that has more ranks than CPUs */
     bool report;
-    char *cpu_set;     /* NULL, or the CPUs to keep to */
-    char *cpu_exclude; /* NULL, or the CPUs to keep off */
-    struct strv lists; /* CPUs for each local rank in turn, from user:0,2 */
-    bool logical;      /* CPU_SET and LISTS count the usable cores from 0, as Open MPI does */
+    char *cpu_set;      /* NULL, or the CPUs to keep to */
+    char *cpu_exclude;  /* NULL, or the CPUs to keep off */
+    struct strv lists;  /* CPUs for each local rank in turn, from user:0,2 */
+    bool logical;       /* CPU_SET and LISTS count the usable cores from 0, as Open MPI does */
+    bool meant_logical; /* they do not, on a line that is plainly Open MPI's */
     uint32_t gpus;
     enum memory_policy memory;
     struct strv memory_nodes; /* for each local rank in turn; none for all nodes */
@@ -56,7 +57,7 @@ enum dialect { DIALECT_NONE, DIALECT_OPENMPI, DIALECT_HYDRA, DIALECT_INTEL, DIAL
 struct mapping {
     struct deal_policy deal;
     enum dialect dialect;
-    bool map_given, rank_given, bind_given;
+    bool map_given, rank_given, bind_given, overfill_given;
     bool skip_local;
     bool span;            /* deal to the places of all hosts in turn */
     bool sequential;      /* a rank for each line of the host file */
@@ -79,7 +80,7 @@ bool binding_parse_memory(struct binding *b, struct span text, struct error *err
 bool binding_add_each_cpu(struct binding *b, struct span list);
 
 /* Fills in what follows from the options once all are known. */
-void binding_settle(struct binding *b, struct mapping *m);
+bool binding_settle(struct binding *b, struct mapping *m, struct error *err);
 
 /* Whether ranks get CPUs of their own, short of a rank file. */
 bool binding_binds(const struct binding *b);

@@ -31,7 +31,20 @@ static bool next_field(struct span *line, struct span *key, struct span *value, 
     return true;
 }
 
-static bool apply_field(struct host *like, struct span key, struct span value, struct error *err)
+struct reading {
+    struct hosts *hosts;
+    bool warned;
+};
+
+static void ignore(struct reading *r, const char *what, const char *instead)
+{
+    if (!r->warned)
+        notice("ignoring %s in the host file; %s", what, instead);
+    r->warned = true;
+}
+
+static bool apply_field(struct reading *r, struct host *like, struct span key, struct span value,
+                        struct error *err)
 {
     char *name = span_dup(key);
     bool valid = true;
@@ -46,8 +59,16 @@ static bool apply_field(struct host *like, struct span key, struct span value, s
     } else if (span_among(span_of(name), "user username")) {
         free(like->name);
         like->name = span_dup(value);
-    } else if (span_among(span_of(name), "binding ifhn")) {
-        notice("ignoring %s= in the host file; use --bind-to or --net", name);
+    } else if (strcmp(name, "port") == 0) {
+        uint32_t port = 0;
+
+        valid = (span_u32(value, UINT16_MAX, &port) && port) ||
+                fail(err, "'%.*s' is not a port", SPAN_ARG(value));
+        like->port = (uint16_t)port;
+    } else if (strcmp(name, "binding") == 0) {
+        ignore(r, "binding=", "use --bind-to");
+    } else if (strcmp(name, "ifhn") == 0) {
+        ignore(r, "ifhn=", "use --net");
     } else {
         valid = fail(err, "unknown field '%.*s'", SPAN_ARG(key));
     }
@@ -55,13 +76,33 @@ static bool apply_field(struct host *like, struct span key, struct span value, s
     return valid;
 }
 
+/* Takes the network card off MVAPICH's NAME:SLOTS:CARD[:PORT]. An IPv6 address has "::", or more
+ * colons. */
+static bool drop_card(struct span *pattern)
+{
+    struct span rest = *pattern, name = span_cut(&rest, ':'), slots = span_cut(&rest, ':');
+    struct span card = span_cut(&rest, ':');
+
+    if (!name.len || !card.len || span_has(rest, ':') || span_has(card, ']') ||
+        span_has(rest, ']') ||
+        (rest.len == 0 && card.ptr + card.len != pattern->ptr + pattern->len) ||
+        !span_u32(slots, MAX_RANKS, &(uint32_t){0}))
+        return false;
+    pattern->len = name.len + 1 + slots.len;
+    return true;
+}
+
 static bool parse_host(void *ctx, struct span line, struct error *err)
 {
+    struct reading *r = ctx;
     struct host like = {.slots = 1, .per_core = true};
     struct span pattern = span_word(&line), key, value;
     bool valid = true;
 
+    if (drop_card(&pattern))
+        ignore(r, "the network cards", "set MV2_IBA_HCA or UCX_NET_DEVICES");
     line = span_trim(line);
+
     bool spaced_colon = span_skip(&line, ":");
     if (line.len && pattern.len > 1 && pattern.ptr[pattern.len - 1] == ':') {
         pattern.len--;
@@ -74,20 +115,21 @@ static bool parse_host(void *ctx, struct span line, struct error *err)
             line = NO_BYTES; /* Grid Engine's queue and processors */
     }
     while (valid && span_trim(line).len)
-        valid = next_field(&line, &key, &value, err) && apply_field(&like, key, value, err);
+        valid = next_field(&line, &key, &value, err) && apply_field(r, &like, key, value, err);
 
     if (like.per_core && like.max_slots)
-        like = (struct host){like.name, like.max_slots, like.max_slots, false};
+        like = (struct host){like.name, like.max_slots, like.max_slots, .port = like.port};
     if (valid && like.max_slots && like.max_slots < like.slots)
         valid = fail(err, "max_slots is less than slots");
-    valid = valid && hosts_add_pattern(ctx, pattern, like, err);
+    like.bare = like.per_core;
+    valid = valid && hosts_add_pattern(r->hosts, pattern, like, err);
     free(like.name);
     return valid;
 }
 
 bool hostfile_parse(struct hosts *hosts, struct span text, const char *name, struct error *err)
 {
-    return text_parse_lines(text, name, parse_host, hosts, err) &&
+    return text_parse_lines(text, name, parse_host, &(struct reading){hosts}, err) &&
            (hosts->count || fail(err, "%s:1: the file names no host", name));
 }
 

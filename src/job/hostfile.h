@@ -1,7 +1,7 @@
 /* Host files of every launcher and scheduler, told apart line by line:
  *
  *     name                 name:4 user=alice          name slots=4 max_slots=8
- *     name 4 queue cpus
+ *     name 4 queue cpus    name:4:mlx5_0              name port=2222
  *
  * and Open MPI's rank files, of lines like "rank 0=name slot=0-3". */
 #pragma once

@@ -12,6 +12,7 @@ void hosts_fini(struct hosts *hosts)
     for (size_t i = 0; i < hosts->count; i++)
         free(hosts->v[i].name);
     free(hosts->v);
+    free(hosts->order);
     table_fini(&hosts->index, free);
     *hosts = (struct hosts){0};
 }
@@ -29,6 +30,8 @@ static bool check_name(const char *name, struct error *err)
         return fail(err, "a host has no name");
     if (*name == '-')
         return fail(err, "host name '%s' starts with '-'", name);
+    if (*name == '+')
+        return fail(err, "'%s' is a relative host, which only -H and a rank file can name", name);
     if (strlen(name) > MAX_HOST_NAME)
         return fail(err, "host name '%.40s...' is over the limit of %d bytes", name, MAX_HOST_NAME);
     for (const char *c = name; *c; c++)
@@ -41,11 +44,12 @@ bool hosts_add(struct hosts *hosts, const struct host *host, struct error *err)
 {
     uint32_t known = hosts_find(hosts, host->name);
 
-    if (++hosts->mentions > MAX_RANKS)
+    if (hosts->mentions == MAX_RANKS)
         return fail(err, "hosts are named more often than the limit of %d ranks", MAX_RANKS);
     if (known != NO_HOST) {
         struct host *first = &hosts->v[known];
 
+        *PUSH(hosts->order, hosts->mentions) = (struct mention){known, host->slots, host->bare};
         first->slots = MIN(first->slots + host->slots, MAX_RANKS);
         first->max_slots = MAX(first->max_slots, host->max_slots);
         first->per_core = false; /* a bare name once for each slot, as PBS writes them */
@@ -59,6 +63,7 @@ bool hosts_add(struct hosts *hosts, const struct host *host, struct error *err)
     uint32_t *index = NEW(uint32_t);
     *index = (uint32_t)hosts->count;
     table_put(&hosts->index, span_of(host->name), index);
+    *PUSH(hosts->order, hosts->mentions) = (struct mention){*index, host->slots, host->bare};
     *PUSH(hosts->v, hosts->count) = *host;
     hosts->v[*index].name = xstrdup(host->name);
     return true;
@@ -153,7 +158,7 @@ static bool take_slots(struct span *pattern, struct host *like, struct error *er
         return true;
     span_take(&slots, 1);
     *pattern = name;
-    like->per_core = false;
+    like->per_core = like->bare = false;
     return hosts_parse_slots(slots, &like->slots, err);
 }
 
@@ -193,7 +198,8 @@ bool hosts_add_list(struct hosts *hosts, struct span list, struct error *err)
 
         struct span pattern = span_take(&list, length);
         span_take(&list, 1);
-        if (pattern.len && !hosts_add_pattern(hosts, pattern, (struct host){.slots = 1}, err))
+        if (pattern.len &&
+            !hosts_add_pattern(hosts, pattern, (struct host){.slots = 1, .bare = true}, err))
             return false;
     }
     return hosts->mentions > before || fail(err, "the list of hosts is empty");

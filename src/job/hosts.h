@@ -11,12 +11,22 @@ struct host {
     uint32_t slots;
     uint32_t max_slots; /* 0 for no ceiling */
     bool per_core;      /* no count was given: the slots are the host's cores, once known */
+    bool bare;          /* it came with no count */
+    uint16_t port;      /* ssh's; 0 if not given */
+    uint32_t turn;      /* see struct deal_policy */
+};
+
+/* One appearance of a host in a list or a file. */
+struct mention {
+    uint32_t host, slots;
+    bool bare;
 };
 
 struct hosts {
     struct host *v;
     size_t count;
     struct table index;
+    struct mention *order;
     size_t mentions;
 };
 

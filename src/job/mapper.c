@@ -15,6 +15,7 @@ struct round {
 struct mapper {
     const struct hosts *hosts;
     struct round all;
+    bool follows;   /* ALL is not one entry for each host */
     uint32_t *load; /* by host */
     uint32_t *node; /* by host, plus one */
     uint32_t nodes;
@@ -56,6 +57,15 @@ struct mapper *mapper_new(const struct hosts *hosts, const uint32_t *busy)
     return m;
 }
 
+void mapper_follow(struct mapper *m, const struct mention *order, size_t count)
+{
+    free(m->all.v);
+    m->all = (struct round){xcalloc(count, sizeof *m->all.v), count, 0};
+    m->follows = true;
+    for (size_t i = 0; i < count; i++)
+        m->all.v[i] = (struct entry){order[i].host, order[i].slots, order[i].slots, 0};
+}
+
 void mapper_free(struct mapper *m)
 {
     placement_fini(&m->placement);
@@ -92,12 +102,18 @@ static bool refill(const struct mapper *m, struct round *round)
     return room;
 }
 
-static void number_dealt(struct mapper *m, struct round *round, enum deal_order order)
+static uint32_t turn_of(const struct mapper *m, const struct entry *s, enum deal_order order,
+                        bool in_turns)
+{
+    return order == BY_SLOT ? UINT32_MAX : in_turns ? MAX(m->hosts->v[s->host].turn, 1) : 1;
+}
+
+static void number_dealt(struct mapper *m, struct round *round, struct deal_policy policy)
 {
     for (bool more = true; more;) {
         more = false;
         for (struct entry *s = round->v; s < round->v + round->count; s++) {
-            uint32_t count = order == BY_SLOT ? s->dealt : MIN(s->dealt, 1);
+            uint32_t count = MIN(s->dealt, turn_of(m, s, policy.rank, policy.rank_in_turns));
 
             if (count)
                 mapper_put(m, s->host, count);
@@ -111,7 +127,11 @@ static bool deal(struct mapper *m, struct round *round, uint32_t count, struct d
                  struct error *err)
 {
     size_t full = 0; /* entries in a row that had no room */
+    bool numbered_as_dealt =
+        policy.map == policy.rank && policy.map_in_turns == policy.rank_in_turns;
 
+    if (policy.map == BY_NODE)
+        round->next = 0; /* each program starts at the first host, as in Open MPI */
     for (uint32_t left = count; left;) {
         if (full == round->count) {
             if (policy.refuse_overfill || !refill(m, round)) {
@@ -123,10 +143,10 @@ static bool deal(struct mapper *m, struct round *round, uint32_t count, struct d
         }
 
         struct entry *s = &round->v[round->next];
-        uint32_t take = MIN(s->free, policy.map == BY_SLOT ? left : 1);
+        uint32_t take = MIN(MIN(s->free, left), turn_of(m, s, policy.map, policy.map_in_turns));
 
         take = MIN(take, headroom(m, s->host));
-        if (take && policy.map == policy.rank)
+        if (take && numbered_as_dealt)
             mapper_put(m, s->host, take);
         else
             s->dealt += take;
@@ -137,8 +157,8 @@ static bool deal(struct mapper *m, struct round *round, uint32_t count, struct d
         if (policy.map == BY_NODE || s->free == 0 || take == 0)
             round->next = (round->next + 1) % round->count;
     }
-    if (policy.map != policy.rank)
-        number_dealt(m, round, policy.rank);
+    if (!numbered_as_dealt)
+        number_dealt(m, round, policy);
     return true;
 }
 
@@ -150,7 +170,7 @@ bool mapper_deal(struct mapper *m, uint32_t count, const struct hosts *only,
 
     struct round round = round_of(m, only);
     bool dealt = deal(m, &round, count, policy, err);
-    for (struct entry *s = round.v; s < round.v + round.count; s++) {
+    for (struct entry *s = round.v; !m->follows && s < round.v + round.count; s++) {
         struct entry *shared = &m->all.v[s->host];
 
         shared->free = shared->slots - MIN(shared->slots, m->load[s->host]);

@@ -22,6 +22,9 @@ struct mapper;
 struct mapper *mapper_new(const struct hosts *hosts, const uint32_t *busy);
 void mapper_free(struct mapper *m);
 
+/* From now on a round is these, in which a host may come several times, and not each host once. */
+void mapper_follow(struct mapper *m, const struct mention *order, size_t count);
+
 /* Places the next COUNT ranks. ONLY, if given, names some of the hosts, with slots of its own. */
 bool mapper_deal(struct mapper *m, uint32_t count, const struct hosts *only,
                  struct deal_policy policy, struct error *err);

@@ -1,8 +1,12 @@
 #include "plan/dry_run.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 #include "base/env.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "plan/draw.h"
 #include "plan/place.h"
 #include "rank/discover.h"
 
@@ -31,7 +35,7 @@ static struct span shown_value(const struct origin *origin)
 static const char *level_text(enum origin_level level)
 {
     return level == FROM_COMMAND_LINE ? "command line"
-           : level == FROM_FILE       ? "file"
+           : level <= FROM_USER_FILE  ? "file"
                                       : "environment";
 }
 
@@ -59,7 +63,7 @@ static void add_range(uint32_t first, uint32_t count, struct buf *out)
 }
 
 static void as_text(const struct plan *plan, const struct world *w, const struct host_ranks *ranks,
-                    struct buf *out)
+                    bool draw, struct buf *out)
 {
     const struct options *o = plan->options;
     uint32_t first = 0;
@@ -91,11 +95,15 @@ static void as_text(const struct plan *plan, const struct world *w, const struct
         buf_puts(out, "agent:");
         add_command(&plan->tree.agent, out);
     }
+    if (draw)
+        draw_hosts(plan, w, false, out);
     buf_puts(out, "settings other than the defaults, of which the last counts:\n");
     for (const struct origin *origin = o->origins; origin < o->origins + o->norigins; origin++) {
         buf_printf(out, "  %.*s ", SPAN_ARG(origin->name));
         text_printable(out, shown_value(origin));
-        buf_printf(out, " (%s: ", level_text(origin->level));
+        buf_printf(out, " (%s%s", level_text(origin->level), origin->file ? " " : "");
+        text_printable(out, span_of(origin->file ? origin->file : ""));
+        buf_puts(out, ": ");
         text_printable(out, span_of(origin->source));
         buf_puts(out, ")\n");
     }
@@ -110,7 +118,7 @@ static void json_span(struct buf *out, const char *key, struct span value)
 }
 
 static void as_json(const struct plan *plan, const struct world *w, const struct host_ranks *ranks,
-                    struct buf *out)
+                    bool draw, struct buf *out)
 {
     const struct options *o = plan->options;
 
@@ -144,6 +152,8 @@ static void as_json(const struct plan *plan, const struct world *w, const struct
         json_close(out, '}');
     }
     json_close(out, ']');
+    if (draw)
+        draw_hosts(plan, w, true, out);
     json_open(out, "settings", '[');
     for (const struct origin *origin = o->origins; origin < o->origins + o->norigins; origin++) {
         json_open(out, NULL, '{');
@@ -151,6 +161,7 @@ static void as_json(const struct plan *plan, const struct world *w, const struct
         json_span(out, "value", shown_value(origin));
         json_string(out, "from", level_text(origin->level));
         json_string(out, "spelt", origin->source);
+        json_string(out, "file", origin->file);
         json_close(out, '}');
     }
     json_close(out, ']');
@@ -158,17 +169,23 @@ static void as_json(const struct plan *plan, const struct world *w, const struct
     buf_u8(out, '\n');
 }
 
-void plan_describe(const struct plan *plan, const struct world *world, bool json, struct buf *out)
+static void describe(const struct plan *plan, const struct world *world, bool json, bool draw,
+                     struct buf *out)
 {
     struct host_ranks *ranks = xcalloc(plan->hosts.count, sizeof *ranks);
     struct placement_cursor at = {0};
 
     for (struct share s; placement_next(&world->placement, &at, &s);)
         *PUSH(ranks[s.host].shares, ranks[s.host].count) = s;
-    (json ? as_json : as_text)(plan, world, ranks, out);
+    (json ? as_json : as_text)(plan, world, ranks, draw, out);
     for (size_t i = 0; i < plan->hosts.count; i++)
         free(ranks[i].shares);
     free(ranks);
+}
+
+void plan_describe(const struct plan *plan, const struct world *world, bool json, struct buf *out)
+{
+    describe(plan, world, json, false, out);
 }
 
 static void imagine_joiners(struct plan *plan)
@@ -182,13 +199,29 @@ static void imagine_joiners(struct plan *plan)
     free(joiners);
 }
 
+static bool is_saved_host(const char *root, struct error *err)
+{
+    char *path = xformat("%s/sys/devices/system/cpu/online", root);
+    bool found = access(path, R_OK) == 0;
+
+    if (!found) {
+        fail(err, "--topology: cannot read %s: %s", path, explain(errno));
+        hint(err, "unpack the archive that hwloc-gather-topology makes of a host");
+    }
+    free(path);
+    return found;
+}
+
 bool plan_dry_run(struct plan *plan, struct buf *out, struct error *err)
 {
+    const char *saved = plan->options->topology;
     struct host_info here = {0};
 
+    if (saved && !is_saved_host(saved, err))
+        return false;
     if (plan->options->join)
         imagine_joiners(plan);
-    discover_cpus(&here, plan->job.binding.hwthreads);
+    discover_saved_cpus(&here, saved ? saved : "", plan->job.binding.hwthreads);
 
     struct host_info *facts = xcalloc(plan->hosts.count, sizeof *facts);
     for (size_t i = 0; i < plan->hosts.count; i++)
@@ -197,7 +230,7 @@ bool plan_dry_run(struct plan *plan, struct buf *out, struct error *err)
     struct world *world = place_first_world(plan, facts, err);
     bool planned = world;
     if (planned)
-        plan_describe(plan, world, plan->options->json, out);
+        describe(plan, world, plan->options->json, true, out);
     world_free(world);
     free(facts);
     return planned;

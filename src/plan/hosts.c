@@ -4,6 +4,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "job/allocation.h"
 #include "link/net.h"
@@ -60,6 +61,68 @@ static bool read_pool(struct plan *plan, const struct strv *env, bool listed, st
     return hostfile_read(pool, file, err);
 }
 
+static bool add_relative(const struct hosts *pool, struct span word, struct table *named,
+                         struct buf *list, struct error *err)
+{
+    struct span rest = word;
+    uint32_t number = UINT32_MAX;
+
+    if (span_skip(&rest, "+n")) {
+        if (!span_u32(span_cut(&rest, ':'), MAX_HOSTS, &number) || number >= pool->count)
+            return fail(err, "-H: there is no host %.*s among the %zu of a host file or allocation",
+                        SPAN_ARG(word), pool->count);
+        buf_printf(list, "%s:", pool->v[number].name);
+        if (rest.len)
+            buf_add(list, rest);
+        else
+            buf_decimal(list, pool->v[number].slots);
+        buf_u8(list, ',');
+        table_put(named, span_of(pool->v[number].name), named);
+        return true;
+    }
+    if (!span_skip(&rest, "+e") ||
+        (rest.len && !(span_skip(&rest, ":") && span_u32(rest, MAX_HOSTS, &number))))
+        return fail(err, "-H: '%.*s' is not +nINDEX, +e or +e:COUNT", SPAN_ARG(word));
+
+    uint32_t found = 0;
+    for (size_t i = 0; i < pool->count && found < number; i++) {
+        if (table_put(named, span_of(pool->v[i].name), named))
+            continue;
+        buf_printf(list, "%s:%u,", pool->v[i].name, pool->v[i].slots);
+        found++;
+    }
+    return found == number || (found && number == UINT32_MAX) ||
+           fail(err, "-H: %.*s asks for more unused hosts than the %u that are left",
+                SPAN_ARG(word), found);
+}
+
+/* Replaces Open MPI's "+n1", the second host on offer, and "+e:2", two that no list has named. */
+static bool resolve_relative_hosts(struct apps *apps, const struct hosts *pool, struct error *err)
+{
+    struct table named = {0};
+    bool valid = true;
+
+    for (struct app *app = apps->v; valid && app < apps->v + apps->count; app++) {
+        struct buf list = {0};
+
+        for (struct span rest = span_of(app->hosts ? app->hosts : ""); valid && rest.len;) {
+            struct span word = span_cut(&rest, ',');
+
+            if (span_among(word, "+*")) {
+                valid = add_relative(pool, word, &named, &list, err);
+            } else {
+                buf_printf(&list, "%.*s,", SPAN_ARG(word));
+                table_put(&named, span_cut(&word, ':'), &named);
+            }
+        }
+        if (app->hosts)
+            xreplace(&app->hosts, buf_string(&list));
+        buf_fini(&list);
+    }
+    table_fini(&named, NULL);
+    return valid;
+}
+
 /* Adds a program's hosts to the job's. One that several programs name keeps its first slots. */
 static bool add_listed(struct plan *plan, const char *list, const struct hosts *pool,
                        struct error *err)
@@ -88,6 +151,17 @@ static bool add_all(struct hosts *to, const struct hosts *from, bool skip_local,
             !(skip_local && is_this_host(from->v[i].name)) && !hosts_add(to, &from->v[i], err))
             return false;
     return true;
+}
+
+/* For the programs that have no list. */
+static bool add_unlisted(struct plan *plan, const struct hosts *pool, struct error *err)
+{
+    struct host self = {(char *)plan_own_name(), 1, 0, true};
+
+    if (!pool->count && plan->options->mapping.dialect == DIALECT_OPENMPI &&
+        !plan->options->rankfile)
+        return hosts_add(&plan->hosts, &self, err);
+    return add_all(&plan->hosts, pool, false, err);
 }
 
 /* Turns "+n0" into the first host, and adds the hosts that only the rank file names. */
@@ -129,20 +203,37 @@ static bool gather_hosts(struct plan *plan, const struct strv *env, struct hosts
 {
     struct options *o = plan->options;
     size_t lists = 0;
+    bool relative = false;
 
     choose_between_list_and_file(o);
-    for (size_t i = 0; i < o->apps.count; i++)
+    for (size_t i = 0; i < o->apps.count; i++) {
         lists += o->apps.v[i].hosts != NULL;
+        relative |= o->apps.v[i].hosts && strchr(o->apps.v[i].hosts, '+');
+    }
 
-    bool for_all = lists == 1 && o->apps.v[0].hosts; /* as Hydra has it */
+    /* Hydra takes a list on the first program for everyone's, and Open MPI for that program's. */
+    bool for_all = lists == 1 && o->apps.v[0].hosts &&
+                   (o->apps.count == 1 || o->mapping.dialect != DIALECT_OPENMPI);
+    if (for_all && o->apps.count > 1 && o->family == DIALECT_OPENMPI)
+        notice("the host list applies to every program, and under Open MPI to the first alone; "
+               "--dialect openmpi does as it does");
+
     bool all_listed = for_all || lists == o->apps.count;
     xreplace(&plan->hosts_source, lists ? "-H" : "this host");
-    if (!read_pool(plan, env, all_listed, pool, err) ||
-        (!all_listed && !add_all(&plan->hosts, pool, false, err)))
+    if (!read_pool(plan, env, all_listed && !relative, pool, err) ||
+        (relative && !resolve_relative_hosts(&o->apps, pool, err)) ||
+        (!all_listed && !add_unlisted(plan, pool, err)))
         return false;
     for (size_t i = 0; i < o->apps.count; i++)
         if (o->apps.v[i].hosts && !add_listed(plan, o->apps.v[i].hosts, pool, err))
             return false;
+    if (for_all && !pool->count &&
+        !hosts_add_list(&plan->written, span_of(o->apps.v[0].hosts), err))
+        return false;
+    if (!lists && (o->hostfile || !allocation_detect(env))) {
+        plan->written = *pool;
+        *pool = (struct hosts){0};
+    }
     if (for_all)
         xreplace(&o->apps.v[0].hosts, NULL);
     return !o->rankfile ||
@@ -173,6 +264,8 @@ bool plan_choose_hosts(struct plan *plan, const struct strv *env, struct error *
         }
         plan->tree.count_cores |= host->per_core;
     }
+    plan->tree.count_cores |= o->mapping.dialect == DIALECT_INTEL || o->mapping.needs_cpus ||
+                              o->mapping.deal.map_in_turns || o->mapping.deal.rank_in_turns;
     return plan->hosts.count || fail(err, "-nolocal leaves no host");
 }
 

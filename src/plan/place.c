@@ -5,21 +5,7 @@
 
 #include "base/log.h"
 #include "job/networks.h"
-
-static void settle_slots(struct plan *plan, const struct host_info *facts)
-{
-    const struct binding *b = &plan->job.binding;
-
-    for (size_t i = 0; i < plan->hosts.count; i++) {
-        struct host *host = &plan->hosts.v[i];
-
-        if (b->per_place)
-            host->slots = (uint32_t)MIN((uint64_t)b->per_place * MAX(facts[i].places[b->spread], 1),
-                                        MAX_RANKS);
-        else if (host->per_core)
-            host->slots = MAX(facts[i].cpus / (b->bind > LEVEL_CORE ? 1 : MAX(b->width, 1)), 1);
-    }
-}
+#include "plan/slots.h"
 
 /* A spawn may call the launcher's host by another of its names, or use a host's short name. */
 static const char *known_name(const struct plan *plan, const char *name)
@@ -73,7 +59,8 @@ static bool deal_apps(const struct plan *plan, struct world *w, struct mapper *m
         struct hosts own = {0};
 
         valid = !app->hosts || read_own_hosts(plan, app->hosts, &own, err);
-        if (!app->count && (app->hosts || w->apps.count == 1))
+        if (!app->count &&
+            (app->hosts || w->apps.count == 1 || plan->options->mapping.dialect == DIALECT_HYDRA))
             app->count = hosts_total_slots(app->hosts ? &own : &plan->hosts);
         app->count = MAX(app->count, 1);
         valid = valid && add_to_size(w, app->count, err) &&
@@ -216,21 +203,32 @@ struct world *place_first_world(struct plan *plan, const struct host_info *facts
 {
     const struct options *o = plan->options;
     struct world *w = NEW(struct world);
+    struct host_order order;
     struct buf copy = {0};
+    uint32_t asked = 0;
 
     apps_encode(&o->apps, &copy);
     apps_decode(&w->apps, &(struct reader){.rest = buf_span(&copy)});
     buf_fini(&copy);
-    settle_slots(plan, facts);
+    slots_settle(plan, facts, &order);
     w->universe = o->universe ? o->universe : hosts_total_slots(&plan->hosts);
+    for (size_t i = 0; i < w->apps.count; i++)
+        asked = MIN(asked + w->apps.v[i].count, MAX_RANKS);
+    slots_fit_cpus(plan, facts, asked);
 
     struct mapper *m = mapper_new(&plan->hosts, NULL);
+    if (order.count)
+        mapper_follow(m, order.v, order.count);
+    free(order.v);
+
     bool placed = o->rankfile  ? follow_rankfile(plan, w, m, err)
                   : o->rankmap ? follow_rankmap(plan, w, m, err)
                                : deal_apps(plan, w, m, o->mapping.deal, err);
     if (placed && o->stdin_rank < ALL_RANKS && o->stdin_rank >= w->size)
         placed = fail(err, "--stdin names rank %u, and there are %u", o->stdin_rank, w->size);
-    return finish(plan, facts, w, m, placed, err);
+    if ((w = finish(plan, facts, w, m, placed, err)))
+        slots_compare_with_hydra(plan, w, asked > 0);
+    return w;
 }
 
 struct world *place_spawned_world(const struct plan *plan, const struct host_info *facts,

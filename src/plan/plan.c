@@ -94,6 +94,38 @@ static void describe_job(struct plan *plan, const struct strv *env)
     job->grace_ms = o->grace_ms;
 }
 
+/* What the host file and -enable-x ask of ssh. */
+static bool add_ssh_options(struct plan *plan, struct error *err)
+{
+    struct strv *agent = &plan->tree.agent;
+    bool is_ssh = agent->count && strcmp(file_base_name(agent->v[0]), "ssh") == 0;
+    const struct host *first = NULL;
+
+    for (const struct host *h = plan->hosts.v; h < plan->hosts.v + plan->hosts.count; h++) {
+        if (plan_is_local(plan, h->name))
+            continue;
+        if (first && h->port != first->port) {
+            fail(err, "%s and %s have different ports, and muster gives ssh one for all",
+                 first->name, h->name);
+            return hint(err, "set each host's Port in ~/.ssh/config");
+        }
+        first = first ? first : h;
+    }
+    if (first && first->port && is_ssh) {
+        strv_add(agent, "-p");
+        strv_add_take(agent, xformat("%u", first->port));
+    } else if (first && first->port) {
+        notice("ignoring port= in the host file: the agent is not ssh");
+    }
+    if (first && plan->options->forward_x && is_ssh) {
+        strv_add(agent, "-X");
+        plan->flat = true; /* the display is the launcher's */
+    } else if (first && plan->options->forward_x) {
+        notice("ignoring -enable-x: the agent is not ssh");
+    }
+    return true;
+}
+
 bool plan_init(struct plan *plan, struct options *o, const struct strv *env, struct error *err)
 {
     *plan = (struct plan){.options = o};
@@ -105,7 +137,7 @@ bool plan_init(struct plan *plan, struct options *o, const struct strv *env, str
     if (!plan->job.directory)
         return fail(err, "cannot find the current directory: %s", explain(errno));
     if (!plan_choose_agent(plan, env, err) || !plan_choose_hosts(plan, env, err) ||
-        !describe_tree(plan, err))
+        !add_ssh_options(plan, err) || !describe_tree(plan, err))
         return false;
     describe_job(plan, env);
     return true;

@@ -14,6 +14,7 @@ struct plan {
     char *hosts_source; /* in words */
     bool flat;          /* only the launcher logs in */
     struct rankfile rankfile;
+    struct hosts written; /* the one file or list that the hosts come from, if there is just one */
 };
 
 bool plan_init(struct plan *plan, struct options *o, const struct strv *env, struct error *err);

@@ -247,14 +247,31 @@ static uint32_t units_of(const struct topology *t, const struct cpus *set, enum 
     return cpus_count(units);
 }
 
+static bool cpu_set_is_as_meant(const struct host_affinity *s, struct error *why)
+{
+    const struct binding *b = s->binding;
+    struct cpus ours, theirs;
+
+    if (!b->meant_logical || !b->cpu_set ||
+        !layout_logical_cpus(&s->granted, b, b->cpu_set, &theirs, why))
+        return true;
+    cpus_of(&s->topology, &ours);
+    return CPU_EQUAL_S(sizeof ours, ours.words, theirs.words) ||
+           fail(why,
+                "the CPU set %s names the kernel's CPUs, and under Open MPI other ones, by "
+                "their cores; --dialect openmpi does as it does",
+                b->cpu_set);
+}
+
 /* Each rank's need is spread evenly over its cores, so ranks may share a socket that has a core for
  * each of them. */
-bool host_affinity_suffices(const struct host_affinity *s, const char *const *pins,
-                            struct error *why)
+bool host_affinity_check(const struct host_affinity *s, const char *const *pins, struct error *why)
 {
     const struct binding *b = s->binding;
     const struct topology *t = &s->granted;
 
+    if (!cpu_set_is_as_meant(s, why))
+        return false;
     if (b->may_overload || (!s->slots && !b->lists.count && !pins))
         return true;
 

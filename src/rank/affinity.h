@@ -54,7 +54,6 @@ bool affinity_assign(const struct host_affinity *s, uint32_t local_rank, const c
 void affinity_describe(const struct host_affinity *s, const struct affinity *own,
                        const struct strv *env, struct buf *out);
 
-/* False, with a warning in WHY, if ranks have fewer CPUs than they need. PINS is NULL, or has each
- * local rank's. */
-bool host_affinity_suffices(const struct host_affinity *s, const char *const *pins,
-                            struct error *why);
+/* False, with a warning in WHY, if ranks have fewer CPUs than they need, or not those meant. PINS
+ * is NULL, or has each local rank's. */
+bool host_affinity_check(const struct host_affinity *s, const char *const *pins, struct error *why);

@@ -1,5 +1,7 @@
 #include "rank/layout.h"
 
+#include <string.h>
+
 static struct domain whole(const struct topology *t)
 {
     return (struct domain){t->cpus, t->cpus + t->count};
@@ -170,27 +172,17 @@ void layout_cpus(const struct slot *slot, const struct binding *b, struct cpus *
     }
 }
 
-bool layout_logical_cpus(const struct topology *t, const struct binding *b, const char *list,
-                         struct cpus *set, struct error *err)
+static bool add_logical(struct domain d, enum level unit, struct span range, struct cpus *set,
+                        const char *list, struct error *err)
 {
-    enum level unit = b->hwthreads ? LEVEL_HWTHREAD : LEVEL_CORE;
-    struct domain d = whole(t);
-    struct span rest = span_of(list);
     struct cpus wanted;
-    uint32_t socket;
 
-    *set = (struct cpus){0};
-    if (span_has(rest, ':')) {
-        if (!span_u32(span_cut(&rest, ':'), units_in(d, LEVEL_SOCKET) - 1, &socket))
-            return fail(err, "%s names a socket that is not there", list);
-        d = unit_of(d, LEVEL_SOCKET, socket);
-    }
-    if (span_is(rest, "*")) {
+    if (span_is(range, "*")) {
         add_domain(set, d);
         return true;
     }
-    if (!cpus_parse(rest, &wanted) || cpus_count(&wanted) == 0)
-        return fail(err, "%s is not a list of cores, such as 0-3 or 1:0-1", list);
+    if (!cpus_parse(range, &wanted))
+        return false;
     for (uint32_t core = 0; core < MAX_CPUS; core++) {
         if (!cpus_has(&wanted, core))
             continue;
@@ -199,4 +191,28 @@ bool layout_logical_cpus(const struct topology *t, const struct binding *b, cons
         add_domain(set, unit_of(d, unit, core));
     }
     return true;
+}
+
+bool layout_logical_cpus(const struct topology *t, const struct binding *b, const char *list,
+                         struct cpus *set, struct error *err)
+{
+    enum level unit = b->hwthreads ? LEVEL_HWTHREAD : LEVEL_CORE;
+    struct domain d = whole(t);
+    uint32_t socket;
+
+    *set = (struct cpus){0};
+    fail(err, "%s is not a list of cores, such as 0-3 or 1:0-1", list);
+    for (struct span rest = span_of(list); rest.len;) {
+        struct span range = span_take(&rest, strcspn(rest.ptr, ",;"));
+
+        span_take(&rest, 1);
+        if (span_has(range, ':')) {
+            if (!span_u32(span_cut(&range, ':'), t->places[LEVEL_SOCKET] - 1, &socket))
+                return fail(err, "%s names a socket that is not there", list);
+            d = unit_of(whole(t), LEVEL_SOCKET, socket);
+        }
+        if (!add_logical(d, unit, range, set, list, err))
+            return false;
+    }
+    return cpus_count(set);
 }

@@ -26,6 +26,6 @@ void layout_deal(const struct topology *t, const struct binding *b, struct slot 
 uint32_t layout_capacity(const struct topology *t, const struct binding *b);
 void layout_cpus(const struct slot *slot, const struct binding *b, struct cpus *set);
 
-/* Cores, or hardware threads, that count from 0: "0-3", or "1:0-3" within a socket. */
+/* Cores, or hardware threads, that count from 0: "0-3", or "0:1;1:0-3" within sockets. */
 bool layout_logical_cpus(const struct topology *t, const struct binding *b, const char *list,
                          struct cpus *set, struct error *err);

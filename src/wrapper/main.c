@@ -82,9 +82,9 @@ static bool identify(uint32_t facts[FACT_COUNT], struct strv *env, struct error 
 static bool parse(struct options *o, char **argv, const struct strv *env, struct error *err)
 {
     options_init(o, &wrapper_syntax, env);
-    if (!parse_variables(o, "", err) || !parse_words(o, argv, err))
+    if (!parse_variables(o, "", err) || !parse_words(o, argv, err) ||
+        !binding_settle(&o->binding, &o->mapping, err))
         return false;
-    binding_settle(&o->binding, &o->mapping);
     return options_app(o)->argv.count || fail(err, "no program was given; see muster-rank --help");
 }
 
@@ -103,6 +103,10 @@ static bool bind_self(const struct binding *b, const uint32_t facts[FACT_COUNT],
         affinity_assign(&host, facts[FACT_LOCAL_RANK], NULL, &own, env, err);
     if (placed && own.bound && sched_setaffinity(0, sizeof own.cpus, own.cpus.words) < 0)
         placed = fail(err, "cannot bind: %s", explain(errno));
+    if (placed && own.memory.policy && !memory_apply(&own.memory, &(struct thread_memory){0}))
+        placed = fail(err, "cannot bind memory: %s", explain(errno));
+    if (placed && facts[FACT_LOCAL_RANK] == 0 && !host_affinity_check(&host, NULL, err))
+        notice("on %s, %s", env_get(env, "MUSTER_HOSTNAME"), err->cause);
     if (placed && b->report) {
         affinity_describe(&host, &own, env, &text);
         notice("rank %u on %s %s", facts[FACT_RANK], env_get(env, "MUSTER_HOSTNAME"),

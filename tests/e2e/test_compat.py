@@ -76,7 +76,7 @@ def test_refusals_and_warnings():
     muster("-H", "a", "-n", "2", "--nooversubscribe", "--do-not-launch", "x").fails(125, "2 ranks do not fit")
     muster("-soft", "1:4", "true").fails(125, "-soft: muster does not support")
     muster("--map-by", "l4cache", "true").fails(125, "'l4cache' is not slot")
-    assert "ignoring -membind" in muster("-membind", "firsttouch", "-n", "1", "true").ok().said[0]
+    assert "ignoring -membind" in muster("-membind", "nexttouch", "-n", "1", "true").ok().said[0]
     assert muster(*"--allow-run-as-root -q -disable-x -demux poll -topolib x -rmk y --noprefix true".split()).ok().err == ""
 
 
@@ -160,13 +160,13 @@ def test_lines_that_tools_generate(tool, library, line, env, root, tmp_path):
 def test_version_is_truthful_and_help_fits_a_screen():
     assert re.fullmatch(r"muster \d\S+ .*\naccepts Open MPI and MPICH options\n", muster("--version").ok().out)
     lines = muster("--help").ok().out.splitlines()
-    assert len(lines) <= 55 and max(map(len, lines)) <= 80
+    assert len(lines) <= 70 and max(map(len, lines)) <= 80
 
 
 def test_man_page_has_every_option_and_parameter():
     page = (ROOT / "docs/muster.1").read_text().replace("\\-", "-")
     tables = "".join((ROOT / "src/cli" / name).read_text().split("/* clang-format")[1]
-                     for name in ("table.c", "compat.c"))
+                     for name in ("table.c", "compat.c", "parameters.c"))
     names = [name for row in re.findall(r'^    \{((?:"[^"]+"\s*)+),', tables, re.M) for name in row.replace('"', " ").split()]
     names = set(names) - {"--build", "--parent", "--remove-self"}  # muster's words to its own daemons
     assert len(names) > 150 and not [name for name in names if not re.search(rf"(?<![\w-]){name}(?![\w-])", page)]

@@ -402,7 +402,8 @@ static void parse_as_options(struct span input)
 
     strv_add_words(&words, input);
     if (words.count && !memmem(input.ptr, input.len, "app", 3) &&
-        !memmem(input.ptr, input.len, "configf", 7)) {
+        !memmem(input.ptr, input.len, "configf", 7) && !memmem(input.ptr, input.len, "tune", 4) &&
+        !memmem(input.ptr, input.len, "am", 2) && !memmem(input.ptr, input.len, "DEFAULTS", 8)) {
         options_parse(&o, words.v, &words, &err);
         options_fini(&o);
     }
@@ -455,6 +456,12 @@ static bool seed_text(unsigned index, struct buf *out)
         "-n 2 -H a:2 --map-by ppr:2:socket:PE=2 --bind-to user:0,1 -x A=1 --mca plm_rsh_agent 'x : "
         "y' "
         "-env B 2 --timeout=1.5 --ports 1:2 --stdin all p q : -np 1 -envlist A r MUSTER_V=1",
+        "-d 8 --cpu-bind verbose,mask:0xf:f0 --mem-bind list:0:1 --map-by "
+        "pe-list=0,2-3:ordered:span "
+        "--output tag,dir=x:nocopy --rtos timeout=1 -s all -ssh -np 2 a b A=1 p",
+        "-binding pin=on;map=allcores:map=scatter -genv I_MPI_PIN_DOMAIN=[f,f0] --dialect intel p "
+        "I_MPI_PIN_DOMAIN=omp:platform OMP_NUM_THREADS=2,1",
+        "a:2:mlx5_0:1 port=22\n[fd00:1:2::3]:2\n",
     };
 
     if (index < LENGTH(seeds))

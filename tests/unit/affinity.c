@@ -99,7 +99,7 @@ static void check(const struct example *e)
     assert_true(!e->rank_by || binding_parse_rank_by(&b, &m, span_of(e->rank_by), &err));
     assert_true(!e->bind_to || binding_parse_bind_to(&b, span_of(e->bind_to), &err));
     assert_true(!e->memory || binding_parse_memory(&b, span_of(e->memory), &err));
-    binding_settle(&b, &m);
+    assert_true(binding_settle(&b, &m, &err));
     assert_true(host_affinity_init(&host, saved_root, &allowed, &b, e->pin, e->ranks, &env, &err));
     assert_true(
         host_affinity_init(&earlier, saved_root, &allowed, &b, false, e->earlier, &env, &err));
@@ -108,7 +108,7 @@ static void check(const struct example *e)
     assert_true(!e->earlier || host_affinity_avoid(&host, &taken) == !e->shares);
     describe(e, &host, &text);
     assert_string_equal(buf_string(&text), e->expected);
-    assert_int_equal(host_affinity_suffices(&host, NULL, &err), !e->warning);
+    assert_int_equal(host_affinity_check(&host, NULL, &err), !e->warning);
     if (e->warning)
         assert_holds(err.cause, e->warning);
     taken_fini(&taken);
@@ -133,6 +133,7 @@ static void ranks_get_the_cpus_that_they_ask_for(void **state)
         {"slot", "core", 3, "6 8,108 6", .allowed = "6,8,108", .warning = "onto CPU 6,"},
         {"slot", NULL, 1, "10,12,110,112", .pin = "1:1-2"},
         {"slot", "core", 3, "12,112/0 14,114/1 0,100/2", .gpus = 1},
+        {"slot", NULL, 1, "2,8,12,102,108,112", .pin = "0:1;1:0,2"},
         {"slot", "auto", 3, "12,112/0 14,114/1 0,2,100,102/2", .gpus = 1},
         {"l3cache", "l1cache", 3, "0,100 8,108 2,102"},
         {"l2cache", NULL, 2, "0,2,100,102 4,6,104,106"},

@@ -102,7 +102,7 @@ static void only_a_close_spelling_is_suggested(void **state)
         {"--bind_to", "--bind-to?"},
         {"--tiemout", "--timeout?"},
         {"-NP", "--np?"},
-        {"-t", "--help"},
+        {"-z", "--help"},
         {"--nsh", "--help"},
         {"--gpus", "--help"},
         {"--ntasks", "--help"},
