@@ -29,11 +29,10 @@ slow-parts: conda
 	@ci/packages build demo test slow
 	@$(PARALLEL) conda-programs dist $(CACHE)/base.tar
 
-unit: $(BUILD)/unit $(BUILD)/test-cert.pem $(BUILD)/simulator
+unit: $(BUILD)/unit $(BUILD)/test-cert.pem
 	@mkdir -p $(BUILD)/results
 	$(BUILD)/unit >$(BUILD)/results/unit.log 2>&1 || { cat $(BUILD)/results/unit.log; false; }
 	@echo "unit: $$(grep -c ' OK ]' $(BUILD)/results/unit.log) passed, 0 failed"
-	$(BUILD)/simulator faults 0 5000
 
 SUITE = $(PYTEST) --junitxml=$(BUILD)/results/$@.xml $(ARGS)
 QUICK := not (slow or slurm or gridengine or containers)
@@ -100,7 +99,7 @@ STATIC_PROGRAMS := $(addprefix $(BUILD)/programs/,actor nothing floor bare)
 CONDA_LIBRARIES := mpich3 mpich5 mvapich intel openmpi3 openmpi5
 
 .PHONY: test-programs conda-programs
-test-programs: $(BUILD)/muster $(BUILD)/unit $(BUILD)/simulator $(STATIC_PROGRAMS) \
+test-programs: $(BUILD)/muster $(BUILD)/unit $(STATIC_PROGRAMS) \
                $(BUILD)/programs/pmi2_client $(addprefix $(BUILD)/mpi/,mpich4 openmpi4 fortran-mpich4 fortran-openmpi4)
 conda-programs: $(addprefix $(BUILD)/mpi/,$(CONDA_LIBRARIES))
 

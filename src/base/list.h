@@ -15,6 +15,20 @@ struct list {
 /* The TYPE whose MEMBER is LINK. */
 #define LIST_ITEM(link, type, member) ((type *)(void *)((char *)(link)-offsetof(type, member)))
 
+/* The same, but NULL for a NULL link. */
+static inline void *list_item_or_null(struct list_link *link, size_t offset)
+{
+    return link ? (char *)link - offset : NULL;
+}
+
+/* Declares ITEM as each TYPE of the list in turn. The body may remove and free that one. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define LIST_FOR_EACH(item, list, type, member)                                                    \
+    for (type *item = list_item_or_null((list)->first, offsetof(type, member)), *item##_next;      \
+         item && (item##_next = list_item_or_null(item->member.next, offsetof(type, member)), 1);  \
+         item = item##_next)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 static inline void list_append(struct list *list, struct list_link *link)
 {
     *link = (struct list_link){.prev = list->last};

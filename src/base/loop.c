@@ -16,6 +16,13 @@ enum {
     LONGEST_WAIT_MS = 1 << 30,
 };
 
+struct early_exit {
+    uint64_t serial;
+    pid_t pid;
+    int status;
+    struct rusage usage;
+};
+
 struct loop {
     int epoll;
     uint64_t now_us, woke_us;
@@ -23,6 +30,9 @@ struct loop {
     int npending;
     struct timer timers; /* the head of a ring, in order of deadline */
     struct table children;
+    struct early_exit *early;
+    size_t nearly, expectations;
+    uint64_t early_serial;
     struct watch signals;
     void (*on_signal)(void *ctx, int number);
     void *signal_ctx;
@@ -77,9 +87,11 @@ void timer_start(struct timer *t, struct loop *loop, uint64_t ms, callback *expi
     timer_stop(t);
 
     uint64_t due = loop_now(loop) + ms;
-    struct timer *before = loop->timers.prev;
-    while (before != &loop->timers && before->due > due)
+    struct timer *before = ms ? loop->timers.prev : &loop->timers;
+    while (ms && before != &loop->timers && before->due > due)
         before = before->prev;
+    while (!ms && before->next != &loop->timers && before->next->due <= due)
+        before = before->next;
     *t = (struct timer){before, before->next, due, expired, ctx};
     t->prev->next = t->next->prev = t;
 }
@@ -109,19 +121,52 @@ void child_forget(struct child *c, struct loop *loop)
     c->pid = 0;
 }
 
+bool child_is_watched(const struct loop *loop, pid_t pid)
+{
+    return table_get(&loop->children, BYTES_OF(pid));
+}
+
+/* False for an orphan that we inherited, or a child that is not watched yet. */
+static bool handle_exit(struct loop *loop, const struct early_exit *e)
+{
+    struct child *c = table_remove(&loop->children, BYTES_OF(e->pid));
+
+    if (!c)
+        return false;
+    c->pid = 0;
+    c->exited(c->ctx, e->status, &e->usage);
+    return true;
+}
+
 void loop_reap(struct loop *loop)
 {
-    struct rusage usage;
-    int status;
-
-    for (pid_t pid; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0;) {
-        struct child *c = table_remove(&loop->children, BYTES_OF(pid));
-
-        if (c) { /* otherwise an orphan that we inherited */
-            c->pid = 0;
-            c->exited(c->ctx, status, &usage);
-        }
+    for (struct early_exit e; (e.pid = wait4(-1, &e.status, WNOHANG, &e.usage)) > 0;) {
+        e.serial = loop->early_serial++;
+        if (!handle_exit(loop, &e) && loop->expectations)
+            *PUSH(loop->early, loop->nearly) = e;
     }
+}
+
+uint64_t children_expect(struct loop *loop)
+{
+    loop->expectations++;
+    return loop->early_serial;
+}
+
+void children_settle(struct loop *loop, uint64_t expectation)
+{
+    enum { KEPT_MAX = 4096 }; /* if expectations overlap for ever, the oldest exits are orphans' */
+    size_t kept = 0;
+
+    loop->expectations--;
+    for (size_t i = 0; i < loop->nearly; i++) {
+        struct early_exit e = loop->early[i];
+        bool handled = e.serial >= expectation && handle_exit(loop, &e);
+
+        if (!handled && loop->expectations && loop->nearly - i <= KEPT_MAX)
+            loop->early[kept++] = e;
+    }
+    loop->nearly = kept;
 }
 
 static void signals_ready(void *ctx)

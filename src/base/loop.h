@@ -63,3 +63,10 @@ bool timer_running(const struct timer *t);
 
 void child_watch(struct child *c, struct loop *loop);
 void child_forget(struct child *c, struct loop *loop);
+bool child_is_watched(const struct loop *loop, pid_t pid);
+
+/* A child that another thread starts may exit before the loop knows its pid. Between these two
+ * calls such exits are kept. Watch the children before the second, which handles those that have
+ * exited. */
+uint64_t children_expect(struct loop *loop);
+void children_settle(struct loop *loop, uint64_t expectation);

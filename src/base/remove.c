@@ -29,6 +29,13 @@ struct removal {
     struct error *err;
 };
 
+static _Atomic uint64_t progress;
+
+uint64_t remove_progress(void)
+{
+    return progress;
+}
+
 static void note_failure(struct removal *r, const char *name, int errnum)
 {
     if (!r->failed)
@@ -42,6 +49,7 @@ static void note_failure(struct removal *r, const char *name, int errnum)
  * before it looks inside, so one is never entered, even if it shows the same file system. */
 static bool is_in_the_way(struct removal *r, const char *name)
 {
+    progress++;
     if (unlinkat(r->fd, name, 0) == 0 ||
         (errno == EISDIR && unlinkat(r->fd, name, AT_REMOVEDIR) == 0) || errno == ENOENT)
         return false;
@@ -117,7 +125,7 @@ bool remove_tree(const char *path, const char *keep, struct error *err)
             else
                 ascend(&r);
         }
-        if (rmdir(path) < 0 && !keep)
+        if (rmdir(path) < 0 && !keep && errno != ENOENT)
             note_failure(&r, path, errno);
     }
     buf_fini(&r.path);

@@ -6,3 +6,5 @@
 /* False if something stays; ERR then names the first such thing. A missing PATH is no failure.
  * KEEP is NULL, or the name of an entry of PATH to leave, and PATH with it. */
 bool remove_tree(const char *path, const char *keep, struct error *err);
+/* A count that grows as long as some thread's removal gets on. */
+uint64_t remove_progress(void);

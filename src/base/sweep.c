@@ -55,10 +55,10 @@ void sweep_end_spared(void)
 }
 
 /* A child's number cannot be reused before we reap it, so this never hits another process. */
-static bool kill_if_ours(uint32_t pid)
+static bool kill_if_ours(uint32_t pid, bool (*is_doomed)(const void *, pid_t), const void *ctx)
 {
     return has_child(P_PID, pid) && !(spared && *spared == (pid_t)pid) &&
-           kill((pid_t)pid, SIGKILL) == 0;
+           (!is_doomed || is_doomed(ctx, (pid_t)pid)) && kill((pid_t)pid, SIGKILL) == 0;
 }
 
 /* False if /proc is missing, or shows another PID namespace. */
@@ -86,7 +86,7 @@ static bool list_children(struct strv *pids)
     return pids->count;
 }
 
-size_t sweep_once(void)
+size_t sweep_some(bool (*is_doomed)(const void *ctx, pid_t child), const void *ctx)
 {
     struct strv pids = {0};
     size_t count = 0;
@@ -96,15 +96,21 @@ size_t sweep_once(void)
         return 0;
     if (!proc_is_ours()) {
         for (pid = 1; pid <= HIGHEST_PID; pid++)
-            count += kill_if_ours(pid);
+            count += kill_if_ours(pid, is_doomed, ctx);
         return count;
     }
     if (!list_children(&pids))
         file_list("/proc", &pids);
     for (size_t i = 0; i < pids.count; i++)
-        count += span_u32(span_of(pids.v[i]), HIGHEST_PID, &pid) && kill_if_ours(pid);
+        count +=
+            span_u32(span_of(pids.v[i]), HIGHEST_PID, &pid) && kill_if_ours(pid, is_doomed, ctx);
     strv_fini(&pids);
     return count;
+}
+
+size_t sweep_once(void)
+{
+    return sweep_some(NULL, NULL);
 }
 
 bool sweep_all(void)

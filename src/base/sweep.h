@@ -17,7 +17,10 @@ bool sweep_has_children(void);
 
 /* Sends SIGKILL to each child, and returns how many there were. Reap, and repeat until none. */
 size_t sweep_once(void);
-/* The same to the end, for a process with no loop. False if something would not die in time. */
+/* The same for those children of which IS_DOOMED says so. */
+size_t sweep_some(bool (*is_doomed)(const void *ctx, pid_t child), const void *ctx);
+/* As sweep_once, to the end, for a process with no loop. False if something would not die in time.
+ */
 bool sweep_all(void);
 
 enum { SWEEP_PATIENCE_MS = 10000 }; /* for processes stuck in the kernel */

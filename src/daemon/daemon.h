@@ -1,27 +1,35 @@
-/* musterd: runs one host's part of one job, under its guard. */
+/* musterd: one host's part of a tree. daemon/process.h runs it. */
 #pragma once
 
-#include "boot/agent/script.h"
+#include "daemon/cleanup.h"
 #include "job/config.h"
-#include "job/world.h"
+#include "job/host_info.h"
 #include "link/link.h"
+
+/* How the job ended, for a host that joined. It must be in memory that survives a fork. */
+struct join_outcome {
+    bool again; /* the job will restart, or may */
+    bool told;  /* ERROR is the launcher's own word */
+    struct error error;
+    pid_t daemon;
+};
 
 /* What a host that joins brings of its own, in place of the launcher's. */
 struct own_command {
     const struct apps *apps;
-    const struct job_config *setup; /* the environment and the directory */
-    struct parting *parting;
+    const struct job_config *config; /* the environment and the directory */
+    struct join_outcome *outcome;
 };
 
-/* How the job ended, for a host that joined. It must be in memory that survives a fork. */
-struct parting {
-    bool again; /* the job will restart, or may */
-    bool told;  /* ERROR is the launcher's own word */
-    struct error error;
-};
+/* Takes LINK, which is detached, and INFO, which has what its making showed. OWN is NULL, but on a
+ * host that joins. */
+struct daemon *daemon_new_take(struct loop *loop, struct link *link, struct host_info *info,
+                               struct host_files *files, const struct own_command *own);
+void daemon_free(struct daemon *d); /* once it is over */
 
-/* Forks a guard and a daemon on this LINK, which must be detached and is freed in the caller.
- * Returns the guard's pid, or -1 and errno. OWN is NULL, but on a host that joins. */
-pid_t daemon_fork_take(struct link *link, const struct own_command *own);
-/* Becomes the guard of a daemon that an agent started. */
-_Noreturn void daemon_connect_back(const struct contact *contact);
+/* Call before each wait. False once it is over. */
+bool daemon_advance(struct daemon *d);
+/* Ends this host's ranks, and tells the launcher that the host is lost because of WHAT. */
+void daemon_leave(struct daemon *d, const char *what, bool at_once);
+/* Has PINGED called at each ping from the parent. */
+void daemon_on_ping(struct daemon *d, callback *pinged, void *ctx);

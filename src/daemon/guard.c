@@ -9,22 +9,28 @@
 #include "base/spawn.h"
 #include "base/sweep.h"
 
-enum { STOPPED_TICKS = 8 };
+enum {
+    STOPPED_TICKS = 8,
+    /* With no limit on silence a host is never given up, so its daemon is continued instead. Only
+     * the daemon can learn that the job is over. */
+    CONTINUE_AFTER_MS = 6000,
+};
 
 /* A tick that the guard's own suspension cuts short does not count: a batch system may stop us all.
  */
-static int watch_over(pid_t daemon, const struct scratch *scratch, const sigset_t *signals)
+static int watch_over(pid_t daemon, const struct host_files *files, const sigset_t *signals)
 {
     bool stopped = false;
     unsigned ticks = 0;
 
     for (;;) {
-        uint32_t ms = scratch->host_ms / STOPPED_TICKS;
+        uint32_t ms = (files->host_ms ? files->host_ms : CONTINUE_AFTER_MS) / STOPPED_TICKS;
         struct timespec tick = {ms / 1000, ms % 1000 * 1000000L};
         int number = sigtimedwait(signals, NULL, stopped && ms ? &tick : NULL), status;
 
         if (number < 0 && errno == EAGAIN && ++ticks == STOPPED_TICKS + STOPPED_TICKS / 2)
-            kill(daemon, SIGKILL); /* by now its parent has given it up */
+            kill(daemon,
+                 files->host_ms ? SIGKILL : SIGCONT); /* its parent has given it up by now */
         if (number == SIGTERM || number == SIGINT || number == SIGHUP)
             kill(daemon, number);
         for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
@@ -78,9 +84,9 @@ bool guard_leave_children(void)
     _exit(WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_MUSTER);
 }
 
-struct scratch *guard_start(int link_fd, bool follow_parent)
+struct host_files *guard_start(int link_fd, bool follow_parent)
 {
-    struct scratch *scratch = scratch_new();
+    struct host_files *files = host_files_new();
     sigset_t signals;
 
     block_signals(&signals);
@@ -96,7 +102,7 @@ struct scratch *guard_start(int link_fd, bool follow_parent)
         prctl(PR_SET_NAME, "musterd");
         prctl(PR_SET_CHILD_SUBREAPER, 1);
         prctl(PR_SET_PDEATHSIG, SIGTERM);
-        return scratch;
+        return files;
     }
     if (daemon < 0)
         fail_to_start();
@@ -106,10 +112,10 @@ struct scratch *guard_start(int link_fd, bool follow_parent)
     sigdelset(&signals,
               SIGCONT); /* it continues us even while blocked, and must not cut a tick short */
 
-    int status = watch_over(daemon, scratch, &signals);
+    int status = watch_over(daemon, files, &signals);
     if (status != 0) {
         sweep_all();
-        scratch_remove(scratch, "this host");
+        host_files_remove(files);
     }
     sweep_end_spared();
     _exit(WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_MUSTER);

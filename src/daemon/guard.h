@@ -2,7 +2,7 @@
  * what the ranks left and removes the job's files. The daemon does the same for the guard. */
 #pragma once
 
-#include "daemon/tmpdir.h"
+#include "daemon/cleanup.h"
 
 /* For a process that was exec'd, and so may have children that are not the job's, as after
  * `helper & exec muster`. If it has any, it stays behind as their parent, passing on signals and
@@ -12,4 +12,4 @@ bool guard_leave_children(void);
 /* Turns this process into the guard, and returns in its child, the daemon. The guard closes
  * LINK_FD, unless that is -1, and in the end exits with the daemon's status. With FOLLOW_PARENT,
  * the death of this process's parent counts as a SIGTERM. */
-struct scratch *guard_start(int link_fd, bool follow_parent);
+struct host_files *guard_start(int link_fd, bool follow_parent);

@@ -9,7 +9,7 @@
 #include "base/version.h"
 #include "cli/parse.h"
 #include "cli/table.h"
-#include "daemon/daemon.h"
+#include "daemon/process.h"
 #include "daemon/standing.h"
 #include "link/net.h"
 

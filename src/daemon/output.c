@@ -16,43 +16,40 @@ struct stream {
     struct list_link link;
     struct streams *all;
     struct watch watch;
-    enum message type;
-    uint32_t world, rank;
+    enum message_type type;
+    uint32_t rank;
     struct buf held; /* an unfinished line */
     size_t sniffed;
     bool binary, paused, hurried;
     struct timer timer;
 };
 
-static void send_piece(struct streams *all, enum message type, uint32_t world, uint32_t rank,
-                       enum ending ending, struct buf *held, struct span more)
+static void send_piece(const struct streams *all, enum message_type type, uint32_t rank,
+                       bool mid_line, struct span bytes)
 {
-    static struct buf head;
-
-    buf_clear(&head);
-    buf_u32(&head, world);
-    buf_u32(&head, rank);
-    buf_u8(&head, ending);
-    buf_add(&head, buf_span(held));
-    buf_clear(held);
-    node_send(all->host->relay.node, type, buf_span(&head), more);
+    node_send(all->node, &(struct message){type, all->world, .output = {rank, mid_line, bytes}});
 }
 
-static void send_held(struct stream *s, struct span more, enum ending ending)
+/* Sends the unfinished line that was held, and MORE after it. */
+static void send_held(struct stream *s, struct span more, bool mid_line)
 {
-    if (s->held.len || more.len)
-        send_piece(s->all, s->type, s->world, s->rank, s->binary ? ENDS_WHOLE : ending, &s->held,
-                   more);
+    if (s->held.len) {
+        buf_add(&s->held, more);
+        more = buf_span(&s->held);
+    }
+    if (more.len)
+        send_piece(s->all, s->type, s->rank, mid_line && !s->binary, more);
+    buf_clear(&s->held);
 }
 
 static void show_prompt(void *ctx)
 {
-    send_held(ctx, NO_BYTES, ENDS_OPEN);
+    send_held(ctx, NO_BYTES, true);
 }
 
 static void stream_close(struct stream *s)
 {
-    send_held(s, NO_BYTES, ENDS_OPEN);
+    send_held(s, NO_BYTES, true);
     list_remove(&s->all->reading, &s->link);
     watch_close(&s->watch);
     timer_stop(&s->timer);
@@ -80,22 +77,22 @@ static void take(struct stream *s, struct span text)
     s->binary |= span_has(early, '\0');
     s->all->bytes += text.len;
     if (s->all->lone) {
-        send_held(s, text, text.ptr[text.len - 1] == '\n' ? ENDS_WHOLE : ENDS_OPEN);
+        send_held(s, text, text.ptr[text.len - 1] != '\n');
         return;
     }
 
     struct span lines = span_take(&text, whole_lines(text));
     if (lines.len) {
-        send_held(s, lines, ENDS_WHOLE);
+        send_held(s, lines, false);
         timer_stop(&s->timer);
     }
     buf_add(&s->held, text);
     if (s->held.len >= LINE_HOLD_MAX) {
         s->binary = true; /* it has no lines worth the name, so the launcher must add no newline */
-        send_held(s, NO_BYTES, ENDS_WHOLE);
+        send_held(s, NO_BYTES, false);
     }
-    if (s->held.len && s->all->host->job.terminal && !timer_running(&s->timer))
-        timer_start(&s->timer, s->all->host->loop, PROMPT_PAUSE_MS, show_prompt, s);
+    if (s->held.len && s->all->config->terminal && !timer_running(&s->timer))
+        timer_start(&s->timer, s->all->loop, PROMPT_PAUSE_MS, show_prompt, s);
 }
 
 static void readable(void *ctx)
@@ -104,7 +101,7 @@ static void readable(void *ctx)
     struct stream *s = ctx;
     struct streams *all = s->all;
 
-    if (node_is_congested(all->host->relay.node, message_lane(s->type))) {
+    if (node_is_congested(all->node, message_lane(s->type))) {
         watch_set(&s->watch, 0);
         timer_stop(&s->timer); /* the rest of the line may be waiting in the pipe */
         list_remove(&all->reading, &s->link);
@@ -117,7 +114,7 @@ static void readable(void *ctx)
     if (count > 0)
         take(s, (struct span){chunk, (size_t)count});
     if (count > 0 && s->hurried)
-        timer_start(&s->timer, all->host->loop, 0, readable, s);
+        timer_start(&s->timer, all->loop, 0, readable, s);
     else if (count == 0 || (count < 0 && (errno != EAGAIN || s->hurried)))
         stream_close(s);
 }
@@ -140,34 +137,33 @@ static bool open_terminal(int ends[2])
     return true;
 }
 
-int streams_open(struct streams *all, enum message type, uint32_t world, uint32_t rank)
+int streams_open(struct streams *all, enum message_type type, uint32_t rank)
 {
-    const struct job_config *setup = &all->host->job;
+    const struct job_config *config = all->config;
     int ends[2];
 
-    if (type == MSG_STDOUT && setup->terminal && open_terminal(ends))
-        ioctl(ends[0], TIOCSWINSZ, &(struct winsize){setup->rows, setup->columns, 0, 0});
+    if (type == MSG_STDOUT && config->terminal && open_terminal(ends))
+        ioctl(ends[0], TIOCSWINSZ, &(struct winsize){config->rows, config->columns, 0, 0});
     else if (pipe2(ends, O_CLOEXEC) < 0)
         return -1;
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
 
     struct stream *s = NEW(struct stream);
-    *s = (struct stream){.all = all, .type = type, .world = world, .rank = rank};
+    *s = (struct stream){.all = all, .type = type, .rank = rank};
     list_append(&all->reading, &s->link);
-    watch_take(&s->watch, all->host->loop, ends[0], POLLIN, readable, s);
+    watch_take(&s->watch, all->loop, ends[0], POLLIN, readable, s);
     return ends[1];
 }
 
-void streams_print(struct streams *all, uint32_t world, uint32_t rank, struct span text)
+void streams_print(struct streams *all, uint32_t rank, struct span text)
 {
-    if (text.len && !node_is_congested(all->host->relay.node, LANE_STDERR))
-        send_piece(all, MSG_STDERR, world, rank,
-                   text.ptr[text.len - 1] == '\n' ? ENDS_WHOLE : ENDS_OPEN, &(struct buf){0}, text);
+    if (text.len && !node_is_congested(all->node, LANE_STDERR))
+        send_piece(all, MSG_STDERR, rank, text.ptr[text.len - 1] != '\n', text);
 }
 
 void streams_resume(struct streams *all)
 {
-    const struct node *node = all->host->relay.node;
+    const struct node *node = all->node;
 
     if (!all->paused.count ||
         (node_is_congested(node, LANE_STDOUT) && node_is_congested(node, LANE_STDERR)))
@@ -183,7 +179,7 @@ void streams_resume(struct streams *all)
         s->paused = false;
         watch_set(&s->watch, POLLIN);
         if (s->hurried)
-            timer_start(&s->timer, all->host->loop, 0, readable, s);
+            timer_start(&s->timer, all->loop, 0, readable, s);
     }
 }
 
@@ -199,7 +195,7 @@ static void hurry(const struct list *streams)
 
         s->hurried = true;
         if (!s->paused)
-            timer_start(&s->timer, s->all->host->loop, 0, readable, s);
+            timer_start(&s->timer, s->all->loop, 0, readable, s);
     }
 }
 
@@ -207,4 +203,10 @@ void streams_hurry(struct streams *all)
 {
     hurry(&all->reading);
     hurry(&all->paused);
+}
+
+void streams_send_end(struct sender to, uint32_t world_or_job)
+{
+    message_send(to, &(struct message){MSG_STDOUT_END, world_or_job});
+    message_send(to, &(struct message){MSG_STDERR_END, world_or_job});
 }

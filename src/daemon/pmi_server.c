@@ -6,285 +6,366 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/worker.h"
 #include "link/net.h"
+#include "pmi/pmi.h"
 
 enum {
-    STRANGERS_MAX = 1024, /* more than a host's ranks, which may all call at once */
+    UNNAMED_MAX = 1024, /* more than a host's ranks, which may all call at once */
     REFUSALS_SHOWN = 3,
     READS_PER_TURN = 32,
-    BREATHER_MS = 100,
     PRINTED_MAX = 256,
 };
 
-struct wire {
-    struct list_link in_strangers;
-    bool stranger;
-    struct wireup *all;
-    struct watch watch;
-    struct pmi_client *client;
-    struct wire **handle;
-    struct timer stalled;
+struct pmi_server {
+    struct local_host *host;
+    bool (*is_stopped)(const struct host_world *w);
+    struct listener listener;
+    uint16_t port;
+    struct list unnamed; /* callers that have yet to name their rank */
+    unsigned refusals;
+    struct table printed;
 };
 
-static void wire_close(struct wire *w)
+struct pmi_connection {
+    struct list_link link;    /* among its world's, or the unnamed */
+    struct host_world *world; /* NULL while it is unnamed */
+    struct rank *rank;        /* for a PMI_FD */
+    struct pmi_server *server;
+    struct watch watch;
+    struct pmi_client *client;
+    struct timer stalled;
+    bool was_stopped;
+};
+
+struct tmpdir_request {
+    struct host_world *world; /* NULL once it has ended */
+    struct tmpdirs *dirs;
+    char *preferred, *made;
+};
+
+static void connection_close(struct pmi_connection *c)
 {
-    if (w->handle)
-        *w->handle = NULL;
-    if (w->stranger)
-        list_remove(&w->all->strangers, &w->in_strangers);
-    watch_close(&w->watch);
-    timer_stop(&w->stalled);
-    pmi_client_free(w->client);
-    free(w);
+    if (c->rank)
+        c->rank->pmi = NULL;
+    list_remove(c->world ? &c->world->connections : &c->server->unnamed, &c->link);
+    watch_close(&c->watch);
+    timer_stop(&c->stalled);
+    pmi_client_free(c->client);
+    free(c);
 }
 
-static void refuse(struct wireup *all, const struct error *why)
+static void refuse(struct pmi_server *s, const struct error *why)
 {
-    if (all->refusals++ < REFUSALS_SHOWN)
+    if (s->refusals++ < REFUSALS_SHOWN)
         notice("%s", why->cause);
 }
 
-static void flush(struct wire *w)
+static void flush(struct pmi_connection *c)
 {
-    struct buf *out = pmi_client_output(w->client);
+    struct buf *out = pmi_client_output(c->client);
 
-    if (out->len && buf_write(out, w->watch.fd) < 0 && errno != EAGAIN)
+    if (out->len && buf_write(out, c->watch.fd) < 0 && errno != EAGAIN)
         buf_clear(out);
 }
 
-static void drop(struct wire *w, const struct error *why)
+static void drop(struct pmi_connection *c, const struct error *why)
 {
-    flush(w);
-    if (pmi_client_is_known(w->client))
-        relay_fail(&w->all->host->relay, LOSS_NONE, why);
+    const struct host_world *w = host_find_world(c->server->host, pmi_client_world(c->client));
+
+    flush(c);
+    if (w)
+        world_fail(w, why);
     else
-        refuse(w->all, why);
-    wire_close(w);
+        refuse(c->server, why);
+    connection_close(c);
 }
 
-static void hang_up(void *ctx)
+static void hang_up(struct pmi_connection *c)
 {
-    struct wire *w = ctx;
     struct error why;
 
-    if (pmi_client_is_midway(w->client, &why))
-        drop(w, &why);
+    if (pmi_client_is_midway(c->client, &why))
+        drop(c, &why);
     else
-        wire_close(w);
+        connection_close(c);
+}
+
+/* A caller that has not named itself could be any rank. */
+static bool may_be_stopped(const struct pmi_connection *c)
+{
+    LIST_FOR_EACH (w, &c->server->host->worlds, struct host_world, link)
+        if ((!c->world || c->world == w) && c->server->is_stopped(w))
+            return true;
+    return false;
+}
+
+/* Half a message is a fault only after two checks in a row that find its sender free to go on. */
+static void check_stalled(void *ctx)
+{
+    struct pmi_connection *c = ctx;
+    struct local_host *host = c->server->host;
+    bool stopped = may_be_stopped(c);
+
+    if (!stopped && !c->was_stopped) {
+        hang_up(c);
+        return;
+    }
+    c->was_stopped = stopped;
+    timer_start(&c->stalled, host->loop, host->config.host_ms / 2, check_stalled, c);
+}
+
+static void make_tmpdir(void *ctx)
+{
+    struct tmpdir_request *request = ctx;
+    struct error ignored; /* a library then chooses a place of its own */
+
+    request->made = tmpdir_make(request->dirs, request->preferred, 0, &ignored);
+    if (request->made && !request->world)
+        rmdir(request->made);
+}
+
+static void tmpdir_made(void *ctx)
+{
+    struct tmpdir_request *request = ctx;
+    struct host_world *w = request->world;
+
+    if (w) {
+        w->tmpdir_request = NULL;
+        xreplace(&w->tmpdir, request->made);
+        LIST_FOR_EACH (c, &w->connections, struct pmi_connection, link)
+            if (!c->watch.events)
+                watch_set(&c->watch, POLLIN);
+    }
+    free(request->preferred);
+    free(request->made);
+    free(request);
+}
+
+/* A PMIx client's next request is for the job's description, which names a directory. A world that
+ * never asks gets none. */
+static bool join_world(struct pmi_connection *c, struct host_world *w)
+{
+    if (!w || w->stage >= STAGE_REMOVING)
+        return false;
+    list_remove(&c->server->unnamed, &c->link);
+    list_append(&w->connections, &c->link);
+    c->world = w;
+    if (w->wants_tmpdir)
+        return true;
+    w->wants_tmpdir = true;
+    w->tmpdir_request = NEW(struct tmpdir_request);
+    *w->tmpdir_request = (struct tmpdir_request){w, &w->host->files->dirs};
+    xreplace(&w->tmpdir_request->preferred, w->job->config.tmpdir);
+    worker_run(w->host->loop, make_tmpdir, tmpdir_made, w->tmpdir_request);
+    return true;
 }
 
 /* False if the connection is gone. */
-static bool serve(struct wire *w, struct span bytes)
+static bool serve(struct pmi_connection *c, struct span bytes)
 {
-    struct wireup *all = w->all;
-    struct buf *out = pmi_client_output(w->client);
+    struct local_host *host = c->server->host;
+    struct buf *out = pmi_client_output(c->client);
     struct error why;
 
-    all->host->scratch->wired_worlds = all->worlds;
+    if (c->world && !c->world->used_pmi) {
+        c->world->used_pmi = true;
+        segments_note_world(&host->files->segments, c->world->plan->id, c->world->plan->name);
+    }
     for (bool more = true; more; bytes = NO_BYTES) {
-        if (!pmi_client_feed(w->client, bytes, &why)) {
-            drop(w, &why);
+        if (!pmi_client_feed(c->client, bytes, &why)) {
+            drop(c, &why);
             return false;
         }
         more = out->len;
-        flush(w);
+        flush(c);
         more = more && out->len == 0;
     }
-    if (w->stranger && pmi_client_is_known(w->client)) {
-        list_remove(&all->strangers, &w->in_strangers);
-        w->stranger = false;
+
+    uint32_t world = pmi_client_world(c->client);
+    if (!c->world && world && !join_world(c, host_find_world(host, world))) {
+        connection_close(c);
+        return false;
     }
-    if (!w->stranger && !pmi_client_is_midway(w->client, &why))
-        timer_stop(&w->stalled);
-    else if (all->host->setup.host_ms)
-        timer_start(&w->stalled, all->host->loop, all->host->setup.host_ms, hang_up, w);
-    watch_set(&w->watch, out->len ? POLLOUT : POLLIN);
+    c->was_stopped = true;
+    if (c->world && !pmi_client_is_midway(c->client, &why))
+        timer_stop(&c->stalled);
+    else if (host->config.host_ms)
+        timer_start(&c->stalled, host->loop, host->config.host_ms / 2, check_stalled, c);
+
+    bool waits = !c->rank && c->world && c->world->tmpdir_request;
+    watch_set(&c->watch, out->len ? POLLOUT : waits ? 0 : POLLIN);
     return true;
 }
 
 /* False if there was nothing to read, or the connection is gone. */
-static bool read_some(struct wire *w)
+static bool read_some(struct pmi_connection *c)
 {
     static char chunk[65536];
-    ssize_t count = recv(w->watch.fd, chunk, sizeof chunk, MSG_DONTWAIT);
+    ssize_t count = recv(c->watch.fd, chunk, sizeof chunk, MSG_DONTWAIT);
 
     if (count > 0)
-        return serve(w, (struct span){chunk, (size_t)count});
+        return serve(c, (struct span){chunk, (size_t)count});
     if (count == 0 || errno != EAGAIN)
-        hang_up(w);
+        hang_up(c);
     return false;
 }
 
 /* A rank that shares our CPU has often asked again by the time that its answer is written. */
 static void ready(void *ctx)
 {
-    struct wire *w = ctx;
+    struct pmi_connection *c = ctx;
 
-    if (w->watch.events == POLLOUT) {
-        serve(w, NO_BYTES);
+    if (c->watch.events == POLLOUT) {
+        serve(c, NO_BYTES);
         return;
     }
-    for (int i = 0; i < READS_PER_TURN && read_some(w) && w->watch.events == POLLIN; i++)
+    for (int i = 0; i < READS_PER_TURN && read_some(c) && c->watch.events == POLLIN; i++)
         continue;
 }
 
-bool wireup_catch_up(struct wire **handle)
+void pmi_server_catch_up(struct rank *r)
 {
     enum { SOCKETFUL = 8 }; /* reads; a child of the rank may go on writing */
 
-    for (int i = 0; i < SOCKETFUL && *handle && read_some(*handle); i++)
+    for (int i = 0; i < SOCKETFUL && r->pmi && read_some(r->pmi); i++)
         continue;
-    return *handle;
 }
 
-static struct wire *wire_new(struct wireup *all, int fd)
+static struct pmi_connection *connection_new(struct pmi_server *s, int fd, struct list *list)
 {
-    struct wire *w = NEW(struct wire);
+    struct pmi_connection *c = NEW(struct pmi_connection);
 
-    w->all = all;
-    watch_take(&w->watch, all->host->loop, fd, POLLIN, ready, w);
-    return w;
+    c->server = s;
+    list_append(list, &c->link);
+    watch_take(&c->watch, s->host->loop, fd, POLLIN, ready, c);
+    return c;
 }
 
-int wireup_open(struct wireup *all, uint32_t world, uint32_t rank, struct wire **handle)
+int pmi_server_connect(struct rank *r)
 {
+    struct host_world *w = r->world;
     int ends[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return -1;
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
-
-    struct wire *w = wire_new(all, ends[0]);
-    w->client = pmi_client_for_rank(all->pmi, world, rank, w);
-    w->handle = handle;
-    *handle = w;
+    r->pmi = connection_new(w->host->pmi_server, ends[0], &w->connections);
+    r->pmi->client = pmi_client_for_rank(w->host->pmi, w->plan->id, r->rank, r->pmi);
+    r->pmi->world = w;
+    r->pmi->rank = r;
     return ends[1];
 }
 
-static void listen_again(void *ctx)
+void pmi_server_close_world(struct host_world *w)
 {
-    watch_set(&((struct wireup *)ctx)->listener, POLLIN);
+    LIST_FOR_EACH (c, &w->connections, struct pmi_connection, link)
+        connection_close(c);
+    if (w->tmpdir_request)
+        w->tmpdir_request->world = NULL;
+    w->tmpdir_request = NULL;
 }
 
-static void accept_caller(void *ctx)
+static void starved(void *ctx, int errnum)
 {
-    struct wireup *all = ctx;
-    int fd = net_accept(all->listener.fd);
+    const struct pmi_server *s = ctx;
     struct error why;
 
-    if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
-        fail(&why, "cannot accept a rank's PMIx call on %s: %s", all->host->name, explain(errno));
-        relay_fail(&all->host->relay, LOSS_NONE, &why);
-        watch_set(&all->listener, 0);
-        timer_start(&all->breather, all->host->loop, BREATHER_MS, listen_again, all);
-    }
-    if (fd < 0)
-        return;
-    /* Where the kernel cannot say, the caller must still know the job's secret name. */
+    fail(&why, "cannot accept a rank's PMIx call on %s: %s", s->host->name, explain(errnum));
+    LIST_FOR_EACH (w, &s->host->worlds, struct host_world, link)
+        if (w->stage == STAGE_RUNNING)
+            world_fail(w, &why);
+}
+
+static void accepted(void *ctx, int fd)
+{
+    struct pmi_server *s = ctx;
+    struct error why;
+
+    /* Where the kernel cannot say, the caller must still know a world's secret name. */
     if (net_peer_owner(fd) == OWNER_OTHER) {
-        fail(&why, "refused a caller on the PMIx port of %s: it is another user's",
-             all->host->name);
-        refuse(all, &why);
+        fail(&why, "refused a caller on the PMIx port of %s: it is another user's", s->host->name);
+        refuse(s, &why);
         close(fd);
         return;
     }
-    if (all->strangers.count == STRANGERS_MAX)
-        wire_close(LIST_ITEM(all->strangers.first, struct wire, in_strangers));
+    if (s->unnamed.count == UNNAMED_MAX)
+        connection_close(LIST_ITEM(s->unnamed.first, struct pmi_connection, link));
 
-    struct wire *w = wire_new(all, fd);
-    w->client = pmi_client_for_caller(all->pmi, w);
-    w->stranger = true;
-    list_append(&all->strangers, &w->in_strangers);
-    serve(w, NO_BYTES);
+    struct pmi_connection *c = connection_new(s, fd, &s->unnamed);
+    c->client = pmi_client_for_caller(s->host->pmi, c);
+    serve(c, NO_BYTES);
 }
 
 static void on_output(void *handle)
 {
-    struct wire *w = handle;
+    struct pmi_connection *c = handle;
 
-    flush(w);
-    if (pmi_client_output(w->client)->len)
-        watch_set(&w->watch, POLLOUT);
+    flush(c);
+    if (pmi_client_output(c->client)->len)
+        watch_set(&c->watch, POLLOUT);
 }
 
-static void on_fence(void *ctx, struct span name, struct span data)
+static void on_send(void *ctx, const struct message *m)
 {
-    node_enter_fence(((struct wireup *)ctx)->host->relay.node, name, data);
+    message_send(((struct local_host *)ctx)->tree, m);
 }
 
-static void send_numbers(struct wireup *all, enum message type, const uint32_t numbers[3],
-                         struct span rest)
-{
-    struct buf body = {0};
-
-    for (int i = 0; i < 3; i++)
-        buf_u32(&body, numbers[i]);
-    buf_add(&body, rest);
-    relay_send(&all->host->relay, type, &body);
-}
-
-static void on_fetch(void *ctx, uint32_t world, uint32_t rank)
-{
-    struct wireup *all = ctx;
-
-    send_numbers(all, MSG_FETCH, (uint32_t[]){world, rank, all->host->number}, NO_BYTES);
-}
-
-static void on_fetched(void *ctx, uint32_t host, uint32_t world, uint32_t rank, struct span record)
-{
-    send_numbers(ctx, MSG_FETCHED, (uint32_t[]){host, world, rank}, record);
-}
-
-static void on_request(void *ctx, struct span request)
-{
-    node_send(((struct wireup *)ctx)->host->relay.node, MSG_REQUEST, request, NO_BYTES);
-}
-
-static void on_abort(void *ctx, uint32_t world, uint32_t rank, uint32_t code, struct span text)
-{
-    send_numbers(ctx, MSG_ABORT, (uint32_t[]){world, rank, code}, text);
-}
-
-/* Every rank tends to have the same complaint; once for each host is enough. */
+/* Every rank tends to have the same complaint; once for each world and host is enough. */
 static void on_print(void *ctx, uint32_t world, uint32_t rank, struct span text)
 {
-    struct wireup *all = ctx;
-    uint32_t hash = fnv1a(text);
+    struct local_host *host = ctx;
+    struct table *printed = &host->pmi_server->printed;
+    struct host_world *w = host_find_world(host, world);
+    uint32_t key[] = {world, fnv1a(text)};
 
-    if (all->printed.count >= PRINTED_MAX || !table_put(&all->printed, BYTES_OF(hash), all))
-        streams_print(all->streams, world, rank, text);
+    if (printed->count == PRINTED_MAX)
+        table_fini(printed, NULL);
+    if (w && !table_put(printed, BYTES_OF(key), host))
+        streams_print(&w->streams, rank, text);
 }
 
-static const char *on_scratch(void *ctx)
+static const char *on_tmpdir(void *ctx, uint32_t world)
 {
-    struct local_host *host = ((struct wireup *)ctx)->host;
-    struct error ignored;
+    const struct host_world *w = host_find_world(ctx, world);
 
-    return scratch_directory(host->scratch, host->job.tmpdir, 0, &ignored);
+    return w ? w->tmpdir : NULL;
 }
 
-static void on_put(void *ctx, struct span value)
+static void on_put(void *ctx, uint32_t world, struct span value)
 {
-    segments_note_put(&((struct wireup *)ctx)->host->scratch->segments, value);
+    segments_note_put(&((struct local_host *)ctx)->files->segments, world, value);
 }
 
-void wireup_init(struct wireup *w, struct local_host *host, struct streams *streams)
+void pmi_server_start(struct local_host *host, bool (*is_stopped)(const struct host_world *w))
 {
-    static const struct pmi_ops ops = {on_output, on_fence, on_fetch,   on_fetched, on_request,
-                                       on_abort,  on_print, on_scratch, on_put};
+    static const struct pmi_ops ops = {on_output, on_send, on_print, on_tmpdir, on_put};
+    static const struct listener_ops listener_ops = {accepted, starved};
+    struct pmi_server *s = host->pmi_server = NEW(struct pmi_server);
 
-    *w = (struct wireup){.host = host, .streams = streams};
-    w->pmi = pmi_new(host->job.name, host->number, host->name, &ops, w);
+    *s = (struct pmi_server){host, is_stopped};
+    host->pmi = pmi_new(host->number, host->name, &ops, host);
 
-    int fd = net_listen(&address_loopback, 0, 0, &w->port);
+    int fd = net_listen(&address_loopback, 0, 0, &s->port);
     if (fd >= 0)
-        watch_take(&w->listener, host->loop, fd, POLLIN, accept_caller, w);
+        listener_start_take(&s->listener, host->loop, fd, &listener_ops, s);
     else
         trace("no PMIx on this host: cannot listen on loopback: %s", explain(errno));
 }
 
-void wireup_add_world(struct wireup *w, const struct world *world)
+void pmi_server_stop(struct local_host *host)
 {
-    pmi_add_world(w->pmi, world);
-    w->worlds++;
+    struct pmi_server *s = host->pmi_server;
+
+    LIST_FOR_EACH (c, &s->unnamed, struct pmi_connection, link)
+        connection_close(c);
+    listener_stop(&s->listener);
+    table_fini(&s->printed, NULL);
+    pmi_free(host->pmi);
+    free(s);
+}
+
+uint16_t pmi_server_port(const struct local_host *host)
+{
+    return host->pmi_server->port;
 }

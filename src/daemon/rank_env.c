@@ -2,6 +2,7 @@
 
 #include "base/env.h"
 #include "base/file.h"
+#include "daemon/pmi_server.h"
 #include "job/networks.h"
 #include "rank/variables.h"
 
@@ -26,12 +27,12 @@ static void list_fabrics(struct strv *ports)
     strv_fini(&devices);
 }
 
-static void steer(const struct local_host *host, const struct world *world, struct strv *env)
+static void steer(const struct host_world *w, struct strv *env)
 {
     struct interfaces chosen = {0};
     struct strv fabrics = {0};
 
-    networks_choose(&host->facts, &world->good, &world->bad, host->job.net, &chosen);
+    networks_choose(&w->host->info, &w->plan->good, &w->plan->bad, w->job->config.net, &chosen);
     if (chosen.count)
         list_fabrics(&fabrics);
     networks_environment(&chosen, &fabrics, env);
@@ -40,19 +41,20 @@ static void steer(const struct local_host *host, const struct world *world, stru
 }
 
 /* docs/mpi-libraries.md gives the reason for each. */
-static void wire(const struct wireup *wireup, const struct world *world, bool crowded,
-                 struct strv *env)
+static void wire(const struct host_world *w, bool crowded, struct strv *env)
 {
-    const struct local_host *host = wireup->host;
-    char *shared_memory = scratch_shared_memory_path(host->scratch);
+    const struct local_host *host = w->host;
+    const struct world *world = w->plan;
+    const char *shared_memory = w->shared_memory;
 
     env_set(env, "PMI_FD", "3");
-    if (world->id)
+    if (world->index)
         env_set(env, "PMI_SPAWNED", "1");
     env_default(env, "MPIR_CVAR_PMI_VERSION", "1");
 
-    env_set(env, "PMIX_NAMESPACE", pmi_world_name(wireup->pmi, world->id));
-    env_put_take(env, xformat("PMIX_SERVER_URI21=muster.0;tcp4://127.0.0.1:%u", wireup->port));
+    env_set(env, "PMIX_NAMESPACE", world->name);
+    env_put_take(env,
+                 xformat("PMIX_SERVER_URI21=muster.0;tcp4://127.0.0.1:%u", pmi_server_port(host)));
     env_set(env, "PMIX_VERSION", "4.1.0");
     env_set(env, "PMIX_GDS_MODULE", "hash");
     env_set(env, "PMIX_HOSTNAME", host->name);
@@ -61,11 +63,10 @@ static void wire(const struct wireup *wireup, const struct world *world, bool cr
 
     env_set(env, "OMPI_MCA_schizo", "ompi");
     env_set(env, "OMPI_MCA_orte_bound_at_launch", "1");
-    env_set(env, "OMPI_MCA_orte_precondition_transports", host->job.fabric);
+    env_set(env, "OMPI_MCA_orte_precondition_transports", world->fabric);
     env_set_number(env, "OMPI_UNIVERSE_SIZE", world->universe);
     env_set_number(env, "OMPI_NUM_APP_CTX", (uint32_t)world->apps.count);
     if (shared_memory) {
-        scratch_make_shared_memory(host->scratch);
         env_default(env, "I_MPI_SHM_FILE_PREFIX_4K", shared_memory);
         env_default(env, "UCX_POSIX_DIR", shared_memory);
         env_set(env, "OMPI_MCA_btl_vader_backing_directory", shared_memory);
@@ -77,25 +78,23 @@ static void wire(const struct wireup *wireup, const struct world *world, bool cr
         env_default(env, "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT", "100");
         env_default(env, "I_MPI_THREAD_YIELD", "2");
     }
-    free(shared_memory);
 }
 
-static void describe_job(const struct local_host *host, const struct world *world, struct strv *env)
+static void describe_job(const struct host_world *w, struct strv *env)
 {
-    env_set(env, "MUSTER_HOSTNAME", host->name);
-    env_set_number(env, "MUSTER_RESTART", host->job.restart);
-    env_set_number(env, "TORCHELASTIC_RESTART_COUNT", host->job.restart);
-    env_set_number(env, "TORCHELASTIC_MAX_RESTARTS", host->job.max_restarts);
+    const struct world *world = w->plan;
+
+    env_set(env, "MUSTER_HOSTNAME", w->host->name);
+    env_set_number(env, "MUSTER_RESTART", world->restart);
+    env_set_number(env, "TORCHELASTIC_RESTART_COUNT", world->restart);
+    env_set_number(env, "TORCHELASTIC_MAX_RESTARTS", w->job->config.max_restarts);
     env_default_master(env, address_format(&world->master).text, world->master_port);
     env_default(env, "GFORTRAN_UNBUFFERED_PRECONNECTED", "y");
-    if (host->cargo)
-        env_set(env, "MUSTER_SHIP_DIR", host->cargo);
 }
 
-void briefing_add(const struct wireup *wireup, const struct world *world, bool crowded,
-                  struct strv *env)
+void rank_env_add_world(const struct host_world *w, bool crowded, struct strv *env)
 {
-    describe_job(wireup->host, world, env);
-    wire(wireup, world, crowded, env);
-    steer(wireup->host, world, env);
+    describe_job(w, env);
+    wire(w, crowded, env);
+    steer(w, env);
 }

@@ -1,293 +1,346 @@
 #include "daemon/rank_start.h"
 
 #include <errno.h>
-#include <string.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "base/elf.h"
-#include "base/log.h"
 #include "base/spawn.h"
 #include "base/worker.h"
+#include "daemon/pmi_server.h"
 #include "daemon/rank_env.h"
+#include "daemon/ranks.h"
 #include "rank/affinity.h"
 #include "rank/mpi_detect.h"
+#include "ship/receive.h"
+#include "ship/received.h"
 
-struct launch {
-    struct program *programs; /* by app; those with no rank here stay empty */
-    int8_t *links_mpi;        /* by app: 0 until it matters, then 1 or -1 */
-    uint32_t facts[FACT_COUNT];
-    struct host_affinity seating;
-    struct buf envs[SPAWN_BATCH_MAX]; /* kept between broods, or each would map its memory anew */
-    struct buf pids;
-    struct timer next;
-    exit_handler *exited;
-};
-
-/* What is one rank's own, while it is being started. */
-struct berth {
+struct starting_rank {
     struct spawn how;
-    struct affinity seat;
+    struct affinity affinity;
+    struct buf env; /* kept between batches, or each would map its memory anew */
+    pid_t pid;
+    int error;
 };
+
+struct starter {
+    struct host_world *world; /* NULL once abandoned */
+    struct loop *loop;
+    size_t next; /* the first rank that is not started */
+    bool crowded, spawning;
+    uint32_t facts[FACT_COUNT];
+    struct host_affinity affinity;
+    struct buf pids;
+    uint64_t expectation;
+
+    /* The worker's, while it is busy. */
+    struct program program; /* that of the next rank */
+    uint32_t app;
+    char *job_directory; /* NULL unless files were shipped */
+    bool links_mpi, one_by_one;
+    struct starting_rank *batch;
+    size_t count, capacity;
+    int no_input;
+};
+
+static void starter_free(struct starter *s)
+{
+    if (s->world)
+        s->world->starter = NULL;
+    for (size_t i = 0; i < s->capacity; i++)
+        buf_fini(&s->batch[i].env);
+    host_affinity_fini(&s->affinity);
+    program_fini(&s->program);
+    buf_fini(&s->pids);
+    free(s->job_directory);
+    free(s->batch);
+    free(s);
+}
+
+static void give_up(struct starter *s, const struct error *why)
+{
+    world_fail(s->world, why);
+    starter_free(s);
+}
 
 static bool open_descriptors(struct rank *r, int fds[4])
 {
-    struct ranks *all = r->crew->all;
-    const struct job_config *setup = &all->host->job;
-    bool reads = r->world == 0 && (setup->stdin_rank == r->rank || setup->stdin_rank == ALL_RANKS);
+    struct host_world *w = r->world;
+    const struct job_config *config = &w->job->config;
+    bool reads =
+        w->plan->index == 0 && (config->stdin_rank == r->rank || config->stdin_rank == ALL_RANKS);
 
-    return (fds[0] = reads ? feed_open(&all->feed) : all->no_input) >= 0 &&
-           (fds[1] = streams_open(&all->streams, MSG_STDOUT, r->world, r->rank)) >= 0 &&
-           (fds[2] = setup->merge_stderr
-                         ? fds[1]
-                         : streams_open(&all->streams, MSG_STDERR, r->world, r->rank)) >= 0 &&
-           (fds[3] = wireup_open(&all->wireup, r->world, r->rank, &r->wire)) >= 0;
+    return (fds[0] = reads ? stdin_feed_open(&w->input) : w->host->no_input) >= 0 &&
+           (fds[1] = streams_open(&w->streams, MSG_STDOUT, r->rank)) >= 0 &&
+           (fds[2] = config->merge_stderr ? fds[1]
+                                          : streams_open(&w->streams, MSG_STDERR, r->rank)) >= 0 &&
+           (fds[3] = pmi_server_connect(r)) >= 0;
 }
 
-/* A script with no #! line goes to sh, as it would from a shell or through execvp. */
-static pid_t spawn(struct spawn how)
+static void close_descriptors(const struct starter *s, const int fds[4])
 {
-    pid_t pid = process_spawn(&how);
-    struct strv argv = {0};
-    struct elf elf;
-
-    if (pid >= 0 || errno != ENOEXEC)
-        return pid;
-    errno = ENOEXEC;
-    if (!elf_read(how.path, &elf)) {
-        strv_add_all(&argv, (char *[]){"sh", (char *)how.path, NULL});
-        strv_add_all(&argv, how.argv + 1);
-        how.path = "/bin/sh";
-        how.argv = argv.v;
-        pid = process_spawn(&how);
-    }
-    elf_fini(&elf);
-    strv_fini(&argv);
-    return pid;
+    for (int i = 0; i < 4; i++)
+        if (fds[i] >= 0 && fds[i] != s->no_input && (i != 2 || fds[2] != fds[1]))
+            close(fds[i]);
 }
 
-static bool take_seat(struct rank *r, struct strv *env, struct affinity *seat, struct error *err)
+static bool assign_cpus(struct starter *s, const struct rank *r, struct affinity *own,
+                        struct error *err)
 {
-    const struct local_host *host = r->crew->all->host;
-    const struct host_affinity *seating = &r->crew->launch->seating;
+    const struct host_world *w = r->world;
+    struct strv *env = &s->program.env.env;
     struct buf text = {0};
 
-    if (!affinity_assign(seating, (uint32_t)(r - r->crew->ranks),
-                         world_pin(r->crew->world, r->rank), seat, env, err))
-        return fail_at(err, "cannot place %s on %s: ", rank_name(r->world, r->rank), host->name);
-    if (host->job.binding.report) {
-        affinity_describe(seating, seat, env, &text);
-        notice("%s on %s %s", rank_name(r->world, r->rank), host->name, buf_string(&text));
+    if (!affinity_assign(&s->affinity, (uint32_t)(r - w->ranks), world_pin(w->plan, r->rank), own,
+                         env, err))
+        return fail_at(err, "cannot place %s on %s: ", rank_name(w->plan->index, r->rank),
+                       w->host->name);
+    if (w->job->config.binding.report) {
+        buf_printf(&text, "%s on %s ", rank_name(w->plan->index, r->rank), w->host->name);
+        affinity_describe(&s->affinity, own, env, &text);
+        job_notice(w->job, buf_string(&text));
         buf_fini(&text);
     }
     return true;
 }
 
-static bool cannot_start(const struct rank *r, struct error *err)
+static bool prepare_rank(struct starter *s, struct rank *r, struct starting_rank *out,
+                         struct error *err)
 {
-    program_explain(&r->crew->launch->programs[r->app], r->crew->all->host->name, errno, err);
+    const struct host_world *w = r->world;
+    struct program *p = &s->program;
+
+    s->facts[FACT_RANK] = r->rank;
+    s->facts[FACT_LOCAL_RANK] = (uint32_t)(r - w->ranks);
+    rank_env_fill(&p->env, s->facts);
+    if (!assign_cpus(s, r, &out->affinity, err))
+        return false;
+    out->how = (struct spawn){SPAWN_RANK,
+                              p->path,
+                              p->argv.v,
+                              strv_pack(&p->env.env, &out->env),
+                              .fds = {-1, -1, -1, -1},
+                              .directory = p->directory,
+                              .cpus = out->affinity.bound ? out->affinity.cpus.words : NULL,
+                              .cpus_size = sizeof out->affinity.cpus,
+                              .hold = w->job->config.hold && w->plan->index == 0};
+    r->links_mpi = s->links_mpi;
+    if (open_descriptors(r, out->how.fds))
+        return true;
+    program_explain(p, w->host->name, errno, err);
+    close_descriptors(s, out->how.fds);
     return false;
 }
 
-/* B needs berth_fini even after a failure. */
-static bool berth_init(struct berth *b, struct rank *r, struct buf *env, struct error *err)
+/* A script with no #! line goes to sh, as it would from a shell or through execvp. */
+static void spawn_alone(struct starting_rank *r)
 {
-    const struct local_host *host = r->crew->all->host;
-    struct launch *launch = r->crew->launch;
-    struct program *p = &launch->programs[r->app];
+    struct spawn how = r->how;
+    struct strv argv = {0};
+    struct elf elf;
 
-    b->how = (struct spawn){SPAWN_RANK,
-                            p->path,
-                            p->argv.v,
-                            .fds = {-1, -1, -1, -1},
-                            .directory = p->directory,
-                            .hold = host->job.hold && r->world == 0};
-    launch->facts[FACT_RANK] = r->rank;
-    launch->facts[FACT_LOCAL_RANK] = (uint32_t)(r - r->crew->ranks);
-    rank_env_fill(&p->env, launch->facts);
-    if (!program_check(p, host->name, err) || !take_seat(r, &p->env.env, &b->seat, err))
-        return false;
-    if (host->cargo && strncmp(p->directory, host->cargo, strlen(host->cargo)) == 0)
-        host->scratch->has_results = true;
-    b->how.envp = strv_pack(&p->env.env, env);
-    b->how.cpus = b->seat.bound ? b->seat.cpus.words : NULL;
-    b->how.cpus_size = sizeof b->seat.cpus;
-    return open_descriptors(r, b->how.fds) || cannot_start(r, err);
-}
-
-static void berth_fini(struct berth *b, const struct ranks *all)
-{
-    const int *fds = b->how.fds;
-
-    for (int i = 0; i < 4; i++)
-        if (fds[i] >= 0 && fds[i] != all->no_input && (i != 2 || fds[2] != fds[1]))
-            close(fds[i]);
-}
-
-static void enrol(struct rank *r, pid_t pid)
-{
-    struct launch *launch = r->crew->launch;
-
-    r->child = (struct child){pid, launch->exited, r};
-    r->group = pid;
-    child_watch(&r->child, r->crew->all->host->loop);
-    r->crew->all->running++;
-    buf_u32(&launch->pids, r->rank);
-    buf_u32(&launch->pids, (uint32_t)pid);
-}
-
-static bool spawn_alone(struct rank *r, const struct berth *b, struct error *err)
-{
-    pid_t pid = spawn(b->how);
-
-    if (pid < 0)
-        return cannot_start(r, err);
-    enrol(r, pid);
-    return true;
-}
-
-static bool start_one(struct rank *r, struct error *err)
-{
-    struct berth berth;
-    bool started =
-        berth_init(&berth, r, &r->crew->launch->envs[0], err) && spawn_alone(r, &berth, err);
-
-    berth_fini(&berth, r->crew->all);
-    return started;
-}
-
-static bool start_brood(struct rank *ranks, struct spawn_batch *brood, struct error *err)
-{
-    struct buf *envs = ranks->crew->launch->envs;
-    struct berth berths[SPAWN_BATCH_MAX];
-    pid_t pids[SPAWN_BATCH_MAX];
-    bool valid = true;
-    size_t count = 0;
-
-    for (; valid && count < SPAWN_BATCH_MAX; count++)
-        if ((valid = berth_init(&berths[count], &ranks[count], &envs[count], err)))
-            spawn_batch_add(brood, &berths[count].how);
-    spawn_batch_close(brood, pids);
-    for (size_t i = 0; i < count; i++) {
-        if (i < brood->count && pids[i] >= 0)
-            enrol(&ranks[i], pids[i]);
-        else
-            valid = valid && spawn_alone(&ranks[i], &berths[i], err);
-        berth_fini(&berths[i], ranks->crew->all);
+    r->pid = process_spawn(&how);
+    r->error = errno;
+    if (r->pid >= 0 || r->error != ENOEXEC)
+        return;
+    if (!elf_read(how.path, &elf)) {
+        strv_add_all(&argv, (char *[]){"sh", (char *)how.path, NULL});
+        strv_add_all(&argv, how.argv + 1);
+        how.path = "/bin/sh";
+        how.argv = argv.v;
+        r->pid = process_spawn(&how);
+        r->error = errno;
     }
-    return valid;
+    elf_fini(&elf);
+    strv_fini(&argv);
 }
 
-static bool start_batch(struct crew *crew, struct error *err)
+static void spawn_ranks(void *ctx)
 {
-    const struct job_config *setup = &crew->all->host->job;
-    size_t count = MIN(crew->count - crew->started, SPAWN_BATCH_MAX);
-    struct rank *ranks = crew->ranks + crew->started;
-    struct spawn_batch brood;
-    bool valid = true;
+    struct starter *s = ctx;
+    pid_t pids[SPAWN_BATCH_MAX];
+    struct spawn_batch batch;
+    bool together = s->count > 1 && !s->one_by_one && spawn_batch_open(&batch);
 
-    crew->started += count;
-    /* A wrapper may be valgrind, which cannot follow a brood. */
-    if (count == SPAWN_BATCH_MAX && !setup->hold && !crew->all->host->setup.daemon_wrapper.count &&
-        spawn_batch_open(&brood))
-        return start_brood(ranks, &brood, err);
-    for (size_t i = 0; valid && i < count; i++)
-        valid = start_one(&ranks[i], err);
-    return valid;
+    for (size_t i = 0; together && i < s->count; i++)
+        spawn_batch_add(&batch, &s->batch[i].how);
+    if (together)
+        spawn_batch_close(&batch, pids);
+    for (size_t i = 0; i < s->count; i++) {
+        s->batch[i].pid = together ? pids[i] : -1;
+        if (s->batch[i].pid < 0)
+            spawn_alone(&s->batch[i]);
+        close_descriptors(s, s->batch[i].how.fds);
+    }
 }
 
-/* One batch a turn, so that the first ranks are served while the last are started. */
-static void start_some(void *ctx)
+static void start_next(void *ctx);
+
+/* Those that have been started since the world was signalled must catch up. */
+static void watch_batch(struct starter *s)
 {
-    struct crew *crew = ctx;
-    struct local_host *host = crew->all->host;
-    struct launch *launch = crew->launch;
+    struct host_world *w = s->world;
+
+    for (size_t i = 0; i < s->count; i++) {
+        struct rank *r = &w->ranks[s->next + i];
+        pid_t pid = s->batch[i].pid;
+
+        if (pid < 0)
+            continue;
+        rank_watch(r, pid);
+        r->provoked = w->stage != STAGE_RUNNING;
+        rank_pid_encode((struct rank_pid){r->rank, (uint32_t)pid}, &s->pids);
+    }
+    children_settle(s->loop, s->expectation);
+    if (w->stage != STAGE_RUNNING)
+        for (const struct rank *r = &w->ranks[s->next]; r < &w->ranks[s->next + s->count]; r++)
+            if (r->child.pid)
+                kill(-r->group, w->stage == STAGE_GRACE ? SIGTERM : SIGKILL);
+    if (w->stopped)
+        ranks_signal(w, SIGSTOP);
+    s->next += s->count;
+}
+
+static void spawned(void *ctx)
+{
+    struct starter *s = ctx;
     struct error err;
 
-    if (crew->all->closed)
-        return;
-    if (!start_batch(crew, &err)) {
-        relay_fail(&host->relay, LOSS_NONE, &err);
-        return;
-    }
-    if (crew->started < crew->count) {
-        timer_start(&launch->next, host->loop, 0, start_some, crew);
+    s->spawning = false;
+    if (!s->world) {
+        children_settle(s->loop, s->expectation);
+        starter_free(s);
         return;
     }
-    relay_send(&host->relay, MSG_STARTED, &launch->pids);
-    host_affinity_fini(&launch->seating);
-    for (size_t i = 0; i < SPAWN_BATCH_MAX; i++)
-        buf_fini(&launch->envs[i]);
-    if (crew->world->id == 0)
-        feed_complete(&crew->all->feed);
+    watch_batch(s);
+    for (size_t i = 0; i < s->count; i++) {
+        if (s->batch[i].pid < 0) {
+            program_explain(&s->program, s->world->host->name, s->batch[i].error, &err);
+            give_up(s, &err);
+            return;
+        }
+    }
+    start_next(s);
+}
+
+static void start_batch(struct starter *s)
+{
+    struct host_world *w = s->world;
+    struct error err;
+
+    for (s->count = 0; s->count < s->capacity && s->next + s->count < w->count; s->count++) {
+        struct rank *r = &w->ranks[s->next + s->count];
+
+        if (r->app != s->app)
+            break;
+        if (!prepare_rank(s, r, &s->batch[s->count], &err)) {
+            while (s->count--)
+                close_descriptors(s, s->batch[s->count].how.fds);
+            give_up(s, &err);
+            return;
+        }
+    }
+    s->spawning = true;
+    s->expectation = children_expect(s->loop);
+    if (!s->batch[0].how.hold) {
+        worker_run(s->loop, spawn_ranks, spawned, s);
+        return;
+    }
+    /* On a worker, the loop could take the stop that a held rank reports for an exit. */
+    s->one_by_one = true;
+    spawn_ranks(s);
+    spawned(s);
 }
 
 static void locate(void *ctx)
 {
-    const struct crew *crew = ctx;
+    struct starter *s = ctx;
 
-    for (size_t app = 0; app < crew->world->apps.count; app++)
-        if (crew->launch->programs[app].argv.count)
-            program_locate(&crew->launch->programs[app]);
+    program_locate(&s->program);
+    if (program_starts_among_shipped(&s->program))
+        received_keep_results(s->job_directory);
+    s->links_mpi = s->program.path && program_links_mpi(&s->program);
 }
 
 /* A host that joined runs its own command line, unless the launcher has shipped one. */
-static const struct app *app_here(const struct local_host *host, const struct world *world,
-                                  uint32_t index)
+static void load_program(struct starter *s)
 {
-    bool own = host->own_apps && world->id == 0 && index < host->own_apps->count && !host->cargo;
+    const struct host_world *w = s->world;
+    const struct apps *own = w->host->own_apps;
+    char *shipped = s->job_directory ? xformat("%s/" SHIP_SUBDIRECTORY, s->job_directory) : NULL;
 
-    return own ? &host->own_apps->v[index] : &world->apps.v[index];
+    s->app = w->ranks[s->next].app;
+
+    bool use_own = own && w->plan->index == 0 && s->app < own->count && !shipped;
+    program_fini(&s->program);
+    program_init(&s->program, &w->job->config, &(use_own ? own : &w->plan->apps)->v[s->app],
+                 shipped);
+    rank_env_add_world(w, s->crowded, &s->program.env.env);
+    rank_env_prepare(&s->program.env, s->facts, true);
+    free(shipped);
 }
 
-static bool prepare(struct crew *crew, uint32_t node, struct error *err)
+static void start_next(void *ctx)
 {
-    struct ranks *all = crew->all;
-    const struct world *world = crew->world;
-    struct launch *launch = crew->launch = NEW(struct launch);
-    size_t busy = all->running + crew->count;
-    struct cpus allowed;
-
-    cpus_allowed(&allowed);
-
-    bool crowded = busy > 1 && (busy > cpus_count(&allowed) || busy > cpu_quota(""));
-    *launch = (struct launch){
-        xcalloc(world->apps.count, sizeof *launch->programs), xcalloc(world->apps.count, 1),
-        .facts = {0, world->size, 0, (uint32_t)crew->count, node, world->nodes}};
-    for (const struct rank *r = crew->ranks; r < crew->ranks + crew->count; r++) {
-        struct program *p = &launch->programs[r->app];
-
-        if (p->argv.count)
-            continue;
-        program_init(p, all->host, app_here(all->host, world, r->app));
-        briefing_add(&all->wireup, world, crowded, &p->env.env);
-        rank_env_prepare(&p->env, launch->facts, true);
-    }
-    buf_u32(&launch->pids, world->id);
-
-    const struct strv *env = &launch->programs[crew->ranks[0].app].env.env;
-    return host_affinity_init(&launch->seating, "", &allowed, &all->host->job.binding, world->npins,
-                              (uint32_t)crew->count, env, err) ||
-           fail_at(err, "cannot place the ranks on %s: ", all->host->name);
-}
-
-void start_crew(struct crew *crew, uint32_t node, exit_handler *exited)
-{
-    struct local_host *host = crew->all->host;
+    struct starter *s = ctx;
+    struct host_world *w = s->world;
     struct error err;
 
-    if (!prepare(crew, node, &err)) {
-        relay_fail(&host->relay, LOSS_NONE, &err);
-        return;
+    if (!w || w->stage != STAGE_RUNNING) {
+        starter_free(s);
+    } else if (s->next == w->count) {
+        message_send(w->host->tree,
+                     &(struct message){MSG_STARTED, w->plan->id, .payload = buf_span(&s->pids)});
+        stdin_feed_complete(&w->input);
+        starter_free(s);
+    } else if (w->ranks[s->next].app != s->app) {
+        load_program(s);
+        worker_run(s->loop, locate, start_next, s);
+    } else if (program_check(&s->program, w->host->name, &err)) {
+        start_batch(s);
+    } else {
+        give_up(s, &err);
     }
-    crew->launch->exited = exited;
-    worker_run(host->loop, locate, start_some, crew);
 }
 
-bool start_links_mpi(const struct rank *r)
+void rank_start_all(struct host_world *w)
 {
-    struct launch *launch = r->crew->launch;
+    struct local_host *host = w->host;
+    struct starter *s = w->starter = NEW(struct starter);
+    size_t busy = host->running + w->count;
+    struct cpus allowed;
+    struct error err;
 
-    if (!launch->links_mpi[r->app])
-        launch->links_mpi[r->app] = program_links_mpi(&launch->programs[r->app]) ? 1 : -1;
-    return launch->links_mpi[r->app] > 0;
+    cpus_allowed(&allowed);
+    *s = (struct starter){
+        w, host->loop, .no_input = host->no_input,
+        .facts = {0, w->plan->size, 0, (uint32_t)w->count, w->node, w->plan->nodes}};
+    s->crowded = busy > 1 && (busy > cpus_count(&allowed) || busy > cpu_quota(""));
+    s->one_by_one = host->config.daemon_wrapper.count; /* valgrind cannot follow a batch */
+    s->capacity = MIN(w->count, SPAWN_BATCH_MAX);
+    s->batch = xcalloc(s->capacity, sizeof *s->batch);
+    if (w->job->receiver)
+        xreplace(&s->job_directory, receiver_directory(w->job->receiver));
+    w->shared_memory = tmpdir_make_in(&host->files->dirs, SHARED_MEMORY);
+
+    load_program(s);
+    if (host_affinity_init(&s->affinity, "", &allowed, &w->job->config.binding, w->plan->npins,
+                           (uint32_t)w->count, &s->program.env.env, &err)) {
+        worker_run(s->loop, locate, start_next, s);
+        return;
+    }
+    fail_at(&err, "cannot place the ranks on %s: ", host->name);
+    give_up(s, &err);
+}
+
+bool rank_start_is_spawning(const struct host_world *w)
+{
+    return w->starter && w->starter->spawning;
+}
+
+void rank_start_abandon(struct host_world *w)
+{
+    if (w->starter)
+        w->starter->world = NULL;
+    w->starter = NULL;
 }

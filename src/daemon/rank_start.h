@@ -1,10 +1,12 @@
-/* Starting one world's ranks on this host: each one's program, seat and descriptors. */
+/* Starting a world's ranks on this host: each one's program, CPUs and descriptors. The search for a
+ * program and the wait for its exec can take any time, so they happen on a worker. */
 #pragma once
 
-#include "daemon/ranks.h"
+#include "daemon/state.h"
 
-/* NODE is this host's number within the world. EXITED gets the struct rank. The launcher is told
- * when all have started, or why one cannot. */
-void start_crew(struct crew *crew, uint32_t node, exit_handler *exited);
-/* Whether what R was started as is, or runs, an MPI program. */
-bool start_links_mpi(const struct rank *r);
+/* The launcher is told when all have started, or why one cannot. None starts once the world ends.
+ */
+void rank_start_all(struct host_world *w);
+bool rank_start_is_spawning(const struct host_world *w); /* so more children may come */
+/* Stops waiting for a worker that is stuck. */
+void rank_start_abandon(struct host_world *w);

@@ -3,17 +3,10 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/procfs.h"
-#include "base/spawn.h"
-#include "daemon/rank_start.h"
-
-void ranks_init(struct ranks *all, struct local_host *host)
-{
-    *all = (struct ranks){.host = host, .no_input = process_empty_input()};
-    all->streams.host = host;
-    all->feed.loop = host->loop;
-    wireup_init(&all->wireup, host, &all->streams);
-}
+#include "daemon/pmi_server.h"
+#include "pmi/pmi.h"
 
 static uint64_t microseconds(struct timeval t)
 {
@@ -23,107 +16,97 @@ static uint64_t microseconds(struct timeval t)
 static void exited(void *ctx, int status, const struct rusage *usage)
 {
     struct rank *r = ctx;
-    struct ranks *all = r->crew->all;
-    struct rank_exit e = {r->world,
-                          r->rank,
-                          (uint32_t)status,
-                          r->provoked ? EXIT_PROVOKED : 0,
+    struct host_world *w = r->world;
+    struct rank_exit e = {r->rank, (uint32_t)status, r->provoked ? EXIT_PROVOKED : 0,
                           microseconds(usage->ru_utime) + microseconds(usage->ru_stime),
                           (uint64_t)usage->ru_maxrss * 1024};
-    struct buf body = {0};
 
-    wireup_catch_up(&r->wire); /* its abort comes before its exit */
+    pmi_server_catch_up(r); /* its abort comes before its exit */
 
-    enum pmi_phase phase = pmi_rank_phase(all->wireup.pmi, r->world, r->rank);
+    enum pmi_phase phase = pmi_rank_phase(w->host->pmi, w->plan->id, r->rank);
     if (phase != PHASE_ABSENT)
         e.flags |= EXIT_JOINED | (phase == PHASE_FINALIZED ? EXIT_FINALIZED : 0);
-    else if (!r->provoked && start_links_mpi(r))
+    else if (!r->provoked && r->links_mpi)
         e.flags |= EXIT_LINKS_MPI;
-    all->running--;
-    rank_exit_encode(&e, &body);
-    relay_send(&all->host->relay, MSG_EXIT, &body);
-    pmi_rank_exited(all->wireup.pmi, r->world, r->rank);
+    w->running--;
+    w->host->running--;
+    message_send(w->host->tree, &(struct message){MSG_EXIT, w->plan->id, .exit = e});
+    pmi_rank_exited(w->host->pmi, w->plan->id, r->rank);
 }
 
-void ranks_start(struct ranks *all, const struct world *world)
+void rank_watch(struct rank *r, pid_t pid)
 {
-    struct crew *crew = NEW(struct crew);
-    struct local_ranks here;
-
-    wireup_add_world(&all->wireup, world);
-    all->streams.lone = world->id == 0 && world->size == 1;
-    world_local_ranks(world, all->host->number, &here);
-    *crew =
-        (struct crew){all, world, xcalloc(here.count, sizeof *crew->ranks), .count = here.count};
-    *PUSH(all->crews, all->ncrews) = crew;
-    for (size_t i = 0; i < here.count; i++)
-        crew->ranks[i] = (struct rank){crew, world->id, here.v[i].rank, .app = here.v[i].app};
-    free(here.v);
-
-    if (crew->count == 0 && world->id == 0)
-        feed_complete(&all->feed);
-    if (crew->count && !all->closed)
-        start_crew(crew, here.node, exited);
+    r->child = (struct child){pid, exited, r};
+    r->group = pid;
+    child_watch(&r->child, r->world->host->loop);
+    r->world->running++;
+    r->world->host->running++;
 }
 
-static void each_running(struct ranks *all, void (*visit)(struct rank *r, int number), int number)
+void ranks_signal(struct host_world *w, int number)
 {
-    for (size_t i = 0; all->running && i < all->ncrews; i++)
-        for (struct rank *r = all->crews[i]->ranks;
-             r < all->crews[i]->ranks + all->crews[i]->started; r++)
-            if (r->child.pid)
-                visit(r, number);
+    /* SIGUSR1 and its like are for the program; they would kill the helpers that it runs. */
+    bool whole_group =
+        number == SIGTERM || number == SIGKILL || number == SIGSTOP || number == SIGCONT;
+
+    if (number == SIGSTOP || number == SIGCONT)
+        w->stopped = number == SIGSTOP;
+    for (const struct rank *r = w->ranks; r < w->ranks + w->count; r++) {
+        if (r->child.pid && (!whole_group || getpgid(r->child.pid) != r->group))
+            kill(r->child.pid, number);
+        if (r->child.pid && whole_group)
+            kill(-r->group, number);
+    }
 }
 
-static void send_signal(struct rank *r, int number)
+static bool is_in_a_ranks_group(const void *ctx, pid_t pid)
 {
-    /* SIGUSR1 is for the program; it would kill the helpers that it runs. */
-    if (number == SIGUSR1 || number == SIGUSR2 || getpgid(r->child.pid) != r->group)
-        kill(r->child.pid, number);
-    if (number != SIGUSR1 && number != SIGUSR2)
-        kill(-r->group, number);
+    const struct host_world *w = ctx;
+    pid_t group = getpgid(pid);
+
+    for (const struct rank *r = w->ranks; r < w->ranks + w->count; r++)
+        if (r->child.pid && r->group == group)
+            return true;
+    return false;
 }
 
-void ranks_signal(struct ranks *all, int number)
-{
-    each_running(all, send_signal, number);
-}
-
-/* One that is already on its way out may be the true first cause, with its exit still to come. */
-static void provoke(struct rank *r, int number)
+void ranks_end(struct host_world *w, int number)
 {
     struct process_stat now;
 
-    r->provoked |= !(process_stat(r->child.pid, &now) && (now.exiting || now.state == 'Z'));
+    if (!w->running)
+        return;
+    segments_note_held(&w->host->files->segments, w->plan->id, is_in_a_ranks_group, w);
+    /* One that is already on its way out may be the true first cause, with its exit still to come.
+     */
+    for (struct rank *r = w->ranks; r < w->ranks + w->count; r++)
+        if (r->child.pid &&
+            !(process_stat(r->child.pid, &now) && (now.exiting || now.state == 'Z')))
+            r->provoked = true;
+    ranks_signal(w, number);
+    ranks_signal(w, SIGCONT);
 }
 
-static bool is_in_a_ranks_group(void *ctx, pid_t pid)
+bool ranks_linger(const struct host_world *w)
 {
-    const struct ranks *all = ctx;
-    pid_t group = getpgid(pid);
-
-    for (size_t i = 0; i < all->ncrews; i++)
-        for (size_t j = 0; j < all->crews[i]->started; j++)
-            if (all->crews[i]->ranks[j].child.pid && all->crews[i]->ranks[j].group == group)
-                return true;
+    for (const struct rank *r = w->ranks; r < w->ranks + w->count; r++)
+        if (r->provoked && kill(-r->group, 0) == 0)
+            return true;
     return false;
 }
 
-void ranks_end(struct ranks *all, int number)
+bool ranks_any_stopped(const struct host_world *w)
 {
-    if (all->running)
-        segments_note_held(&all->host->scratch->segments, is_in_a_ranks_group, all);
-    all->closed = true;
-    each_running(all, provoke, number);
-    ranks_signal(all, number);
-    ranks_signal(all, SIGCONT);
-}
+    struct strv pids = {0};
+    struct process_stat now;
+    bool stopped = w->stopped;
+    uint32_t pid;
 
-bool ranks_linger(const struct ranks *all)
-{
-    for (size_t i = 0; i < all->ncrews; i++)
-        for (size_t j = 0; j < all->crews[i]->started; j++)
-            if (all->crews[i]->ranks[j].provoked && kill(-all->crews[i]->ranks[j].group, 0) == 0)
-                return true;
-    return false;
+    file_list("/proc", &pids);
+    for (size_t i = 0; !stopped && i < pids.count; i++)
+        stopped = span_u32(span_of(pids.v[i]), INT32_MAX, &pid) &&
+                  is_in_a_ranks_group(w, (pid_t)pid) && process_stat((pid_t)pid, &now) &&
+                  (now.state == 'T' || now.state == 't');
+    strv_fini(&pids);
+    return stopped;
 }

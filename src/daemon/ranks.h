@@ -1,43 +1,15 @@
-/* This host's ranks, world by world: signalling them, and reporting their exits. */
+/* A world's running ranks on this host: signalling them, and reporting their exits. */
 #pragma once
 
-#include "daemon/pmi_server.h"
-#include "daemon/stdin.h"
+#include "daemon/state.h"
 
-struct rank {
-    struct crew *crew;
-    uint32_t world, rank, app;
-    struct child child;
-    pid_t group; /* its process group, which may outlive it */
-    struct wire *wire;
-    bool provoked;
-};
+/* The rank has been started as PID. */
+void rank_watch(struct rank *r, pid_t pid);
 
-/* The ranks of one world. */
-struct crew {
-    struct ranks *all;
-    const struct world *world;
-    struct rank *ranks;
-    size_t count, started;
-    struct launch *launch; /* what it takes to start them */
-};
-
-struct ranks {
-    struct local_host *host;
-    struct streams streams;
-    struct wireup wireup;
-    struct feed feed;
-    struct crew **crews;
-    size_t ncrews;
-    size_t running;
-    bool closed; /* no more are started */
-    int no_input;
-};
-
-void ranks_init(struct ranks *all, struct local_host *host);
-void ranks_start(struct ranks *all, const struct world *world);
-void ranks_signal(struct ranks *all, int number);
+void ranks_signal(struct host_world *w, int number);
 /* As ranks_signal, and for good: what dies from now on is not to blame. */
-void ranks_end(struct ranks *all, int number);
+void ranks_end(struct host_world *w, int number);
 /* Whether the process group of a rank that we ended still has members. */
-bool ranks_linger(const struct ranks *all);
+bool ranks_linger(const struct host_world *w);
+/* Whether a process in some rank's group is stopped, by a signal or a debugger. */
+bool ranks_any_stopped(const struct host_world *w);

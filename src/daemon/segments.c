@@ -12,25 +12,48 @@
 #define SHM "/dev/shm/"
 #define RANDOM_NAME "mpich_shar_tmp"
 
-static void note_path(struct segments *s, struct span path)
+enum { RANDOM_LENGTH = 6 };
+
+/* If the table is full, the first entry makes room. */
+static void note(struct segments *s, uint32_t world, bool is_hashed, struct span text)
 {
-    if (span_skip(&path, SHM RANDOM_NAME) && path.len == SEGMENT_SUFFIX && !span_has(path, '/'))
-        memcpy(s->suffixes[s->count++ % SEGMENTS_MAX], path.ptr, path.len);
+    struct segment_name *name = s->names;
+
+    while (name < s->names + s->count && name->world)
+        name++;
+    if (name == s->names + SEGMENTS_MAX)
+        name = s->names;
+    else if (name == s->names + s->count)
+        s->count++;
+    snprintf(name->text, sizeof name->text, "%.*s", SPAN_ARG(text));
+    name->is_hashed = is_hashed;
+    name->world = world;
+}
+
+void segments_note_world(struct segments *s, uint32_t world, const char *world_name)
+{
+    note(s, world, true, span_of(world_name));
+}
+
+static void note_path(struct segments *s, uint32_t world, struct span path)
+{
+    if (span_skip(&path, SHM RANDOM_NAME) && path.len == RANDOM_LENGTH && !span_has(path, '/'))
+        note(s, world, false, path);
 }
 
 /* MPICH 3 puts the path as it is, and MPICH 4 in hexadecimal, padded with NULs. */
-void segments_note_put(struct segments *s, struct span value)
+void segments_note_put(struct segments *s, uint32_t world, struct span value)
 {
-    char path[sizeof(SHM RANDOM_NAME) + SEGMENT_SUFFIX] = "";
+    char path[sizeof(SHM RANDOM_NAME) + RANDOM_LENGTH] = "";
 
-    note_path(s, value);
+    note_path(s, world, value);
     if (value.len >= 2 * sizeof path && value.ptr[0] == '2' &&
         sodium_hex2bin((uint8_t *)path, sizeof path, value.ptr, 2 * (sizeof path - 1), NULL, NULL,
                        NULL) == 0)
-        note_path(s, span_of(path));
+        note_path(s, world, span_of(path));
 }
 
-static void note_held_by(struct segments *s, uint32_t pid)
+static void note_held_by(struct segments *s, uint32_t world, uint32_t pid)
 {
     char *directory = xformat("/proc/%u/fd", pid);
     struct strv descriptors = {0};
@@ -41,7 +64,7 @@ static void note_held_by(struct segments *s, uint32_t pid)
         char *link = xformat("%s/%s", directory, descriptors.v[i]), path[NAME_MAX];
         ssize_t length = readlink(link, path, sizeof path);
 
-        note_path(s, (struct span){path, length > 0 ? (size_t)length : 0});
+        note_path(s, world, (struct span){path, length > 0 ? (size_t)length : 0});
         free(link);
     }
     for (struct span lines = file_read_at(&maps, "/proc/%u/maps", pid); lines.len;) {
@@ -49,14 +72,15 @@ static void note_held_by(struct segments *s, uint32_t pid)
 
         for (int field = 0; field < 5; field++)
             span_word(&line);
-        note_path(s, span_trim(line));
+        note_path(s, world, span_trim(line));
     }
     buf_fini(&maps);
     strv_fini(&descriptors);
     free(directory);
 }
 
-void segments_note_held(struct segments *s, bool (*is_the_jobs)(void *ctx, pid_t pid), void *ctx)
+void segments_note_held(struct segments *s, uint32_t world,
+                        bool (*is_the_worlds)(const void *ctx, pid_t pid), const void *ctx)
 {
     struct strv names = {0}, pids = {0};
     uint32_t pid;
@@ -66,8 +90,8 @@ void segments_note_held(struct segments *s, bool (*is_the_jobs)(void *ctx, pid_t
         if (span_among(span_of(names.v[i]), RANDOM_NAME "*"))
             file_list("/proc", &pids);
     for (size_t i = 0; i < pids.count; i++)
-        if (span_u32(span_of(pids.v[i]), INT32_MAX, &pid) && is_the_jobs(ctx, (pid_t)pid))
-            note_held_by(s, pid);
+        if (span_u32(span_of(pids.v[i]), INT32_MAX, &pid) && is_the_worlds(ctx, (pid_t)pid))
+            note_held_by(s, world, pid);
     strv_fini(&names);
     strv_fini(&pids);
 }
@@ -78,12 +102,6 @@ static void remove_from_shm(const char *prefix, const char *rest)
 
     unlink(path);
     free(path);
-}
-
-void segments_remove(const struct segments *s)
-{
-    for (unsigned i = 0; i < MIN(s->count, SEGMENTS_MAX); i++)
-        remove_from_shm(RANDOM_NAME, s->suffixes[i]);
 }
 
 /* After 5.0, a count of the initialisations is added to the name before it is hashed. */
@@ -102,7 +120,7 @@ static bool is_named_after(struct span name, const char *world_name)
     return false;
 }
 
-void segments_remove_named_after(const char *world_name)
+static void remove_named_after(const char *world_name)
 {
     struct strv names = {0};
 
@@ -111,4 +129,17 @@ void segments_remove_named_after(const char *world_name)
         if (is_named_after(span_of(names.v[i]), world_name))
             remove_from_shm("", names.v[i]);
     strv_fini(&names);
+}
+
+void segments_remove(struct segments *s, uint32_t world)
+{
+    for (struct segment_name *name = s->names; name < s->names + s->count; name++) {
+        if (!name->world || (world != ALL_SEGMENTS && name->world != world))
+            continue;
+        if (name->is_hashed)
+            remove_named_after(name->text);
+        else
+            remove_from_shm(RANDOM_NAME, name->text);
+        name->world = 0;
+    }
 }

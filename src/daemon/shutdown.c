@@ -1,9 +1,13 @@
 #include "daemon/shutdown.h"
 
 #include <signal.h>
+#include <unistd.h>
 
-#include "base/log.h"
 #include "base/sweep.h"
+#include "daemon/pmi_server.h"
+#include "daemon/rank_start.h"
+#include "daemon/ranks.h"
+#include "daemon/strays.h"
 
 enum {
     STRAY_MS = 2000,
@@ -12,92 +16,136 @@ enum {
 
 static void expired(void *ctx);
 
-static void enter(struct job_end *e, enum ending_stage stage, uint64_t patience_ms)
+static void enter(struct host_world *w, enum shutdown_stage stage, uint64_t patience_ms)
 {
-    e->stage = stage;
-    timer_start(&e->timer, e->ranks->host->loop, patience_ms, expired, e);
+    w->stage = stage;
+    timer_start(&w->timer, w->host->loop, patience_ms, expired, w);
 }
 
-static uint64_t now(const struct job_end *e)
+static uint64_t now(const struct host_world *w)
 {
-    return loop_now(e->ranks->host->loop);
+    return loop_now(w->host->loop);
 }
 
-static void sweep(struct job_end *e)
+static void give_up_on(struct host_world *w, size_t stuck)
 {
-    if (e->stage != STAGE_SWEEPING)
-        e->deadline_ms = now(e) + SWEEP_PATIENCE_MS;
-    loop_reap(e->ranks->host->loop);
+    char *text =
+        xformat("%zu of the job's processes on %s are stuck in the kernel, and SIGKILL has "
+                "not ended them",
+                stuck, w->host->name);
 
-    size_t left = sweep_once();
-    if (left && now(e) < e->deadline_ms) {
-        enter(e, STAGE_SWEEPING, RESWEEP_MS);
+    job_notice(w->job, text);
+    free(text);
+    for (struct rank *r = w->ranks; r < w->ranks + w->count; r++)
+        if (r->child.pid)
+            child_forget(&r->child, w->host->loop);
+    w->host->running -= w->running;
+    w->running = 0;
+}
+
+static void sweep(struct host_world *w)
+{
+    if (w->stage != STAGE_SWEEPING)
+        w->deadline_ms = now(w) + SWEEP_PATIENCE_MS;
+    w->stage = STAGE_SWEEPING;
+    loop_reap(w->host->loop);
+
+    size_t left = strays_kill(w);
+    if (!left)
+        left = rank_start_is_spawning(w);
+    if (left && now(w) < w->deadline_ms) {
+        enter(w, STAGE_SWEEPING, RESWEEP_MS);
         return;
     }
     if (left)
-        notice(
-            "%zu of the job's processes on %s are stuck in the kernel, and SIGKILL has not ended "
-            "them",
-            left, e->ranks->host->name);
-    timer_stop(&e->timer);
-    streams_hurry(&e->ranks->streams);
-    e->stage = STAGE_DRAINING;
+        give_up_on(w, left);
+    timer_stop(&w->timer);
+    rank_start_abandon(w);
+    streams_hurry(&w->streams);
+    w->stage = STAGE_DRAINING;
 }
 
-static void wait_for_strays(struct job_end *e)
+static void wait_for_strays(struct host_world *w)
 {
-    e->bytes_seen = e->ranks->streams.bytes;
-    enter(e, STAGE_STRAYS, STRAY_MS);
+    w->bytes_seen = w->streams.bytes;
+    enter(w, STAGE_STRAYS, STRAY_MS);
 }
 
 /* A wrapper's shell dies of SIGTERM at once, but the program that it ran is owed its grace. And a
  * stray that a paused reader holds up has not had its time. */
-static bool strays_deserve_more(const struct job_end *e)
+static bool strays_deserve_more(const struct host_world *w)
 {
-    const struct streams *streams = &e->ranks->streams;
-
-    return !e->at_once && ((now(e) < e->deadline_ms && ranks_linger(e->ranks)) ||
-                           (streams->paused.count && streams->bytes == e->bytes_seen));
+    return !w->at_once && ((now(w) < w->deadline_ms && ranks_linger(w)) ||
+                           (w->streams.paused.count && w->streams.bytes == w->bytes_seen));
 }
 
 static void expired(void *ctx)
 {
-    struct job_end *e = ctx;
+    struct host_world *w = ctx;
 
-    if (e->stage == STAGE_GRACE) {
-        ranks_end(e->ranks, SIGKILL);
-        enter(e, STAGE_KILLED, SWEEP_PATIENCE_MS);
-    } else if (e->stage == STAGE_STRAYS && strays_deserve_more(e)) {
-        wait_for_strays(e);
+    if (w->stage == STAGE_GRACE) {
+        ranks_end(w, SIGKILL);
+        enter(w, STAGE_KILLED, SWEEP_PATIENCE_MS);
+    } else if (w->stage == STAGE_STRAYS && strays_deserve_more(w)) {
+        wait_for_strays(w);
     } else {
-        sweep(e);
+        sweep(w);
     }
 }
 
-void job_end_begin(struct job_end *e, bool at_once)
+void shutdown_begin(struct host_world *w, bool at_once)
 {
-    uint32_t grace_ms = e->ranks->host->job.grace_ms;
+    uint32_t grace_ms = w->job->config.grace_ms;
 
-    e->at_once |= at_once;
-    if (e->stage == STAGE_RUNNING) {
-        e->deadline_ms = now(e) + grace_ms;
-        ranks_end(e->ranks, SIGTERM);
-        enter(e, STAGE_GRACE, grace_ms);
+    w->at_once |= at_once;
+    if (w->stage == STAGE_RUNNING) {
+        w->deadline_ms = now(w) + grace_ms;
+        ranks_end(w, SIGTERM);
+        enter(w, STAGE_GRACE, grace_ms);
     }
-    if (at_once && (e->stage == STAGE_GRACE || e->stage == STAGE_STRAYS))
-        expired(e);
+    if (at_once && (w->stage == STAGE_GRACE || w->stage == STAGE_STRAYS))
+        expired(w);
 }
 
-void job_end_advance(struct job_end *e)
+static void removed(void *ctx, const struct strv *notices)
 {
-    bool quiet = streams_are_closed(&e->ranks->streams);
+    struct host_world *w = ctx;
 
-    if ((e->stage == STAGE_GRACE || e->stage == STAGE_KILLED) && e->ranks->running == 0)
-        wait_for_strays(e);
-    if (e->stage == STAGE_STRAYS && (quiet || e->at_once))
-        sweep(e);
-    if (e->stage == STAGE_DRAINING && quiet) {
-        scratch_remove(e->ranks->host->scratch, e->ranks->host->name);
-        e->stage = STAGE_CLEAN;
-    }
+    for (size_t i = 0; i < notices->count; i++)
+        job_notice(w->job, notices->v[i]);
+    w->stage = STAGE_CLEAN;
+    w->job->unclean_worlds--;
+    if (w->job->state == JOB_OPEN && !w->host->shutting_down)
+        streams_send_end(w->host->tree, w->plan->id);
+}
+
+/* What is in memory cannot be slow, so the usual world needs no worker. */
+static void remove_files(struct host_world *w)
+{
+    struct strv directories = {0};
+
+    w->stage = STAGE_REMOVING;
+    pmi_server_close_world(w);
+    stdin_feed_fini(&w->input);
+    segments_remove(&w->host->files->segments, w->plan->id);
+    if (w->tmpdir)
+        strv_add(&directories, w->tmpdir);
+    if (w->shared_memory && rmdir(w->shared_memory) < 0)
+        strv_add(&directories, w->shared_memory);
+    if (directories.count)
+        cleanup_start_take(w->host->loop, &directories, w->host->name, removed, w);
+    else
+        removed(w, &directories);
+}
+
+void shutdown_advance(struct host_world *w)
+{
+    bool quiet = streams_are_closed(&w->streams);
+
+    if ((w->stage == STAGE_GRACE || w->stage == STAGE_KILLED) && w->running == 0)
+        wait_for_strays(w);
+    if (w->stage == STAGE_STRAYS && (quiet || w->at_once))
+        sweep(w);
+    if (w->stage == STAGE_DRAINING && quiet)
+        remove_files(w);
 }

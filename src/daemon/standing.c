@@ -5,7 +5,7 @@
 
 #include "base/list.h"
 #include "base/log.h"
-#include "daemon/daemon.h"
+#include "daemon/process.h"
 #include "link/authenticator.h"
 #include "link/net.h"
 

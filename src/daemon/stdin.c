@@ -6,56 +6,69 @@
 
 struct feed_reader {
     struct list_link link;
-    struct feed *feed;
+    struct stdin_feed *feed;
     struct watch watch;
     size_t taken; /* of what is pending */
 };
 
-static struct feed_reader *reader_at(struct list_link *at)
-{
-    return LIST_ITEM(at, struct feed_reader, link);
-}
-
-/* Forgets what every reader has taken. Once the last has gone, input piles up until it stalls. */
-static void trim(struct feed *f)
+/* Forgets what every reader has taken, and lets the launcher send more. */
+static void trim(struct stdin_feed *f)
 {
     size_t least = f->pending.len;
 
-    if (!f->complete || (f->readers.count == 0 && f->had_readers))
+    if (!f->complete)
         return;
-    for (struct list_link *at = f->readers.first; at; at = at->next)
-        least = MIN(least, reader_at(at)->taken);
-    for (struct list_link *at = f->readers.first; at; at = at->next)
-        reader_at(at)->taken -= least;
+    LIST_FOR_EACH (r, &f->readers, struct feed_reader, link)
+        least = MIN(least, r->taken);
+    LIST_FOR_EACH (r, &f->readers, struct feed_reader, link)
+        r->taken -= least;
     buf_consume(&f->pending, least);
+    f->taken += least;
+
+    uint64_t report = f->readers.count ? f->taken - f->taken % STDIN_STEP : STDIN_UNWANTED;
+    if (report == f->reported || f->ended || f->taken == 0)
+        return;
+    f->reported = report;
+    message_send(f->to, &(struct message){MSG_STDIN_TAKEN, f->world, .input = {report}});
 }
 
-static void pour(struct feed *f, struct feed_reader *r)
+static void reader_free(struct feed_reader *r)
+{
+    list_remove(&r->feed->readers, &r->link);
+    watch_close(&r->watch);
+    free(r);
+}
+
+void stdin_feed_fini(struct stdin_feed *f)
+{
+    LIST_FOR_EACH (r, &f->readers, struct feed_reader, link)
+        reader_free(r);
+    buf_fini(&f->pending);
+}
+
+static void pour(struct stdin_feed *f, struct feed_reader *r)
 {
     size_t left = f->pending.len - r->taken;
     ssize_t count = left ? write(r->watch.fd, f->pending.ptr + r->taken, left) : 0;
 
     if (count > 0)
         r->taken += (size_t)count;
-    if ((count < 0 && errno != EAGAIN) || (f->ended && r->taken == f->pending.len)) {
-        list_remove(&f->readers, &r->link);
-        watch_close(&r->watch);
-        free(r);
-    } else {
+    if ((count < 0 && errno != EAGAIN) || (f->ended && r->taken == f->pending.len))
+        reader_free(r);
+    else
         watch_set(&r->watch, r->taken < f->pending.len ? POLLOUT : 0);
-    }
 }
 
 static void writable(void *ctx)
 {
     struct feed_reader *r = ctx;
-    struct feed *f = r->feed;
+    struct stdin_feed *f = r->feed;
 
     pour(f, r);
     trim(f);
 }
 
-int feed_open(struct feed *f)
+int stdin_feed_open(struct stdin_feed *f)
 {
     int ends[2];
 
@@ -65,26 +78,25 @@ int feed_open(struct feed *f)
 
     struct feed_reader *r = NEW(struct feed_reader);
     r->feed = f;
-    f->had_readers = true;
     list_append(&f->readers, &r->link);
     watch_take(&r->watch, f->loop, ends[1], 0, writable, r);
     pour(f, r);
     return ends[0];
 }
 
-void feed_complete(struct feed *f)
+void stdin_feed_complete(struct stdin_feed *f)
 {
     f->complete = true;
     trim(f);
 }
 
-void feed_add(struct feed *f, struct span bytes)
+void stdin_feed_add(struct stdin_feed *f, const struct msg_input *input)
 {
-    f->ended |= bytes.len == 0;
-    buf_add(&f->pending, bytes);
-    for (struct list_link *at = f->readers.first, *next; at; at = next) {
-        next = at->next;
-        pour(f, reader_at(at));
-    }
+    if (input->offset != f->taken + f->pending.len)
+        return;
+    f->ended |= input->bytes.len == 0;
+    buf_add(&f->pending, input->bytes);
+    LIST_FOR_EACH (r, &f->readers, struct feed_reader, link)
+        pour(f, r);
     trim(f);
 }

@@ -1,20 +1,24 @@
-/* The launcher's stdin, on its way into the ranks of this host that read it. */
+/* The launcher's stdin, on its way into the ranks of one world on this host. */
 #pragma once
 
-#include "base/list.h"
 #include "base/loop.h"
+#include "tree/message.h"
 
-/* All zeros, but for the loop, is ready for use. */
-struct feed {
+/* All zeros, but for the first three, is ready for use. */
+struct stdin_feed {
     struct loop *loop;
+    struct sender to;
+    uint32_t world;
+
     struct buf pending;
+    uint64_t taken, reported; /* by every reader */
     struct list readers;
-    bool had_readers;
     bool ended;    /* no more will come */
     bool complete; /* no more readers will come */
 };
 
+void stdin_feed_fini(struct stdin_feed *f);
 /* Returns the rank's end, which the caller closes; or -1 and errno. */
-int feed_open(struct feed *f);
-void feed_complete(struct feed *f);
-void feed_add(struct feed *f, struct span bytes); /* none for end of file */
+int stdin_feed_open(struct stdin_feed *f);
+void stdin_feed_complete(struct stdin_feed *f);
+void stdin_feed_add(struct stdin_feed *f, const struct msg_input *input);

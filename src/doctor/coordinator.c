@@ -5,27 +5,22 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "doctor/net_probe.h"
 #include "doctor/print.h"
+#include "job/host_set.h"
 #include "job/networks.h"
 
 enum {
     EVERY_PAIR_UP_TO = 32, /* hosts; beyond that each tries SAMPLED_PEERS others */
     SAMPLED_PEERS = 8,
     ADDRESSES_TRIED = 16,
-
     PAIRS_NAMED = 10,
     NETWORKS_NAMED = 16,
 };
 
-enum doctor_stage { DOCTOR_EXAMINING, DOCTOR_PROBING, DOCTOR_DONE };
+enum doctor_stage { DOCTOR_WAITING, DOCTOR_EXAMINING, DOCTOR_PROBING, DOCTOR_DONE };
 
-struct probe {
-    uint32_t to;
-    const struct interface *interface;
-    int error;
-};
-
-struct patient {
+struct examined_host {
     bool awaited;
     struct probe *probes;
     size_t nprobes;
@@ -38,10 +33,15 @@ struct network {
 };
 
 struct doctor {
-    struct run *run;
+    struct loop *loop;
+    const struct options *options;
+    const struct hosts *hosts;
+    struct strv names;
+    struct sender to;
+    const struct host_info *info;
     enum doctor_stage stage;
     struct checkup checkup;
-    struct patient *patients;
+    struct examined_host *examined;
     size_t awaited;
     uint64_t asked_ms;
     struct timer deadline;
@@ -49,14 +49,14 @@ struct doctor {
     size_t nnetworks;
 };
 
-struct doctor *doctor_new(struct run *run)
+struct doctor *doctor_new(struct loop *loop, const struct plan *plan)
 {
     struct doctor *d = NEW(struct doctor);
-    size_t hosts = MAX(run->job->plan->hosts.count, run->job->options->nodes);
+    size_t hosts = MAX(plan->hosts.count, plan->options->nodes);
 
-    d->run = run;
-    d->checkup = (struct checkup){&run->names, .hosts = xcalloc(hosts, sizeof(struct findings))};
-    d->patients = xcalloc(hosts, sizeof *d->patients);
+    *d = (struct doctor){loop, plan->options, &plan->hosts};
+    d->checkup = (struct checkup){&d->names, .hosts = xcalloc(hosts, sizeof(struct findings))};
+    d->examined = xcalloc(hosts, sizeof *d->examined);
     return d;
 }
 
@@ -64,16 +64,17 @@ void doctor_free(struct doctor *d)
 {
     if (!d)
         return;
-    for (size_t host = 0; host < d->run->names.count; host++) {
+    for (size_t host = 0; host < d->hosts->count; host++) {
         findings_fini(&d->checkup.hosts[host]);
-        free(d->patients[host].probes);
+        free(d->examined[host].probes);
     }
     for (size_t i = 0; i < d->nnetworks; i++)
         free(d->networks[i].example);
     findings_fini(&d->checkup.network);
     timer_stop(&d->deadline);
     free(d->checkup.hosts);
-    free(d->patients);
+    free(d->examined);
+    strv_fini(&d->names);
     free(d->networks);
     free(d);
 }
@@ -88,28 +89,28 @@ static void out_of_time(void *ctx)
 {
     struct doctor *d = ctx;
 
-    for (size_t host = 0; host < d->run->names.count; host++) {
-        if (d->patients[host].awaited)
+    for (size_t host = 0; host < d->names.count; host++) {
+        if (d->examined[host].awaited)
             findings_add(&d->checkup.hosts[host], "examination",
                          "look for a hung file system there", "no answer within --launch-timeout");
-        d->patients[host].awaited = false;
+        d->examined[host].awaited = false;
     }
     d->awaited = 0;
 }
 
 static void await(struct doctor *d, uint32_t host)
 {
-    uint32_t patience_ms = d->run->job->options->launch_ms;
+    uint32_t patience_ms = d->options->launch_ms;
 
-    d->patients[host].awaited = true;
+    d->examined[host].awaited = true;
     d->awaited++;
     if (patience_ms)
-        timer_start(&d->deadline, d->run->job->loop, patience_ms, out_of_time, d);
+        timer_start(&d->deadline, d->loop, patience_ms, out_of_time, d);
 }
 
 static void note_link(struct doctor *d, uint32_t host)
 {
-    const struct host_info *facts = &d->run->facts[host];
+    const struct host_info *facts = &d->info[host];
     struct findings *f = &d->checkup.hosts[host];
     struct buf networks = {0};
 
@@ -126,81 +127,87 @@ static void note_link(struct doctor *d, uint32_t host)
     buf_fini(&networks);
 }
 
-void doctor_begin(struct doctor *d)
+void doctor_begin(struct doctor *d, struct sender to, uint32_t job, struct span hosts,
+                  const struct host_info *info)
 {
-    struct run *run = d->run;
+    struct host_cursor at = host_set_all(hosts);
     struct buf apps = {0};
 
-    for (uint32_t host = 0; host < run->names.count; host++) {
-        if (run->states[host] == HOST_READY) {
-            note_link(d, host);
-            await(d, host);
-        }
+    d->to = to;
+    d->info = info;
+    d->stage = DOCTOR_EXAMINING;
+    for (size_t host = 0; host < d->hosts->count; host++)
+        strv_add(&d->names, d->hosts->v[host].name);
+    for (uint32_t host; host_set_next(&at, &host);) {
+        note_link(d, host);
+        await(d, host);
     }
     d->asked_ms = clock_wall_ms();
-    apps_encode(&run->job->options->apps, &apps);
-    relay_send(&run->relay, MSG_EXAMINE, &apps);
+    apps_encode(&d->options->apps, &apps);
+    message_send(to,
+                 &(struct message){MSG_EXAMINE, job, .hosts = hosts, .payload = buf_span(&apps)});
+    buf_fini(&apps);
 }
 
-bool doctor_take(struct doctor *d, enum message type, uint32_t host, struct reader *r)
+bool doctor_take(struct doctor *d, const struct message *m)
 {
-    struct patient *p = &d->patients[host];
+    struct examined_host *h = &d->examined[m->host];
+    struct reader r = reader_of(m->payload);
 
-    if (r->failed || !p->awaited || (type == MSG_FINDINGS) != (d->stage == DOCTOR_EXAMINING))
-        return !r->failed;
-    p->awaited = false;
+    if (!h->awaited || (m->type == MSG_FINDINGS) != (d->stage == DOCTOR_EXAMINING))
+        return true;
+    h->awaited = false;
     d->awaited--;
-    if (type == MSG_FINDINGS) {
-        findings_decode(&d->checkup.hosts[host], r);
-        findings_check_clock(&d->checkup.hosts[host], d->asked_ms, clock_wall_ms());
+    if (m->type == MSG_FINDINGS) {
+        findings_decode(&d->checkup.hosts[m->host], &r);
+        findings_check_clock(&d->checkup.hosts[m->host], d->asked_ms, clock_wall_ms());
     }
-    for (size_t i = 0; type == MSG_PROBED && i < p->nprobes; i++)
-        p->probes[i].error = (int)reader_u32(r);
-    return reader_done(r);
+    for (size_t i = 0; m->type == MSG_PROBED && i < h->nprobes; i++)
+        h->probes[i].error = probe_decode(&r).error;
+    return reader_done(&r);
 }
 
 static void send_probes(struct doctor *d, uint32_t host)
 {
-    struct run *run = d->run;
-    struct patient *p = &d->patients[host];
-    size_t count = run->names.count, peers = count <= EVERY_PAIR_UP_TO ? count - 1 : SAMPLED_PEERS;
-    struct buf message = {0};
+    struct examined_host *h = &d->examined[host];
+    size_t count = d->names.count, peers = count <= EVERY_PAIR_UP_TO ? count - 1 : SAMPLED_PEERS;
+    struct buf payload = {0};
 
-    buf_u32(&message, host);
     for (size_t i = 0; i < peers; i++) {
         uint32_t to = (uint32_t)((host + 1 + i * (count - 1) / peers) % count);
-        const struct interfaces *theirs = &run->facts[to].interfaces;
+        const struct interfaces *theirs = &d->info[to].interfaces;
         uint16_t port = d->checkup.hosts[to].probe_port;
 
         for (size_t j = 0; port && j < MIN(theirs->count, ADDRESSES_TRIED); j++) {
-            *PUSH(p->probes, p->nprobes) = (struct probe){to, &theirs->v[j], 0};
-            address_encode(&theirs->v[j].address, &message);
-            buf_u16(&message, port);
-            buf_u32(&message, to);
+            struct probe *p = PUSH(h->probes, h->nprobes);
+
+            *p = (struct probe){theirs->v[j].address, port, to};
+            probe_encode(p, &payload);
         }
     }
     await(d, host);
-    relay_send(&run->relay, MSG_PROBE, &message);
+    message_send(d->to, &(struct message){MSG_PROBE, .host = host, .payload = buf_span(&payload)});
+    buf_fini(&payload);
 }
 
 static char *describe_failure(const struct doctor *d, uint32_t from, const struct probe *p)
 {
-    return xformat("%s cannot reach %s at %s: %s", d->run->names.v[from], d->run->names.v[p->to],
-                   address_format(&p->interface->address).text,
-                   p->error == EADDRINUSE ? "another host answers there" : strerror(p->error));
+    return xformat("%s cannot reach %s at %s: %s", d->names.v[from], d->names.v[p->host],
+                   address_format(&p->address).text,
+                   p->error == EADDRINUSE ? "another host answers there" : strerror((int)p->error));
 }
 
 static void tally(struct doctor *d, uint32_t from, const struct probe *p)
 {
     struct network *n = d->networks;
 
-    while (n < d->networks + d->nnetworks && !address_within(&p->interface->address, &n->address))
+    while (n < d->networks + d->nnetworks && !address_within(&p->address, &n->address))
         n++;
     if (n == d->networks + d->nnetworks) {
         if (d->nnetworks == NETWORKS_NAMED)
             return;
         n = PUSH(d->networks, d->nnetworks);
-        n->address = p->interface->address;
+        n->address = p->address;
     }
     n->tried++;
     if (p->error && !n->failed++)
@@ -212,13 +219,13 @@ static void judge_pairs(struct doctor *d)
 {
     size_t cut = 0;
 
-    for (uint32_t from = 0; from < d->run->names.count; from++) {
-        const struct patient *p = &d->patients[from];
+    for (uint32_t from = 0; from < d->names.count; from++) {
+        const struct examined_host *p = &d->examined[from];
 
         for (size_t first = 0, end = 0; first < p->nprobes; first = end) {
             bool connected = false;
 
-            for (; end < p->nprobes && p->probes[end].to == p->probes[first].to; end++)
+            for (; end < p->nprobes && p->probes[end].host == p->probes[first].host; end++)
                 connected |= p->probes[end].error == 0;
             for (size_t i = first; connected && i < end; i++)
                 tally(d, from, &p->probes[i]);
@@ -241,9 +248,9 @@ static void judge_pairs(struct doctor *d)
 static void judge_networks(struct doctor *d)
 {
     struct addresses good = {0}, bad = {0};
-    const char *pinned = d->run->job->options->net;
+    const char *pinned = d->options->net;
 
-    networks_judge(d->run->facts, d->run->names.count, &good, &bad);
+    networks_judge(d->info, d->names.count, &good, &bad);
     for (const struct network *n = d->networks; n && n < d->networks + d->nnetworks; n++) {
         struct address_text name = address_format_network(&n->address);
         struct interface example = {"", n->address};
@@ -263,39 +270,29 @@ static void judge_networks(struct doctor *d)
     addresses_fini(&bad);
 }
 
-static void conclude(struct doctor *d)
+static void conclude(struct doctor *d, struct buf *text)
 {
-    struct run *run = d->run;
-    struct buf text = {0};
-    struct error why;
-
     judge_pairs(d);
     judge_networks(d);
-    d->checkup.sample = run->names.count <= EVERY_PAIR_UP_TO
+    d->checkup.sample = d->names.count <= EVERY_PAIR_UP_TO
                             ? "every pair"
                             : "each host and 8 others, spread evenly over the list";
-    (run->job->options->json ? checkup_json : checkup_text)(&d->checkup, &text);
-    output_print(&run->job->output, buf_span(&text));
-    buf_fini(&text);
-
-    size_t problems = checkup_problems(&d->checkup);
-    fail(&why, "found %zu problem%s", problems, plural(problems));
-    if (problems)
-        run_fail(run, CAUSE_START, &why);
+    (d->options->json ? checkup_json : checkup_text)(&d->checkup, text);
 }
 
-bool doctor_advance(struct doctor *d)
+bool doctor_advance(struct doctor *d, struct buf *text, size_t *problems)
 {
     if (d->stage == DOCTOR_EXAMINING && d->awaited == 0) {
         d->stage = DOCTOR_PROBING;
-        for (uint32_t host = 0; host < d->run->names.count; host++)
+        for (uint32_t host = 0; host < d->names.count; host++)
             if (d->checkup.hosts[host].clock_ms)
                 send_probes(d, host);
     }
-    if (d->stage == DOCTOR_PROBING && d->awaited == 0) {
-        d->stage = DOCTOR_DONE;
-        timer_stop(&d->deadline);
-        conclude(d);
-    }
-    return d->stage == DOCTOR_DONE;
+    if (d->stage != DOCTOR_PROBING || d->awaited)
+        return false;
+    d->stage = DOCTOR_DONE;
+    timer_stop(&d->deadline);
+    conclude(d, text);
+    *problems = checkup_problems(&d->checkup);
+    return true;
 }

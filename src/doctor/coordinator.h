@@ -1,13 +1,18 @@
-/* --doctor: builds the job's tree, has each host examined, and tests TCP between the hosts. */
+/* --doctor, at the launcher: has each host examined, and tests TCP between the hosts. */
 #pragma once
 
-#include "launcher/run.h"
+#include "base/loop.h"
+#include "plan/plan.h"
+#include "tree/message.h"
 
-struct doctor *doctor_new(struct run *run);
+struct doctor *doctor_new(struct loop *loop, const struct plan *plan);
 void doctor_free(struct doctor *d);
 
 void doctor_note_unreached(struct doctor *d, uint32_t host, const struct error *why);
-void doctor_begin(struct doctor *d); /* once every host is up or unreached */
-bool doctor_take(struct doctor *d, enum message type, uint32_t host, struct reader *message);
-/* True once it has printed its findings, and failed the run if any is a problem. */
-bool doctor_advance(struct doctor *d);
+/* Once every host is up or unreached. HOSTS are those that are up, and have been told of JOB. INFO
+ * has an entry for each of the plan's, and is borrowed. */
+void doctor_begin(struct doctor *d, struct sender to, uint32_t job, struct span hosts,
+                  const struct host_info *info);
+bool doctor_take(struct doctor *d, const struct message *m); /* false if it is malformed */
+/* True once, when it has finished: TEXT is then what to print. */
+bool doctor_advance(struct doctor *d, struct buf *text, size_t *problems);

@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "base/worker.h"
 #include "doctor/findings.h"
+#include "link/listener.h"
 #include "link/net.h"
 #include "rank/program.h"
 
@@ -21,14 +22,14 @@ enum {
     LEAST_FILES = 256,
     LEAST_PROCESSES = 128,
     LEAST_SHM_MIB = 32,
-
 };
 
 struct examination {
-    struct local_host *host;
-    struct apps apps;
+    struct checked_host host;
+    struct program *programs;
+    size_t nprograms;
     struct findings findings;
-    struct watch listener;
+    struct listener listener;
 };
 
 static void check_limit(struct findings *f, const char *check, int resource, rlim_t least,
@@ -102,28 +103,25 @@ static void check_libraries(struct findings *f, const char *path, const struct s
     elf_fini(&elf);
 }
 
-static void check_program(struct examination *e, const struct app *app)
+static void check_program(struct findings *f, struct program *p)
 {
-    struct findings *f = &e->findings;
-    struct program p;
     struct stat file;
 
-    program_init(&p, e->host, app);
-    program_locate(&p);
-    if (p.directory_error)
+    program_locate(p);
+    if (p->directory_error)
         findings_add(f, "directory", "create it there, or name another with --wdir", "%s: %s",
-                     p.directory, strerror(p.directory_error));
+                     p->directory, strerror(p->directory_error));
     else
-        findings_add(f, "directory", NULL, "%s", p.directory);
+        findings_add(f, "directory", NULL, "%s", p->directory);
 
-    if (p.path && stat(p.path, &file) == 0) {
-        findings_add(f, "program", NULL, "%s, %lld bytes", p.path, (long long)file.st_size);
-        check_libraries(f, p.path, &p.env.env);
-    } else if (p.argv.v[0][0]) {
-        findings_add(f, "program", "put it on that host, or use --ship", "%s: %s", p.argv.v[0],
-                     strerror(p.path_error));
+    if (p->path && stat(p->path, &file) == 0) {
+        findings_add(f, "program", NULL, "%s, %lld bytes", p->path, (long long)file.st_size);
+        check_libraries(f, p->path, &p->env.env);
+    } else if (p->argv.v[0][0]) {
+        findings_add(f, "program", "put it on that host, or use --ship", "%s: %s", p->argv.v[0],
+                     strerror(p->path_error));
     }
-    program_fini(&p);
+    program_fini(p);
 }
 
 static void look(void *ctx)
@@ -133,24 +131,21 @@ static void look(void *ctx)
 
     uname(&system);
     findings_add(&e->findings, "system", NULL, "Linux %s on %s", system.release, system.machine);
-    findings_add(&e->findings, "cores", NULL, "%u", e->host->facts.cpus);
-    for (size_t i = 0; i < e->apps.count; i++)
-        check_program(e, &e->apps.v[i]);
+    findings_add(&e->findings, "cores", NULL, "%u", e->host.cpus);
+    for (size_t i = 0; i < e->nprograms; i++)
+        check_program(&e->findings, &e->programs[i]);
     check_limits(&e->findings);
     check_shared_memory(&e->findings);
 }
 
 /* Whoever calls is told which host this is, and nothing else: the same address may be on several.
  */
-static void identify(void *ctx)
+static void identify(void *ctx, int fd)
 {
     const struct examination *e = ctx;
-    int fd = net_accept(e->listener.fd);
     struct buf number = {0};
 
-    if (fd < 0)
-        return;
-    buf_u32(&number, e->host->number);
+    buf_u32(&number, e->host.number);
     buf_write(&number, fd);
     buf_fini(&number);
     close(fd);
@@ -158,30 +153,36 @@ static void identify(void *ctx)
 
 static void report(void *ctx)
 {
+    static const struct listener_ops ops = {identify};
     struct examination *e = ctx;
-    struct port_range ports = e->host->setup.ports;
-    int fd = net_listen(NULL, ports.first, ports.last, &e->findings.probe_port);
-    struct buf body = {0};
+    int fd = net_listen(NULL, e->host.ports.first, e->host.ports.last, &e->findings.probe_port);
+    struct buf payload = {0};
 
     if (fd >= 0)
-        watch_take(&e->listener, e->host->loop, fd, POLLIN, identify, e);
+        listener_start_take(&e->listener, e->host.loop, fd, &ops, e);
     else
         findings_add(&e->findings, "ports", "widen --ports", "cannot listen: %s", explain(errno));
     e->findings.clock_ms = clock_wall_ms();
-    buf_u32(&body, e->host->number);
-    findings_encode(&e->findings, &body);
-    relay_send(&e->host->relay, MSG_FINDINGS, &body);
+    findings_encode(&e->findings, &payload);
+    message_send(e->host.to, &(struct message){MSG_FINDINGS, .payload = buf_span(&payload)});
+    buf_fini(&payload);
 }
 
-bool examine_host(struct local_host *host, struct reader *message)
+bool host_checks_start(const struct checked_host *host, const struct job_config *job,
+                       struct span apps)
 {
-    static struct examination e; /* one a job; its listener lasts as long as the daemon */
+    static struct examination e; /* a tree has one; its listener lasts as long as the daemon */
+    struct reader r = reader_of(apps);
+    struct apps decoded = {0};
 
-    if (e.host)
-        return false;
-    e.host = host;
-    apps_decode(&e.apps, message);
-    if (reader_done(message))
+    apps_decode(&decoded, &r);
+    reader_require(&r, !e.host.loop);
+    if (reader_done(&r)) {
+        e.host = *host;
+        for (size_t i = 0; i < decoded.count; i++)
+            program_init(PUSH(e.programs, e.nprograms), job, &decoded.v[i], NULL);
         worker_run(host->loop, look, report, &e);
-    return reader_done(message);
+    }
+    apps_fini(&decoded);
+    return reader_done(&r);
 }

@@ -1,7 +1,18 @@
 /* For --doctor: examines this host, and then answers other hosts' probes. */
 #pragma once
 
-#include "daemon/host.h"
+#include "base/loop.h"
+#include "job/config.h"
+#include "tree/message.h"
 
-/* Sends MSG_FINDINGS in its own time. False if the message is malformed. */
-bool examine_host(struct local_host *host, struct reader *message);
+struct checked_host {
+    struct loop *loop;
+    struct sender to;
+    uint32_t number, cpus;
+    struct port_range ports;
+};
+
+/* Takes the payload of MSG_EXAMINE, and sends MSG_FINDINGS in its own time. False if it is
+ * malformed. */
+bool host_checks_start(const struct checked_host *host, const struct job_config *job,
+                       struct span apps);

@@ -7,71 +7,89 @@
 
 enum { PROBE_MS = 3000, PROBES_MAX = 1024 };
 
-struct probe {
-    struct probes *all;
+struct call {
+    struct calls *all;
+    struct probe probe;
     struct watch watch;
-    uint32_t host;
-    int error;
 };
 
-struct probes {
-    struct local_host *host;
-    struct probe *v;
+struct calls {
+    struct loop *loop;
+    struct sender to;
+    struct call *v;
     size_t count, open;
     struct timer deadline;
 };
 
-static void report_probes(void *ctx)
+void probe_encode(const struct probe *p, struct buf *out)
 {
-    struct probes *all = ctx;
-    struct buf body = {0};
+    address_encode(&p->address, out);
+    buf_u16(out, p->port);
+    buf_u32(out, p->host);
+    buf_u32(out, p->error);
+}
 
-    buf_u32(&body, all->host->number);
+struct probe probe_decode(struct reader *r)
+{
+    struct probe p;
+
+    p.address = address_decode(r);
+    p.port = reader_u16(r);
+    p.host = reader_u32(r);
+    p.error = reader_u32(r);
+    return p;
+}
+
+static void report(void *ctx)
+{
+    struct calls *all = ctx;
+    struct buf payload = {0};
+
     for (size_t i = 0; i < all->count; i++) {
         watch_close(&all->v[i].watch);
-        buf_u32(&body, (uint32_t)all->v[i].error);
+        probe_encode(&all->v[i].probe, &payload);
     }
-    relay_send(&all->host->relay, MSG_PROBED, &body);
+    message_send(all->to, &(struct message){MSG_PROBED, .payload = buf_span(&payload)});
+    buf_fini(&payload);
     free(all->v);
     free(all);
 }
 
-static void probe_answered(void *ctx)
+static void answered(void *ctx)
 {
-    struct probe *p = ctx;
+    struct call *c = ctx;
     char answer[4];
-    ssize_t count = read(p->watch.fd, answer, sizeof answer);
+    ssize_t count = read(c->watch.fd, answer, sizeof answer);
     struct reader r = reader_of((struct span){answer, count > 0 ? (size_t)count : 0});
 
-    p->error = count < 0 ? errno : reader_u32(&r) == p->host && !r.failed ? 0 : EADDRINUSE;
-    watch_close(&p->watch);
-    if (--p->all->open == 0)
-        timer_start(&p->all->deadline, p->all->host->loop, 0, report_probes, p->all);
+    c->probe.error = count < 0                                      ? (uint32_t)errno
+                     : reader_u32(&r) == c->probe.host && !r.failed ? 0
+                                                                    : EADDRINUSE;
+    watch_close(&c->watch);
+    if (--c->all->open == 0)
+        timer_start(&c->all->deadline, c->all->loop, 0, report, c->all);
 }
 
-bool probe_routes(struct local_host *host, struct reader *message)
+bool net_probe_start(struct loop *loop, struct sender to, struct span probes)
 {
-    struct probes *all = NEW(struct probes);
+    struct calls *all = NEW(struct calls);
+    struct reader r = reader_of(probes);
 
-    all->host = host;
-    all->v = xcalloc(PROBES_MAX, sizeof *all->v);
-    for (reader_u32(message); reader_more(message) && all->count < PROBES_MAX;) {
-        struct probe *p = &all->v[all->count++];
-        struct address to = address_decode(message);
-        uint16_t port = reader_u16(message);
+    *all = (struct calls){loop, to, xcalloc(PROBES_MAX, sizeof *all->v)};
+    while (reader_more(&r) && all->count < PROBES_MAX) {
+        struct call *c = &all->v[all->count++];
 
-        *p = (struct probe){all, .host = reader_u32(message), .error = ETIMEDOUT};
-        if (message->failed)
+        *c = (struct call){all, probe_decode(&r)};
+        if (r.failed)
             break;
 
-        int fd = net_connect(&to, port);
-        if (fd < 0) {
-            p->error = errno;
-            continue;
+        int fd = net_connect(&c->probe.address, c->probe.port);
+        c->probe.error = fd < 0 ? (uint32_t)errno : ETIMEDOUT;
+        if (fd >= 0) {
+            watch_take(&c->watch, loop, fd, POLLIN, answered, c);
+            all->open++;
         }
-        watch_take(&p->watch, host->loop, fd, POLLIN, probe_answered, p);
-        all->open++;
     }
-    timer_start(&all->deadline, host->loop, all->open ? PROBE_MS : 0, report_probes, all);
-    return reader_done(message);
+    timer_start(&all->deadline, loop, all->open ? PROBE_MS : 0, report, all);
+    return reader_done(&r);
 }

@@ -1,7 +1,20 @@
 /* For --doctor: tests this host's way to others, whose daemons answer with their numbers. */
 #pragma once
 
-#include "daemon/host.h"
+#include "base/address.h"
+#include "base/loop.h"
+#include "tree/message.h"
 
-/* Sends MSG_PROBED in its own time. False if the message is malformed. */
-bool probe_routes(struct local_host *host, struct reader *message);
+struct probe {
+    struct address address;
+    uint16_t port;
+    uint32_t host;  /* which should answer there */
+    uint32_t error; /* in the reply: 0, or an errno; EADDRINUSE if another host answered */
+};
+
+void probe_encode(const struct probe *p, struct buf *out);
+struct probe probe_decode(struct reader *r);
+
+/* Takes the payload of MSG_PROBE, and sends MSG_PROBED in its own time. False if it is malformed.
+ */
+bool net_probe_start(struct loop *loop, struct sender to, struct span probes);

@@ -85,9 +85,6 @@ void job_config_fini(struct job_config *c)
 
 void job_config_encode(const struct job_config *c, struct buf *out)
 {
-    buf_text(out, c->name);
-    buf_text(out, c->fabric);
-    buf_u32(out, c->restart);
     strv_encode(&c->env, out);
     strv_encode(&c->overrides, out);
     strv_encode(&c->exports, out);
@@ -107,9 +104,6 @@ void job_config_encode(const struct job_config *c, struct buf *out)
 
 bool job_config_decode(struct job_config *c, struct reader *r)
 {
-    c->name = reader_text(r);
-    c->fabric = reader_text(r);
-    c->restart = reader_u32(r);
     strv_decode(&c->env, r);
     strv_decode(&c->overrides, r);
     strv_decode(&c->exports, r);

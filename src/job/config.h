@@ -55,9 +55,6 @@ struct job_config {
     bool terminal, merge_stderr;
     uint16_t rows, columns; /* of the terminal */
     bool hold;              /* ranks of the first world wait for a debugger */
-
-    char *name, *fabric;
-    uint32_t restart;
 };
 
 void job_config_fini(struct job_config *c);

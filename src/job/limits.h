@@ -7,7 +7,7 @@ enum {
     MAX_RANKS = 4194304,
     MAX_LOCAL_RANKS = 65535, /* of a world on one host: PMIx numbers them with 16 bits */
     MAX_HOST_NAME = 320,     /* a domain name, with user@ before it */
-    MAX_WORLDS = 32000,      /* Open MPI 5 numbers jobs with 15 bits */
+    MAX_WORLDS = 32000,      /* of one job, at once */
 };
 
 #define NO_HOST UINT32_MAX

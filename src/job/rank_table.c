@@ -1,86 +1,118 @@
 #include "job/rank_table.h"
 
 #include <stdio.h>
+#include <string.h>
 
-void roster_init(struct roster *r, const struct hosts *hosts)
+void rank_table_init(struct rank_table *t, const struct hosts *hosts)
 {
-    *r = (struct roster){.hosts = hosts, .busy = xcalloc(hosts->count, sizeof *r->busy)};
+    *t = (struct rank_table){.hosts = hosts};
 }
 
-void roster_fini(struct roster *r)
+void rank_table_fini(struct rank_table *t)
 {
-    for (size_t i = 0; i < r->nworlds; i++)
-        free(r->worlds[i].ranks);
-    free(r->worlds);
-    free(r->busy);
+    for (struct world_record *w = rank_table_first(t), *next; w; w = next) {
+        next = rank_table_next(w);
+        rank_table_remove(t, w);
+    }
+    table_fini(&t->by_id, NULL);
+    free(t->busy);
 }
 
-void roster_add_world(struct roster *r, const struct world *world)
+struct world_record *rank_table_add_take(struct rank_table *t, struct world *world)
 {
+    struct world_record *w = NEW(struct world_record);
     struct placement_cursor at = {0};
 
-    *PUSH(r->worlds, r->nworlds) = (struct roster_world){
-        world, xcalloc(world->size, sizeof(struct rank_record)), 0, 0, NO_RANK, NO_RANK};
+    *w = (struct world_record){.plan = world, .live = world->size};
+    w->ranks = xcalloc(world->size, sizeof *w->ranks);
+    w->a_joiner = w->an_absentee = NO_RANK;
+    list_append(&t->worlds, &w->link);
+    table_put(&t->by_id, BYTES_OF(world->id), w);
+
+    while (t->nbusy < t->hosts->count)
+        PUSH(t->busy, t->nbusy);
     for (struct share s; placement_next(&world->placement, &at, &s);)
-        r->busy[s.host] += s.count;
-    r->total += world->size;
-    r->live += world->size;
+        t->busy[s.host] += s.count;
+    t->total += world->size;
+    t->live += world->size;
+    return w;
 }
 
-struct rank_record *roster_find(const struct roster *r, uint32_t world, uint32_t rank)
+static void settle(struct rank_table *t, struct world_record *w, uint32_t rank,
+                   enum rank_state state)
 {
-    return world < r->nworlds && rank < r->worlds[world].plan->size ? &r->worlds[world].ranks[rank]
-                                                                    : NULL;
+    w->ranks[rank].state = (uint8_t)state;
+    t->busy[placement_host_of(&w->plan->placement, rank)]--;
+    t->live--;
+    w->live--;
 }
 
-static uint32_t host_of(const struct roster *r, uint32_t world, uint32_t rank)
+void rank_table_remove(struct rank_table *t, struct world_record *w)
 {
-    return placement_host_of(&r->worlds[world].plan->placement, rank);
+    for (uint32_t rank = 0; w->live; rank++)
+        if (w->ranks[rank].state == RANK_LIVE)
+            settle(t, w, rank, RANK_LOST);
+    list_remove(&t->worlds, &w->link);
+    table_remove(&t->by_id, BYTES_OF(w->plan->id));
+    world_free(w->plan);
+    free(w->ranks);
+    free(w);
 }
 
-const char *roster_host(const struct roster *r, uint32_t world, uint32_t rank)
+struct world_record *rank_table_world(const struct rank_table *t, uint32_t id)
 {
-    return r->hosts->v[host_of(r, world, rank)].name;
+    return table_get(&t->by_id, BYTES_OF(id));
 }
 
-const char *roster_name(const struct roster *r, uint32_t world, uint32_t rank)
+static struct world_record *world_at(struct list_link *link)
+{
+    return link ? LIST_ITEM(link, struct world_record, link) : NULL;
+}
+
+struct world_record *rank_table_first(const struct rank_table *t)
+{
+    return world_at(t->worlds.first);
+}
+
+struct world_record *rank_table_next(const struct world_record *w)
+{
+    return world_at(w->link.next);
+}
+
+uint32_t rank_table_busy(const struct rank_table *t, uint32_t host)
+{
+    return host < t->nbusy ? t->busy[host] : 0;
+}
+
+const char *rank_table_host(const struct rank_table *t, const struct world_record *w, uint32_t rank)
+{
+    return t->hosts->v[placement_host_of(&w->plan->placement, rank)].name;
+}
+
+const char *rank_table_name(const struct rank_table *t, const struct world_record *w, uint32_t rank)
 {
     static char name[MAX_HOST_NAME + 64];
 
-    snprintf(name, sizeof name, "%s on %s", rank_name(world, rank), roster_host(r, world, rank));
+    snprintf(name, sizeof name, "%s on %s", rank_name(w->plan->index, rank),
+             rank_table_host(t, w, rank));
     return name;
 }
 
-bool roster_note_exit(struct roster *r, const struct rank_exit *e)
+void rank_table_note_exit(struct rank_table *t, struct world_record *w, const struct rank_exit *e)
 {
-    struct rank_record *record = roster_find(r, e->world, e->rank);
-
-    if (!record || record->exited)
-        return false;
-    *record = (struct rank_record){
-        record->pid, (uint16_t)e->wait_status, e->flags, true, e->cpu_us, e->peak_bytes};
-    r->busy[host_of(r, e->world, e->rank)]--;
-    r->live--;
-
-    struct roster_world *w = &r->worlds[e->world];
+    struct rank_record *record = &w->ranks[e->rank];
     uint32_t *example = e->flags & EXIT_JOINED ? &w->a_joiner : &w->an_absentee;
-    w->exited++;
+
+    record->wait_status = (uint16_t)e->wait_status;
+    record->flags = e->flags;
+    record->cpu_us = e->cpu_us;
+    record->peak_bytes = e->peak_bytes;
+    settle(t, w, e->rank, RANK_EXITED);
     if (e->wait_status == 0 && *example == NO_RANK)
         *example = e->rank;
-    return true;
 }
 
-bool roster_note_started(struct roster *r, struct reader *message)
+void rank_table_note_lost(struct rank_table *t, struct world_record *w, uint32_t rank)
 {
-    uint32_t world = reader_u32(message);
-
-    while (reader_more(message)) {
-        struct rank_record *record = roster_find(r, world, reader_u32(message));
-
-        if (!record || record->pid)
-            return false;
-        record->pid = reader_u32(message);
-        r->worlds[world].started++;
-    }
-    return reader_done(message);
+    settle(t, w, rank, RANK_LOST);
 }

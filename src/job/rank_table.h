@@ -1,43 +1,73 @@
-/* The launcher's record of every rank: where it runs, and how it ended. It makes no system call. */
+/* The launcher's record of an attempt's ranks: where each runs, and how it ended. It makes no
+ * system call. */
 #pragma once
 
+#include "base/list.h"
 #include "job/hosts.h"
 #include "job/world.h"
-#include "tree/message.h"
+
+enum exit_flag {
+    EXIT_JOINED = 1,    /* it spoke PMI or PMIx */
+    EXIT_FINALIZED = 2, /* and called finalize */
+    EXIT_PROVOKED = 4,  /* muster had signalled it to end */
+    EXIT_LINKS_MPI = 8, /* it never joined, though its program links an MPI library */
+};
+
+struct rank_exit {
+    uint32_t rank;
+    uint32_t wait_status;
+    uint8_t flags;
+    uint64_t cpu_us, peak_bytes;
+};
+
+enum rank_state {
+    RANK_LIVE, /* running, or about to */
+    RANK_EXITED,
+    RANK_LOST, /* its host was lost first */
+};
 
 struct rank_record {
     uint32_t pid; /* 0 until it has started */
     uint16_t wait_status;
     uint8_t flags; /* enum exit_flag */
-    bool exited;
+    uint8_t state; /* enum rank_state */
     uint64_t cpu_us, peak_bytes;
 };
 
-struct roster_world {
-    const struct world *plan;
+struct world_record {
+    struct list_link link;
+    struct world *plan;
     struct rank_record *ranks;
-    uint32_t started, exited;
+    uint32_t started, live;
     uint32_t a_joiner, an_absentee; /* among those that exited with 0; NO_RANK if there is none */
 };
 
-struct roster {
+struct rank_table {
     const struct hosts *hosts;
-    struct roster_world *worlds;
-    size_t nworlds;
+    struct list worlds; /* in the order of their start */
+    struct table by_id;
     uint32_t *busy; /* live ranks, by host */
-    uint64_t total, live;
+    size_t nbusy;
+    uint64_t total, live; /* TOTAL includes the worlds that have been removed */
 };
 
-void roster_init(struct roster *r, const struct hosts *hosts);
-void roster_fini(struct roster *r);
-void roster_add_world(struct roster *r, const struct world *world); /* borrowed */
+void rank_table_init(struct rank_table *t, const struct hosts *hosts);
+void rank_table_fini(struct rank_table *t);
 
-struct rank_record *roster_find(const struct roster *r, uint32_t world,
-                                uint32_t rank); /* or NULL */
-const char *roster_host(const struct roster *r, uint32_t world, uint32_t rank);
+struct world_record *rank_table_add_take(struct rank_table *t, struct world *world);
+void rank_table_remove(struct rank_table *t, struct world_record *w);
+struct world_record *rank_table_world(const struct rank_table *t, uint32_t id); /* or NULL */
+/* For going through them. Each is NULL at the end. */
+struct world_record *rank_table_first(const struct rank_table *t);
+struct world_record *rank_table_next(const struct world_record *w);
+
+uint32_t rank_table_busy(const struct rank_table *t, uint32_t host);
+const char *rank_table_host(const struct rank_table *t, const struct world_record *w,
+                            uint32_t rank);
 /* "rank 3 on n2". Valid until the next call. */
-const char *roster_name(const struct roster *r, uint32_t world, uint32_t rank);
+const char *rank_table_name(const struct rank_table *t, const struct world_record *w,
+                            uint32_t rank);
 
-/* False if there is no such rank, or this is not news. */
-bool roster_note_exit(struct roster *r, const struct rank_exit *e);
-bool roster_note_started(struct roster *r, struct reader *message);
+/* RANK is live. */
+void rank_table_note_exit(struct rank_table *t, struct world_record *w, const struct rank_exit *e);
+void rank_table_note_lost(struct rank_table *t, struct world_record *w, uint32_t rank);

@@ -53,12 +53,30 @@ void apps_decode(struct apps *apps, struct reader *r)
     reader_require(r, apps->count > 0);
 }
 
+void apps_copy(struct apps *to, const struct apps *from)
+{
+    struct buf bytes = {0};
+
+    apps_encode(from, &bytes);
+    apps_decode(to, &(struct reader){.rest = buf_span(&bytes)});
+    buf_fini(&bytes);
+}
+
+struct world *world_share(struct world *w)
+{
+    w->shares++;
+    return w;
+}
+
 void world_free(struct world *w)
 {
-    if (!w)
+    if (!w || w->shares--)
         return;
     apps_fini(&w->apps);
     placement_fini(&w->placement);
+    free(w->name);
+    free(w->fabric);
+    free(w->parent_name);
     free(w->mapping);
     for (size_t i = 0; i < w->npins; i++)
         free(w->pins[i].cpus);
@@ -72,6 +90,10 @@ void world_free(struct world *w)
 void world_encode(const struct world *w, uint32_t first, uint32_t end, struct buf *out)
 {
     buf_u32(out, w->id);
+    buf_u32(out, w->index);
+    buf_u32(out, w->restart);
+    buf_text(out, w->name);
+    buf_text(out, w->fabric);
     buf_u32(out, w->size);
     buf_u32(out, w->nodes);
     buf_u32(out, w->universe);
@@ -88,7 +110,7 @@ void world_encode(const struct world *w, uint32_t first, uint32_t end, struct bu
         }
     }
     buf_u8(out, false);
-    buf_u32(out, w->parent_world);
+    buf_text(out, w->parent_name);
     buf_u32(out, w->parent_rank);
     strv_encode(&w->preput, out);
     address_encode(&w->master, out);
@@ -103,6 +125,10 @@ struct world *world_decode(struct reader *r)
     uint64_t ranks = 0;
 
     w->id = reader_u32(r);
+    w->index = reader_u32(r);
+    w->restart = reader_u32(r);
+    w->name = reader_text(r);
+    w->fabric = reader_text(r);
     w->size = reader_u32(r);
     w->nodes = reader_u32(r);
     w->universe = reader_u32(r);
@@ -115,7 +141,7 @@ struct world *world_decode(struct reader *r)
         pin->rank = reader_u32(r);
         pin->cpus = reader_text(r);
     }
-    w->parent_world = reader_u32(r);
+    w->parent_name = reader_optional(r);
     w->parent_rank = reader_u32(r);
     strv_decode(&w->preput, r);
     w->master = address_decode(r);
@@ -125,7 +151,7 @@ struct world *world_decode(struct reader *r)
 
     for (size_t i = 0; i < w->apps.count; i++)
         ranks += w->apps.v[i].count;
-    reader_require(r, w->id < MAX_WORLDS && ranks == w->size && ranks <= MAX_RANKS &&
+    reader_require(r, w->id != job_of(w->id) && ranks == w->size && ranks <= MAX_RANKS &&
                           w->preput.count % 2 == 0);
     if (reader_done(r))
         return w;
@@ -165,12 +191,12 @@ void world_local_ranks(const struct world *w, uint32_t host, struct local_ranks 
     }
 }
 
-const char *rank_name(uint32_t world, uint32_t rank)
+const char *rank_name(uint32_t index, uint32_t rank)
 {
     static char name[56];
 
-    if (world)
-        snprintf(name, sizeof name, "rank %u of spawned world %u", rank, world);
+    if (index)
+        snprintf(name, sizeof name, "rank %u of spawned world %u", rank, index);
     else
         snprintf(name, sizeof name, "rank %u", rank);
     return name;

@@ -5,6 +5,9 @@
 #include "base/strv.h"
 #include "job/placement.h"
 
+/* In arguments and variables, this stands for the directory of the shipped files on each host. */
+#define SHIP_PLACEHOLDER "{ship}"
+
 struct app {
     struct strv argv;
     struct strv env;  /* its own variables */
@@ -26,8 +29,28 @@ struct pin {
     char *cpus;
 };
 
+/* On a tree, one number names a job and a world of it. Its low bits are 0 for the job itself. A
+ * number is used again once it has been forgotten everywhere; jobs count from 1. */
+enum { WORLD_BITS = 15, MAX_JOBS = (1 << (32 - WORLD_BITS)) - 1 };
+
+static inline uint32_t job_of(uint32_t world)
+{
+    return world >> WORLD_BITS << WORLD_BITS;
+}
+
+static inline bool world_is_within(uint32_t world, uint32_t world_or_job)
+{
+    return world == world_or_job || job_of(world) == world_or_job;
+}
+
 struct world {
-    uint32_t id; /* 0 for the first */
+    unsigned shares; /* owners beyond the first */
+    uint32_t id;
+    uint32_t
+        index; /* what users see: 0 for an attempt's first, then 1 and up as they are spawned */
+    uint32_t restart; /* the attempt's number */
+    char *name;       /* for PMI and PMIx; random, and never used again */
+    char *fabric;     /* a random key for the PSM2 fabric, the same in all of an attempt's worlds */
     uint32_t size, nodes, universe;
     struct apps apps; /* in the order of their ranks */
     struct placement placement;
@@ -35,8 +58,9 @@ struct world {
     struct pin *pins; /* from a rank file, by rank */
     size_t npins;
 
-    uint32_t parent_world, parent_rank; /* who spawned it */
-    struct strv preput;                 /* keys and values in turn, for its store */
+    char *parent_name; /* of the world that spawned it, or NULL */
+    uint32_t parent_rank;
+    struct strv preput; /* keys and values in turn, for its store */
 
     struct address master; /* where rank 0 can be reached, and a port that is free there */
     uint16_t master_port;
@@ -44,9 +68,11 @@ struct world {
 };
 
 void apps_fini(struct apps *apps);
+void apps_copy(struct apps *to, const struct apps *from); /* TO is empty */
 void apps_encode(const struct apps *apps, struct buf *out);
 void apps_decode(struct apps *apps, struct reader *r);
 
+struct world *world_share(struct world *w); /* each owner frees it */
 void world_free(struct world *w);
 /* Writes as much as hosts FIRST up to END need to know. */
 void world_encode(const struct world *w, uint32_t first, uint32_t end, struct buf *out);
@@ -65,4 +91,4 @@ struct local_ranks {
 void world_local_ranks(const struct world *w, uint32_t host, struct local_ranks *out);
 
 /* "rank 3", or "rank 3 of spawned world 1". Valid until the next call. */
-const char *rank_name(uint32_t world, uint32_t rank);
+const char *rank_name(uint32_t index, uint32_t rank);

@@ -6,8 +6,9 @@
 #include <sys/wait.h>
 
 #include "base/env.h"
+#include "base/log.h"
 #include "cli/option.h"
-#include "daemon/daemon.h"
+#include "daemon/process.h"
 #include "job/allocation.h"
 #include "link/net.h"
 
@@ -57,53 +58,57 @@ static void signalled(void *ctx, int number)
 }
 
 /* False if there is to be no other attempt. */
-static bool serve(struct job *job, struct link *link, struct parting *parting)
+static bool serve(struct loop *loop, const struct plan *plan, struct link *link,
+                  struct join_outcome *outcome)
 {
-    struct own_command own = {&job->options->apps, &job->plan->job, parting};
+    struct own_command own = {&plan->options->apps, &plan->job, outcome};
     struct member m = {.guard = {.exited = guard_exited}};
 
-    *parting = (struct parting){0};
-    fail(&parting->error, "the musterd of this host was stopped or killed");
+    *outcome = (struct join_outcome){0};
+    fail(&outcome->error, "the musterd of this host was stopped or killed");
     m.guard.pid = daemon_fork_take(link, &own);
     if (m.guard.pid < 0)
-        return fail(&parting->error, "cannot start musterd: %s", explain(errno));
-    child_watch(&m.guard, job->loop);
-    loop_on_signal(job->loop, signalled, &m);
+        return fail(&outcome->error, "cannot start musterd: %s", explain(errno));
+    child_watch(&m.guard, loop);
+    loop_on_signal(loop, signalled, &m);
     while (m.guard.pid)
-        loop_turn(job->loop);
-    loop_on_signal(job->loop, NULL, NULL);
+        loop_turn(loop);
+    loop_on_signal(loop, NULL, NULL);
 
-    /* As PID 1 we inherit the daemon of a guard that was killed, and must let it clean up. */
-    while (wait(NULL) > 0)
-        continue;
-    return parting->again && !m.stopped;
+    /* As PID 1 we inherit the daemon of a guard that was killed, and must let it clean up. Any
+     * other child is not ours to wait for. */
+    if (outcome->daemon)
+        waitpid(outcome->daemon, NULL, 0);
+    return outcome->again && !m.stopped;
 }
 
-bool joiner_take_part(struct job *job, const struct join *join, struct error *end)
+struct join_server *joiner_take_part(struct loop *loop, const struct plan *plan,
+                                     const struct join *join, struct error *end)
 {
-    struct parting *parting =
-        mmap(NULL, sizeof *parting, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    struct join_outcome *outcome =
+        mmap(NULL, sizeof *outcome, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
-    if (parting == MAP_FAILED)
-        return fail(end, "cannot join: %s", explain(errno));
+    if (outcome == MAP_FAILED) {
+        fail(end, "cannot join: %s", explain(errno));
+        return NULL;
+    }
     for (bool first = true;; first = false) {
         struct link *link;
         int listener;
 
-        switch (join_job(job->loop, join, first, &listener, &link, end)) {
+        switch (join_job(loop, join, first, &listener, &link, end)) {
         case JOIN_FAILED:
-            return false;
+            return NULL;
         case JOIN_LEADS:
-            job->lobby = join_server_new_take(job->loop, join, listener);
-            return true;
+            return join_server_new_take(loop, join, listener);
         case JOIN_WELCOMED:
             break;
         }
 
-        bool again = serve(job, link, parting);
-        *end = parting->error;
+        bool again = serve(loop, plan, link, outcome);
+        *end = outcome->error;
         if (!again)
-            return false;
+            return NULL;
         notice("%s; joining again", end->cause);
     }
 }

@@ -2,9 +2,11 @@
  * running, once for each attempt, and exits as the job does. */
 #pragma once
 
-#include "launcher/run.h"
+#include "boot/join/server.h"
+#include "plan/plan.h"
 
 bool joiner_describe(struct join *join, const struct options *o, const struct strv *env,
                      struct error *err);
-/* True if this is node 0: JOB then has its lobby. Otherwise END says how the job ended. */
-bool joiner_take_part(struct job *job, const struct join *join, struct error *end);
+/* Returns the join server if this is node 0. Otherwise END says how the job ended. */
+struct join_server *joiner_take_part(struct loop *loop, const struct plan *plan,
+                                     const struct join *join, struct error *end);

@@ -5,8 +5,10 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/version.h"
 #include "launcher/joiner.h"
+#include "launcher/report.h"
 #include "launcher/supervisor.h"
 #include "plan/dry_run.h"
 #include "status/client.h"
@@ -39,29 +41,34 @@ static bool check_request(struct options *o, struct error *err)
         return fail(err, "--join and --nodes go together");
     if ((o->files.cert || o->files.cert_key || o->files.ca) && !o->connect)
         return fail(err, "certificates are for --connect");
-    return report_check(o, err);
+    return !o->report || report_check(o->report, err);
 }
 
 /* Returns only once this process knows that it leads, or else how the job has ended. */
-static bool prepare(struct job *job, struct options *o, const struct strv *env, struct error *end)
+static bool prepare(struct plan *plan, const struct strv *env, struct loop **loop,
+                    struct tree_access *access, struct error *end)
 {
+    static struct credentials credentials;
     static struct join join;
+    struct options *o = plan->options;
 
-    if ((o->connect && !credentials_load(&job->credentials, &o->files, end)) ||
-        (o->join && !joiner_describe(&join, o, env, end)) || !(job->loop = loop_new(end)))
+    access->credentials = o->connect ? &credentials : NULL;
+    if ((o->connect && !credentials_load(&credentials, &o->files, end)) ||
+        (o->join && !joiner_describe(&join, o, env, end)) || !(*loop = loop_new(end)))
         return false;
-    if (o->join && !joiner_take_part(job, &join, end)) {
+    if (o->join && !(access->join_server = joiner_take_part(*loop, plan, &join, end))) {
         xreplace(&o->report, NULL); /* that is node 0's to write */
         return false;
     }
-    return o->doctor || manifest_make(&job->manifest, o, env, end);
+    return true;
 }
 
 int launcher_main(int argc, char **argv)
 {
     static struct options o;
     static struct plan plan;
-    struct job job = {.options = &o, .plan = &plan};
+    struct tree_access access = {0};
+    struct loop *loop;
     struct report report = {.started_ms = clock_wall_ms()};
     struct strv env = strv_view(environ);
     struct buf text = {0};
@@ -87,11 +94,12 @@ int launcher_main(int argc, char **argv)
     valid = valid && check_request(&o, &end) && plan_init(&plan, &o, &env, &end);
     if (valid && o.dry_run && plan_dry_run(&plan, &text, &end))
         return print_take(&text);
-    if (valid && !o.dry_run && prepare(&job, &o, &env, &end))
-        return lead_job(&job, &report);
+    if (valid && !o.dry_run && prepare(&plan, &env, &loop, &access, &end))
+        return supervise(loop, &plan, access);
 
-    join_server_free(job.lobby, &end);
-    if (report_check(&o, &ignored))
-        report_write(&report, &o, NULL, &end, &ignored);
+    if (o.report && report_check(o.report, &ignored)) {
+        report_format(&report, &o, NULL, &end, &text);
+        report_save(o.report, buf_span(&text), &ignored);
+    }
     return error_print(&end);
 }

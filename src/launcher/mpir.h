@@ -6,5 +6,5 @@
 /* Whether a debugger has asked for the ranks to be held at their start. */
 bool mpir_is_attached(void);
 /* Fills in the table for the first world, and stops at the debugger's breakpoint. */
-void mpir_publish(const struct roster *roster);
-void mpir_withdraw(void); /* before the roster goes */
+void mpir_publish(const struct rank_table *ranks, const struct world_record *first);
+void mpir_withdraw(void); /* before the world goes */

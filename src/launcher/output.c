@@ -10,9 +10,10 @@
 
 #define MUSTER_ITSELF UINT64_MAX
 
-struct writer {
-    const struct roster *roster;
-    uint32_t world, rank;
+struct source {
+    const struct plan *plan;
+    const struct world *world;
+    uint32_t rank;
 };
 
 static bool lead_to_one_place(int a, int b)
@@ -22,16 +23,16 @@ static bool lead_to_one_place(int a, int b)
     return fstat(a, &x) == 0 && fstat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
 }
 
-void output_init(struct output *o, struct loop *loop, const struct options *options)
+void output_init(struct output *o, struct loop *loop)
 {
-    *o = (struct output){.options = options, .on_terminal = isatty(STDERR_FILENO)};
+    *o = (struct output){.on_terminal = isatty(STDERR_FILENO)};
     o->out = o->err = o->outlets;
-    o->out->sink = sink_new(loop, STDOUT_FILENO, "stdout");
-    o->files = sink_new(loop, -1, "files");
+    o->out->writer = writer_new(loop, STDOUT_FILENO, "stdout");
+    o->files = writer_new(loop, -1, "files");
     /* Two threads on one pipe would splice long lines. */
     if (!lead_to_one_place(STDOUT_FILENO, STDERR_FILENO)) {
         o->err = &o->outlets[1];
-        o->err->sink = sink_new(loop, STDERR_FILENO, "stderr");
+        o->err->writer = writer_new(loop, STDERR_FILENO, "stderr");
     }
 }
 
@@ -45,23 +46,24 @@ static int digits(uint32_t number)
 }
 
 /* Hydra's %r, %h, %g, %p and %t; and for Open MPI's file names, %j and a padded %R. */
-static void expand(const char *pattern, struct writer w, struct buf *out)
+static void expand(const char *pattern, struct source from, struct buf *out)
 {
-    const struct world *plan = w.roster->worlds[w.world].plan;
+    const struct world *world = from.world;
+    uint32_t host = placement_host_of(&world->placement, from.rank);
 
     for (const char *c = pattern; *c; c++) {
         if (*c != '%' || !c[1] || !strchr("rRhgjpt%", c[1]))
             buf_u8(out, (uint8_t)*c);
-        else if (*++c == 'r' && w.world)
-            buf_printf(out, "%u.%u", w.world, w.rank);
+        else if (*++c == 'r' && world->index)
+            buf_printf(out, "%u.%u", world->index, from.rank);
         else if (*c == 'r' || *c == 'R')
-            buf_printf(out, "%0*u", *c == 'R' ? digits(plan->size) : 1, w.rank);
+            buf_printf(out, "%0*u", *c == 'R' ? digits(world->size) : 1, from.rank);
         else if (*c == 'h')
-            buf_puts(out, roster_host(w.roster, w.world, w.rank));
+            buf_puts(out, from.plan->hosts.v[host].name);
         else if (*c == 'g' || *c == 'j')
-            buf_decimal(out, w.world + (*c == 'j'));
+            buf_decimal(out, world->index + (*c == 'j'));
         else if (*c == 'p')
-            buf_decimal(out, placement_host_of(&plan->placement, w.rank));
+            buf_decimal(out, host);
         else if (*c == 't')
             buf_decimal(out, (uint64_t)time(NULL));
         else
@@ -69,106 +71,87 @@ static void expand(const char *pattern, struct writer w, struct buf *out)
     }
 }
 
-static void make_prefix(struct output *o, struct writer w)
+static void make_prefix(struct output *o, struct source from)
 {
     buf_clear(&o->prefix);
-    if (o->options->timestamps) {
+    if (from.plan->options->timestamps) {
         time_t now = time(NULL);
         char text[40];
 
         strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S ", localtime(&now));
         buf_puts(&o->prefix, text);
     }
-    if (o->options->tag)
-        expand(o->options->tag, w, &o->prefix);
+    if (from.plan->options->tag)
+        expand(from.plan->options->tag, from, &o->prefix);
 }
 
-static void add_lines(struct buf *out, struct span prefix, bool mid_line, struct span text)
+static void put(struct outlet *to, struct span text)
 {
-    while (prefix.len && text.len) {
-        const char *end = memchr(text.ptr, '\n', text.len);
-
-        if (!mid_line)
-            buf_add(out, prefix);
-        buf_add(out, span_take(&text, end ? (size_t)(end - text.ptr) + 1 : text.len));
-        mid_line = false;
-    }
-    buf_add(out, text);
+    writer_add(to->writer, (struct piece){text});
 }
 
-static void show(struct output *o, struct outlet *to, uint64_t writer, struct span prefix,
-                 enum ending ending, struct span text)
+static void show(struct output *o, struct outlet *to, uint64_t source, struct span prefix,
+                 bool is_text, struct span text)
 {
-    struct buf *queue = sink_queue(to->sink);
-
     if (text.len == 0)
         return;
     if (to == o->err)
         output_progress(o, NULL);
-    if (to->mid_line && to->writer != writer &&
-        (to->needs_newline || prefix.len || writer == MUSTER_ITSELF)) {
-        buf_u8(queue, '\n');
+    if (to->mid_line && to->source != source &&
+        (to->needs_newline || prefix.len || source == MUSTER_ITSELF)) {
+        put(to, SPAN("\n"));
         to->mid_line = false;
     }
-    add_lines(queue, prefix, to->mid_line, text);
-    to->writer = writer;
+    writer_add(to->writer, (struct piece){text, prefix, to->mid_line});
+    to->source = source;
     to->mid_line = text.ptr[text.len - 1] != '\n';
-    to->needs_newline = ending == ENDS_OPEN;
+    to->needs_newline = is_text;
 }
 
-static void write_file(struct output *o, const char *pattern, struct writer w, struct span text)
+static void write_file(struct output *o, const char *pattern, struct source from, struct span text)
 {
     buf_clear(&o->path);
-    buf_clear(&o->text);
-    expand(pattern, w, &o->path);
-    add_lines(&o->text, buf_span(&o->prefix), table_remove(&o->file_lines, buf_span(&o->path)),
-              text);
+    expand(pattern, from, &o->path);
+
+    bool mid_line = table_remove(&o->file_lines, buf_span(&o->path));
+    writer_add(o->files, (struct piece){text, buf_span(&o->prefix), mid_line, buf_span(&o->path)});
     if (text.len && text.ptr[text.len - 1] != '\n')
         table_put(&o->file_lines, buf_span(&o->path), o);
-    buf_bytes(sink_queue(o->files), buf_span(&o->path));
-    buf_bytes(sink_queue(o->files), buf_span(&o->text));
 }
 
-void output_add_world(struct output *o, const struct roster *roster, uint32_t world)
+void output_add_world(struct output *o, const struct plan *plan, const struct world *world)
 {
-    const char *patterns[] = {o->options->stdout_pattern, o->options->stderr_pattern};
+    const char *patterns[] = {plan->options->stdout_pattern, plan->options->stderr_pattern};
 
     for (size_t i = 0; i < LENGTH(patterns); i++)
-        for (uint32_t rank = 0; patterns[i] && rank < roster->worlds[world].plan->size; rank++)
-            write_file(o, patterns[i], (struct writer){roster, world, rank}, NO_BYTES);
+        for (uint32_t rank = 0; patterns[i] && rank < world->size; rank++)
+            write_file(o, patterns[i], (struct source){plan, world, rank}, NO_BYTES);
 }
 
-bool output_take(struct output *o, const struct roster *roster, enum message type,
-                 struct reader *message)
+void output_take(struct output *o, const struct plan *plan, const struct world *world,
+                 const struct message *m)
 {
-    const char *pattern =
-        type == MSG_STDOUT ? o->options->stdout_pattern : o->options->stderr_pattern;
-    struct writer w = {roster, .world = reader_u32(message)};
+    const struct options *options = plan->options;
+    const char *pattern = m->type == MSG_STDOUT ? options->stdout_pattern : options->stderr_pattern;
+    struct source from = {plan, world, m->output.rank};
 
-    w.rank = reader_u32(message);
-
-    enum ending ending = reader_u8(message) ? ENDS_OPEN : ENDS_WHOLE;
-    struct span text = reader_rest(message);
-    if (message->failed || !roster_find(roster, w.world, w.rank))
-        return false;
-    o->ranks_used_stderr |= type == MSG_STDERR;
-    make_prefix(o, w);
+    o->ranks_used_stderr |= m->type == MSG_STDERR;
+    make_prefix(o, from);
     if (pattern)
-        write_file(o, pattern, w, text);
-    if (!pattern || o->options->tee)
-        show(o, type == MSG_STDOUT ? o->out : o->err, (uint64_t)w.world << 32 | w.rank,
-             buf_span(&o->prefix), ending, text);
-    return true;
+        write_file(o, pattern, from, m->output.bytes);
+    if (!pattern || options->tee)
+        show(o, m->type == MSG_STDOUT ? o->out : o->err, (uint64_t)world->id << 32 | from.rank,
+             buf_span(&o->prefix), m->output.mid_line, m->output.bytes);
 }
 
 void output_say(struct output *o, struct span lines)
 {
-    show(o, o->err, MUSTER_ITSELF, NO_BYTES, ENDS_WHOLE, lines);
+    show(o, o->err, MUSTER_ITSELF, NO_BYTES, false, lines);
 }
 
 void output_print(struct output *o, struct span text)
 {
-    show(o, o->out, MUSTER_ITSELF, NO_BYTES, ENDS_WHOLE, text);
+    show(o, o->out, MUSTER_ITSELF, NO_BYTES, false, text);
 }
 
 void output_log(struct output *o, enum log_level level, const char *host, const char *text)
@@ -178,6 +161,14 @@ void output_log(struct output *o, enum log_level level, const char *host, const 
     log_format(&line, level, host, text);
     output_say(o, buf_span(&line));
     buf_fini(&line);
+}
+
+void output_note(struct output *o, const char *host, const struct msg_note *note)
+{
+    char *text = span_dup(note->text);
+
+    output_log(o, note->is_notice ? LOG_NOTICE : LOG_TRACE, host, text);
+    free(text);
 }
 
 void output_error(struct output *o, const struct error *e)
@@ -191,11 +182,11 @@ void output_error(struct output *o, const struct error *e)
 
 void output_progress(struct output *o, const char *text)
 {
-    struct buf *queue = sink_queue(o->err->sink);
+    struct buf line = {0};
     struct winsize size = {0};
 
     if (o->showing_progress)
-        buf_puts(queue, "\r\033[K");
+        put(o->err, SPAN("\r\033[K"));
     o->showing_progress =
         text && o->on_terminal && !o->err->mid_line && tcgetpgrp(STDERR_FILENO) == getpgrp();
     if (!o->showing_progress)
@@ -203,49 +194,54 @@ void output_progress(struct output *o, const char *text)
     ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
 
     size_t room = size.ws_col > 20 ? size.ws_col - 9U : 71;
-    buf_puts(queue, "muster: ");
-    text_printable(queue, (struct span){text, MIN(strlen(text), room)});
+    buf_puts(&line, "muster: ");
+    text_printable(&line, (struct span){text, MIN(strlen(text), room)});
+    put(o->err, buf_span(&line));
+    buf_fini(&line);
 }
 
 void output_flush(struct output *o)
 {
-    sink_flush(o->out->sink);
-    sink_flush(o->err->sink);
-    sink_flush(o->files);
+    writer_flush(o->out->writer);
+    writer_flush(o->err->writer);
+    writer_flush(o->files);
 }
 
 size_t output_backlog(const struct output *o, enum lane lane)
 {
     if (lane != LANE_STDOUT && lane != LANE_STDERR)
         return 0;
-    return sink_backlog((lane == LANE_STDOUT ? o->out : o->err)->sink) + sink_backlog(o->files);
+    return writer_backlog((lane == LANE_STDOUT ? o->out : o->err)->writer) +
+           writer_backlog(o->files);
 }
 
 bool output_is_idle(const struct output *o)
 {
-    return sink_is_idle(o->out->sink) && sink_is_idle(o->err->sink) && sink_is_idle(o->files);
+    return writer_is_idle(o->out->writer) && writer_is_idle(o->err->writer) &&
+           writer_is_idle(o->files);
 }
 
 int output_failure(const struct output *o, struct error *why)
 {
-    int error = sink_error(o->out->sink, why);
+    int error = writer_error(o->out->writer, why);
 
     if (!error)
-        error = sink_error(o->files, why);
+        error = writer_error(o->files, why);
     /* That muster's own words cannot be written must not change the outcome. */
-    return error || !o->ranks_used_stderr ? error : sink_error(o->err->sink, why);
+    return error || !o->ranks_used_stderr ? error : writer_error(o->err->writer, why);
 }
 
 bool output_is_stuck(const struct output *o)
 {
-    return sink_is_stuck(o->out->sink) || sink_is_stuck(o->err->sink) || sink_is_stuck(o->files);
+    return writer_is_stuck(o->out->writer) || writer_is_stuck(o->err->writer) ||
+           writer_is_stuck(o->files);
 }
 
 void output_abandon_if_stuck(struct output *o)
 {
-    struct sink *sinks[] = {o->out->sink, o->err->sink, o->files};
+    struct writer *writers[] = {o->out->writer, o->err->writer, o->files};
 
-    for (size_t i = 0; i < LENGTH(sinks); i++)
-        if (sink_is_stuck(sinks[i]))
-            sink_abandon(sinks[i]);
+    for (size_t i = 0; i < LENGTH(writers); i++)
+        if (writer_is_stuck(writers[i]))
+            writer_abandon(writers[i]);
 }

@@ -3,36 +3,36 @@
 #pragma once
 
 #include "base/log.h"
-#include "cli/options.h"
-#include "job/rank_table.h"
 #include "launcher/writer.h"
+#include "plan/plan.h"
+#include "tree/message.h"
 
 /* A place that text goes, and the state of its last line. */
 struct outlet {
-    struct sink *sink;
-    uint64_t writer; /* whose text came last */
+    struct writer *writer;
+    uint64_t source; /* whose text came last */
     bool mid_line;
-    bool needs_newline; /* before another writer's text */
+    bool needs_newline; /* before another source's text */
 };
 
 struct output {
-    const struct options *options;
     struct outlet outlets[2], *out, *err; /* one and the same if both lead to one place */
-    struct sink *files;
+    struct writer *files;
     struct table file_lines; /* the files whose last line is unfinished */
     bool on_terminal, showing_progress, ranks_used_stderr;
-    struct buf prefix, path, text;
+    struct buf prefix, path;
 };
 
-void output_init(struct output *o, struct loop *loop, const struct options *options);
+void output_init(struct output *o, struct loop *loop);
 /* Creates the files for a world's ranks, so that none is left from an earlier run. */
-void output_add_world(struct output *o, const struct roster *roster, uint32_t world);
-bool output_take(struct output *o, const struct roster *roster, enum message type,
-                 struct reader *message);
+void output_add_world(struct output *o, const struct plan *plan, const struct world *world);
+void output_take(struct output *o, const struct plan *plan, const struct world *world,
+                 const struct message *m);
 
 void output_say(struct output *o, struct span lines);  /* muster's own, to stderr */
 void output_print(struct output *o, struct span text); /* to stdout */
 void output_log(struct output *o, enum log_level level, const char *host, const char *text);
+void output_note(struct output *o, const char *host, const struct msg_note *note);
 void output_error(struct output *o, const struct error *e);
 /* Replaces the line of progress, which only a terminal shows. NULL takes it away. */
 void output_progress(struct output *o, const char *text);

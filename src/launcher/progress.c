@@ -1,59 +1,50 @@
 #include "launcher/progress.h"
 
-#include <inttypes.h>
-
-#include "base/clock.h"
 #include "base/text.h"
 
-enum { FIRST_PROGRESS_MS = 1000, PROGRESS_MS = 200, NAMES_SHOWN = 6 };
+enum { FIRST_PROGRESS_MS = 1000, PROGRESS_MS = 200, LONGEST_LOG_PAUSE_MS = 60000, NAMES_SHOWN = 6 };
 
-void progress_describe(const struct run *run, struct buf *out)
+void progress_name_hosts(const struct hosts *hosts,
+                         bool (*is_awaited)(const void *ctx, uint32_t host), const void *ctx,
+                         struct buf *out)
 {
-    size_t shown = 0;
+    struct buf names = {0};
+    size_t count = 0;
 
-    buf_puts(out, "waiting for ");
-    if (run->stage == RUN_GATHER) {
-        join_server_describe_missing(run->job->lobby, out);
-        return;
-    }
-    if (run->stage == RUN_SHIP)
-        buf_printf(out, "the shipped files (%" PRIu64 "%% of %.1f MB sent) to reach ",
-                   100 * run->shipment.sent / MAX(run->job->manifest.bytes, 1),
-                   (double)run->job->manifest.bytes / 1e6);
-    buf_printf(out, "%zu of %zu host%s:", run->awaited, run->names.count, plural(run->names.count));
-    for (size_t host = 0; host < run->names.count && shown < NAMES_SHOWN; host++)
-        if (run->states[host] == HOST_AWAITED)
-            buf_printf(out, "%s %s", shown++ ? "," : "", run->names.v[host]);
-    if (run->awaited > shown)
-        buf_puts(out, ", ...");
+    for (uint32_t host = 0; host < hosts->count; host++)
+        if (is_awaited(ctx, host) && count++ < NAMES_SHOWN)
+            buf_printf(&names, "%s %s", names.len ? "," : "", hosts->v[host].name);
+    buf_printf(out, "%zu of %zu host%s:%s%s", count, hosts->count, plural(hosts->count),
+               buf_string(&names), count > NAMES_SHOWN ? ", ..." : "");
+    buf_fini(&names);
 }
 
-/* A terminal gets one line that changes. A container's log gets a line now and then. */
 static void show(void *ctx)
 {
-    struct run *run = ctx;
-    struct job *job = run->job;
+    struct progress *p = ctx;
     uint64_t next_ms = PROGRESS_MS;
     struct buf text = {0};
+    bool for_logs = p->describe(p->ctx, &text);
 
-    progress_describe(run, &text);
-    if (job->output.on_terminal) {
-        output_progress(&job->output, buf_string(&text));
-    } else if (run->stage == RUN_GATHER) {
+    if (p->output->on_terminal) {
+        output_progress(p->output, buf_string(&text));
+    } else if (for_logs) {
         notice("%s", buf_string(&text));
-        next_ms = MIN((clock_us() - run->entered_us[RUN_GATHER]) / 1000 * 2, 60000);
+        next_ms = MIN((loop_now(p->loop) - p->began_ms) * 2, LONGEST_LOG_PAUSE_MS);
     }
-    timer_start(&run->progress, job->loop, next_ms, show, run);
+    timer_start(&p->timer, p->loop, next_ms, show, p);
     buf_fini(&text);
 }
 
-void progress_start(struct run *run)
+void progress_set(struct progress *p, bool waiting)
 {
-    timer_start(&run->progress, run->job->loop, FIRST_PROGRESS_MS, show, run);
-}
-
-void progress_stop(struct run *run)
-{
-    timer_stop(&run->progress);
-    output_progress(&run->job->output, NULL);
+    if (waiting == timer_running(&p->timer))
+        return;
+    if (waiting) {
+        p->began_ms = loop_now(p->loop);
+        timer_start(&p->timer, p->loop, FIRST_PROGRESS_MS, show, p);
+    } else {
+        timer_stop(&p->timer);
+        output_progress(p->output, NULL);
+    }
 }

@@ -1,6 +1,7 @@
 #include "launcher/report.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -22,24 +23,25 @@ static void add_outcome(struct buf *out, const struct outcome *outcome, const st
     json_string(out, "kind", cause_name(outcome ? outcome->cause : CAUSE_START));
     json_string(out, "message", verdict->cause);
     json_string(out, "hint", verdict->hint[0] ? verdict->hint : NULL);
-    if (outcome && outcome->rank != NO_RANK) {
-        json_integer(out, "world", outcome->world);
-        json_integer(out, "rank", outcome->rank);
-        json_string(out, "host", roster_host(outcome->roster, outcome->world, outcome->rank));
+    if (outcome && outcome->culprit.rank != NO_RANK) {
+        json_integer(out, "world", outcome->culprit.world);
+        json_integer(out, "rank", outcome->culprit.rank);
+        json_string(out, "host", outcome->ranks->hosts->v[outcome->culprit.host].name);
     }
     json_close(out, '}');
 }
 
-static void add_rank(struct buf *out, const struct roster *roster, uint32_t world, uint32_t rank)
+static void add_rank(struct buf *out, const struct rank_table *table, const struct world_record *w,
+                     uint32_t rank)
 {
-    const struct rank_record *r = roster_find(roster, world, rank);
+    const struct rank_record *r = &w->ranks[rank];
     int status = r->wait_status;
 
     json_open(out, NULL, '{');
-    json_integer(out, "world", world);
+    json_integer(out, "world", w->plan->index);
     json_integer(out, "rank", rank);
-    json_string(out, "host", roster_host(roster, world, rank));
-    if (r->exited) {
+    json_string(out, "host", rank_table_host(table, w, rank));
+    if (r->state == RANK_EXITED) {
         json_integer(out, "status",
                      WIFSIGNALED(status) ? STATUS_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status));
         json_string(out, "signal", WIFSIGNALED(status) ? signal_name(WTERMSIG(status)) : NULL);
@@ -52,70 +54,118 @@ static void add_rank(struct buf *out, const struct roster *roster, uint32_t worl
     json_close(out, '}');
 }
 
-void report_add_attempt(struct report *r, const struct run *run)
+void rank_reports_add(struct rank_reports *r, const struct rank_table *table,
+                      const struct world_record *w)
 {
-    struct error verdict = outcome_verdict(&run->outcome);
+    while (r->count <= w->plan->index)
+        PUSH(r->worlds, r->count);
+    for (uint32_t rank = 0; rank < w->plan->size; rank++)
+        add_rank(&r->worlds[w->plan->index], table, w, rank);
+}
+
+void rank_reports_fini(struct rank_reports *r)
+{
+    for (size_t i = 0; i < r->count; i++)
+        buf_fini(&r->worlds[i]);
+    free(r->worlds);
+}
+
+void report_fini(struct report *r)
+{
+    buf_fini(&r->attempts);
+}
+
+void report_add_attempt(struct report *r, uint32_t restart, const struct outcome *outcome,
+                        const struct phase_time *phases, size_t nphases,
+                        const struct rank_reports *ranks)
+{
+    struct error verdict = outcome_verdict(outcome);
     struct buf *out = &r->attempts;
 
-    if (!run->job->options->report)
-        return;
     json_open(out, NULL, '{');
-    json_integer(out, "restart", run->job->plan->job.restart);
-    add_outcome(out, &run->outcome, &verdict);
+    json_integer(out, "restart", restart);
+    add_outcome(out, outcome, &verdict);
     json_open(out, "phase_seconds", '{');
-    for (enum run_stage stage = RUN_GATHER; stage < RUN_OVER; stage++)
-        json_seconds(out, run_stage_name(stage), run_time_in(run, stage));
+    for (size_t i = 0; i < nphases; i++)
+        json_seconds(out, phases[i].name, phases[i].us);
     json_close(out, '}');
     json_open(out, "ranks", '[');
-    for (uint32_t world = 0; world < run->roster.nworlds; world++)
-        for (uint32_t rank = 0; rank < run->roster.worlds[world].plan->size; rank++)
-            add_rank(out, &run->roster, world, rank);
+    for (size_t i = 0; i < ranks->count; i++) {
+        buf_puts(out, i ? ", " : "");
+        buf_add(out, buf_span(&ranks->worlds[i]));
+    }
     json_close(out, ']');
     json_close(out, '}');
 }
 
-static bool cannot_write(const struct options *o, struct error *err)
+void report_format(const struct report *r, const struct options *o, const struct outcome *outcome,
+                   const struct error *verdict, struct buf *out)
 {
-    return fail(err, "cannot write the report %s: %s", o->report, explain(errno));
-}
-
-bool report_write(const struct report *r, const struct options *o, const struct outcome *outcome,
-                  const struct error *verdict, struct error *err)
-{
-    struct buf out = {0};
-
-    if (!o->report)
-        return true;
-    json_open(&out, NULL, '{');
-    json_integer(&out, "version", 1);
-    json_string(&out, "muster", MUSTER_VERSION);
-    json_seconds(&out, "started", r->started_ms * 1000);
-    json_seconds(&out, "ended", clock_wall_ms() * 1000);
-    add_outcome(&out, outcome, verdict);
-    json_open(&out, "programs", '[');
+    json_open(out, NULL, '{');
+    json_integer(out, "version", 1);
+    json_string(out, "muster", MUSTER_VERSION);
+    json_seconds(out, "started", r->started_ms * 1000);
+    json_seconds(out, "ended", clock_wall_ms() * 1000);
+    add_outcome(out, outcome, verdict);
+    json_open(out, "programs", '[');
     for (size_t i = 0; i < o->apps.count; i++)
-        json_strings(&out, NULL, &o->apps.v[i].argv);
-    json_close(&out, ']');
-    json_open(&out, "attempts", '[');
-    buf_add(&out, buf_span(&r->attempts));
-    buf_puts(&out, "]}\n");
-
-    bool written = file_replace(o->report, buf_span(&out)) || cannot_write(o, err);
-    buf_fini(&out);
-    return written;
+        json_strings(out, NULL, &o->apps.v[i].argv);
+    json_close(out, ']');
+    json_open(out, "attempts", '[');
+    buf_add(out, buf_span(&r->attempts));
+    buf_puts(out, "]}\n");
 }
 
-bool report_check(const struct options *o, struct error *err)
+static bool cannot_write(const char *path, struct error *err)
+{
+    return fail(err, "cannot write the report %s: %s", path, explain(errno));
+}
+
+static bool is_written_through(const char *path)
 {
     struct stat file;
 
-    if (!o->report)
-        return true;
-    if (stat(o->report, &file) == 0 && !S_ISREG(file.st_mode))
-        return fail(err, "the report %s would replace something that is not a file", o->report);
+    return lstat(path, &file) == 0 && !S_ISREG(file.st_mode);
+}
 
-    char *path = xstrdup(o->report);
-    bool writable = access(dirname(path), W_OK) == 0 || cannot_write(o, err);
-    free(path);
+bool report_check(const char *path, struct error *err)
+{
+    struct stat file;
+
+    if (stat(path, &file) == 0 && S_ISDIR(file.st_mode))
+        return fail(err, "the report %s would replace something that is not a file", path);
+    if (is_written_through(path))
+        return report_stream(path) >= 0 || access(path, W_OK) == 0 || errno == ENOENT ||
+               cannot_write(path, err);
+
+    char *copy = xstrdup(path);
+    bool writable = access(dirname(copy), W_OK) == 0 || cannot_write(path, err);
+    free(copy);
     return writable;
+}
+
+int report_stream(const char *path)
+{
+    struct stat named, ours;
+
+    if (!is_written_through(path) || stat(path, &named) < 0)
+        return -1;
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fstat(fd, &ours) == 0 && ours.st_dev == named.st_dev && ours.st_ino == named.st_ino)
+            return fd;
+    return -1;
+}
+
+bool report_save(const char *path, struct span text, struct error *err)
+{
+    int stream = report_stream(path);
+
+    if (stream >= 0)
+        return file_write_all(stream, text) || cannot_write(path, err);
+    if (!is_written_through(path))
+        return file_replace(path, text) || cannot_write(path, err);
+
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC, 0666);
+    bool written = (fd >= 0 && file_write_all(fd, text)) || cannot_write(path, err);
+    return fd >= 0 && close(fd) < 0 && written ? cannot_write(path, err) : written;
 }

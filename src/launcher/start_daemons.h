@@ -1,8 +1,25 @@
-/* Gets a daemon on every host of a run: by a fork, an agent, a call, or from the lobby. */
+/* Gets daemons on hosts, as children of the launcher's node: by a fork, an agent or a call. */
 #pragma once
 
-#include "launcher/run.h"
+#include "boot/standing.h"
+#include "overlay/overlay.h"
+#include "plan/plan.h"
 
-void launch_begin(struct run *run);
-void launch_adopt_joiners(struct run *run); /* once the lobby is full */
-void launch_forget_guards(struct run *run); /* stops waiting for those on this host */
+/* All zeros, but for the first three, is ready for use. */
+struct daemon_starter {
+    struct overlay *overlay; /* it hears of each arrival and failure */
+    const struct plan *plan;
+    const struct credentials *credentials; /* for --connect */
+
+    struct interfaces interfaces;
+    struct connections *connections;
+    struct list guards; /* those of this host that have yet to exit */
+};
+
+void daemon_starter_fini(struct daemon_starter *s);
+
+void start_all_daemons(struct daemon_starter *s);
+void start_local_daemon(struct daemon_starter *s, uint32_t host);
+
+void daemon_starter_cancel(struct daemon_starter *s);
+void daemon_starter_forget_guards(struct daemon_starter *s); /* stops waiting for them */

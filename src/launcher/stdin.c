@@ -1,9 +1,11 @@
 #include "launcher/stdin.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "tree/inside.h"
+#include "base/worker.h"
+#include "job/host_set.h"
 
 /* Nothing tells a running job that `fg` has made it the foreground, so we look now and then, though
  * only while there is typing that we may not read. */
@@ -11,39 +13,75 @@ enum { BACKGROUND_MS = 200, CHUNK = 64000 };
 
 static void pass_on(struct input *in, struct span bytes)
 {
-    struct buf head = {0};
+    message_send(in->to, &(struct message){MSG_STDIN, in->world, .hosts = buf_span(&in->hosts),
+                                           .input = {in->sent, bytes}});
+    in->sent += bytes.len;
+}
 
-    if (in->host != NO_HOST)
-        buf_u32(&head, in->host);
-    node_send(in->node, head.len ? MSG_STDIN : MSG_STDIN_ALL, buf_span(&head), bytes);
-    buf_fini(&head);
+static void read_chunk(void *ctx)
+{
+    struct input *in = ctx;
+
+    buf_clear(&in->chunk);
+    in->error = buf_read(&in->chunk, STDIN_FILENO, CHUNK) < 0 ? errno : 0;
+}
+
+static void take_chunk(void *ctx)
+{
+    struct input *in = ctx;
+
+    in->busy = false;
+    if (!in->world || in->rewind)
+        return;
+    /* With SIGTTIN blocked, the kernel answers a background read with EIO, and takes nothing. */
+    if (in->error == EIO && tcgetpgrp(STDIN_FILENO) > 0 && tcgetpgrp(STDIN_FILENO) != getpgrp()) {
+        timer_start(&in->again, in->loop, BACKGROUND_MS, NULL, NULL);
+    } else if (in->error != EAGAIN) {
+        in->ended = in->chunk.len == 0;
+        pass_on(in, buf_span(&in->chunk));
+    }
 }
 
 static void readable(void *ctx)
 {
-    static char chunk[CHUNK];
-    struct input *in = ctx;
-    ssize_t count = read(STDIN_FILENO, chunk, sizeof chunk);
-
-    /* With SIGTTIN blocked, the kernel answers a background read with EIO, and takes nothing. */
-    if (count < 0 && errno == EIO && tcgetpgrp(STDIN_FILENO) > 0 &&
-        tcgetpgrp(STDIN_FILENO) != getpgrp()) {
-        timer_start(&in->again, in->watch.loop, BACKGROUND_MS, NULL, NULL);
-    } else if (count >= 0 || errno != EAGAIN) {
-        in->ended = count <= 0;
-        pass_on(in, (struct span){chunk, count > 0 ? (size_t)count : 0});
-    }
+    read_chunk(ctx);
+    take_chunk(ctx);
 }
 
-void input_start(struct input *in, struct loop *loop, struct node *node, uint32_t host)
+static void find_slowest(struct input *in)
 {
-    if (!in->started_before)
-        in->start = lseek(STDIN_FILENO, 0, SEEK_CUR);
-    else if (in->start >= 0 && lseek(STDIN_FILENO, in->start, SEEK_SET) >= 0)
-        in->ended = false;
+    in->least = STDIN_UNWANTED;
+    in->at_least = 0;
+    for (size_t host = 0; host < in->nhosts; host++)
+        in->least = MIN(in->least, in->taken[host]);
+    for (size_t host = 0; host < in->nhosts; host++)
+        in->at_least += in->taken[host] == in->least;
+}
+
+void input_start(struct input *in, struct loop *loop, struct sender to, uint32_t world,
+                 struct span hosts)
+{
+    struct host_cursor at = host_set_all(hosts);
+    struct stat file;
+
+    if (!in->started_before) {
+        in->is_file =
+            fstat(STDIN_FILENO, &file) == 0 && (S_ISREG(file.st_mode) || S_ISBLK(file.st_mode));
+        in->start = in->is_file ? lseek(STDIN_FILENO, 0, SEEK_CUR) : -1;
+    }
+    in->rewind = in->started_before && in->start >= 0;
+    in->ended &= !in->rewind;
     in->started_before = true;
-    in->node = node;
-    in->host = host;
+    in->loop = loop;
+    in->to = to;
+    in->world = world;
+    in->sent = in->nhosts = 0;
+    buf_clear(&in->hosts);
+    buf_add(&in->hosts, hosts);
+    for (uint32_t host; host_set_next(&at, &host); in->taken[host] = 0)
+        while (in->nhosts <= host)
+            *PUSH(in->taken, in->nhosts) = STDIN_UNWANTED;
+    find_slowest(in);
     watch_take(&in->watch, loop, STDIN_FILENO, 0, readable, in);
     if (in->ended)
         pass_on(in, NO_BYTES);
@@ -53,16 +91,33 @@ void input_stop(struct input *in)
 {
     watch_release(&in->watch);
     timer_stop(&in->again);
-    in->node = NULL;
+    in->world = 0;
+}
+
+void input_take(struct input *in, const struct message *m)
+{
+    if (m->world != in->world || m->host >= in->nhosts || m->input.offset <= in->taken[m->host])
+        return;
+    in->at_least -= in->taken[m->host] == in->least;
+    in->taken[m->host] = m->input.offset;
+    if (in->at_least == 0)
+        find_slowest(in);
 }
 
 void input_resume(struct input *in)
 {
-    if (!in->node)
+    if (!in->world || in->busy)
         return;
+    if (in->rewind)
+        lseek(STDIN_FILENO, in->start, SEEK_SET);
+    in->rewind = false;
 
-    bool wanted =
-        !in->ended && !timer_running(&in->again) && !node_is_congested(in->node, LANE_STDIN);
-    if (!watch_set(&in->watch, wanted ? POLLIN : 0)) /* a file, which is always ready */
-        timer_start(&in->again, in->watch.loop, 0, readable, in);
+    bool wanted = !in->ended && !timer_running(&in->again) && in->least != STDIN_UNWANTED &&
+                  in->sent < in->least + STDIN_WINDOW;
+    if (wanted && in->is_file) {
+        in->busy = true;
+        worker_run(in->loop, read_chunk, take_chunk, in);
+    } else if (!watch_set(&in->watch, wanted ? POLLIN : 0)) { /* such as /dev/null, always ready */
+        timer_start(&in->again, in->loop, 0, readable, in);
+    }
 }

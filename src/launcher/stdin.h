@@ -2,19 +2,33 @@
 #pragma once
 
 #include "base/loop.h"
-#include "tree/node.h"
+#include "tree/message.h"
 
-/* All zeros is one that has never been started. */
+/* All zeros is one that has never been started. It lasts as long as the process. */
 struct input {
-    struct node *node; /* NULL while stopped */
-    uint32_t host;     /* NO_HOST for all */
+    struct loop *loop;
+    struct sender to;
+    uint32_t world; /* 0 while stopped */
+    struct buf hosts;
+    uint64_t sent;
+    uint64_t *taken; /* by host; STDIN_UNWANTED for one that gets none */
+    size_t nhosts;
+    uint64_t least;  /* of those */
+    size_t at_least; /* how many are no further */
+
     struct watch watch;
     struct timer again;
-    bool ended, started_before;
+    bool ended, started_before, rewind;
     off_t start;
+
+    bool is_file, busy; /* a file is read on a worker */
+    struct buf chunk;
+    int error;
 };
 
 /* After a restart, a file is read again from where it began. */
-void input_start(struct input *in, struct loop *loop, struct node *node, uint32_t host);
+void input_start(struct input *in, struct loop *loop, struct sender to, uint32_t world,
+                 struct span hosts);
 void input_stop(struct input *in);
+void input_take(struct input *in, const struct message *taken);
 void input_resume(struct input *in); /* call before each wait */

@@ -4,24 +4,30 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "status/print.h"
+#include "base/worker.h"
+#include "launcher/launch.h"
 #include "status/server.h"
 
 enum {
-    SETTLE_MS = 250,  /* for a dead daemon's guard to sweep */
-    STRAYS_MS = 2000, /* what a daemon allows them after the grace */
+    READER_PATIENCE_MS = 2000, /* once the job has been stopped */
     IMPATIENCE_MS = 500,
 };
 
-struct leader {
-    struct job *job;
-    struct run *run;
-    struct status_desk desk;
-    struct timer timeout, impatience, pause;
-    bool stopped; /* by the user or the clock, so there is no restart */
-    struct error why_stopped;
-    enum cause stop_cause;
-    bool interrupted;
+struct supervisor {
+    struct loop *loop;
+    struct launch launch;
+    struct output output;
+    struct input input;
+    struct status_server status;
+    struct timer impatience;
+    bool interrupted, impatient;
+};
+
+struct report_file {
+    const char *path;
+    struct buf text;
+    bool busy, written;
+    struct error error;
 };
 
 static void log_through_output(void *ctx, enum log_level level, const char *text)
@@ -32,208 +38,141 @@ static void log_through_output(void *ctx, enum log_level level, const char *text
 /* The user wants out, and a reader that has paused must not keep them. */
 static void lose_patience(void *ctx)
 {
-    struct leader *l = ctx;
+    struct supervisor *s = ctx;
 
-    output_abandon_if_stuck(&l->job->output);
-    timer_start(&l->impatience, l->job->loop, IMPATIENCE_MS, lose_patience, l);
+    s->impatient = true;
+    output_abandon_if_stuck(&s->output);
+    timer_start(&s->impatience, s->loop, IMPATIENCE_MS, lose_patience, s);
 }
 
-static void stop(struct leader *l, enum cause cause, const struct error *why, uint64_t patience_ms)
+static void interrupt(struct supervisor *s, int number)
 {
-    if (!l->stopped) {
-        l->why_stopped = *why;
-        l->stop_cause = cause;
-    }
-    l->stopped = true;
-    run_fail(l->run, cause, why);
-    if (!timer_running(&l->impatience) || patience_ms == 0)
-        timer_start(&l->impatience, l->job->loop, patience_ms + IMPATIENCE_MS, lose_patience, l);
-}
-
-static void diagnosed(void *ctx, const struct survey *survey)
-{
-    struct buf line = {0};
-
-    diagnosis_line(survey, &line);
-    notice("%s", buf_string(&line));
-    survey->run->end_held--;
-    buf_fini(&line);
-}
-
-static void out_of_time(void *ctx)
-{
-    struct leader *l = ctx;
+    struct job *job = s->launch.job;
+    /* Only a key that is pressed again is meant: `timeout` and batch systems repeat their SIGTERM.
+     */
+    bool insists =
+        number == SIGQUIT || (number == SIGINT && (s->interrupted || job->stage == JOB_END));
     struct error why;
 
-    fail(&why, "the job reached its --timeout of %g s", l->job->options->timeout_ms / 1000.0);
-    why.status = STATUS_TIMEOUT;
-    if (l->run->stage < RUN_END) {
-        l->run->end_held++;
-        survey_start(l->run, false, diagnosed, l);
+    fail(&why, "interrupted by %s", signal_name(number));
+    why.status = (uint8_t)(STATUS_SIGNAL + number);
+    job_stop(job, CAUSE_INTERRUPT, &why);
+    s->interrupted = true;
+    if (insists) {
+        launch_kill(&s->launch);
+        timer_start(&s->impatience, s->loop, IMPATIENCE_MS, lose_patience, s);
     }
-    stop(l, CAUSE_TIMEOUT, &why, STRAYS_MS);
-}
-
-static void suspend(struct leader *l)
-{
-    run_signal(l->run, SIGSTOP);
-    kill(getpid(), SIGSTOP);
-    run_signal(l->run, SIGCONT);
 }
 
 static void signalled(void *ctx, int number)
 {
-    struct leader *l = ctx;
-    struct error why;
+    struct supervisor *s = ctx;
 
-    if (number == SIGUSR1 || number == SIGUSR2) {
-        run_signal(l->run, number);
-        return;
+    if (signal_asks_to_end(number)) {
+        interrupt(s, number);
+    } else if (number != SIGTSTP) {
+        job_signal(s->launch.job, number);
+    } else {
+        launch_suspend(&s->launch, true);
+        kill(getpid(), SIGSTOP);
+        launch_suspend(&s->launch, false);
     }
-    if (number == SIGTSTP) {
-        suspend(l);
-        return;
-    }
-    /* Only a key that is pressed again is meant: `timeout` and batch systems repeat their SIGTERM.
-     */
-    bool insists =
-        number == SIGQUIT || (number == SIGINT && (l->interrupted || l->run->stage == RUN_END));
-    fail(&why, "interrupted by %s", signal_name(number));
-    why.status = (uint8_t)(STATUS_SIGNAL + number);
-    stop(l, CAUSE_INTERRUPT, &why, insists ? 0 : STRAYS_MS);
-    l->interrupted = true;
-    if (insists)
-        run_kill(l->run);
 }
 
-static void check_output(struct leader *l)
+static void check_output(struct supervisor *s)
 {
+    struct job *job = s->launch.job;
     struct error why;
-    int error = output_failure(&l->job->output, &why);
+    int error = output_failure(&s->output, &why);
 
     if (error == EPIPE)
         why = (struct error){.status = STATUS_SIGNAL + SIGPIPE}; /* `| head` wants no remark */
-    if (error && !l->stopped)
-        stop(l, CAUSE_OUTPUT, &why, STRAYS_MS);
+    if (error && !job->stopped)
+        job_stop(job, CAUSE_OUTPUT, &why);
+    if (job->stopped && !timer_running(&s->impatience))
+        timer_start(&s->impatience, s->loop, READER_PATIENCE_MS + IMPATIENCE_MS, lose_patience, s);
 }
 
-static void turn_until(struct leader *l, bool (*reached)(const struct leader *l))
+/* Until the job is over and its output has been delivered. */
+static void run(struct supervisor *s)
 {
     for (;;) {
-        check_output(l);
+        check_output(s);
         /* The output first: what it takes makes room, for which the tree then gives credit. */
-        output_flush(&l->job->output);
-        run_advance(l->run);
-        output_flush(&l->job->output);
-        if (reached(l))
+        output_flush(&s->output);
+
+        bool running = launch_advance(&s->launch);
+        output_flush(&s->output);
+        if (!running && output_is_idle(&s->output))
             return;
-        loop_turn(l->job->loop);
+        loop_turn(s->loop);
     }
 }
 
-static bool output_is_delivered(const struct leader *l)
+static void write_report_file(void *ctx)
 {
-    return output_is_idle(&l->job->output);
+    struct report_file *file = ctx;
+
+    file->written = report_save(file->path, buf_span(&file->text), &file->error);
 }
 
-static bool run_is_over(const struct leader *l)
+static void report_file_written(void *ctx)
 {
-    return l->run->stage == RUN_OVER && output_is_delivered(l);
+    ((struct report_file *)ctx)->busy = false;
 }
 
-static bool pause_is_over(const struct leader *l)
+static bool deliver_report(struct supervisor *s, const struct error *verdict, struct error *err)
 {
-    return l->stopped || !timer_running(&l->pause);
-}
+    static struct report_file file; /* the worker may outlast this call */
+    const struct job *job = s->launch.job;
+    int fd = report_stream(job->options->report);
 
-static bool deserves_restart(const struct leader *l, uint32_t restart)
-{
-    if (l->stopped || l->job->options->doctor || restart == l->job->options->restarts)
-        return false;
-    switch (l->run->outcome.cause) {
-    case CAUSE_EXIT:
-    case CAUSE_SIGNAL:
-    case CAUSE_ABORT:
-    case CAUSE_DESERTION:
-    case CAUSE_HOST_LOST:
+    file.path = job->options->report;
+    report_format(&job->report, job->options, &job->attempt.outcome, verdict, &file.text);
+    if (fd >= 0) {
+        (fd == STDOUT_FILENO ? output_print : output_say)(&s->output, buf_span(&file.text));
         return true;
-    case CAUSE_HOST_UNREACHED:
-        return restart > 0; /* it worked once, so it is not a mistyped name */
-    case CAUSE_NONE:
-    case CAUSE_START:
-    case CAUSE_OUTPUT:
-    case CAUSE_TIMEOUT:
-    case CAUSE_INTERRUPT:
-        break;
     }
-    return false;
+    file.busy = true;
+    s->impatient = false;
+    timer_stop(&s->impatience);
+    worker_run(s->loop, write_report_file, report_file_written, &file);
+    while (file.busy && !s->impatient) {
+        check_output(s);
+        output_flush(&s->output);
+        loop_turn(s->loop);
+    }
+    if (file.busy)
+        return fail(err, "gave up writing the report %s", file.path);
+    *err = file.error;
+    return file.written;
 }
 
-/* No process of one attempt may meet the next, so hosts that we cannot hear get their full time. */
-static void pause_for_lost_hosts(struct leader *l)
+int supervise(struct loop *loop, struct plan *plan, struct tree_access access)
 {
-    const struct outcome *outcome = &l->run->outcome;
-    const struct options *o = l->job->options;
-    uint64_t ms = outcome->cause == CAUSE_HOST_UNREACHED ? STRAYS_MS
-                  : outcome->lost_host                   ? SETTLE_MS
-                                                         : 0;
+    static struct supervisor s; /* its workers may outlast this call */
+    struct error err;
 
-    if (outcome->cut_off) {
-        ms = (uint64_t)o->host_ms / 2 + o->grace_ms + STRAYS_MS;
-        notice("waiting %g s for the hosts that were cut off to clean up", (double)ms / 1000);
-    }
-    timer_start(&l->pause, l->job->loop, ms, NULL, NULL);
-    turn_until(l, pause_is_over);
-}
+    s.loop = loop;
+    output_init(&s.output, loop);
+    log_to(log_through_output, &s.output);
+    loop_on_signal(loop, signalled, &s);
+    launch_init(&s.launch, loop, plan, access, &s.output, &s.input);
+    status_server_start(&s.status, loop, &s.launch.job->surveys);
+    run(&s);
 
-static void run_attempts(struct leader *l, struct report *report)
-{
-    for (uint32_t restart = 0;; restart++) {
-        l->run = run_new(l->job, restart);
-        turn_until(l, run_is_over);
-        report_add_attempt(report, l->run);
-        if (!deserves_restart(l, restart))
-            return;
-
-        struct error verdict = outcome_verdict(&l->run->outcome);
-        run_say_goodbye(l->run, &verdict, true);
-        notice("%s; restart %u of %u", verdict.cause, restart + 1, l->job->options->restarts);
-        pause_for_lost_hosts(l);
-        if (l->stopped) {
-            l->run->outcome = (struct outcome){.roster = &l->run->roster};
-            run_fail(l->run, l->stop_cause, &l->why_stopped);
-            return;
-        }
-        run_free(l->run);
-    }
-}
-
-int lead_job(struct job *job, struct report *report)
-{
-    struct leader l = {.job = job};
-    struct error warning, err;
-
-    output_init(&job->output, job->loop, job->options);
-    log_to(log_through_output, &job->output);
-    loop_on_signal(job->loop, signalled, &l);
-    status_desk_open(&l.desk, job->loop, &l.run);
-    if (job->options->timeout_ms)
-        timer_start(&l.timeout, job->loop, job->options->timeout_ms, out_of_time, &l);
-    run_attempts(&l, report);
-    timer_stop(&l.timeout);
-
-    struct error verdict = outcome_verdict(&l.run->outcome);
-    if (outcome_solo_warning(&l.run->outcome, &warning))
-        output_error(&job->output, &warning);
-    output_error(&job->output, &verdict);
-    if (!report_write(report, job->options, &l.run->outcome, &verdict, &err)) {
-        output_error(&job->output, &err);
+    struct error verdict = job_verdict(s.launch.job);
+    const struct outcome *outcome = &s.launch.job->attempt.outcome;
+    if (!outcome->cause)
+        output_error(&s.output, &outcome->solo_warning);
+    output_error(&s.output, &verdict);
+    if (plan->options->report && !deliver_report(&s, &verdict, &err)) {
+        output_error(&s.output, &err);
         verdict = verdict.status ? verdict : err;
     }
-    run_say_goodbye(l.run, &verdict, false);
-    join_server_free(job->lobby, &verdict);
-    job->lobby = NULL;
-    turn_until(&l, output_is_delivered);
+    launch_say_goodbye(&s.launch, &verdict);
+    join_server_free(access.join_server, &verdict);
+    run(&s);
     log_to(NULL, NULL);
     return verdict.status;
 }

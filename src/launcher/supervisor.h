@@ -1,7 +1,8 @@
-/* Leads a job from start to finish: its attempts, its signals, its deadline and its last word. */
+/* The launcher's process while its job runs: its signals, its output, its report and its last word.
+ */
 #pragma once
 
-#include "launcher/report.h"
+#include "launcher/tree.h"
 
-/* JOB has its loop, options, plan and way in. Returns the exit status. */
-int lead_job(struct job *job, struct report *report);
+/* Returns the exit status. Frees the join server, if there is one. */
+int supervise(struct loop *loop, struct plan *plan, struct tree_access access);

@@ -1,5 +1,6 @@
 #include "launcher/writer.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -12,11 +13,13 @@
 
 enum { STUCK_MS = 400, USUAL_PIPE = 1 << 16, WIDE_PIPE = 1 << 20 };
 
-struct sink {
+struct writer {
     struct loop *loop;
     int fd;
-    char *name; /* of what is being written, for an error */
-    struct buf queue;
+    char *name;         /* of what is being written, for an error */
+    struct buf queue;   /* of pieces */
+    size_t last_length; /* where the last piece's is, if more text can join that piece; else 0 */
+    struct buf last_prefix;
     bool busy, abandoned, threaded;
     uint64_t busy_since_ms;
     int error;
@@ -24,152 +27,193 @@ struct sink {
 
     /* The thread's, from START until it signals FINISHED. */
     sem_t start;
-    struct buf batch;
+    struct buf batch, lines;
     struct table emptied;
     bool flooded;
     int batch_error;
 };
 
-struct sink *sink_new(struct loop *loop, int fd, const char *name)
+struct writer *writer_new(struct loop *loop, int fd, const char *name)
 {
-    struct sink *s = NEW(struct sink);
+    struct writer *w = NEW(struct writer);
 
-    *s = (struct sink){.loop = loop, .fd = fd, .name = xstrdup(name)};
-    return s;
+    *w = (struct writer){.loop = loop, .fd = fd, .name = xstrdup(name)};
+    return w;
 }
 
-static int open_file(struct sink *s, struct span path)
+static int open_file(struct writer *w, struct span path)
 {
-    bool fresh = !table_put(&s->emptied, path, s);
+    bool fresh = !table_put(&w->emptied, path, w);
 
-    free(s->name);
-    s->name = span_dup(path);
+    free(w->name);
+    w->name = span_dup(path);
 
-    char *slash = strrchr(s->name, '/');
-    if (fresh && slash && slash != s->name) {
+    char *slash = strrchr(w->name, '/');
+    if (fresh && slash && slash != w->name) {
         *slash = '\0';
-        file_make_directories(s->name);
+        file_make_directories(w->name);
         *slash = '/';
     }
-    return open(s->name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (fresh ? O_TRUNC : 0), 0666);
+    return open(w->name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (fresh ? O_TRUNC : 0), 0666);
 }
 
-/* Files are opened for each write, since there may be more of them than descriptors. */
-static int write_files(struct sink *s)
+static bool write_lines(struct writer *w, int fd, struct piece p)
 {
-    for (struct reader r = reader_of(buf_span(&s->batch)); reader_more(&r);) {
-        int fd = open_file(s, reader_bytes(&r));
-        int error = fd >= 0 && file_write_all(fd, reader_bytes(&r)) ? 0 : errno;
+    if (p.prefix.len == 0)
+        return file_write_all(fd, p.text);
+    buf_clear(&w->lines);
+    for (; p.text.len; p.mid_line = false) {
+        const char *end = memchr(p.text.ptr, '\n', p.text.len);
 
-        if (fd >= 0 && close(fd) < 0 && !error)
-            error = errno;
-        if (error)
-            return error;
+        buf_add(&w->lines, p.mid_line ? NO_BYTES : p.prefix);
+        buf_add(&w->lines, span_take(&p.text, end ? (size_t)(end - p.text.ptr) + 1 : p.text.len));
+        if (w->lines.len < WIDE_PIPE && p.text.len)
+            continue;
+        if (!file_write_all(fd, buf_span(&w->lines)))
+            return false;
+        buf_clear(&w->lines);
     }
-    return 0;
+    return true;
 }
 
-static int write_stream(struct sink *s)
+/* Files are opened for each piece, since there may be more of them than descriptors. */
+static int write_piece(struct writer *w, struct piece piece)
 {
+    int fd = w->fd < 0 ? open_file(w, piece.path) : w->fd;
+    int error = fd >= 0 && write_lines(w, fd, piece) ? 0 : errno;
+
+    return w->fd < 0 && fd >= 0 && close(fd) < 0 && !error ? errno : error;
+}
+
+static void write_batch(struct writer *w)
+{
+    struct reader r = reader_of(buf_span(&w->batch));
+    struct piece piece = {0};
+
     /* Through a pipe of the usual size, we and its reader spend a flood waking each other. */
-    if (s->batch.len > USUAL_PIPE && !s->flooded) {
-        s->flooded = true;
-        fcntl(s->fd, F_SETPIPE_SZ, WIDE_PIPE);
+    if (w->fd >= 0 && w->batch.len > USUAL_PIPE && !w->flooded) {
+        w->flooded = true;
+        fcntl(w->fd, F_SETPIPE_SZ, WIDE_PIPE);
     }
-    return file_write_all(s->fd, buf_span(&s->batch)) ? 0 : errno;
-}
-
-static void write_batch(struct sink *s)
-{
-    s->batch_error = s->fd < 0 ? write_files(s) : write_stream(s);
-    buf_clear(&s->batch);
+    while (reader_more(&r) && !w->batch_error) {
+        piece.path = reader_bytes(&r);
+        piece.mid_line = reader_u8(&r);
+        if (reader_u8(&r)) /* the prefix has changed */
+            piece.prefix = reader_bytes(&r);
+        piece.text = reader_bytes(&r);
+        w->batch_error = write_piece(w, piece);
+    }
+    buf_clear(&w->batch);
 }
 
 static void *run(void *ctx)
 {
-    struct sink *s = ctx;
+    struct writer *w = ctx;
 
     for (;;) {
-        if (sem_wait(&s->start) < 0)
+        if (sem_wait(&w->start) < 0)
             continue;
-        write_batch(s);
-        eventfd_write(s->finished.fd, 1);
+        write_batch(w);
+        eventfd_write(w->finished.fd, 1);
     }
     return NULL;
 }
 
 static void finished(void *ctx)
 {
-    struct sink *s = ctx;
+    struct writer *w = ctx;
     eventfd_t count;
 
-    eventfd_read(s->finished.fd, &count);
-    s->busy = false;
-    s->error = s->batch_error;
+    eventfd_read(w->finished.fd, &count);
+    w->busy = false;
+    w->error = w->batch_error;
 }
 
-static bool start_thread(struct sink *s)
+static bool start_thread(struct writer *w)
 {
     pthread_t thread;
-    int fd = s->finished.loop ? s->finished.fd : eventfd(0, EFD_CLOEXEC);
+    int fd = w->finished.loop ? w->finished.fd : eventfd(0, EFD_CLOEXEC);
 
     if (fd < 0)
         return false;
-    if (!s->finished.loop)
-        watch_take(&s->finished, s->loop, fd, POLLIN, finished, s);
-    sem_init(&s->start, 0, 0);
-    s->threaded = pthread_create(&thread, NULL, run, s) == 0;
-    return s->threaded;
+    if (!w->finished.loop)
+        watch_take(&w->finished, w->loop, fd, POLLIN, finished, w);
+    sem_init(&w->start, 0, 0);
+    w->threaded = pthread_create(&thread, NULL, run, w) == 0;
+    return w->threaded;
 }
 
-void sink_flush(struct sink *s)
+void writer_flush(struct writer *w)
 {
-    if (s->error || s->abandoned)
-        buf_clear(&s->queue);
-    if (s->busy || s->queue.len == 0)
+    if (w->error || w->abandoned) {
+        buf_clear(&w->queue);
+        w->last_length = 0;
+    }
+    if (w->busy || w->queue.len == 0)
         return;
 
-    struct buf empty = s->batch;
-    s->batch = s->queue;
-    s->queue = empty;
-    if (s->threaded || start_thread(s)) {
-        s->busy = true;
-        s->busy_since_ms = loop_now(s->loop);
-        sem_post(&s->start);
+    struct buf empty = w->batch;
+    w->batch = w->queue;
+    w->queue = empty;
+    w->last_length = 0;
+    buf_clear(&w->last_prefix);
+    if (w->threaded || start_thread(w)) {
+        w->busy = true;
+        w->busy_since_ms = loop_now(w->loop);
+        sem_post(&w->start);
     } else { /* at a limit, which is probably what we are about to report */
-        write_batch(s);
-        s->error = s->batch_error;
+        write_batch(w);
+        w->error = w->batch_error;
     }
 }
 
-struct buf *sink_queue(struct sink *s)
+void writer_add(struct writer *w, struct piece piece)
 {
-    return &s->queue;
+    bool new_prefix = !span_equal(piece.prefix, buf_span(&w->last_prefix));
+
+    if (!w->last_length || new_prefix) {
+        buf_bytes(&w->queue, piece.path);
+        buf_u8(&w->queue, piece.mid_line);
+        buf_u8(&w->queue, new_prefix);
+        if (new_prefix) {
+            buf_bytes(&w->queue, piece.prefix);
+            buf_clear(&w->last_prefix);
+            buf_add(&w->last_prefix, piece.prefix);
+        }
+        w->last_length = w->queue.len;
+        buf_u32(&w->queue, 0);
+    }
+    buf_add(&w->queue, piece.text);
+
+    uint32_t length = htobe32((uint32_t)(w->queue.len - w->last_length - sizeof length));
+    memcpy(w->queue.ptr + w->last_length, &length, sizeof length);
+    if (w->fd < 0)
+        w->last_length = 0;
 }
 
-size_t sink_backlog(const struct sink *s)
+size_t writer_backlog(const struct writer *w)
 {
-    return s->queue.len;
+    return w->queue.len;
 }
 
-bool sink_is_idle(const struct sink *s)
+bool writer_is_idle(const struct writer *w)
 {
-    return s->abandoned || (!s->busy && s->queue.len == 0);
+    return w->abandoned || (!w->busy && w->queue.len == 0);
 }
 
-bool sink_is_stuck(const struct sink *s)
+bool writer_is_stuck(const struct writer *w)
 {
-    return s->busy && loop_now(s->loop) - s->busy_since_ms >= STUCK_MS;
+    return w->busy && loop_now(w->loop) - w->busy_since_ms >= STUCK_MS;
 }
 
-int sink_error(const struct sink *s, struct error *why)
+int writer_error(const struct writer *w, struct error *why)
 {
-    if (s->error)
-        fail(why, "cannot write the job's output to %s: %s", s->name, explain(s->error));
-    return s->error;
+    if (w->error)
+        fail(why, "cannot write the job's output to %s: %s", w->name, explain(w->error));
+    return w->error;
 }
 
-void sink_abandon(struct sink *s)
+void writer_abandon(struct writer *w)
 {
-    s->abandoned = true;
+    w->abandoned = true;
 }

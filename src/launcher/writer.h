@@ -4,17 +4,25 @@
 
 #include "base/loop.h"
 
-/* With FD -1, what is queued is a run of path and bytes pairs, as buf_bytes writes them; each file
- * is emptied before its first write. A sink lasts as long as the process. */
-struct sink *sink_new(struct loop *loop, int fd, const char *name);
+/* With FD -1, each piece names its file, which is emptied before its first write. A writer lasts as
+ * long as the process. */
+struct writer *writer_new(struct loop *loop, int fd, const char *name);
 
-/* The caller adds to this buffer. Nothing moves until sink_flush. */
-struct buf *sink_queue(struct sink *s);
-void sink_flush(struct sink *s); /* call before each wait; the loop wakes when there is progress */
+/* The prefix is repeated only as it is written, so a long one costs no memory. */
+struct piece {
+    struct span text;
+    struct span prefix; /* for each line */
+    bool mid_line;      /* so the first line has had its prefix */
+    struct span path;
+};
 
-size_t sink_backlog(const struct sink *s);
-bool sink_is_idle(const struct sink *s);
-bool sink_is_stuck(const struct sink *s); /* one write has taken a long while */
+void writer_add(struct writer *w, struct piece piece);
+void writer_flush(
+    struct writer *w); /* call before each wait; the loop wakes when there is progress */
+
+size_t writer_backlog(const struct writer *w);
+bool writer_is_idle(const struct writer *w);
+bool writer_is_stuck(const struct writer *w); /* one write has taken a long while */
 /* 0, or the errno of a failed write, with the whole story. All is discarded from then on. */
-int sink_error(const struct sink *s, struct error *why);
-void sink_abandon(struct sink *s); /* discards everything from now on */
+int writer_error(const struct writer *w, struct error *why);
+void writer_abandon(struct writer *w); /* discards everything from now on */

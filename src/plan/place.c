@@ -146,7 +146,7 @@ static bool advise_on_networks(const struct plan *plan, const struct host_info *
     struct placement_cursor at = {0};
 
     networks_judge(facts, plan->hosts.count, &w->good, &w->bad);
-    for (size_t i = 0; w->id == 0 && i < w->bad.count; i++)
+    for (size_t i = 0; w->index == 0 && i < w->bad.count; i++)
         trace("the network %s does not connect the hosts",
               address_format_network(&w->bad.v[i]).text);
 
@@ -232,14 +232,14 @@ struct world *place_first_world(struct plan *plan, const struct host_info *facts
 }
 
 struct world *place_spawned_world(const struct plan *plan, const struct host_info *facts,
-                                  const uint32_t *busy, const struct world *first, uint32_t id,
+                                  const uint32_t *busy, const struct world *first, uint32_t index,
                                   struct apps *apps, struct error *err)
 {
     struct world *w = NEW(struct world);
     struct mapper *m = mapper_new(&plan->hosts, busy);
     struct deal_policy policy = {BY_SLOT, BY_SLOT, plan->options->mapping.deal.refuse_overfill};
 
-    *w = (struct world){.id = id, .universe = first->universe, .apps = *apps};
+    *w = (struct world){.index = index, .universe = first->universe, .apps = *apps};
     *apps = (struct apps){0};
     return finish(plan, facts, w, m, deal_apps(plan, w, m, policy, err), err);
 }

@@ -8,5 +8,5 @@ struct world *place_first_world(struct plan *plan, const struct host_info *facts
                                 struct error *err);
 /* Takes APPS. BUSY counts each host's live ranks. */
 struct world *place_spawned_world(const struct plan *plan, const struct host_info *facts,
-                                  const uint32_t *busy, const struct world *first, uint32_t id,
+                                  const uint32_t *busy, const struct world *first, uint32_t index,
                                   struct apps *apps, struct error *err);

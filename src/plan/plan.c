@@ -55,6 +55,7 @@ static bool describe_tree(struct plan *plan, struct error *err)
     tree->count_cores |= o->binding.per_place || o->doctor;
     tree->hwthreads = o->binding.hwthreads;
     tree->list_interfaces = several_hosts || o->net;
+    tree->may_restart = o->restarts;
     tree->verbose = o->verbose;
     strv_add_words(&tree->daemon_wrapper, span_of(o->daemon_wrapper ? o->daemon_wrapper : ""));
     if (o->remote_path && (!text_is_plain(o->remote_path) || o->remote_path[0] == '-'))
@@ -141,18 +142,4 @@ bool plan_init(struct plan *plan, struct options *o, const struct strv *env, str
         return false;
     describe_job(plan, env);
     return true;
-}
-
-void plan_name_attempt(struct plan *plan, uint32_t restart)
-{
-    struct job_config *setup = &plan->job;
-    char *secret = random_hex(16), *key = random_hex(16);
-
-    free(setup->name);
-    free(setup->fabric);
-    setup->name = xformat("muster-%s", secret);
-    setup->fabric = xformat("%.16s-%s", key, key + 16);
-    setup->restart = restart;
-    free(secret);
-    free(key);
 }

@@ -18,8 +18,6 @@ struct plan {
 };
 
 bool plan_init(struct plan *plan, struct options *o, const struct strv *env, struct error *err);
-/* Gives the setup the names that are new for each attempt. */
-void plan_name_attempt(struct plan *plan, uint32_t restart);
 /* Makes the hosts this one and then those that joined. */
 void plan_add_joiners(struct plan *plan, const struct joiner *joiners, size_t count);
 /* Whether a name, as the user wrote it, means the launcher's host. Nothing is resolved. */

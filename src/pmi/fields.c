@@ -26,7 +26,7 @@ bool fields_request_name(struct pmi_client *c, enum request_kind kind, struct sp
     if (kind == REQUEST_PUBLISH)
         buf_bytes(&body, value);
 
-    bool sent = store_request(c, kind, buf_span(&body), resume, note, err);
+    bool sent = request_send(c, kind, buf_span(&body), resume, note, err);
     buf_fini(&body);
     return sent;
 }
@@ -36,7 +36,8 @@ bool fields_name_result(struct span result, struct span *value)
     struct reader r = reader_of(result);
     bool success = reader_u8(&r);
 
-    reader_take(&r, 8); /* who published it */
+    reader_bytes(&r); /* who published it */
+    reader_u32(&r);
     reader_bytes(&r);
     *value = reader_bytes(&r);
     return success;
@@ -106,7 +107,7 @@ bool fields_request_spawn(struct pmi_client *c, const struct fields *f, resume_f
 
     apps_encode(&apps, &body);
     strv_encode(&preput, &body);
-    valid = valid && store_request(c, REQUEST_SPAWN, buf_span(&body), resume, note, err);
+    valid = valid && request_send(c, REQUEST_SPAWN, buf_span(&body), resume, note, err);
     apps_fini(&apps);
     strv_fini(&preput);
     buf_fini(&body);

@@ -2,7 +2,7 @@
  * for the launcher differ only in their spelling. */
 #pragma once
 
-#include "pmi/store.h"
+#include "pmi/request.h"
 
 struct fields {
     struct field {

@@ -1,14 +1,15 @@
 #include "pmi/names.h"
 
 struct entry {
-    uint32_t world, rank;
+    char *world_name;
+    uint32_t rank;
     bool once;
     struct buf value;
 };
 
 struct lookup {
     struct list_link link;
-    struct request request;
+    struct message request; /* its body is gone */
     struct buf keys;
 };
 
@@ -17,6 +18,7 @@ enum { BOOKKEEPING = 128 };
 static void entry_free(void *entry)
 {
     buf_fini(&((struct entry *)entry)->value);
+    free(((struct entry *)entry)->world_name);
     free(entry);
 }
 
@@ -37,15 +39,18 @@ void names_fini(struct names *names)
     table_fini(&names->entries, entry_free);
 }
 
-static void reply(const struct names *names, const struct request *q, bool success,
+void names_forget_world(struct names *names, uint32_t world)
+{
+    LIST_FOR_EACH (l, &names->lookups, struct lookup, link)
+        if (l->request.world == world)
+            lookup_free(names, l);
+}
+
+static void reply(const struct names *names, const struct message *q, bool success,
                   struct span rest)
 {
-    struct buf message = {0};
-
-    request_start_reply(q, success, &message);
-    buf_add(&message, rest);
-    names->reply(names->ctx, buf_span(&message));
-    buf_fini(&message);
+    message_send(names->sender, &(struct message){MSG_REPLY, q->world, q->host,
+                                                  .reply = {q->request.ticket, success, rest}});
 }
 
 static bool forget(struct names *names, struct span key)
@@ -60,7 +65,7 @@ static bool forget(struct names *names, struct span key)
 }
 
 /* Answers if all of KEYS are known. */
-static bool try_lookup(struct names *names, const struct request *q, struct span keys)
+static bool try_lookup(struct names *names, const struct message *q, struct span keys)
 {
     struct buf found = {0};
 
@@ -73,7 +78,7 @@ static bool try_lookup(struct names *names, const struct request *q, struct span
 
         if (!e)
             continue; /* named twice, and gone after the first */
-        buf_u32(&found, e->world);
+        buf_text(&found, e->world_name);
         buf_u32(&found, e->rank);
         buf_bytes(&found, key);
         buf_bytes(&found, buf_span(&e->value));
@@ -85,7 +90,7 @@ static bool try_lookup(struct names *names, const struct request *q, struct span
     return true;
 }
 
-static void lookup(struct names *names, const struct request *q, struct reader *r)
+static void lookup(struct names *names, const struct message *q, struct reader *r)
 {
     bool wait = reader_u8(r);
 
@@ -103,7 +108,8 @@ static void lookup(struct names *names, const struct request *q, struct reader *
     names->bytes += l->keys.len + BOOKKEEPING;
 }
 
-static void publish(struct names *names, const struct request *q, struct reader *r)
+static void publish(struct names *names, const struct message *q, const char *world_name,
+                    struct reader *r)
 {
     bool once = reader_u8(r), success = true;
 
@@ -116,7 +122,7 @@ static void publish(struct names *names, const struct request *q, struct reader 
         }
 
         struct entry *e = NEW(struct entry);
-        *e = (struct entry){q->world, q->rank, .once = once};
+        *e = (struct entry){xstrdup(world_name), q->request.rank, .once = once};
         buf_add(&e->value, value);
         table_put(&names->entries, key, e);
         names->bytes += key.len + value.len + BOOKKEEPING;
@@ -132,14 +138,14 @@ static void publish(struct names *names, const struct request *q, struct reader 
     }
 }
 
-bool names_serve(struct names *names, const struct request *q)
+bool names_serve(struct names *names, const struct message *q, const char *world_name)
 {
-    struct reader r = reader_of(q->body);
+    struct reader r = reader_of(q->request.body);
     bool success = true;
 
-    if (q->kind == REQUEST_PUBLISH) {
-        publish(names, q, &r);
-    } else if (q->kind == REQUEST_LOOKUP) {
+    if (q->request.kind == REQUEST_PUBLISH) {
+        publish(names, q, world_name, &r);
+    } else if (q->request.kind == REQUEST_LOOKUP) {
         lookup(names, q, &r);
     } else {
         while (reader_more(&r))

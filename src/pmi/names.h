@@ -3,19 +3,21 @@
 
 #include "base/list.h"
 #include "base/table.h"
-#include "pmi/request.h"
+#include "tree/message.h"
 
 enum { NAMES_MAX = 64 << 20 }; /* bytes, with the lookups that wait; past it, requests fail */
 
-/* All zeros, but for REPLY and CTX, is empty. */
+/* All zeros, but for SENDER, is empty. */
 struct names {
-    void (*reply)(void *ctx, struct span message);
-    void *ctx;
+    struct sender sender;
     struct table entries;
     struct list lookups;
     size_t bytes;
 };
 
 void names_fini(struct names *names);
-/* Serves a publish, lookup or unpublish. False if it is malformed. */
-bool names_serve(struct names *names, const struct request *q);
+/* Serves a publish, lookup or unpublish from a rank of the world with this name. False if it is
+ * malformed. pmi/request.h has the bodies. */
+bool names_serve(struct names *names, const struct message *q, const char *world_name);
+/* Drops the lookups that a world's ranks were waiting in. What they published stays. */
+void names_forget_world(struct names *names, uint32_t world);

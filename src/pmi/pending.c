@@ -1,97 +1,123 @@
 #include "pmi/pending.h"
 
-struct wait {
-    struct list_link in_queue, in_client;
-    struct list *queue;
-    struct pmi_client *client;
-    enum event event;
-    resume_fn *resume;
-    struct buf note;
-    size_t cost;
+struct queue {
+    struct buf key;
+    struct list requests;
+    enum event_kind kind;
+    uint32_t world;
+    struct list_link in_service;
 };
 
-static struct buf full_key(enum event event, struct span key)
-{
-    struct buf full = {0};
+struct pending {
+    struct list_link in_queue, in_client;
+    struct queue *queue;
+    struct pmi_client *client;
+    resume_fn *resume;
+    struct buf note;
+};
 
-    buf_u8(&full, event);
-    buf_add(&full, key);
-    return full;
+static struct buf key_of(struct pmi_event event)
+{
+    struct buf key = {0};
+
+    buf_u8(&key, event.kind);
+    buf_u32(&key, event.world);
+    buf_add(&key, event.key);
+    return key;
 }
 
-void wait_add(struct pmi_client *c, enum event event, struct span key, resume_fn *resume,
-              struct span note)
+static struct queue *find_queue(const struct pmi *pmi, struct pmi_event event)
 {
-    struct buf full = full_key(event, key);
-    struct list *queue = table_get(&c->pmi->waits, buf_span(&full));
-    struct wait *w = NEW(struct wait);
+    if (pmi->queues.count == 0)
+        return NULL;
 
+    struct buf key = key_of(event);
+    struct queue *queue = table_get(&pmi->queues, buf_span(&key));
+    buf_fini(&key);
+    return queue;
+}
+
+bool pending_add(struct pmi_client *c, struct pmi_event event, resume_fn *resume, struct span note,
+                 struct error *err)
+{
+    struct queue *queue = find_queue(c->pmi, event);
+    struct pmi_rank *r = c->rank;
+
+    if (r->waits == RANK_WAITS_MAX || r->wait_bytes > RANK_DATA_MAX)
+        return fail(err, "it has more requests open than the limit of %d, or %d MiB",
+                    RANK_WAITS_MAX, RANK_DATA_MAX >> 20);
     if (!queue) {
-        queue = NEW(struct list);
-        table_put(&c->pmi->waits, buf_span(&full), queue);
+        queue = NEW(struct queue);
+        *queue = (struct queue){key_of(event), .kind = event.kind, .world = event.world};
+        table_put(&c->pmi->queues, buf_span(&queue->key), queue);
+        list_append(&c->pmi->pending, &queue->in_service);
     }
-    buf_fini(&full);
 
-    *w = (struct wait){
-        .queue = queue, .client = c, .event = event, .resume = resume, .cost = key.len + note.len};
-    buf_add(&w->note, note);
-    list_append(queue, &w->in_queue);
-    list_append(&c->waits, &w->in_client);
-    c->rank->waits++;
-    c->rank->fences += event == EVENT_FENCE;
-    c->rank->wait_bytes += w->cost;
+    struct pending *p = NEW(struct pending);
+    *p = (struct pending){.queue = queue, .client = c, .resume = resume};
+    buf_add(&p->note, note);
+    list_append(&queue->requests, &p->in_queue);
+    list_append(&c->pending, &p->in_client);
+    r->waits++;
+    r->fences += event.kind == EVENT_FENCE;
+    r->wait_bytes += queue->key.len + note.len;
+    return true;
 }
 
-static void wait_free(struct wait *w)
+static void pending_free(struct pending *p)
 {
-    struct pmi_rank *r = w->client->rank;
+    struct pmi_rank *r = p->client->rank;
 
     r->waits--;
-    r->fences -= w->event == EVENT_FENCE;
-    r->wait_bytes -= w->cost;
-    list_remove(w->queue, &w->in_queue);
-    list_remove(&w->client->waits, &w->in_client);
-    buf_fini(&w->note);
-    free(w);
+    r->fences -= p->queue->kind == EVENT_FENCE;
+    r->wait_bytes -= p->queue->key.len + p->note.len;
+    list_remove(&p->queue->requests, &p->in_queue);
+    list_remove(&p->client->pending, &p->in_client);
+    buf_fini(&p->note);
+    free(p);
 }
 
-bool waits_exist(const struct pmi *pmi, enum event event, struct span key)
+/* Answers whoever is in it, and frees it. */
+static void close_queue(struct pmi *pmi, struct queue *queue, struct span result)
 {
-    struct buf full = full_key(event, key);
-    bool exist = table_get(&pmi->waits, buf_span(&full));
-
-    buf_fini(&full);
-    return exist;
-}
-
-void waits_wake(struct pmi *pmi, enum event event, struct span key, struct span result)
-{
-    if (pmi->waits.count == 0)
-        return;
-
-    struct buf full = full_key(event, key);
-    struct list *queue = table_remove(&pmi->waits, buf_span(&full));
-    for (struct list_link *at = queue ? queue->first : NULL, *next; at; at = next) {
-        struct wait *w = LIST_ITEM(at, struct wait, in_queue);
-
-        next = at->next;
-        w->resume(w->client, buf_span(&w->note), result);
-        pmi->ops->output(w->client->handle);
-        wait_free(w);
+    table_remove(&pmi->queues, buf_span(&queue->key));
+    list_remove(&pmi->pending, &queue->in_service);
+    LIST_FOR_EACH (p, &queue->requests, struct pending, in_queue) {
+        p->resume(p->client, buf_span(&p->note), result);
+        pmi->ops->output(p->client->handle);
+        pending_free(p);
     }
+    buf_fini(&queue->key);
     free(queue);
-    buf_fini(&full);
 }
 
-void waits_cancel(struct pmi_client *c)
+bool pending_exists(const struct pmi *pmi, struct pmi_event event)
 {
-    for (struct list_link *at = c->waits.first, *next; at; at = next) {
-        next = at->next;
-        wait_free(LIST_ITEM(at, struct wait, in_client));
+    return find_queue(pmi, event);
+}
+
+void pending_resume(struct pmi *pmi, struct pmi_event event, struct span result)
+{
+    struct queue *queue = find_queue(pmi, event);
+
+    if (queue)
+        close_queue(pmi, queue, result);
+}
+
+void pending_resume_world(struct pmi *pmi, uint32_t world)
+{
+    LIST_FOR_EACH (queue, &pmi->pending, struct queue, in_service)
+        if (queue->world == world)
+            close_queue(pmi, queue, NO_BYTES);
+}
+
+void pending_cancel(struct pmi_client *c)
+{
+    LIST_FOR_EACH (p, &c->pending, struct pending, in_client) {
+        struct queue *queue = p->queue;
+
+        pending_free(p);
+        if (queue->requests.count == 0)
+            close_queue(c->pmi, queue, NO_BYTES);
     }
-}
-
-void waits_fini(struct table *waits)
-{
-    table_fini(waits, free);
 }

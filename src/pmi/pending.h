@@ -1,15 +1,24 @@
-/* Requests that are answered when something happens, filed under what that is. */
+/* Requests that are answered when something happens, queued under what that is. */
 #pragma once
 
 #include "pmi/store.h"
 
-enum event { EVENT_FENCE, EVENT_RECORD, EVENT_REPLY, EVENT_HOST_VALUE };
+enum event_kind { EVENT_FENCE, EVENT_RECORD, EVENT_REPLY, EVENT_HOST_VALUE };
 
-void wait_add(struct pmi_client *c, enum event event, struct span key, resume_fn *resume,
-              struct span note);
-/* Whether anyone has waited since the last time that it happened. */
-bool waits_exist(const struct pmi *pmi, enum event event, struct span key);
-void waits_wake(struct pmi *pmi, enum event event, struct span key, struct span result);
+struct pmi_event {
+    enum event_kind kind;
+    uint32_t world; /* 0 if KEY says all */
+    struct span key;
+};
 
-void waits_cancel(struct pmi_client *c);
-void waits_fini(struct table *waits); /* once no client is left */
+/* NOTE is what the front end left with the request. RESULT depends on what was awaited. */
+typedef void resume_fn(struct pmi_client *c, struct span note, struct span result);
+
+/* Fails only at a limit. */
+bool pending_add(struct pmi_client *c, struct pmi_event event, resume_fn *resume, struct span note,
+                 struct error *err);
+bool pending_exists(const struct pmi *pmi, struct pmi_event event);
+void pending_resume(struct pmi *pmi, struct pmi_event event, struct span result);
+/* Resumes, with no result, whoever waits for something of a world that has been removed. */
+void pending_resume_world(struct pmi *pmi, uint32_t world);
+void pending_cancel(struct pmi_client *c);

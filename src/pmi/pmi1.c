@@ -1,7 +1,8 @@
 #include "pmi/pmi1.h"
 
+#include "pmi/fence.h"
 #include "pmi/fields.h"
-#include "pmi/pmi2.h"
+#include "pmi/kvs.h"
 
 enum {
     LINE_MAX_BYTES = 65536, /* clients are told 1,024 for a value, and some go a little over */
@@ -32,8 +33,7 @@ static bool on_init(struct pmi_client *c, const struct fields *f, struct error *
     if (!span_is(version, "2"))
         return fail(err, "it wants PMI version '%.*s', and muster speaks 1 and 2",
                     SPAN_ARG(version));
-    c->step = pmi2_step;
-    c->protocol = "PMI-2";
+    c->protocol = PROTOCOL_PMI2;
     return say(c, "cmd=response_to_init rc=0 pmi_version=2 pmi_subversion=0\n");
 }
 
@@ -62,7 +62,7 @@ static bool on_get_universe_size(struct pmi_client *c, const struct fields *f, s
 
 static bool on_put(struct pmi_client *c, const struct fields *f, struct error *err)
 {
-    return store_put(c, fields_get(f, "key"), fields_get(f, "value"), err) &&
+    return kvs_put(c, fields_get(f, "key"), fields_get(f, "value"), err) &&
            say(c, "cmd=put_result rc=0\n");
 }
 
@@ -71,7 +71,7 @@ static bool on_get(struct pmi_client *c, const struct fields *f, struct error *e
     const struct pmi_world *named = store_world_named(c->pmi, fields_get(f, "kvsname"));
     struct span value;
 
-    if (!store_get(named ? named : c->rank->world, fields_get(f, "key"), &value))
+    if (!kvs_get(named ? named : c->rank->world, fields_get(f, "key"), &value))
         return say(c, "cmd=get_result rc=-1 msg=key_not_found\n");
     say(c, "cmd=get_result rc=0 value=");
     buf_add(&c->out, value);
@@ -80,7 +80,7 @@ static bool on_get(struct pmi_client *c, const struct fields *f, struct error *e
 
 static bool on_barrier_in(struct pmi_client *c, const struct fields *f, struct error *err)
 {
-    return store_fence(c, NULL, NO_BYTES, false, say_note, SPAN("cmd=barrier_out rc=0\n"), err);
+    return fence_enter(c, (struct fence_entry){0}, say_note, SPAN("cmd=barrier_out rc=0\n"), err);
 }
 
 static void name_served(struct pmi_client *c, struct span reply, struct span result)
@@ -121,7 +121,7 @@ static bool on_abort(struct pmi_client *c, const struct fields *f, struct error 
 
     span_u32(digits, UINT32_MAX, &code);
     /* Its message repeats what the library has already printed. */
-    store_abort(c, negative ? -code : code, NO_BYTES);
+    request_abort(c, negative ? -code : code, NO_BYTES);
     return true;
 }
 

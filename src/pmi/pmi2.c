@@ -1,7 +1,8 @@
 #include "pmi/pmi2.h"
 
+#include "pmi/fence.h"
 #include "pmi/fields.h"
-#include "pmi/pmi1.h"
+#include "pmi/kvs.h"
 
 enum {
     LENGTH_SIZE = 6,
@@ -45,8 +46,8 @@ static bool on_fullinit(struct pmi_client *c, const struct fields *f, struct spa
 
     buf_printf(&fields, "pmi-version=2;pmi-subversion=0;rank=%u;size=%u;appnum=%u;", c->rank->rank,
                plan->size, c->rank->app);
-    if (plan->id && plan->parent_world < c->pmi->nworlds)
-        buf_printf(&fields, "spawner-jobid=%s;", pmi_world_name(c->pmi, plan->parent_world));
+    if (plan->parent_name)
+        buf_printf(&fields, "spawner-jobid=%s;", plan->parent_name);
     buf_puts(&fields, "debugged=FALSE;pmiverbose=FALSE;");
     reply(c, head, buf_string(&fields), true);
     buf_fini(&fields);
@@ -62,7 +63,7 @@ static bool on_job_getid(struct pmi_client *c, const struct fields *f, struct sp
 static bool on_kvs_put(struct pmi_client *c, const struct fields *f, struct span head,
                        struct error *err)
 {
-    return store_put(c, fields_get(f, "key"), fields_get(f, "value"), err) &&
+    return kvs_put(c, fields_get(f, "key"), fields_get(f, "value"), err) &&
            reply(c, head, "", true);
 }
 
@@ -74,7 +75,7 @@ static void fenced(struct pmi_client *c, struct span head, struct span result)
 static bool on_kvs_fence(struct pmi_client *c, const struct fields *f, struct span head,
                          struct error *err)
 {
-    return store_fence(c, NULL, NO_BYTES, false, fenced, head, err);
+    return fence_enter(c, (struct fence_entry){0}, fenced, head, err);
 }
 
 static bool on_kvs_get(struct pmi_client *c, const struct fields *f, struct span head,
@@ -82,7 +83,7 @@ static bool on_kvs_get(struct pmi_client *c, const struct fields *f, struct span
 {
     const struct pmi_world *named = store_world_named(c->pmi, fields_get(f, "jobid"));
     struct span value;
-    bool found = store_get(named ? named : c->rank->world, fields_get(f, "key"), &value);
+    bool found = kvs_get(named ? named : c->rank->world, fields_get(f, "key"), &value);
 
     return reply_value(c, head, found, value);
 }
@@ -98,7 +99,7 @@ static bool on_getjobattr(struct pmi_client *c, const struct fields *f, struct s
 static bool on_putnodeattr(struct pmi_client *c, const struct fields *f, struct span head,
                            struct error *err)
 {
-    return store_put_on_host(c, fields_get(f, "key"), fields_get(f, "value"), err) &&
+    return kvs_put_on_host(c, fields_get(f, "key"), fields_get(f, "value"), err) &&
            reply(c, head, "", true);
 }
 
@@ -111,10 +112,10 @@ static bool on_getnodeattr(struct pmi_client *c, const struct fields *f, struct 
                            struct error *err)
 {
     struct span key = fields_get(f, "key"), value;
-    bool found = store_get_on_host(c->rank->world, key, &value);
+    bool found = kvs_get_on_host(c->rank->world, key, &value);
 
     if (!found && span_is_nocase(fields_get(f, "wait"), "true"))
-        return store_await_on_host(c, key, node_attribute_put, head, err);
+        return kvs_await_on_host(c, key, node_attribute_put, head, err);
     return reply_value(c, head, found, value);
 }
 
@@ -147,10 +148,9 @@ static void spawned(struct pmi_client *c, struct span head, struct span result)
 {
     struct reader r = reader_of(result);
     bool success = reader_u8(&r);
-    uint32_t world = reader_u32(&r);
 
-    if (success && world < c->pmi->nworlds)
-        reply_take(c, head, xformat("jobid=%s;", pmi_world_name(c->pmi, world)));
+    if (success)
+        reply_take(c, head, xformat("jobid=%.*s;", SPAN_ARG(r.rest)));
     else
         reply(c, head, "", false);
 }
@@ -187,7 +187,7 @@ static bool on_abort(struct pmi_client *c, const struct fields *f, struct span h
     uint32_t code = 1; /* libpmi2 sends none */
 
     span_u32(fields_get(f, "exitcode"), UINT32_MAX, &code);
-    store_abort(c, code, fields_get(f, "msg"));
+    request_abort(c, code, fields_get(f, "msg"));
     return true;
 }
 
@@ -195,8 +195,7 @@ static bool on_finalize(struct pmi_client *c, const struct fields *f, struct spa
                         struct error *err)
 {
     c->rank->phase = PHASE_FINALIZED;
-    c->step = pmi1_step; /* the wrapper's next program starts afresh */
-    c->protocol = "PMI-1";
+    c->protocol = PROTOCOL_PMI1; /* the wrapper's next program starts afresh */
     return reply(c, head, "", true);
 }
 

@@ -1,29 +1,34 @@
 #include "pmi/request.h"
 
-void request_encode(const struct request *q, struct buf *out)
+bool request_send(struct pmi_client *c, enum request_kind kind, struct span body, resume_fn *resume,
+                  struct span note, struct error *err)
 {
-    buf_u32(out, q->host);
-    buf_u32(out, q->ticket);
-    buf_u32(out, q->world);
-    buf_u32(out, q->rank);
-    buf_u8(out, q->kind);
-    buf_add(out, q->body);
+    uint32_t ticket = ++c->pmi->tickets;
+
+    if (!pending_add(c, (struct pmi_event){EVENT_REPLY, .key = BYTES_OF(ticket)}, resume, note,
+                     err))
+        return false;
+    store_send(c->pmi, &(struct message){MSG_REQUEST, c->rank->world->plan->id,
+                                         .request = {c->rank->rank, ticket, (uint8_t)kind, body}});
+    return true;
 }
 
-bool request_decode(struct request *q, struct reader *r)
+void request_take_reply(struct pmi *pmi, const struct msg_reply *reply)
 {
-    q->host = reader_u32(r);
-    q->ticket = reader_u32(r);
-    q->world = reader_u32(r);
-    q->rank = reader_u32(r);
-    q->kind = reader_u8(r);
-    q->body = reader_rest(r);
-    return !r->failed && q->kind <= REQUEST_SPAWN;
+    struct buf result = {0};
+
+    buf_u8(&result, reply->success);
+    buf_add(&result, reply->body);
+    pending_resume(pmi, (struct pmi_event){EVENT_REPLY, .key = BYTES_OF(reply->ticket)},
+                   buf_span(&result));
+    buf_fini(&result);
 }
 
-void request_start_reply(const struct request *q, bool success, struct buf *out)
+void request_abort(const struct pmi_client *c, uint32_t code, struct span text)
 {
-    buf_u32(out, q->host);
-    buf_u32(out, q->ticket);
-    buf_u8(out, success);
+    enum { ABORT_TEXT_MAX = 400 };
+
+    store_send(c->pmi,
+               &(struct message){MSG_ABORT, c->rank->world->plan->id,
+                                 .abort = {c->rank->rank, code, span_take(&text, ABORT_TEXT_MAX)}});
 }

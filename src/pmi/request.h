@@ -1,26 +1,18 @@
-/* What ranks ask of the launcher: names, which all worlds share, and new worlds.
+/* What ranks ask of the launcher: names, which all worlds share; new worlds; and the job's end.
  *
- *     request     body                                     reply, after a u8 that says success
+ *     request     body                                        reply
  *     PUBLISH     u8 forget after one lookup; key, value...
- *     LOOKUP      u8 wait; key...                          world, rank, key, value...
+ *     LOOKUP      u8 wait; key...                             world's name, rank, key, value...
  *     UNPUBLISH   key...
- *     SPAWN       struct apps; keys and values to preput   the new world
+ *     SPAWN       struct apps; keys and values to preput      the new world's name
  */
 #pragma once
 
-#include "base/buf.h"
-#include "base/reader.h"
+#include "pmi/pending.h"
 
-enum request_kind { REQUEST_PUBLISH, REQUEST_LOOKUP, REQUEST_UNPUBLISH, REQUEST_SPAWN };
+/* RESULT is a u8 that says success, and then the reply. */
+bool request_send(struct pmi_client *c, enum request_kind kind, struct span body, resume_fn *resume,
+                  struct span note, struct error *err);
+void request_take_reply(struct pmi *pmi, const struct msg_reply *reply);
 
-struct request {
-    uint32_t host, ticket;
-    uint32_t world, rank;
-    enum request_kind kind;
-    struct span body;
-};
-
-void request_encode(const struct request *q, struct buf *out);
-bool request_decode(struct request *q, struct reader *r);
-/* Starts the body of the MSG_REPLY to Q. */
-void request_start_reply(const struct request *q, bool success, struct buf *out);
+void request_abort(const struct pmi_client *c, uint32_t code, struct span text);

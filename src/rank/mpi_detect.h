@@ -3,5 +3,6 @@
 
 #include "rank/program.h"
 
-/* Whether P, or a program that its arguments or its script name, links an MPI library. */
+/* It blocks. Whether P, or a program that its arguments or its script name, links an MPI library.
+ */
 bool program_links_mpi(const struct program *p);

@@ -9,15 +9,14 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "job/environment.h"
-#include "ship/protocol.h"
 
-/* The caller frees the result. CARGO may be NULL. */
-static char *with_cargo(const char *text, const char *cargo)
+/* The caller frees the result. SHIPPED may be NULL. */
+static char *with_shipped(const char *text, const char *shipped)
 {
     struct buf out = {0};
 
-    for (const char *at; cargo && (at = strstr(text, SHIP_PLACEHOLDER));) {
-        buf_printf(&out, "%.*s%s", (int)(at - text), text, cargo);
+    for (const char *at; shipped && (at = strstr(text, SHIP_PLACEHOLDER));) {
+        buf_printf(&out, "%.*s%s", (int)(at - text), text, shipped);
         text = at + strlen(SHIP_PLACEHOLDER);
     }
     buf_puts(&out, text);
@@ -27,43 +26,47 @@ static char *with_cargo(const char *text, const char *cargo)
     return result;
 }
 
-static void fill_in_cargo(struct strv *texts, const char *cargo)
+static void fill_in_shipped(struct strv *texts, const char *shipped)
 {
-    for (size_t i = 0; cargo && i < texts->count; i++) {
+    for (size_t i = 0; shipped && i < texts->count; i++) {
         char *old = texts->v[i];
 
-        texts->v[i] = with_cargo(old, cargo);
+        texts->v[i] = with_shipped(old, shipped);
         free(old);
     }
 }
 
-static char *directory_for(const struct local_host *host, const struct app *app)
+static char *directory_for(const struct job_config *job, const struct app *app, const char *shipped)
 {
     if (!app->directory)
-        return xstrdup(host->job.directory);
+        return xstrdup(job->directory);
 
-    char *named = with_cargo(app->directory, host->cargo);
-    char *path = file_resolve(host->job.directory, named);
+    char *named = with_shipped(app->directory, shipped);
+    char *path = file_resolve(job->directory, named);
     free(named);
     return path;
 }
 
-void program_init(struct program *p, const struct local_host *host, const struct app *app)
+void program_init(struct program *p, const struct job_config *job, const struct app *app,
+                  const char *shipped)
 {
-    struct strv *env = &p->env.env;
+    struct strv *env = &p->env.env, own = strv_view(environ);
 
-    *p = (struct program){.fallback_directory = app->directory ? NULL : host->cargo};
+    *p = (struct program){.may_start_among_shipped = shipped && !app->directory};
+    xreplace(&p->shipped, shipped);
     strv_add_all(&p->argv, app->argv.v);
-    p->directory = directory_for(host, app);
-    environment_for_ranks(&host->env, &host->job.env, app->inherit, env);
-    job_config_set_variables(&host->job, app, env);
-    fill_in_cargo(&p->argv, host->cargo);
-    fill_in_cargo(env, host->cargo);
+    p->directory = directory_for(job, app, shipped);
+    environment_for_ranks(&own, &job->env, app->inherit, env);
+    job_config_set_variables(job, app, env);
+    fill_in_shipped(&p->argv, shipped);
+    fill_in_shipped(env, shipped);
 
     const char *path = env_get(env, "PATH");
     p->search_path = xformat("%s%s%s:.", app->path ? app->path : "", app->path ? ":" : "",
                              path ? path : "/usr/local/bin:/usr/bin:/bin");
-    p->launch_directory = host->job.directory;
+    p->launch_directory = xstrdup(job->directory);
+    if (shipped)
+        env_set(env, "MUSTER_SHIP_DIR", shipped);
     if (app->directory)
         env_set(env, "PWD", p->directory);
 }
@@ -74,6 +77,8 @@ void program_fini(struct program *p)
     strv_fini(&p->env.env);
     free(p->directory);
     free(p->search_path);
+    free(p->launch_directory);
+    free(p->shipped);
     free(p->path);
 }
 
@@ -89,8 +94,8 @@ static int check_directory(const char *path)
 void program_locate(struct program *p)
 {
     p->directory_error = check_directory(p->directory);
-    if (p->directory_error && p->fallback_directory) {
-        xreplace(&p->directory, p->fallback_directory);
+    if (p->directory_error && p->may_start_among_shipped) {
+        xreplace(&p->directory, p->shipped);
         env_set(&p->env.env, "PWD", p->directory);
         p->directory_error = 0;
     }
@@ -98,6 +103,11 @@ void program_locate(struct program *p)
     p->path_error = errno;
     if (!p->path) /* `--wdir out ./solver` */
         p->path = path_find(p->argv.v[0], p->search_path, p->launch_directory);
+}
+
+bool program_starts_among_shipped(const struct program *p)
+{
+    return p->shipped && strncmp(p->directory, p->shipped, strlen(p->shipped)) == 0;
 }
 
 void program_explain(const struct program *p, const char *host, int errnum, struct error *err)

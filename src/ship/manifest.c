@@ -66,6 +66,8 @@ static bool add_path(struct manifest *m, const char *source, const char *path, u
     const char *rival = table_get(&m->sources, span_of(path));
     struct stat file;
 
+    if (m->cancelled)
+        return fail(err, "the job has ended");
     if (stat(source, &file) < 0 || access(source, R_OK) < 0)
         return fail(err, "cannot ship %s: %s", source, explain(errno));
     if (rival)
@@ -134,15 +136,13 @@ static bool add_plugins_libraries(struct manifest *m, size_t users_items, const 
     return true;
 }
 
-static bool add_program(struct manifest *m, size_t users_items, const struct options *o,
-                        struct app *app, const struct strv *launcher_env, struct error *err)
+static bool add_program(struct manifest *m, size_t users_items, struct app *app, struct error *err)
 {
     struct strv env = {0}, argv = {0};
     struct elf elf = {0};
 
-    strv_add_all(&env, launcher_env->v);
-    job_config_set_variables(&(struct job_config){.overrides = o->env, .exports = o->later}, app,
-                             &env);
+    strv_add_all(&env, m->config.env.v);
+    job_config_set_variables(&m->config, app, &env);
 
     const char *search = env_get(&env, "PATH"), *name = file_base_name(app->argv.v[0]);
     char *places = xformat("%s:.", search ? search : "/usr/bin:/bin");
@@ -176,13 +176,35 @@ static bool add_program(struct manifest *m, size_t users_items, const struct opt
     return valid;
 }
 
-bool manifest_make(struct manifest *m, struct options *o, const struct strv *env, struct error *err)
+void manifest_init(struct manifest *m, const struct ship_request *request)
+{
+    *m = (struct manifest){.programs = request->programs};
+    strv_add_all(&m->files, request->files->v);
+    apps_copy(&m->apps, request->apps);
+    strv_add_all(&m->config.env, request->config->env.v);
+    strv_add_all(&m->config.overrides, request->config->overrides.v);
+    strv_add_all(&m->config.exports, request->config->exports.v);
+}
+
+void manifest_fini(struct manifest *m)
+{
+    for (size_t i = 0; i < m->count; i++) {
+        free(m->items[i].source);
+        free(m->items[i].path);
+    }
+    free(m->items);
+    table_fini(&m->sources, NULL);
+    strv_fini(&m->files);
+    apps_fini(&m->apps);
+    job_config_fini(&m->config);
+}
+
+bool manifest_make(struct manifest *m, struct error *err)
 {
     bool valid = true;
 
-    *m = (struct manifest){0};
-    for (size_t i = 0; valid && i < o->ship_files.count; i++) {
-        const char *given = o->ship_files.v[i];
+    for (size_t i = 0; valid && i < m->files.count; i++) {
+        const char *given = m->files.v[i];
         /* A link keeps its own name; "dir/" and "." need looking up. */
         char *source =
             span_among(span_of(file_base_name(given)), " . ..") ? realpath(given, NULL) : NULL;
@@ -193,7 +215,7 @@ bool manifest_make(struct manifest *m, struct options *o, const struct strv *env
     }
 
     size_t users_items = m->count;
-    for (size_t i = 0; valid && o->ship && i < o->apps.count; i++)
-        valid = add_program(m, users_items, o, &o->apps.v[i], env, err);
+    for (size_t i = 0; valid && m->programs && i < m->apps.count; i++)
+        valid = add_program(m, users_items, &m->apps.v[i], err);
     return valid;
 }

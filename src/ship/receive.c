@@ -3,126 +3,221 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sodium.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/remove.h"
+#include "base/worker.h"
 #include "link/key.h"
 #include "ship/protocol.h"
 #include "ship/received.h"
 
-bool unpack_path_is_safe(struct span path)
+struct receiver {
+    struct loop *loop;
+    struct sender to;
+    uint32_t job;
+    const char *host_name;
+    struct tmpdirs *dirs;
+    char *tmpdir;
+    struct buf queue;
+    bool busy, freed;
+    _Atomic bool stopped;
+
+    /* The worker's, while it is busy. */
+    struct buf steps;
+    char *path;
+    struct received received;
+    int file; /* -1 between files */
+    crypto_onetimeauth_state tag;
+    uint64_t total;
+    bool begun, complete, failed;
+    struct error error;
+};
+
+struct receiver *receiver_new(struct loop *loop, struct sender to, uint32_t job,
+                              const char *host_name, struct tmpdirs *dirs, const char *tmpdir)
 {
-    bool safe = path.len > 0 && !span_has(path, '\0');
+    struct receiver *r = NEW(struct receiver);
 
-    while (safe && path.len) {
-        struct span part = span_cut(&path, '/');
-
-        safe = part.len > 0 && !span_is(part, "..");
-    }
-    return safe;
-}
-
-static bool cannot_write(const struct unpacker *u, struct error *err)
-{
-    return fail(err, "they need %" PRIu64 " bytes in %s: %s", u->total, u->host->cargo,
-                explain(errno));
-}
-
-static bool begin(struct unpacker *u, struct reader *r, struct error *err)
-{
-    struct local_host *host = u->host;
-    struct key key;
-
-    u->total = reader_u64(r);
-    reader_copy(r, &key, sizeof key);
-    if (r->failed)
-        return true;
+    *r = (struct receiver){loop, to, job, host_name, dirs, .file = -1};
+    xreplace(&r->tmpdir, tmpdir);
     key_use_fast_code();
-    crypto_onetimeauth_init(&u->tag, key.bytes);
-
-    const char *scratch = scratch_directory(host->scratch, host->job.tmpdir, MAX(u->total, 1), err);
-    if (!scratch)
-        return false;
-    host->cargo = xformat("%s/" SHIP_SUBDIRECTORY, scratch);
-    return (mkdir(host->cargo, 0700) == 0 && (u->list = shipped_list_create(scratch)) >= 0 &&
-            (u->directory = open(host->cargo, O_DIRECTORY | O_CLOEXEC)) >= 0) ||
-           cannot_write(u, err);
+    return r;
 }
 
-static bool close_file(struct unpacker *u)
+static bool close_file(struct receiver *r)
 {
-    bool closed = !u->has_file || shipped_file_close(u->file, u->host->scratch->shipped_date);
+    bool closed = r->file < 0 || received_close_file(&r->received, r->file);
 
-    u->has_file = false;
+    r->file = -1;
     return closed;
 }
 
-static bool make_entry(struct unpacker *u, enum ship_step_kind step, struct reader *r)
+static bool close_all(struct receiver *r)
 {
-    struct span name = reader_bytes(r);
-    mode_t mode = step == SHIP_DIRECTORY ? 0700 : reader_u32(r) & 0777;
+    bool closed = close_file(r);
 
-    reader_require(r, unpack_path_is_safe(name));
-    if (r->failed)
-        return true;
+    if (r->begun)
+        received_close(&r->received);
+    r->begun = false;
+    return closed;
+}
 
-    char *path = span_dup(name);
-    bool made = close_file(u) && (step == SHIP_MODE || shipped_list_add(u->list, path));
-    if (made && step == SHIP_DIRECTORY) {
-        made = mkdirat(u->directory, path, mode) == 0;
-    } else if (made && step == SHIP_MODE) {
-        made = fchmodat(u->directory, path, mode, 0) == 0;
+void receiver_free(struct receiver *r)
+{
+    if (!r)
+        return;
+    r->freed = r->stopped = true;
+    if (r->busy)
+        return;
+    close_all(r);
+    buf_fini(&r->queue);
+    buf_fini(&r->steps);
+    free(r->tmpdir);
+    free(r->path);
+    free(r);
+}
+
+static bool cannot_write(const struct receiver *r, struct error *err)
+{
+    return fail(err, "they need %" PRIu64 " bytes in %s: %s", r->total, r->path, explain(errno));
+}
+
+/* A second beginning means that the first shipment was cut short. */
+static bool begin(struct receiver *r, const struct ship_step *step, struct error *err)
+{
+    if (step->bytes.len != crypto_onetimeauth_KEYBYTES)
+        return fail(err, "what arrived is malformed");
+    close_all(r);
+    if (r->path && !remove_tree(r->path, NULL, err))
+        return false;
+    free(r->path);
+    r->total = step->number;
+    crypto_onetimeauth_init(&r->tag, (const uint8_t *)step->bytes.ptr);
+    r->path = tmpdir_make(r->dirs, r->tmpdir, MAX(r->total, 1), err);
+    r->begun = r->path;
+    return r->path && (received_open(&r->received, r->path) || cannot_write(r, err));
+}
+
+static bool make_entry(struct receiver *r, const struct ship_step *step)
+{
+    char *path = span_dup(step->bytes);
+    mode_t mode = step->number & 0777;
+    int directory = r->received.directory;
+    bool made = close_file(r) && (step->kind == SHIP_MODE || received_add(&r->received, path));
+
+    if (made && step->kind == SHIP_DIRECTORY) {
+        made = mkdirat(directory, path, 0700) == 0;
+    } else if (made && step->kind == SHIP_MODE) {
+        made = fchmodat(directory, path, mode, 0) == 0;
     } else if (made) {
-        u->file = openat(u->directory, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        u->has_file = u->file >= 0;
-        made = u->has_file && fchmod(u->file, mode) == 0;
+        r->file = openat(directory, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        made = r->file >= 0 && fchmod(r->file, mode) == 0;
     }
     free(path);
     return made;
 }
 
-static bool end(struct unpacker *u, struct reader *r, struct error *err)
+static bool end(struct receiver *r, struct span theirs, struct error *err)
 {
     uint8_t ours[crypto_onetimeauth_BYTES];
-    struct buf body = {0};
 
-    if (!close_file(u))
-        return cannot_write(u, err);
-    crypto_onetimeauth_final(&u->tag, ours);
-    if (!span_equal(reader_rest(r), BYTES_OF(ours)))
-        return fail(err, "what arrived is not what the launcher read");
-    buf_u32(&body, u->host->number);
-    relay_send(&u->host->relay, MSG_SHIPPED, &body);
-    return true;
+    if (!close_all(r))
+        return cannot_write(r, err);
+    crypto_onetimeauth_final(&r->tag, ours);
+    r->complete = span_equal(theirs, BYTES_OF(ours));
+    return r->complete || fail(err, "what arrived is not what the launcher read");
 }
 
-static bool take_step(struct unpacker *u, struct reader *r, struct error *err)
+static bool take_step(struct receiver *r, struct reader *steps, struct error *err)
 {
-    struct span whole = r->rest;
-    uint8_t step = reader_u8(r);
+    struct span encoded = steps->rest;
+    struct ship_step step = ship_step_decode(steps);
 
-    reader_require(r, step <= SHIP_END && (step == SHIP_BEGIN) == !u->host->cargo &&
-                          (step != SHIP_DATA || u->has_file));
-    if (r->failed)
-        return true;
-    if (step == SHIP_BEGIN)
-        return begin(u, r, err);
-    if (step == SHIP_END)
-        return end(u, r, err);
-    crypto_onetimeauth_update(&u->tag, (const uint8_t *)whole.ptr, whole.len);
-    return (step == SHIP_DATA ? file_write_all(u->file, reader_rest(r)) : make_entry(u, step, r)) ||
-           cannot_write(u, err);
+    if (steps->failed || (step.kind != SHIP_BEGIN && !r->begun) ||
+        (step.kind == SHIP_DATA && r->file < 0))
+        return fail(err, "what arrived is malformed");
+    if (step.kind == SHIP_BEGIN)
+        return begin(r, &step, err);
+    if (step.kind == SHIP_END)
+        return end(r, step.bytes, err);
+    crypto_onetimeauth_update(&r->tag, (const uint8_t *)encoded.ptr, encoded.len - steps->rest.len);
+    return (step.kind == SHIP_DATA ? file_write_all(r->file, step.bytes) : make_entry(r, &step)) ||
+           cannot_write(r, err);
 }
 
-bool unpack(struct unpacker *u, struct reader *message)
+static void write_steps(void *ctx)
 {
-    struct error err;
+    struct receiver *r = ctx;
+    struct reader steps = reader_of(buf_span(&r->steps));
 
-    if (!u->failed && !take_step(u, message, &err)) {
-        u->failed = true;
-        fail_at(&err, "cannot ship the files to %s: ", u->host->name);
-        relay_fail(&u->host->relay, LOSS_NONE, &err);
+    while (!r->failed && !r->stopped && reader_more(&steps))
+        r->failed = !take_step(r, &steps, &r->error);
+    buf_clear(&r->steps);
+}
+
+static void written(void *ctx);
+
+static void write_queue(struct receiver *r)
+{
+    struct buf empty = r->steps;
+
+    if (r->busy || r->queue.len == 0)
+        return;
+    r->steps = r->queue;
+    r->queue = empty;
+    r->busy = true;
+    worker_run(r->loop, write_steps, written, r);
+}
+
+static void written(void *ctx)
+{
+    struct receiver *r = ctx;
+
+    r->busy = false;
+    if (r->freed) {
+        receiver_free(r);
+    } else if (r->failed && !r->stopped) {
+        receiver_stop(r);
+        fail_at(&r->error, "cannot ship the files to %s: ", r->host_name);
+        message_send(r->to, &(struct message){MSG_FAIL, r->job, .error = error_text_of(&r->error)});
+    } else if (r->complete && r->queue.len == 0) {
+        r->complete = false;
+        buf_fini(&r->queue);
+        buf_fini(&r->steps);
+        message_send(r->to, &(struct message){MSG_SHIPPED, r->job});
+    } else {
+        r->complete = false;
+        write_queue(r);
     }
-    return !message->failed;
+}
+
+void receiver_take(struct receiver *r, struct span steps)
+{
+    if (!r->stopped)
+        buf_add(&r->queue, steps);
+    write_queue(r);
+}
+
+size_t receiver_backlog(const struct receiver *r)
+{
+    return r->queue.len;
+}
+
+void receiver_stop(struct receiver *r)
+{
+    r->stopped = true;
+    buf_clear(&r->queue);
+}
+
+bool receiver_is_busy(const struct receiver *r)
+{
+    return r->busy;
+}
+
+const char *receiver_directory(const struct receiver *r)
+{
+    return r->path;
 }

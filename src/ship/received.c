@@ -2,84 +2,122 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
 
-#define LIST "shipped.list" /* paths, each ended by a NUL */
+/* The date and then the paths, each ended by a NUL. The list has its second name once results are
+ * to be kept: a rename needs no free space. */
+#define LIST "list"
+#define LIST_WITH_RESULTS "list.keep"
 
-int shipped_list_create(const char *job_directory)
+bool received_open(struct received *r, const char *job_directory)
 {
-    char *path = xformat("%s/" LIST, job_directory);
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int top = open(job_directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    char date[24];
 
-    free(path);
-    return fd;
+    *r = (struct received){-1, -1, time(NULL) - 2};
+    snprintf(date, sizeof date, "%lld", (long long)r->date);
+
+    bool made = top >= 0 && mkdirat(top, SHIP_SUBDIRECTORY, 0700) == 0 &&
+                (r->directory = openat(top, SHIP_SUBDIRECTORY, O_DIRECTORY | O_CLOEXEC)) >= 0 &&
+                (r->list = openat(top, LIST, O_WRONLY | O_CREAT | O_CLOEXEC, 0600)) >= 0 &&
+                received_add(r, date);
+    if (top >= 0)
+        close(top);
+    return made;
 }
 
-bool shipped_list_add(int list, const char *path)
+void received_close(struct received *r)
 {
-    return file_write_all(list, (struct span){path, strlen(path) + 1});
+    if (r->directory >= 0)
+        close(r->directory);
+    if (r->list >= 0)
+        close(r->list);
 }
 
-bool shipped_file_close(int fd, time_t date)
+bool received_add(const struct received *r, const char *path)
 {
-    futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {.tv_sec = date}});
+    return file_write_all(r->list, (struct span){path, strlen(path) + 1});
+}
+
+bool received_close_file(const struct received *r, int fd)
+{
+    futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {.tv_sec = r->date}});
     return close(fd) == 0;
 }
 
-static bool is_unchanged(int directory, const char *path, time_t date, bool *is_directory)
+void received_keep_results(const char *job_directory)
+{
+    char *from = xformat("%s/" LIST, job_directory);
+    char *to = xformat("%s/" LIST_WITH_RESULTS, job_directory);
+
+    (void)rename(from, to); /* it fails if an earlier world has done it */
+    free(from);
+    free(to);
+}
+
+/* Removes PATH if it is as it was shipped. True for a directory that has more to look at: one that
+ * is mounted over, or is now a link, leads to files that are not ours. */
+static bool remove_if_unchanged(int directory, const char *path, time_t date)
 {
     struct stat file;
 
     if (fstatat(directory, path, &file, AT_SYMLINK_NOFOLLOW) < 0)
         return false;
-    *is_directory = S_ISDIR(file.st_mode);
-    return *is_directory || (file.st_mtim.tv_sec == date && file.st_mtim.tv_nsec == 0);
+    if (S_ISDIR(file.st_mode))
+        return unlinkat(directory, path, AT_REMOVEDIR) < 0 && errno == ENOTEMPTY;
+    if (file.st_mtim.tv_sec == date && file.st_mtim.tv_nsec == 0)
+        unlinkat(directory, path, 0);
+    return false;
 }
 
-bool shipped_remove_unchanged(const char *job_directory, time_t date)
+static void remove_listed(int directory, struct span list)
 {
-    char *list = xformat("%s/" LIST, job_directory);
-    char *top = xformat("%s/" SHIP_SUBDIRECTORY, job_directory);
-    int directory = open(top, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    struct strv paths = {0};
-    struct buf text = {0};
-    bool is_directory;
+    struct strv entered = {0};
+    struct buf skipped = {0};
+    uint64_t date = 0;
 
-    file_read(list, SIZE_MAX, &text);
-    /* A directory that is mounted over, or is now a link, leads to files that are not ours. */
-    struct buf foreign = {0};
-    for (struct span rest = buf_span(&text); rest.len;) {
-        char *path = span_dup(span_cut(&rest, '\0'));
-        bool inside_foreign = foreign.len && strncmp(path, foreign.ptr, foreign.len) == 0;
+    span_number(span_cut(&list, '\0'), INT64_MAX, &date);
+    while (list.len) {
+        char *path = span_dup(span_cut(&list, '\0'));
 
-        if (inside_foreign) {
+        if (skipped.len && strncmp(path, skipped.ptr, skipped.len) == 0) {
             free(path);
-        } else if (!is_unchanged(directory, path, date, &is_directory) ||
-                   (unlinkat(directory, path, is_directory ? AT_REMOVEDIR : 0) < 0 &&
-                    errno == EBUSY)) {
-            buf_clear(&foreign);
-            buf_printf(&foreign, "%s/", path);
-            free(path);
-        } else if (is_directory) {
+        } else if (remove_if_unchanged(directory, path, (time_t)date)) {
             fchmodat(directory, path, 0700, 0);
-            strv_add_take(&paths, path);
+            strv_add_take(&entered, path);
         } else {
+            buf_clear(&skipped);
+            buf_printf(&skipped, "%s/", path);
             free(path);
         }
     }
-    for (size_t i = paths.count; i--;)
-        unlinkat(directory, paths.v[i], AT_REMOVEDIR);
-    if (directory >= 0)
-        close(directory);
+    for (size_t i = entered.count; i--;)
+        unlinkat(directory, entered.v[i], AT_REMOVEDIR);
+    strv_fini(&entered);
+    buf_fini(&skipped);
+}
 
-    bool empty = rmdir(top) == 0 || errno == ENOENT;
-    strv_fini(&paths);
-    buf_fini(&foreign);
+bool received_sort_out(const char *job_directory)
+{
+    char *list = xformat("%s/" LIST_WITH_RESULTS, job_directory);
+    char *top = xformat("%s/" SHIP_SUBDIRECTORY, job_directory);
+    struct buf text = {0};
+    bool has_results = access(list, F_OK) == 0 && rmdir(top) < 0 && errno == ENOTEMPTY;
+    int directory = has_results ? open(top, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+
+    if (directory >= 0) {
+        file_read(list, SIZE_MAX, &text);
+        remove_listed(directory, buf_span(&text));
+        close(directory);
+        has_results = rmdir(top) < 0;
+    }
     buf_fini(&text);
     free(list);
     free(top);
-    return empty;
+    return has_results;
 }

@@ -1,18 +1,26 @@
 /* A host's list of the files that were shipped to it. Ranks that start among those files write
  * their results there too, and the list is how the two are told apart at the end. It is a file in
- * the job's directory, so that the guard can use it. These block. */
+ * the job's directory, so that the guard can use it. These block, and leave errno set on failure.
+ */
 #pragma once
 
-#include <sys/stat.h>
+#include <stdbool.h>
+#include <time.h>
 
-#include "base/span.h"
+#define SHIP_SUBDIRECTORY "ship" /* of the job's directory */
 
-#define SHIP_SUBDIRECTORY "ship" /* within the job's */
+struct received {
+    int directory, list;
+    time_t date; /* every shipped file gets it, so that any later write shows */
+};
 
-int shipped_list_create(const char *job_directory); /* a descriptor, or -1 and errno */
-bool shipped_list_add(int list, const char *path);
-/* Closes a file once it is written, and dates it so that any later write shows. */
-bool shipped_file_close(int fd, time_t date);
+/* Makes the subdirectory and the list. R needs received_close even after a failure. */
+bool received_open(struct received *r, const char *job_directory);
+void received_close(struct received *r);
+bool received_add(const struct received *r, const char *path);
+bool received_close_file(const struct received *r, int fd);
 
-/* Removes the shipped files that nobody has changed. False if something else is left among them. */
-bool shipped_remove_unchanged(const char *job_directory, time_t date);
+/* From now on, what is new or changed in the subdirectory is the user's. */
+void received_keep_results(const char *job_directory);
+/* If results are to be kept, removes the shipped files from among them. True if there are some. */
+bool received_sort_out(const char *job_directory);

@@ -2,95 +2,206 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sodium.h>
 #include <unistd.h>
 
-#include "tree/inside.h"
+#include "base/worker.h"
+#include "link/key.h"
 
-enum { CHUNK = 64000 };
+enum { CHUNK = 128 * 1024 }; /* of steps, in one message */
 
-static void send_step(struct shipment *s, struct buf *message)
+struct shipment {
+    struct loop *loop;
+    struct sender to;
+    uint32_t job;
+    struct buf hosts;
+    bool busy, listed, rewind, sending, freed;
+    uint64_t sent;
+
+    /* The worker's, while it is busy. */
+    struct manifest manifest;
+    size_t next;
+    int file; /* -1 between files */
+    uint64_t left, read;
+    crypto_onetimeauth_state tag;
+    struct buf steps, data;
+    bool finished, failed;
+    struct error error;
+};
+
+static void close_file(struct shipment *s)
 {
-    crypto_onetimeauth_update(&s->tag, (const uint8_t *)message->ptr, message->len);
-    node_send(s->node, MSG_SHIP, buf_span(message), NO_BYTES);
-    buf_clear(message);
-}
-
-void shipment_start(struct shipment *s, const struct manifest *m, struct node *node)
-{
-    struct buf message = {0};
-    struct key key;
-
-    *s = (struct shipment){.manifest = m, .node = node, .file = -1};
-    key_use_fast_code();
-    random_fill(&key, sizeof key);
-    crypto_onetimeauth_init(&s->tag, key.bytes);
-    buf_u8(&message, SHIP_BEGIN);
-    buf_u64(&message, m->bytes);
-    buf_add(&message, BYTES_OF(key));
-    node_send(node, MSG_SHIP, buf_span(&message), NO_BYTES);
-    buf_fini(&message);
-}
-
-void shipment_fini(struct shipment *s)
-{
-    if (s->manifest && s->file >= 0)
+    if (s->file >= 0)
         close(s->file);
     s->file = -1;
 }
 
-static bool send_data(struct shipment *s, struct buf *message, struct error *err)
+void shipment_free(struct shipment *s)
 {
-    const char *source = s->manifest->items[s->next - 1].source;
+    if (!s)
+        return;
+    s->freed = true;
+    s->manifest.cancelled = true;
+    if (s->busy)
+        return;
+    close_file(s);
+    manifest_fini(&s->manifest);
+    buf_fini(&s->hosts);
+    buf_fini(&s->steps);
+    buf_fini(&s->data);
+    free(s);
+}
 
-    buf_u8(message, SHIP_DATA);
+static void worked(void *ctx)
+{
+    struct shipment *s = ctx;
 
-    ssize_t count = buf_read(message, s->file, CHUNK);
+    s->busy = false;
+    s->listed |= !s->failed;
+    if (s->freed)
+        shipment_free(s);
+}
+
+static void work(struct shipment *s, callback *what)
+{
+    s->busy = true;
+    worker_run(s->loop, what, worked, s);
+}
+
+static void list_files(void *ctx)
+{
+    struct shipment *s = ctx;
+
+    s->failed = !manifest_make(&s->manifest, &s->error);
+}
+
+struct shipment *shipment_new(struct loop *loop, const struct ship_request *request)
+{
+    struct shipment *s = NEW(struct shipment);
+
+    s->loop = loop;
+    s->file = -1;
+    key_use_fast_code();
+    manifest_init(&s->manifest, request);
+    work(s, list_files);
+    return s;
+}
+
+bool shipment_has_failed(const struct shipment *s, struct error *why)
+{
+    if (s->busy || !s->failed)
+        return false;
+    *why = s->error;
+    return true;
+}
+
+const struct apps *shipment_apps(const struct shipment *s)
+{
+    return s->listed ? &s->manifest.apps : NULL;
+}
+
+static void add_step(struct shipment *s, struct ship_step step)
+{
+    size_t start = s->steps.len;
+
+    ship_step_encode(&step, &s->steps);
+    crypto_onetimeauth_update(&s->tag, (const uint8_t *)s->steps.ptr + start, s->steps.len - start);
+}
+
+static bool read_data(struct shipment *s, struct error *err)
+{
+    const char *source = s->manifest.items[s->next - 1].source;
+
+    buf_clear(&s->data);
+
+    ssize_t count = buf_read(&s->data, s->file, CHUNK);
     if (count < 0)
         return fail(err, "cannot ship %s: %s", source, explain(errno));
     if ((uint64_t)count > s->left || (count == 0 && s->left))
         return fail(err, "cannot ship %s: its size has changed", source);
     s->left -= (uint64_t)count;
-    s->sent += (uint64_t)count;
+    s->read += (uint64_t)count;
     if (count == 0)
-        shipment_fini(s);
-    send_step(s, message);
+        close_file(s);
+    else
+        add_step(s, (struct ship_step){SHIP_DATA, .bytes = buf_span(&s->data)});
     return true;
 }
 
-static bool send_item(struct shipment *s, struct buf *message, struct error *err)
+static bool open_item(struct shipment *s, struct error *err)
 {
-    const struct item *item = &s->manifest->items[s->next++];
+    const struct item *item = &s->manifest.items[s->next++];
 
     if (item->step == SHIP_FILE && (s->file = open(item->source, O_RDONLY | O_CLOEXEC)) < 0)
         return fail(err, "cannot ship %s: %s", item->source, explain(errno));
     s->left = item->size;
-    buf_u8(message, item->step);
-    buf_text(message, item->path);
-    if (item->step != SHIP_DIRECTORY)
-        buf_u32(message, item->mode);
-    send_step(s, message);
+    add_step(s, (struct ship_step){item->step, item->mode, span_of(item->path)});
     return true;
 }
 
-bool shipment_advance(struct shipment *s, struct error *err)
+static void read_some(void *ctx)
 {
-    struct buf message = {0};
-    bool valid = true;
+    struct shipment *s = ctx;
+    uint8_t tag[crypto_onetimeauth_BYTES];
 
-    while (valid && !s->finished && !node_is_congested(s->node, LANE_SHIP)) {
+    while (!s->failed && !s->finished && s->steps.len < CHUNK) {
         if (s->file >= 0) {
-            valid = send_data(s, &message, err);
-        } else if (s->next < s->manifest->count) {
-            valid = send_item(s, &message, err);
+            s->failed = !read_data(s, &s->error);
+        } else if (s->next < s->manifest.count) {
+            s->failed = !open_item(s, &s->error);
         } else {
-            uint8_t tag[crypto_onetimeauth_BYTES], step = SHIP_END;
-
             crypto_onetimeauth_final(&s->tag, tag);
-            node_send(s->node, MSG_SHIP, BYTES_OF(step), BYTES_OF(tag));
+            ship_step_encode(&(struct ship_step){SHIP_END, .bytes = BYTES_OF(tag)}, &s->steps);
             s->finished = true;
         }
     }
-    buf_fini(&message);
-    return valid;
+}
+
+void shipment_start(struct shipment *s, struct sender to, uint32_t job, struct span hosts)
+{
+    s->to = to;
+    s->job = job;
+    buf_clear(&s->hosts);
+    buf_add(&s->hosts, hosts);
+    s->rewind = s->sending = true;
+    s->sent = 0;
+}
+
+static void rewind_files(struct shipment *s)
+{
+    struct key key;
+
+    close_file(s);
+    s->next = 0;
+    s->read = 0;
+    s->rewind = s->finished = false;
+    buf_clear(&s->steps);
+    random_fill(&key, sizeof key);
+    crypto_onetimeauth_init(&s->tag, key.bytes);
+    ship_step_encode(&(struct ship_step){SHIP_BEGIN, s->manifest.bytes, BYTES_OF(key)}, &s->steps);
+}
+
+void shipment_advance(struct shipment *s)
+{
+    if (s->busy || s->failed || !s->sending)
+        return;
+    if (s->rewind)
+        rewind_files(s);
+    message_send(s->to, &(struct message){MSG_SHIP, s->job, .hosts = buf_span(&s->hosts),
+                                          .payload = buf_span(&s->steps)});
+    buf_clear(&s->steps);
+    s->sent = s->read;
+    s->sending = !s->finished;
+    if (s->sending)
+        work(s, read_some);
+}
+
+void shipment_describe(const struct shipment *s, struct buf *out)
+{
+    if (s->listed)
+        buf_printf(out, "%" PRIu64 "%% of %.1f MB sent", 100 * s->sent / MAX(s->manifest.bytes, 1),
+                   (double)s->manifest.bytes / 1e6);
+    else
+        buf_puts(out, "still being listed");
 }

@@ -1,22 +1,21 @@
-/* Sends the files of a manifest down the tree. */
+/* The launcher's side of shipping: it lists the files and reads them, all on a worker. */
 #pragma once
 
-#include <sodium.h>
-
+#include "base/loop.h"
 #include "ship/manifest.h"
-#include "tree/node.h"
+#include "tree/message.h"
 
-struct shipment {
-    const struct manifest *manifest;
-    struct node *node;
-    size_t next;
-    int file; /* -1 between files */
-    uint64_t left, sent;
-    crypto_onetimeauth_state tag;
-    bool finished;
-};
+/* Starts to list the files. REQUEST is copied. */
+struct shipment *shipment_new(struct loop *loop, const struct ship_request *request);
+void shipment_free(struct shipment *s); /* at any time, and without waiting */
 
-void shipment_start(struct shipment *s, const struct manifest *m, struct node *node);
-/* Sends as much as the hosts can take. */
-bool shipment_advance(struct shipment *s, struct error *err);
-void shipment_fini(struct shipment *s);
+bool shipment_has_failed(const struct shipment *s, struct error *why);
+/* The programs' command lines, rewritten to run the shipped copies; NULL until the list is made. */
+const struct apps *shipment_apps(const struct shipment *s);
+
+/* Starts from the first file, for these HOSTS of this JOB. */
+void shipment_start(struct shipment *s, struct sender to, uint32_t job, struct span hosts);
+/* Sends some more, if any is ready. Call it before each wait, unless the tree is congested. */
+void shipment_advance(struct shipment *s);
+/* "40% of 1.5 MB sent". */
+void shipment_describe(const struct shipment *s, struct buf *out);

@@ -1,6 +1,7 @@
 #include "status/collect.h"
 
-#include "pmi/pmi.h"
+#include "job/host_set.h"
+#include "pmi/ops.h"
 
 enum { PATIENCE_MS = 1500, STACKS_PATIENCE_MS = 30000 };
 
@@ -18,76 +19,77 @@ static void finish(void *ctx)
     struct survey *s = ctx;
 
     timer_stop(&s->deadline);
-    list_remove(&s->run->surveys, &s->link);
+    list_remove(&s->all->open, &s->link);
     if (s->count)
         qsort(s->ranks, s->count, sizeof *s->ranks, by_rank);
+    s->all->summarize(s->all->ctx, &s->job);
     s->done(s->ctx, s);
     for (size_t i = 0; i < s->count; i++)
         free((char *)s->ranks[i].stack.ptr);
+    buf_fini(&s->job.activity);
     free(s->ranks);
     free(s->answered);
     free(s);
 }
 
-void survey_start(struct run *run, bool stacks,
-                  void (*done)(void *ctx, const struct survey *survey), void *ctx)
+void survey_start(struct surveys *all, bool stacks, survey_done *done, void *ctx)
 {
     struct survey *s = NEW(struct survey);
-    bool asking = run->roster.live && run->stage < RUN_OVER;
-    struct buf query = {0};
+    struct buf hosts = {0};
 
-    *s = (struct survey){.run = run, .serial = ++run->surveys_made, .done = done, .ctx = ctx};
-    s->stacks = stacks;
-    s->answered = xcalloc(run->names.count, sizeof *s->answered);
-    for (size_t host = 0; host < run->names.count; host++) {
-        s->answered[host] = !asking || !run->roster.busy[host];
+    *s = (struct survey){.all = all, all->table, ++all->made, stacks, .done = done, .ctx = ctx};
+    s->nhosts = all->table->hosts->count;
+    s->answered = xcalloc(s->nhosts, sizeof *s->answered);
+    for (uint32_t host = 0; host < s->nhosts; host++) {
+        s->answered[host] = !rank_table_busy(s->table, host);
         s->silent += !s->answered[host];
+        host_set_add(&hosts, host, !s->answered[host]);
     }
-    list_append(&run->surveys, &s->link);
-    timer_start(&s->deadline, run->job->loop,
-                !asking  ? 0
-                : stacks ? STACKS_PATIENCE_MS
-                         : PATIENCE_MS,
+    list_append(&all->open, &s->link);
+    timer_start(&s->deadline, all->loop,
+                !s->silent ? 0
+                : stacks   ? STACKS_PATIENCE_MS
+                           : PATIENCE_MS,
                 finish, s);
-    if (!asking)
-        return;
-    buf_u32(&query, s->serial);
-    buf_u8(&query, stacks);
-    relay_send(&run->relay, MSG_QUERY, &query);
+    if (s->silent)
+        message_send(all->to, &(struct message){MSG_QUERY, all->job, .hosts = buf_span(&hosts),
+                                                .query = {s->serial, stacks}});
+    buf_fini(&hosts);
 }
 
-bool survey_take_answer(struct run *run, struct reader *r)
+static bool take_answer(struct survey *s, uint32_t host, struct reader r)
 {
-    uint32_t serial = reader_u32(r), host = reader_u32(r);
-    struct survey *s = NULL;
+    if (host >= s->nhosts || s->answered[host])
+        return true;
+    while (reader_more(&r)) {
+        struct rank_status status = rank_status_decode(&r);
+        const struct world_record *w = rank_table_world(s->table, status.world);
 
-    for (struct list_link *at = run->surveys.first; at; at = at->next)
-        if (LIST_ITEM(at, struct survey, link)->serial == serial)
-            s = LIST_ITEM(at, struct survey, link);
-    reader_require(r, host < run->names.count);
-    if (r->failed || !s || s->answered[host])
-        return !r->failed;
-
-    while (reader_more(r)) {
-        struct rank_status status;
-
-        rank_status_decode(&status, r);
-        if (r->failed || status.phase >= PHASE_COUNT ||
-            !roster_find(&run->roster, status.world, status.rank))
+        if (r.failed || status.phase >= PHASE_COUNT)
             return false;
+        if (!w)
+            continue;
+        status.world = w->plan->index;
+        status.host = host;
         status.stack.ptr = span_dup(status.stack);
         *PUSH(s->ranks, s->count) = status;
     }
     s->answered[host] = true;
     if (--s->silent == 0)
-        timer_start(&s->deadline, run->job->loop, 0, finish, s);
+        timer_start(&s->deadline, s->all->loop, 0, finish, s);
     return true;
 }
 
-void surveys_finish(struct run *run)
+bool surveys_take_answer(struct surveys *all, const struct message *m)
 {
-    for (struct list_link *at = run->surveys.first, *next; at; at = next) {
-        next = at->next;
-        finish(LIST_ITEM(at, struct survey, link));
-    }
+    LIST_FOR_EACH (s, &all->open, struct survey, link)
+        if (s->serial == m->status.serial)
+            return take_answer(s, m->host, reader_of(m->status.ranks));
+    return true;
+}
+
+void surveys_finish(struct surveys *all)
+{
+    LIST_FOR_EACH (s, &all->open, struct survey, link)
+        finish(s);
 }

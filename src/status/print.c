@@ -5,8 +5,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "launcher/progress.h"
-#include "pmi/pmi.h"
+#include "pmi/ops.h"
 
 enum { RANGES_SHOWN = 8, RANKS_SHOWN = 4, HOSTS_SHOWN = 4, STACKS_SHOWN = 8 };
 
@@ -70,11 +69,21 @@ static void add_ranges(const struct ranks *ranks, struct buf *out)
         buf_puts(out, ",...");
 }
 
+static const char *host_name(const struct survey *s, size_t host)
+{
+    return s->table->hosts->v[host].name;
+}
+
+static void add_name(const struct survey *s, const struct rank_status *r, struct buf *out)
+{
+    buf_printf(out, "%s on %s", rank_name(r->world, r->rank), host_name(s, r->host));
+}
+
 static void add_who(const struct survey *s, const struct ranks *ranks, struct buf *out)
 {
     if (ranks->count == 0)
         return;
-    buf_puts(out, roster_name(&s->run->roster, ranks->v[0]->world, ranks->v[0]->rank));
+    add_name(s, ranks->v[0], out);
     if (ranks->count > 1)
         buf_printf(out, " and %zu other%s", ranks->count - 1, plural(ranks->count - 1));
 }
@@ -88,9 +97,9 @@ static void add_silent(const struct survey *s, struct buf *out)
 {
     size_t shown = 0;
 
-    for (size_t host = 0; host < s->run->names.count && shown < HOSTS_SHOWN; host++)
+    for (size_t host = 0; host < s->nhosts && shown < HOSTS_SHOWN; host++)
         if (!s->answered[host])
-            buf_printf(out, "%s%s", shown++ ? ", " : "", s->run->names.v[host]);
+            buf_printf(out, "%s%s", shown++ ? ", " : "", host_name(s, host));
     if (s->silent > shown)
         buf_printf(out, " and %zu more", s->silent - shown);
     buf_puts(out, s->silent == 1 ? " does not answer" : " do not answer");
@@ -103,7 +112,7 @@ static void diagnose_ranks(const struct survey *s, const struct ranks g[STATE_CO
 
     if (s->silent) {
         add_silent(s, out);
-    } else if (output_is_stuck(&s->run->job->output)) {
+    } else if (s->job.output_is_stuck) {
         buf_puts(out, "waiting for the reader of muster's output");
     } else if (g[STATE_STOPPED].count) {
         add_who(s, &g[STATE_STOPPED], out);
@@ -121,15 +130,14 @@ static void diagnose_ranks(const struct survey *s, const struct ranks g[STATE_CO
         buf_puts(out, "waiting for ");
         add_who(s, &g[late], out);
         buf_puts(out, " to reach the fence");
-    } else if (s->ranks && s->count < s->run->roster.total && !fenced) {
+    } else if (s->ranks && s->count < s->table->total && !fenced) {
         struct ranks all = {&(const struct rank_status *){s->ranks}, s->count};
 
         buf_puts(out, "waiting for ");
         add_who(s, &all, out);
         buf_puts(out, " to exit");
     } else {
-        add_count(s->count ? s->count : s->run->roster.live, s->count ? "running" : "starting",
-                  out);
+        add_count(s->count ? s->count : s->table->live, s->count ? "running" : "starting", out);
     }
     if (fenced) {
         buf_puts(out, "; ");
@@ -139,28 +147,24 @@ static void diagnose_ranks(const struct survey *s, const struct ranks g[STATE_CO
 
 void diagnosis_line(const struct survey *s, struct buf *out)
 {
-    const struct run *run = s->run;
     struct ranks groups[STATE_COUNT] = {0};
 
     group_by_state(s, groups);
-    if (run->stage < RUN_RANKS)
-        progress_describe(run, out);
-    else if (run->stage == RUN_RANKS && !run->doctor)
+    if (s->job.running)
         diagnose_ranks(s, groups, out);
-    else if (output_is_stuck(&run->job->output))
+    else if (s->job.output_is_stuck)
         buf_puts(out, "waiting for the reader of muster's output");
-    else if (run->outcome.cause)
-        buf_printf(out, "the job is ending, because %s", run->outcome.error.cause);
     else
-        buf_puts(out, "the job is ending");
+        buf_add(out, buf_span(&s->job.activity));
     free_groups(groups);
 }
 
 static void add_rank(const struct survey *s, const struct rank_status *r, const char *remark,
                      struct buf *out)
 {
-    buf_printf(out, "    %s: pid %u, %.2f s of CPU, %.1f MB%s\n",
-               roster_name(&s->run->roster, r->world, r->rank), r->pid, (double)r->cpu_us / 1e6,
+    buf_puts(out, "    ");
+    add_name(s, r, out);
+    buf_printf(out, ": pid %u, %.2f s of CPU, %.1f MB%s\n", r->pid, (double)r->cpu_us / 1e6,
                (double)r->resident_bytes / 1e6, remark);
 }
 
@@ -253,7 +257,7 @@ static void add_stacks(const struct survey *s, struct buf *out)
 
 void diagnosis_text(const struct survey *s, struct buf *out)
 {
-    const struct roster *roster = &s->run->roster;
+    const struct rank_table *table = s->table;
     struct ranks groups[STATE_COUNT] = {0}, *rarest;
     struct buf line = {0};
 
@@ -274,17 +278,16 @@ void diagnosis_text(const struct survey *s, struct buf *out)
         }
     } while (rarest);
     free_groups(groups);
-    if (roster->live > s->count)
-        buf_printf(out, "  %" PRIu64 " not heard of\n", roster->live - s->count);
-    if (roster->total > roster->live)
-        buf_printf(out, "  %" PRIu64 " exited\n", roster->total - roster->live);
+    if (table->live > s->count)
+        buf_printf(out, "  %" PRIu64 " not heard of\n", table->live - s->count);
+    if (table->total > table->live)
+        buf_printf(out, "  %" PRIu64 " exited\n", table->total - table->live);
     if (s->stacks)
         add_stacks(s, out);
 }
 
 void diagnosis_json(const struct survey *s, struct buf *out)
 {
-    const struct run *run = s->run;
     struct buf line = {0};
 
     diagnosis_line(s, &line);
@@ -292,20 +295,20 @@ void diagnosis_json(const struct survey *s, struct buf *out)
     json_integer(out, "version", 1);
     json_integer(out, "pid", getpid());
     json_string(out, "diagnosis", buf_string(&line));
-    json_string(out, "phase", run_stage_name(run->stage));
-    json_integer(out, "restart", run->job->plan->job.restart);
-    json_integer(out, "exited", (int64_t)(run->roster.total - run->roster.live));
+    json_string(out, "phase", s->job.phase);
+    json_integer(out, "restart", s->job.restart);
+    json_integer(out, "exited", (int64_t)(s->table->total - s->table->live));
     json_open(out, "silent_hosts", '[');
-    for (size_t host = 0; s->silent && host < run->names.count; host++)
+    for (size_t host = 0; s->silent && host < s->nhosts; host++)
         if (!s->answered[host])
-            json_string(out, NULL, run->names.v[host]);
+            json_string(out, NULL, host_name(s, host));
     json_close(out, ']');
     json_open(out, "ranks", '[');
     for (const struct rank_status *r = s->ranks; r && r < s->ranks + s->count; r++) {
         json_open(out, NULL, '{');
         json_integer(out, "world", r->world);
         json_integer(out, "rank", r->rank);
-        json_string(out, "host", roster_host(&run->roster, r->world, r->rank));
+        json_string(out, "host", host_name(s, r->host));
         json_integer(out, "pid", r->pid);
         json_string(out, "state", states[state_of(r)].key);
         json_seconds(out, "cpu_seconds", r->cpu_us);

@@ -10,12 +10,40 @@
 enum { FRAMES_MAX = 40 };
 
 struct inspection {
-    struct local_host *host;
+    struct sender to;
+    uint32_t job, serial;
     bool stacks;
     struct rank_status *ranks;
     size_t count;
     struct buf reply;
 };
+
+void rank_status_encode(const struct rank_status *s, struct buf *out)
+{
+    buf_u32(out, s->world);
+    buf_u32(out, s->rank);
+    buf_u32(out, s->pid);
+    buf_u8(out, s->phase);
+    buf_u8(out, (uint8_t)s->state);
+    buf_u64(out, s->cpu_us);
+    buf_u64(out, s->resident_bytes);
+    buf_bytes(out, s->stack);
+}
+
+struct rank_status rank_status_decode(struct reader *r)
+{
+    struct rank_status s = {0};
+
+    s.world = reader_u32(r);
+    s.rank = reader_u32(r);
+    s.pid = reader_u32(r);
+    s.phase = reader_u8(r);
+    s.state = (char)reader_u8(r);
+    s.cpu_us = reader_u64(r);
+    s.resident_bytes = reader_u64(r);
+    s.stack = reader_bytes(r);
+    return s;
+}
 
 /* A rank is often a wrapper, so count all its process group, and speak of the largest member. */
 static void measure(struct inspection *in)
@@ -109,32 +137,18 @@ static void answer(void *ctx)
 {
     struct inspection *in = ctx;
 
-    relay_send(&in->host->relay, MSG_STATUS, &in->reply);
+    message_send(in->to, &(struct message){MSG_STATUS, in->job,
+                                           .status = {in->serial, buf_span(&in->reply)}});
+    buf_fini(&in->reply);
     free(in->ranks);
     free(in);
 }
 
-bool inspect_ranks(struct ranks *all, struct reader *query)
+void sample_ranks_take(struct loop *loop, struct sender to, uint32_t job,
+                       const struct msg_query *query, struct rank_status *ranks, size_t count)
 {
-    uint32_t serial = reader_u32(query);
-    bool stacks = reader_u8(query);
-
-    if (!reader_done(query))
-        return false;
-
     struct inspection *in = NEW(struct inspection);
-    *in = (struct inspection){.host = all->host, .stacks = stacks};
-    buf_u32(&in->reply, serial);
-    buf_u32(&in->reply, all->host->number);
-    for (size_t i = 0; i < all->ncrews; i++) {
-        const struct crew *crew = all->crews[i];
 
-        for (const struct rank *r = crew->ranks; r < crew->ranks + crew->started; r++)
-            if (r->child.pid)
-                *PUSH(in->ranks, in->count) = (struct rank_status){
-                    r->world, r->rank, (uint32_t)r->child.pid,
-                    (uint8_t)pmi_rank_phase(all->wireup.pmi, r->world, r->rank), .state = '?'};
-    }
-    worker_run(all->host->loop, look, answer, in);
-    return true;
+    *in = (struct inspection){to, job, query->serial, query->stacks, ranks, count};
+    worker_run(loop, look, answer, in);
 }

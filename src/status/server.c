@@ -8,10 +8,10 @@
 
 #include "status/print.h"
 
-enum { ASKERS_MAX = 16, ASKER_PATIENCE_MS = 10000 };
+enum { CLIENTS_MAX = 16, CLIENT_PATIENCE_MS = 10000 };
 
-struct asker {
-    struct status_desk *desk;
+struct client {
+    struct status_server *server;
     struct watch watch;
     struct timer deadline;
     uint8_t wants;
@@ -35,72 +35,68 @@ bool status_peer_is_us(int fd)
            peer.uid == geteuid();
 }
 
-static void dismiss(void *ctx)
+static void client_free(void *ctx)
 {
-    struct asker *a = ctx;
+    struct client *c = ctx;
 
-    a->desk->askers--;
-    watch_close(&a->watch);
-    timer_stop(&a->deadline);
-    buf_fini(&a->answer);
-    free(a);
+    c->server->clients--;
+    watch_close(&c->watch);
+    timer_stop(&c->deadline);
+    buf_fini(&c->answer);
+    free(c);
 }
 
 static void surveyed(void *ctx, const struct survey *survey)
 {
-    struct asker *a = ctx;
+    struct client *c = ctx;
 
-    (a->wants & WANTS_JSON ? diagnosis_json : diagnosis_text)(survey, &a->answer);
-    watch_set(&a->watch, POLLOUT);
-    timer_start(&a->deadline, a->watch.loop, ASKER_PATIENCE_MS, dismiss, a);
+    (c->wants & WANTS_JSON ? diagnosis_json : diagnosis_text)(survey, &c->answer);
+    watch_set(&c->watch, POLLOUT);
+    timer_start(&c->deadline, c->watch.loop, CLIENT_PATIENCE_MS, client_free, c);
 }
 
 static void ready(void *ctx)
 {
-    struct asker *a = ctx;
+    struct client *c = ctx;
 
-    if (a->answer.len) {
-        if ((buf_write(&a->answer, a->watch.fd) < 0 && errno != EAGAIN) || a->answer.len == 0)
-            dismiss(a);
-    } else if (read(a->watch.fd, &a->wants, 1) == 1) {
-        watch_set(&a->watch, 0);
-        timer_stop(&a->deadline);
-        survey_start(*a->desk->run, a->wants & WANTS_STACKS, surveyed, a);
+    if (c->answer.len) {
+        if ((buf_write(&c->answer, c->watch.fd) < 0 && errno != EAGAIN) || c->answer.len == 0)
+            client_free(c);
+    } else if (read(c->watch.fd, &c->wants, 1) == 1) {
+        watch_set(&c->watch, 0);
+        timer_stop(&c->deadline);
+        survey_start(c->server->surveys, c->wants & WANTS_STACKS, surveyed, c);
     } else {
-        dismiss(a);
+        client_free(c);
     }
 }
 
-static void accept_asker(void *ctx)
+static void accepted(void *ctx, int fd)
 {
-    struct status_desk *desk = ctx;
-    int fd = accept4(desk->listener.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    struct status_server *s = ctx;
 
-    if (fd < 0 && errno == EMFILE)
-        watch_close(&desk->listener); /* or it would wake us for ever */
-    if (fd < 0)
-        return;
-    if (!status_peer_is_us(fd) || desk->askers == ASKERS_MAX) {
+    if (!status_peer_is_us(fd) || s->clients == CLIENTS_MAX) {
         close(fd);
         return;
     }
 
-    struct asker *a = NEW(struct asker);
-    a->desk = desk;
-    desk->askers++;
-    watch_take(&a->watch, desk->listener.loop, fd, POLLIN, ready, a);
-    timer_start(&a->deadline, desk->listener.loop, ASKER_PATIENCE_MS, dismiss, a);
+    struct client *c = NEW(struct client);
+    c->server = s;
+    s->clients++;
+    watch_take(&c->watch, s->loop, fd, POLLIN, ready, c);
+    timer_start(&c->deadline, s->loop, CLIENT_PATIENCE_MS, client_free, c);
 }
 
-void status_desk_open(struct status_desk *desk, struct loop *loop, struct run *const *run)
+void status_server_start(struct status_server *s, struct loop *loop, struct surveys *surveys)
 {
+    static const struct listener_ops ops = {accepted};
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     struct sockaddr_un name;
     socklen_t size = status_socket_name(&name, (uint32_t)getpid());
 
-    *desk = (struct status_desk){.run = run};
-    if (fd >= 0 && bind(fd, (struct sockaddr *)&name, size) == 0 && listen(fd, ASKERS_MAX) == 0)
-        watch_take(&desk->listener, loop, fd, POLLIN, accept_asker, desk);
+    *s = (struct status_server){loop, .surveys = surveys};
+    if (fd >= 0 && bind(fd, (struct sockaddr *)&name, size) == 0 && listen(fd, CLIENTS_MAX) == 0)
+        listener_start_take(&s->listener, loop, fd, &ops, s);
     else if (fd >= 0)
         close(fd);
 }

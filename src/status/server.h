@@ -3,17 +3,19 @@
 
 #include <sys/un.h>
 
-#include "launcher/run.h"
+#include "link/listener.h"
+#include "status/collect.h"
 
-struct status_desk {
-    struct watch listener;
-    struct run *const *run; /* where the current attempt is kept */
-    size_t askers;
+struct status_server {
+    struct loop *loop;
+    struct listener listener;
+    struct surveys *surveys;
+    size_t clients;
 };
 
-void status_desk_open(struct status_desk *desk, struct loop *loop, struct run *const *run);
+void status_server_start(struct status_server *s, struct loop *loop, struct surveys *surveys);
 
-/* An asker sends one byte of these, and reads the answer to the end. */
+/* A client sends one byte of these, and reads the answer to the end. */
 enum { WANTS_JSON = 1, WANTS_STACKS = 2 };
 socklen_t status_socket_name(struct sockaddr_un *name, uint32_t pid);
 bool status_peer_is_us(int fd);

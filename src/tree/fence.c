@@ -1,67 +1,294 @@
 #include "tree/fence.h"
 
-void fence_free(struct fence *f)
+#include "base/log.h"
+#include "job/host_set.h"
+#include "job/rank_set.h"
+
+struct member_host {
+    uint32_t host;
+    uint32_t missing; /* for this host, its ranks; for another, 0 once it has arrived */
+    bool arrived;
+};
+
+struct fence {
+    struct list_link link;
+    struct buf name;
+    struct rank_set members;
+    struct member_host *hosts; /* those at or below this node, in order */
+    size_t nhosts, awaited;
+    bool completes_here, at_launcher;
+    struct buf data;
+    uint32_t *sources; /* the hosts, this one or its children, that await the release */
+    size_t nsources;
+};
+
+static void fence_free(struct fence *f)
 {
     buf_fini(&f->name);
-    rank_set_fini(&f->group);
+    rank_set_fini(&f->members);
     buf_fini(&f->data);
+    free(f->hosts);
     free(f->sources);
     free(f);
 }
 
-void fences_fini(struct fences *all)
+static void close_fence(struct fences *all, struct fence *f)
 {
-    for (struct fence *f = all->open, *next; f; f = next) {
-        next = f->next;
-        fence_free(f);
-    }
-    table_fini(&all->by_name, NULL);
-    free(all->exited);
-}
-
-struct fence *fence_find(const struct fences *all, struct span name)
-{
-    return table_get(&all->by_name, name);
-}
-
-struct fence *fence_open(struct fences *all, struct span name)
-{
-    struct fence *f = NEW(struct fence);
-
-    if (!fence_name_decode(&f->group, name)) {
-        fence_free(f);
-        return NULL;
-    }
-    buf_add(&f->name, name);
-    table_put(&all->by_name, name, f);
-    f->next = all->open;
-    all->open = f;
-    return f;
-}
-
-void fence_close(struct fences *all, struct fence *f)
-{
-    struct fence **at = &all->open;
-
-    while (*at != f)
-        at = &(*at)->next;
-    *at = f->next;
+    list_remove(&all->open, &f->link);
     table_remove(&all->by_name, buf_span(&f->name));
 }
 
-const struct rank_run *fence_deserter(const struct fences *all, const struct fence *f)
+void fences_fini(struct fences *all)
 {
-    for (size_t i = 0; i < all->nexited; i++)
-        if (rank_set_overlap(&f->group, all->exited[i].world, all->exited[i].first, 1))
-            return &all->exited[i];
-    return NULL;
+    LIST_FOR_EACH (f, &all->open, struct fence, link)
+        fence_free(f);
+    table_fini(&all->by_name, NULL);
 }
 
-bool fences_note_exit(struct fences *all, uint32_t world, uint32_t rank)
+static bool is_below(const struct fences *all, uint32_t host)
 {
-    *PUSH(all->exited, all->nexited) = (struct rank_run){world, rank, 1};
-    for (const struct fence *f = all->open; f; f = f->next)
-        if (rank_set_overlap(&f->group, world, rank, 1))
-            return true;
-    return false;
+    return all->self == NO_HOST || host == all->self || neighbours_route(all->neighbours, host);
+}
+
+static int by_host(const void *a, const void *b)
+{
+    uint32_t x = ((const struct member_host *)a)->host, y = ((const struct member_host *)b)->host;
+
+    return x < y ? -1 : x > y;
+}
+
+static struct member_host *find_host(const struct fence *f, uint32_t host)
+{
+    struct member_host key = {host};
+
+    return f->nhosts ? bsearch(&key, f->hosts, f->nhosts, sizeof key, by_host) : NULL;
+}
+
+static void merge_hosts(struct fence *f)
+{
+    size_t kept = 0;
+
+    if (f->nhosts)
+        qsort(f->hosts, f->nhosts, sizeof *f->hosts, by_host);
+    for (size_t i = 0; i < f->nhosts; i++) {
+        if (kept && f->hosts[kept - 1].host == f->hosts[i].host)
+            f->hosts[kept - 1].missing += f->hosts[i].missing;
+        else
+            f->hosts[kept++] = f->hosts[i];
+    }
+    f->nhosts = f->awaited = kept;
+}
+
+static void report_deserter(const struct fences *all, uint32_t world, uint32_t rank)
+{
+    message_send(all->own, &(struct message){MSG_DESERTED, world, .rank = rank});
+}
+
+/* Returns how many of W's members are at or below this node. */
+static uint64_t add_members_of(const struct fences *all, struct fence *f,
+                               const struct node_world *w)
+{
+    struct placement_cursor at = {0};
+    uint64_t below = 0;
+
+    for (struct share s; placement_next(&w->plan->placement, &at, &s);) {
+        uint32_t count = rank_set_overlap(&f->members, w->plan->id, s.first_rank, s.count);
+
+        if (count && is_below(all, s.host)) {
+            *PUSH(f->hosts, f->nhosts) = (struct member_host){s.host, count};
+            below += count;
+        }
+    }
+    for (size_t i = 0; i < w->nexited; i++) {
+        if (rank_set_overlap(&f->members, w->plan->id, w->exited[i], 1)) {
+            report_deserter(all, w->plan->id, w->exited[i]);
+            break;
+        }
+    }
+    return below;
+}
+
+/* NULL if the name is malformed, or is of a world that has been forgotten since it was sent. */
+static struct fence *open_fence(struct fences *all, const struct msg_fence *entry)
+{
+    struct fence *f = table_get(&all->by_name, entry->name);
+    uint64_t members = 0, below = 0;
+
+    if (f)
+        return f;
+    f = NEW(struct fence);
+
+    bool valid = fence_name_decode(&f->members, entry->name);
+    for (size_t i = 0; valid && i < f->members.count; i++) {
+        const struct rank_run *run = &f->members.runs[i];
+        const struct node_world *w = node_worlds_find(all->worlds, run->world);
+
+        valid = w;
+        members += run->count;
+        if (w && (i == 0 || run[-1].world != run->world))
+            below += add_members_of(all, f, w);
+    }
+    if (!valid) {
+        fence_free(f);
+        return NULL;
+    }
+    merge_hosts(f);
+    f->at_launcher = entry->at_launcher;
+    f->completes_here = all->self == NO_HOST || (below == members && !f->at_launcher);
+    buf_add(&f->name, entry->name);
+    list_append(&all->open, &f->link);
+    table_put(&all->by_name, entry->name, f);
+    return f;
+}
+
+static void release(struct fences *all, struct fence *f, const struct message *m)
+{
+    struct shared_message *shared = NULL;
+    bool here = false;
+
+    close_fence(all, f);
+    for (size_t i = 0; i < f->nsources; i++) {
+        struct neighbour *child = neighbours_route(all->neighbours, f->sources[i]);
+
+        if (child && !shared)
+            shared = shared_message_new(m);
+        if (child)
+            neighbours_share(all->neighbours, child, shared);
+        here |= f->sources[i] == all->self;
+    }
+    shared_message_drop(shared);
+    if (here)
+        message_send(all->own, m);
+    fence_free(f);
+}
+
+static void complete(struct fences *all, struct fence *f)
+{
+    struct span name = buf_span(&f->name), data = buf_span(&f->data);
+    struct buf hosts = {0};
+
+    if (f->completes_here) {
+        all->released++;
+        trace("fence %u is complete: %zu hosts, %zu bytes", all->released, f->nhosts, data.len);
+        release(all, f, &(struct message){MSG_RELEASE, .release = {name, all->released, data}});
+        return;
+    }
+    for (size_t i = 0; i < f->nhosts; i++)
+        if (f->hosts[i].arrived)
+            host_set_add(&hosts, f->hosts[i].host, 1);
+    neighbours_send(all->neighbours, all->neighbours->parent,
+                    &(struct message){MSG_FENCE, .hosts = buf_span(&hosts),
+                                      .fence = {name, f->at_launcher, data}});
+    buf_fini(&hosts);
+    buf_fini(&f->data);
+}
+
+/* False, once the job has been told, if there is too much. */
+static bool add_data(struct fences *all, struct fence *f, uint32_t source, struct span data)
+{
+    enum { ROOM_FOR_THE_REST = 1 << 20 };
+    struct error err;
+
+    if (f->data.len + data.len + f->name.len > MESSAGE_MAX - ROOM_FOR_THE_REST) {
+        fail(&err, "the ranks put more data in one fence than the limit of %d MiB",
+             MESSAGE_MAX >> 20);
+        message_send(all->own, &(struct message){MSG_FAIL, f->members.runs[0].world,
+                                                 .error = error_text_of(&err)});
+        return false;
+    }
+    if (f->nsources == 0 || f->sources[f->nsources - 1] != source)
+        *PUSH(f->sources, f->nsources) = source;
+    buf_add(&f->data, data);
+    return true;
+}
+
+/* True if that was the last host that this node waited for. */
+static bool stop_waiting_for(struct fence *f, struct member_host *h, bool arrived)
+{
+    if (!h || h->missing == 0)
+        return false;
+    h->missing = 0;
+    h->arrived = arrived;
+    return --f->awaited == 0;
+}
+
+void fences_enter(struct fences *all, const struct msg_fence *entry)
+{
+    struct fence *f = open_fence(all, entry);
+    struct member_host *self = f ? find_host(f, all->self) : NULL;
+
+    if (!self || !add_data(all, f, all->self, entry->data))
+        return;
+    if (self->missing > 1)
+        self->missing--;
+    else if (stop_waiting_for(f, self, true))
+        complete(all, f);
+}
+
+bool fences_take_arrival(struct fences *all, const struct neighbour *child, const struct message *m)
+{
+    struct host_cursor at = host_set_between(m->hosts, child->first, child->end);
+    struct fence *f = open_fence(all, &m->fence);
+    bool last = false;
+
+    if (!f || !add_data(all, f, child->first, m->fence.data))
+        return true;
+    for (uint32_t host; host_set_next(&at, &host);)
+        last |= stop_waiting_for(f, find_host(f, host), true);
+    if (last)
+        complete(all, f);
+    return m->hosts.len;
+}
+
+void fences_take_release(struct fences *all, const struct message *m)
+{
+    struct fence *f = table_get(&all->by_name, m->release.name);
+
+    if (f)
+        release(all, f, m);
+}
+
+void fences_note_exit(struct fences *all, uint32_t world, uint32_t rank)
+{
+    struct node_world *w = node_worlds_find(all->worlds, world);
+
+    if (!w)
+        return;
+    *PUSH(w->exited, w->nexited) = rank;
+    LIST_FOR_EACH (f, &all->open, struct fence, link) {
+        if (rank_set_overlap(&f->members, world, rank, 1)) {
+            report_deserter(all, world, rank);
+            return;
+        }
+    }
+}
+
+/* The launcher still waits for those hosts, so a fence that needs them never completes short. */
+void fences_note_unrouted(struct fences *all)
+{
+    LIST_FOR_EACH (f, &all->open, struct fence, link) {
+        bool last = false;
+
+        for (struct member_host *h = f->hosts; h < f->hosts + f->nhosts; h++) {
+            if (is_below(all, h->host))
+                continue;
+            f->completes_here = false;
+            last |= stop_waiting_for(f, h, false);
+        }
+        if (last)
+            complete(all, f);
+    }
+}
+
+void fences_forget(struct fences *all, uint32_t world_or_job)
+{
+    LIST_FOR_EACH (f, &all->open, struct fence, link) {
+        for (size_t i = 0; i < f->members.count; i++) {
+            if (world_is_within(f->members.runs[i].world, world_or_job)) {
+                close_fence(all, f);
+                fence_free(f);
+                break;
+            }
+        }
+    }
 }

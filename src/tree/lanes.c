@@ -2,36 +2,28 @@
 
 enum {
     CREDIT = 0x80,
-    HEADER_SIZE = 5,
+    HEADER_SIZE = 4,
     KEPT_CAPACITY = 256 * 1024, /* a larger buffer is given back once it is empty */
 };
 
 struct segment {
     struct segment *next;
-    struct parcel *parcel;
+    struct shared_message *content;
     size_t sent;
     bool shared;
 };
 
-static void add_message(struct buf *out, enum message type, struct span head, struct span body)
+struct shared_message *shared_message_new(const struct message *m)
 {
-    buf_reserve(out, HEADER_SIZE + head.len + body.len);
-    buf_u32(out, (uint32_t)(head.len + body.len));
-    buf_u8(out, type);
-    buf_add(out, head);
-    buf_add(out, body);
-}
-
-struct parcel *parcel_new(enum message type, struct span head, struct span body)
-{
-    struct parcel *p = NEW(struct parcel);
+    struct shared_message *p = NEW(struct shared_message);
 
     p->references = 1;
-    add_message(&p->bytes, type, head, body);
+    p->lane = message_lane(m->type);
+    message_encode(m, &p->bytes);
     return p;
 }
 
-void parcel_drop(struct parcel *p)
+void shared_message_drop(struct shared_message *p)
 {
     if (p && --p->references == 0) {
         buf_fini(&p->bytes);
@@ -39,11 +31,11 @@ void parcel_drop(struct parcel *p)
     }
 }
 
-static void push(struct outbound *out, struct parcel *p, bool shared)
+static void push(struct outbound *out, struct shared_message *p, bool shared)
 {
     struct segment *s = NEW(struct segment);
 
-    *s = (struct segment){.parcel = p, .shared = shared};
+    *s = (struct segment){.content = p, .shared = shared};
     p->references++;
     *(out->first ? &out->last->next : &out->first) = s;
     out->last = s;
@@ -54,7 +46,7 @@ static void pop(struct outbound *out)
     struct segment *s = out->first;
 
     out->first = s->next;
-    parcel_drop(s->parcel);
+    shared_message_drop(s->content);
     free(s);
 }
 
@@ -67,27 +59,41 @@ void lanes_fini(struct lanes *l)
     }
 }
 
-void lanes_send(struct lanes *l, enum message type, struct span head, struct span body)
+static struct buf *own_buffer(struct outbound *out)
 {
-    struct outbound *out = &l->out[message_lane(type)];
-
     if (!out->first || out->last->shared)
-        push(out, NEW(struct parcel), false);
-    add_message(&out->last->parcel->bytes, type, head, body);
-    out->queued += HEADER_SIZE + head.len + body.len;
+        push(out, NEW(struct shared_message), false);
+    return &out->last->content->bytes;
 }
 
-void lanes_share(struct lanes *l, enum lane lane, struct parcel *p)
+void lanes_send(struct lanes *l, const struct message *m)
 {
-    push(&l->out[lane], p, true);
-    l->out[lane].queued += p->bytes.len;
+    struct outbound *out = &l->out[message_lane(m->type)];
+    struct buf *bytes = own_buffer(out);
+    size_t before = bytes->len;
+
+    message_encode(m, bytes);
+    out->queued += bytes->len - before;
+}
+
+/* A small message is copied, so that it can leave in one frame with those around it. */
+void lanes_share(struct lanes *l, struct shared_message *shared)
+{
+    enum { SMALL = 16384 };
+    struct outbound *out = &l->out[shared->lane];
+
+    if (shared->bytes.len > SMALL)
+        push(out, shared, true);
+    else
+        buf_add(own_buffer(out), buf_span(&shared->bytes));
+    out->queued += shared->bytes.len;
 }
 
 static void flush_lane(struct outbound *out, uint8_t lane, frame_writer *write, void *ctx)
 {
     while (out->queued && out->first && (lane == LANE_CONTROL || out->spent < LANE_WINDOW)) {
         struct segment *s = out->first;
-        struct buf *bytes = &s->parcel->bytes;
+        struct buf *bytes = &s->content->bytes;
         size_t size = MIN(bytes->len - s->sent, LANE_FRAME_MAX);
 
         if (lane != LANE_CONTROL) {
@@ -103,7 +109,7 @@ static void flush_lane(struct outbound *out, uint8_t lane, frame_writer *write, 
             buf_consume(bytes, size);
         /* Our own last buffer stays for the next message. */
         if (s->sent == bytes->len &&
-            (s->shared || s->next || (lane == LANE_DATA && bytes->capacity > KEPT_CAPACITY)))
+            (s->shared || s->next || (lane <= LANE_DATA && bytes->capacity > KEPT_CAPACITY)))
             pop(out);
     }
 }
@@ -143,9 +149,10 @@ static size_t message_size(struct span bytes)
 
 static bool deliver(struct span message, enum lane lane, message_taker *take, void *ctx)
 {
-    uint8_t type = (uint8_t)span_take(&message, HEADER_SIZE).ptr[HEADER_SIZE - 1];
+    struct message m;
 
-    return type < MSG_COUNT && message_lane(type) == lane && take(ctx, type, message);
+    span_take(&message, HEADER_SIZE);
+    return message_decode(&m, message) && message_lane(m.type) == lane && take(ctx, &m);
 }
 
 static bool take_messages(struct buf *partial, struct span bytes, enum lane lane,

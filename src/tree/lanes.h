@@ -13,8 +13,9 @@ enum {
 };
 
 /* A whole message, shared by every queue that it is in. */
-struct parcel {
+struct shared_message {
     unsigned references;
+    enum lane lane;
     struct buf bytes;
 };
 
@@ -31,12 +32,12 @@ struct lanes {
     } in[LANE_COUNT];
 };
 
-struct parcel *parcel_new(enum message type, struct span head, struct span body);
-void parcel_drop(struct parcel *p);
+struct shared_message *shared_message_new(const struct message *m);
+void shared_message_drop(struct shared_message *shared);
 
 void lanes_fini(struct lanes *l);
-void lanes_send(struct lanes *l, enum message type, struct span head, struct span body);
-void lanes_share(struct lanes *l, enum lane lane, struct parcel *p);
+void lanes_send(struct lanes *l, const struct message *m);
+void lanes_share(struct lanes *l, struct shared_message *shared);
 
 typedef void frame_writer(void *ctx, struct span head, struct span body);
 /* Writes all that credit allows. */
@@ -47,5 +48,5 @@ void lanes_return_credit(struct lanes *l, enum lane lane, uint32_t window, frame
                          void *ctx);
 
 /* Calls TAKE for each message that the frame completes. False if either finds a fault. */
-typedef bool message_taker(void *ctx, enum message type, struct span body);
+typedef bool message_taker(void *ctx, const struct message *m);
 bool lanes_feed(struct lanes *l, struct span frame, message_taker *take, void *ctx);

@@ -1,14 +1,17 @@
-/* The messages of the tree: which lane each takes, and where it goes. On a lane a message is a u32
- * length, a u8 type and the body. Order is kept within a lane, and not between lanes. */
+/* The messages of the tree. message.c has each one's lane, its route, and the one function that
+ * both encodes and decodes it. The spans of a decoded message last as long as the bytes that it
+ * came from.
+ *
+ * Order is kept within a lane. No message overtakes an earlier one of the control lane, so that is
+ * where jobs and worlds are announced. Between other lanes there is no order. */
 #pragma once
 
-#include "base/buf.h"
-#include "base/reader.h"
+#include "base/error.h"
+#include "job/outcome.h"
 
 enum lane {
-    LANE_CONTROL, /* small and urgent; the only lane that needs no credit */
-    LANE_DATA,
-    LANE_STDIN,
+    LANE_CONTROL, /* the only lane that needs no credit */
+    LANE_DATA,    /* gets credit at once, since its senders limit themselves */
     LANE_STDOUT,
     LANE_STDERR,
     LANE_SHIP,
@@ -16,99 +19,196 @@ enum lane {
 };
 
 enum route {
-    ROUTE_CHILD,  /* one step down */
-    ROUTE_PARENT, /* one step up */
-    ROUTE_ALL,    /* from the launcher to every daemon */
-    ROUTE_ROOT,   /* to the launcher */
-    ROUTE_HOST,   /* to the host whose number starts the body */
-    ROUTE_RANK,   /* to the host of the world and rank that start the body */
+    ROUTE_CHILD,    /* one step down */
+    ROUTE_PARENT,   /* one step up */
+    ROUTE_HOSTS,    /* from the launcher to HOSTS */
+    ROUTE_LAUNCHER, /* from HOST */
+    ROUTE_HOST,     /* from anywhere to HOST */
+    ROUTE_RANK,     /* from HOST to the host of a rank of WORLD */
 };
 
-enum message {
-    MSG_SETUP,   /* struct tree_config */
-    MSG_SHARE,   /* the child's host number; its name, then those of the hosts below it */
-    MSG_WORLD,   /* a slice of struct world */
-    MSG_RELEASE, /* fence name, serial number, everyone's data */
+/* After each is the member of the union that it uses, if any. */
+enum message_type {
+    /* ROUTE_CHILD */
+    MSG_CONFIG, /* payload: struct tree_config */
+    MSG_SHARE,  /* payload: the names of HOST, which is the child, and of the hosts below it */
     MSG_PING,
-    MSG_BYE, /* whether the job restarts, struct error: the outcome, for joined hosts */
+    MSG_RELEASE, /* release */
+    MSG_BYE,     /* bye */
 
-    MSG_FENCE, /* fence name, number of ranks, their data */
+    /* ROUTE_PARENT */
+    MSG_FENCE, /* fence: the members on HOSTS have all arrived */
     MSG_PONG,
     MSG_DONE, /* nothing is left at or below this host */
 
-    MSG_SIGNAL,    /* u8 signal for the ranks */
-    MSG_END,       /* u8: whether to skip the grace */
-    MSG_STDIN_ALL, /* bytes; none for end of file */
-    MSG_SHIP,      /* see ship/protocol.h */
-    MSG_QUERY,     /* serial number, whether to take backtraces */
-    MSG_EXAMINE,   /* struct apps: what --doctor should look for */
+    /* ROUTE_HOSTS */
+    MSG_SHUTDOWN, /* shutdown: end every job, and exit */
+    MSG_SUSPEND,  /* signal: the launcher stops or continues, and all ranks with it */
+    MSG_JOB,      /* payload: struct job_config */
+    MSG_WORLD,    /* payload: struct world, cut down at each step to the hosts below */
+    MSG_SIGNAL,   /* signal: for the ranks of a job */
+    MSG_END,      /* end: of a world, or of a job and all its worlds */
+    MSG_FORGET,   /* that has ended everywhere, and its number is free */
+    MSG_STDIN,    /* input */
+    MSG_SHIP,     /* payload: struct ship_step, to the end */
+    MSG_QUERY,    /* query */
+    MSG_EXAMINE,  /* payload: struct apps, for --doctor to look for */
 
-    MSG_HOST_UP,   /* host, struct host_info */
-    MSG_HAND_BACK, /* first host, end, milliseconds spent on them */
-    MSG_STARTED,   /* world, then each rank with its pid */
-    MSG_EXIT,      /* struct rank_exit */
-    MSG_ABORT,     /* world, rank, code, text */
-    MSG_DESERTED,  /* world, rank: it exited, and a fence needs it */
-    MSG_FAIL,      /* enum loss, struct error */
-    MSG_NOTE,      /* host, enum log_level, text */
-    MSG_STDOUT,    /* world, rank, enum ending, bytes */
-    MSG_STDERR,    /* the same */
-    MSG_REQUEST,   /* see pmi/request.h */
-    MSG_SHIPPED,   /* host */
-    MSG_STATUS,    /* serial number, host, struct rank_status to the end */
-    MSG_FINDINGS,  /* host, struct findings */
-    MSG_PROBED,    /* host, then an errno for each address */
+    /* ROUTE_LAUNCHER */
+    MSG_HOST_UP,     /* payload: struct host_info */
+    MSG_HAND_BACK,   /* hand_back: HOSTS have no daemon, as the first was not reached from here */
+    MSG_LOST,        /* lost: the link to the first of HOSTS is gone, and the rest were below it */
+    MSG_LEAVING,     /* error: the daemon was told to stop, and is ending its ranks */
+    MSG_NOTE,        /* note */
+    MSG_FAIL,        /* error: the job cannot go on */
+    MSG_SHIPPED,     /* the files have been written */
+    MSG_STARTED,     /* payload: struct rank_pid, to the end */
+    MSG_EXIT,        /* exit */
+    MSG_ABORT,       /* abort */
+    MSG_DESERTED,    /* rank: it has exited, and a fence needs it */
+    MSG_REQUEST,     /* request */
+    MSG_STDIN_TAKEN, /* input, with no bytes: how much the ranks have read */
+    MSG_STDOUT,      /* output */
+    MSG_STDERR,      /* output */
+    MSG_STDOUT_END,  /* these two follow the last output, and answer MSG_END */
+    MSG_STDERR_END,
+    MSG_STATUS,   /* status */
+    MSG_FINDINGS, /* payload: struct findings */
+    MSG_PROBED,   /* payload: struct probe, to the end */
 
-    MSG_STDIN,   /* host, then as MSG_STDIN_ALL */
-    MSG_REPLY,   /* host, ticket, result */
-    MSG_FETCHED, /* host, world, rank, its record or nothing */
-    MSG_PROBE,   /* host, then addresses to call, each with a port and a host */
-    MSG_FETCH,   /* world, rank, the host that asks */
+    /* ROUTE_HOST */
+    MSG_REPLY,   /* reply */
+    MSG_FETCHED, /* fetched */
+    MSG_PROBE,   /* payload: struct probe, to the end */
+
+    /* ROUTE_RANK */
+    MSG_FETCH, /* rank: whose PMIx data is wanted */
+
     MSG_COUNT,
 };
 
+enum { END_ANSWERS = 2 }; /* messages with which a host answers MSG_END */
+
 enum { MESSAGE_MAX = 1 << 30 }; /* a fence of some hundred bytes for each of a million ranks */
 
-enum lane message_lane(enum message type);
-enum route message_route(enum message type);
+/* Stdin is paced from end to end, so that ranks which do not read it hold up nothing else. A host
+ * says how much has been taken at each step, and the launcher keeps within a window of the slowest.
+ */
+enum { STDIN_STEP = 128 * 1024, STDIN_WINDOW = 4 * STDIN_STEP };
+#define STDIN_UNWANTED UINT64_MAX /* no reader is left on that host */
 
-/* What a failure means for the processes of the hosts concerned. */
-enum loss {
-    LOSS_NONE,
-    LOSS_DEAD,    /* a host is lost, and what ran there is being killed */
-    LOSS_CUT_OFF, /* hosts are lost, and may take a while to find that out */
+/* A struct error, borrowed. */
+struct error_text {
+    uint8_t status;
+    struct span cause, hint;
 };
 
-/* How a piece of output ends. */
-enum ending {
-    ENDS_WHOLE, /* with a line, or it is binary and has none */
-    ENDS_OPEN,  /* in the middle of a line of text */
+enum request_kind { REQUEST_PUBLISH, REQUEST_LOOKUP, REQUEST_UNPUBLISH, REQUEST_SPAWN };
+
+struct message {
+    enum message_type type;
+    uint32_t world; /* or the job, as job/world.h numbers them; 0 for the tree itself */
+    uint32_t host;
+    struct span hosts; /* see job/host_set.h */
+
+    union {
+        struct span payload;
+        struct error_text error;
+        struct rank_exit exit;
+        uint32_t rank;
+        uint8_t signal;
+
+        struct msg_release {
+            struct span name;
+            uint32_t serial; /* if the launcher completed it, a number that no other fence has */
+            struct span data;
+        } release;
+        struct msg_bye { /* how the job ended, for a host that joined */
+            bool again;
+            struct error_text verdict;
+        } bye;
+        struct msg_fence {
+            struct span name;
+            bool at_launcher; /* rather than at the members' lowest common parent */
+            struct span data;
+        } fence;
+        struct msg_shutdown {
+            bool at_once;     /* with no grace */
+            uint32_t host_ms; /* from now on, how long a host may be silent; 0 is no change */
+        } shutdown;
+        struct msg_end {
+            bool at_once;
+        } end;
+        struct msg_input {
+            uint64_t offset;
+            struct span bytes; /* none for end of file */
+        } input;
+        struct msg_query {
+            uint32_t serial;
+            bool stacks;
+        } query;
+        struct msg_hand_back {
+            uint32_t spent_ms;
+        } hand_back;
+        struct msg_lost {
+            uint8_t loss; /* enum loss */
+            struct error_text why;
+        } lost;
+        struct msg_note {
+            bool is_notice; /* rather than a step of the timeline */
+            struct span text;
+        } note;
+        struct msg_abort {
+            uint32_t rank, code;
+            struct span text;
+        } abort;
+        struct msg_request { /* see pmi/request.h */
+            uint32_t rank, ticket;
+            uint8_t kind; /* enum request_kind */
+            struct span body;
+        } request;
+        struct msg_output {
+            uint32_t rank;
+            bool mid_line; /* it is text, and its last line is unfinished */
+            struct span bytes;
+        } output;
+        struct msg_status {
+            uint32_t serial;
+            struct span ranks; /* struct rank_status, to the end */
+        } status;
+        struct msg_reply {
+            uint32_t ticket;
+            bool success;
+            struct span body;
+        } reply;
+        struct msg_fetched {
+            uint32_t rank;
+            struct span record; /* none if the rank exited without one */
+        } fetched;
+    };
 };
 
-enum exit_flag {
-    EXIT_JOINED = 1,    /* it spoke PMI or PMIx */
-    EXIT_FINALIZED = 2, /* and took its leave */
-    EXIT_PROVOKED = 4,  /* muster had signalled it to end */
-    EXIT_LINKS_MPI = 8, /* it never joined, though its program links an MPI library */
+/* Where a part of the launcher or a daemon sends its messages. */
+struct sender {
+    void (*send)(void *ctx, const struct message *m);
+    void *ctx;
 };
 
-struct rank_exit {
-    uint32_t world, rank;
-    uint32_t wait_status;
-    uint8_t flags;
-    uint64_t cpu_us, peak_bytes;
+void message_send(struct sender to, const struct message *m);
+
+enum lane message_lane(enum message_type type);
+enum route message_route(enum message_type type);
+
+/* On a lane, a message is a u32 length and then the bytes that message_decode takes. */
+void message_encode(const struct message *m, struct buf *out);
+bool message_decode(struct message *m, struct span bytes);
+
+struct error_text error_text_of(const struct error *e);
+struct error error_from_text(struct error_text text);
+
+struct rank_pid {
+    uint32_t rank, pid;
 };
 
-void rank_exit_encode(const struct rank_exit *e, struct buf *out);
-bool rank_exit_decode(struct rank_exit *e, struct reader *r);
-
-struct rank_status {
-    uint32_t world, rank, pid;
-    uint8_t phase; /* enum pmi_phase */
-    char state;    /* as ps shows it; 0 before it has started */
-    uint64_t cpu_us, resident_bytes;
-    struct span stack;
-};
-
-void rank_status_encode(const struct rank_status *s, struct buf *out);
-void rank_status_decode(struct rank_status *s, struct reader *r);
+void rank_pid_encode(struct rank_pid started, struct buf *out);
+struct rank_pid rank_pid_decode(struct reader *r);

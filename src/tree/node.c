@@ -1,25 +1,34 @@
 #include "tree/node.h"
 
-#include "tree/inside.h"
+#include <signal.h>
 
-struct neighbour *node_child_for(const struct node *node, uint32_t host)
+#include "job/host_set.h"
+#include "tree/fence.h"
+
+enum { CONGESTED = 256 * 1024 }; /* bytes queued on a lane, from which its senders get no credit */
+
+struct node {
+    const struct node_ops *ops;
+    void *ctx;
+    bool root, suspended;
+    uint32_t self;
+    struct shared_message *config;
+    struct neighbours neighbours;
+    struct node_worlds worlds;
+    struct fences fences;
+};
+
+static bool deliver(struct node *node, const struct message *m)
 {
-    return host >= node->first && host < node->end ? node->routes[host - node->first] : NULL;
+    return node->ops->deliver(node->ctx, m);
 }
 
-static void set_range(struct node *node, uint32_t first, uint32_t count)
+static void send_for_fences(void *ctx, const struct message *m)
 {
-    node->first = first;
-    node->end = first + count;
-    node->routes = xcalloc(count, sizeof(struct neighbour *));
-}
-
-void node_reroute(struct node *node, uint32_t first, uint32_t end, const struct neighbour *from,
-                  struct neighbour *to)
-{
-    for (uint32_t host = MAX(first, node->first); host < MIN(end, node->end); host++)
-        if (node->routes[host - node->first] == from)
-            node->routes[host - node->first] = to;
+    if (m->type == MSG_RELEASE)
+        deliver(ctx, m);
+    else
+        node_send(ctx, m);
 }
 
 struct node *node_new(const struct node_ops *ops, void *ctx)
@@ -27,45 +36,32 @@ struct node *node_new(const struct node_ops *ops, void *ctx)
     struct node *node = NEW(struct node);
 
     *node = (struct node){.ops = ops, .ctx = ctx, .self = NO_HOST};
+    node->fences =
+        (struct fences){&node->neighbours, &node->worlds, NO_HOST, {send_for_fences, node}};
     return node;
-}
-
-static void neighbour_free(struct neighbour *n)
-{
-    lanes_fini(&n->lanes);
-    free(n);
 }
 
 void node_free(struct node *node)
 {
     if (!node)
         return;
-    for (size_t i = 0; i < node->nchildren; i++)
-        neighbour_free(node->children[i]);
-    if (node->parent)
-        neighbour_free(node->parent);
-    for (size_t i = 0; i < node->nworlds; i++)
-        world_free(node->worlds[i]);
     fences_fini(&node->fences);
-    parcel_drop(node->setup);
-    free(node->worlds);
-    free(node->children);
-    free(node->routes);
+    node_worlds_fini(&node->worlds);
+    neighbours_fini(&node->neighbours);
+    shared_message_drop(node->config);
     free(node);
 }
 
-void node_make_root(struct node *node, uint32_t hosts, struct span setup)
+void node_make_root(struct node *node, uint32_t hosts, struct span config)
 {
     node->root = true;
-    node->setup = parcel_new(MSG_SETUP, NO_BYTES, setup);
-    set_range(node, 0, hosts);
+    node->config = shared_message_new(&(struct message){MSG_CONFIG, .payload = config});
+    neighbours_set_range(&node->neighbours, 0, hosts);
 }
 
 struct neighbour *node_set_parent(struct node *node, void *handle)
 {
-    node->parent = NEW(struct neighbour);
-    node->parent->handle = handle;
-    return node->parent;
+    return neighbours_add_parent(&node->neighbours, handle);
 }
 
 /* How many levels a tree needs for HOSTS, if each parent has WIDTH children. */
@@ -94,77 +90,278 @@ uint32_t node_share_size(uint32_t hosts, uint32_t fanout)
 struct neighbour *node_adopt(struct node *node, uint32_t first, uint32_t count, char *const *names,
                              void *handle)
 {
-    struct neighbour *n = NEW(struct neighbour);
+    struct neighbours *all = &node->neighbours;
+    struct neighbour *n = neighbours_add_child(all, first, first + count, handle);
     struct buf share = {0};
 
-    *n = (struct neighbour){
-        .handle = handle, .first = first, .end = first + count, .index = node->nchildren};
-    *PUSH(node->children, node->nchildren) = n;
-    node_reroute(node, n->first, n->end, NULL, n);
-
-    buf_u32(&share, first);
     strv_encode(&(struct strv){(char **)names, count}, &share);
-    flow_share(node, n, MSG_SETUP, node->setup);
-    flow_send(node, n, MSG_SHARE, buf_span(&share), NO_BYTES);
+    neighbours_share(all, n, node->config);
+    neighbours_send(all, n,
+                    &(struct message){MSG_SHARE, .host = first, .payload = buf_span(&share)});
     buf_fini(&share);
     return n;
 }
 
 void node_drop(struct node *node, struct neighbour *n)
 {
-    for (struct neighbour **at = &node->busy; n->busy && *at; at = &(*at)->next_busy) {
-        if (*at == n) {
-            *at = n->next_busy;
-            break;
-        }
-    }
-    if (n == node->parent) {
-        node->parent = NULL;
-    } else {
-        node->bereft = true;
-        node_reroute(node, n->first, n->end, n, NULL);
-        node->children[n->index] = node->children[--node->nchildren];
-        node->children[n->index]->index = n->index;
-    }
-    neighbour_free(n);
+    neighbours_remove(&node->neighbours, n);
+    fences_note_unrouted(&node->fences);
 }
 
-void node_add_world_take(struct node *node, struct world *world)
+void node_lose(struct node *node, struct neighbour *child, enum loss loss, const struct error *why)
 {
-    struct buf slice = {0};
+    struct buf hosts = {0};
 
-    *PUSH(node->worlds, node->nworlds) = world;
-    for (size_t i = 0; i < node->nchildren; i++) {
-        struct neighbour *child = node->children[i];
-
-        buf_clear(&slice);
-        world_encode(world, child->first, child->end, &slice);
-        flow_send(node, child, MSG_WORLD, buf_span(&slice), NO_BYTES);
-    }
-    buf_fini(&slice);
+    neighbours_hosts_behind(&node->neighbours, child, &hosts);
+    neighbours_remove(&node->neighbours, child);
+    node_send(node, &(struct message){MSG_LOST, .hosts = buf_span(&hosts),
+                                      .lost = {(uint8_t)loss, error_text_of(why)}});
+    buf_fini(&hosts);
 }
 
-bool node_take_world(struct node *node, struct reader *r)
+struct world *node_world(const struct node *node, uint32_t id)
 {
-    struct world *world = world_decode(r);
+    const struct node_world *w = node_worlds_find(&node->worlds, id);
 
-    if (!world || world->id != node->nworlds || !node->routes) {
-        world_free(world);
+    return w ? w->plan : NULL;
+}
+
+static bool take_share(struct node *node, const struct message *m)
+{
+    struct reader names = reader_of(m->payload);
+    uint32_t count = reader_count(&names, 4);
+
+    if (!node->config || node->self != NO_HOST || count == 0 ||
+        (uint64_t)m->host + count > MAX_HOSTS)
         return false;
-    }
-    node_add_world_take(node, world);
-    node->ops->world(node->ctx, world);
+    node->self = node->fences.self = m->host;
+    neighbours_set_range(&node->neighbours, m->host, m->host + count);
     return true;
 }
 
-bool node_take_share(struct node *node, struct span body)
+static bool take_from_parent(struct node *node, const struct message *m)
 {
-    struct reader r = reader_of(body);
-    uint32_t first = reader_u32(&r), count = reader_count(&r, 4);
+    switch (m->type) {
+    case MSG_CONFIG:
+        if (node->config)
+            return false;
+        node->config = shared_message_new(m);
+        break;
+    case MSG_SHARE:
+        if (!take_share(node, m))
+            return false;
+        break;
+    case MSG_RELEASE:
+        fences_take_release(&node->fences, m);
+        return true;
+    case MSG_PING:
+        neighbours_send(&node->neighbours, node->neighbours.parent, &(struct message){MSG_PONG});
+        break;
+    default:
+        break;
+    }
+    return deliver(node, m);
+}
 
-    if (!node->setup || node->routes || count == 0 || (uint64_t)first + count > MAX_HOSTS)
+static bool take_from_child(struct node *node, struct neighbour *child, const struct message *m)
+{
+    child->done |= m->type == MSG_DONE;
+    return m->type != MSG_FENCE || fences_take_arrival(&node->fences, child, m);
+}
+
+struct multicast {
+    struct node *node;
+    const struct message *message;
+    const struct world *world; /* for MSG_WORLD */
+    struct shared_message *shared;
+};
+
+static void pass_to_child(void *ctx, struct neighbour *child)
+{
+    struct multicast *cast = ctx;
+    struct neighbours *all = &cast->node->neighbours;
+    struct message sliced = *cast->message;
+    struct buf slice = {0};
+
+    if (!cast->world) {
+        if (!cast->shared)
+            cast->shared = shared_message_new(cast->message);
+        neighbours_share(all, child, cast->shared);
+        return;
+    }
+    world_encode(cast->world, child->first, child->end, &slice);
+    sliced.payload = buf_span(&slice);
+    neighbours_send(all, child, &sliced);
+    buf_fini(&slice);
+}
+
+/* A world is announced again when the job gains hosts. */
+static const struct world *learn_world(struct node *node, const struct message *m)
+{
+    struct reader r = reader_of(m->payload);
+    const struct world *known = node_world(node, m->world);
+    struct world *world = known ? NULL : world_decode(&r);
+
+    if (world && world->id == m->world)
+        return node_worlds_add_take(&node->worlds, world)->plan;
+    world_free(world);
+    return known;
+}
+
+static bool pass_to_hosts(struct node *node, const struct message *m)
+{
+    struct multicast cast = {node, m};
+
+    if (m->type == MSG_WORLD && !(cast.world = learn_world(node, m)))
         return false;
-    node->self = first;
-    set_range(node, first, count);
-    return route_deliver(node, MSG_SHARE, body, NO_BYTES);
+    if (m->type == MSG_SUSPEND)
+        node->suspended = m->signal == SIGSTOP;
+    neighbours_visit(&node->neighbours, m->hosts, pass_to_child, &cast);
+    shared_message_drop(cast.shared);
+
+    bool valid = !host_set_has(m->hosts, node->self) || deliver(node, m);
+    if (m->type == MSG_FORGET) {
+        fences_forget(&node->fences, m->world);
+        node_worlds_remove(&node->worlds, m->world);
+    }
+    return valid;
+}
+
+static bool pass_to_launcher(struct node *node, const struct neighbour *from,
+                             const struct message *m)
+{
+    struct neighbours *all = &node->neighbours;
+    struct host_cursor gone = host_set_all(m->hosts);
+    bool unroutes = m->type == MSG_HAND_BACK || m->type == MSG_LOST;
+
+    for (uint32_t host; unroutes && host_set_next(&gone, &host);)
+        if (neighbours_route(all, host) == from)
+            neighbours_unroute(all, host);
+    if (node->root && !deliver(node, m))
+        return false;
+    neighbours_send(all, all->parent, m);
+    if (unroutes)
+        fences_note_unrouted(&node->fences);
+    if (m->type == MSG_EXIT)
+        fences_note_exit(&node->fences, m->world, m->exit.rank);
+    return true;
+}
+
+static bool pass_to_host(struct node *node, const struct neighbour *from, uint32_t host,
+                         const struct message *m)
+{
+    struct neighbour *child = neighbours_route(&node->neighbours, host);
+    struct neighbour *next = child ? child : node->neighbours.parent;
+
+    if (host == node->self && !node->root)
+        return deliver(node, m);
+    if (next != from) /* otherwise that host is lost */
+        neighbours_send(&node->neighbours, next, m);
+    return true;
+}
+
+static bool pass_to_rank(struct node *node, const struct neighbour *from, const struct message *m)
+{
+    const struct world *world = node_world(node, m->world);
+
+    return !world || pass_to_host(node, from, placement_host_of(&world->placement, m->rank), m);
+}
+
+/* FROM is NULL for this process's own messages. */
+static bool route(struct node *node, struct neighbour *from, const struct message *m)
+{
+    bool from_above = from && from == node->neighbours.parent, from_below = from && !from_above;
+
+    switch (message_route(m->type)) {
+    case ROUTE_CHILD:
+        return from_above && take_from_parent(node, m);
+    case ROUTE_PARENT:
+        return from_below && take_from_child(node, from, m);
+    case ROUTE_HOSTS:
+        return !from_below && pass_to_hosts(node, m);
+    case ROUTE_LAUNCHER:
+        return !from_above && pass_to_launcher(node, from, m);
+    case ROUTE_HOST:
+        return pass_to_host(node, from, m->host, m);
+    case ROUTE_RANK:
+        return pass_to_rank(node, from, m);
+    }
+    return false;
+}
+
+void node_send(struct node *node, const struct message *m)
+{
+    struct message own = *m;
+
+    if (message_route(m->type) != ROUTE_HOST)
+        own.host = node->self;
+    if (m->type == MSG_FENCE)
+        fences_enter(&node->fences, &m->fence);
+    else
+        route(node, NULL, &own);
+}
+
+static void send_to_node(void *ctx, const struct message *m)
+{
+    node_send(ctx, m);
+}
+
+struct sender node_sender(struct node *node)
+{
+    return (struct sender){send_to_node, node};
+}
+
+struct feeding {
+    struct node *node;
+    struct neighbour *from;
+};
+
+static bool take_message(void *ctx, const struct message *m)
+{
+    const struct feeding *f = ctx;
+
+    return route(f->node, f->from, m);
+}
+
+enum feed_result node_feed(struct node *node, struct neighbour *from, struct span frame)
+{
+    from->silence = 0;
+    neighbours_mark_busy(&node->neighbours, from);
+    if (!lanes_feed(&from->lanes, frame, take_message, &(struct feeding){node, from}))
+        return FEED_BAD;
+    return from->done ? FEED_DONE : FEED_OK;
+}
+
+bool node_is_congested(const struct node *node, enum lane lane)
+{
+    return node->ops->backlog(node->ctx, lane) >= CONGESTED ||
+           neighbours_backlog(&node->neighbours, lane) >= CONGESTED;
+}
+
+static bool is_congested(const void *ctx, enum lane lane)
+{
+    return node_is_congested(ctx, lane);
+}
+
+void node_flush(struct node *node)
+{
+    neighbours_flush(&node->neighbours,
+                     &(struct flush_ops){node->ops->write, node->ops->written, is_congested}, node);
+}
+
+bool node_is_drained(const struct node *node)
+{
+    for (enum lane lane = 0; lane < LANE_SHIP; lane++)
+        if (neighbours_backlog(&node->neighbours, lane))
+            return false;
+    return true;
+}
+
+bool node_tick(struct node *node, struct neighbour *n)
+{
+    if (n != node->neighbours.parent)
+        neighbours_send(&node->neighbours, n, &(struct message){MSG_PING});
+    else if (node->suspended)
+        return true;
+    return ++n->silence <= NODE_TICKS;
 }

@@ -2,10 +2,9 @@
  * ticks, and makes no system call.
  *
  * Hosts are numbered. Each child is the first host of a range, and answers for that range, less
- * what it hands back. The launcher is the node with no parent, and no host of its own. */
+ * what it hands back or loses. The launcher is the node with no parent, and no host of its own. */
 #pragma once
 
-#include "job/world.h"
 #include "tree/message.h"
 
 /* A host is lost after this many ticks, and up to one more, without a word. */
@@ -16,8 +15,7 @@ struct node_ops {
     void (*write)(void *handle, struct span head, struct span body);
     void (*written)(void *handle); /* that is all for now */
     /* A message for this process. False if it is malformed. */
-    bool (*deliver)(void *ctx, enum message type, struct reader *body);
-    void (*world)(void *ctx, const struct world *world); /* lasts as long as the node */
+    bool (*deliver)(void *ctx, const struct message *m);
     /* How many of a lane's bytes this process has taken and not yet got rid of. */
     size_t (*backlog)(void *ctx, enum lane lane);
 };
@@ -25,13 +23,15 @@ struct node_ops {
 struct node *node_new(const struct node_ops *ops, void *ctx);
 void node_free(struct node *node);
 
-/* Makes this the launcher's node. */
-void node_make_root(struct node *node, uint32_t hosts, struct span setup);
+/* Makes this the launcher's node. CONFIG is an encoded struct tree_config. */
+void node_make_root(struct node *node, uint32_t hosts, struct span config);
 struct neighbour *node_set_parent(struct node *node, void *handle);
-/* Takes a child on, and sends it the setup and its share: the COUNT hosts from FIRST. */
+/* Takes a child on, and sends it the config and its share: the COUNT hosts from FIRST. */
 struct neighbour *node_adopt(struct node *node, uint32_t first, uint32_t count, char *const *names,
                              void *handle);
 void node_drop(struct node *node, struct neighbour *n);
+/* Drops a child, and tells the launcher which hosts went with it. */
+void node_lose(struct node *node, struct neighbour *child, enum loss loss, const struct error *why);
 /* How many of these HOSTS each child answers for, itself included. */
 uint32_t node_share_size(uint32_t hosts, uint32_t fanout);
 
@@ -42,12 +42,13 @@ enum feed_result node_feed(struct node *node, struct neighbour *from, struct spa
 /* Writes whatever is due. Call it before waiting. */
 void node_flush(struct node *node);
 
-/* Routes a message of this process, whose body is HEAD and BODY. Fields that steer it are in HEAD.
- */
-void node_send(struct node *node, enum message type, struct span head, struct span body);
-void node_add_world_take(struct node *node, struct world *world);
-/* A rank of this host enters a fence. MSG_RELEASE is delivered when all have. */
-void node_enter_fence(struct node *node, struct span name, struct span data);
+/* Routes a message of this process. It fills in HOST where that is the sender. MSG_FENCE is one
+ * rank's entry, and MSG_RELEASE is delivered when all have entered. */
+void node_send(struct node *node, const struct message *m);
+struct sender node_sender(struct node *node);
+
+/* From when its MSG_WORLD is delivered until its MSG_FORGET has been; otherwise NULL. */
+struct world *node_world(const struct node *node, uint32_t id);
 
 /* Whether senders on this lane should wait. */
 bool node_is_congested(const struct node *node, enum lane lane);

@@ -1,69 +1,49 @@
 #include "fuzz/fixture.h"
 
+#include "launcher/spawn.h"
 #include "pmi/pmix/codec.h"
 
 static void on_output(void *handle)
 {
 }
 
-static void on_fence(void *ctx, struct span name, struct span data)
+static void post(void *ctx, const struct message *m)
 {
-    struct fixture *f = ctx;
-    struct buf release = {0};
-
-    buf_clear(&f->fence_name);
-    buf_add(&f->fence_name, name);
-    buf_bytes(&release, name);
-    buf_u32(&release, 1);
-    buf_add(&release, data);
-    buf_bytes(&f->releases, buf_span(&release));
-    buf_fini(&release);
-}
-
-static void on_fetch(void *ctx, uint32_t world, uint32_t rank)
-{
-    ((struct fixture *)ctx)->fetches++;
-}
-
-static void on_fetched(void *ctx, uint32_t host, uint32_t world, uint32_t rank, struct span record)
-{
-}
-
-static void on_reply(void *ctx, struct span message)
-{
-    buf_bytes(&((struct fixture *)ctx)->replies, message);
+    message_encode(m, &((struct fixture *)ctx)->inbox);
 }
 
 /* Whatever a client says, the launcher must find the request well formed. */
-static void on_request(void *ctx, struct span bytes)
+static void take_request(struct fixture *f, const struct message *m)
 {
-    struct fixture *f = ctx;
-    struct reader r = reader_of(bytes);
-    struct apps apps = {0};
-    struct strv preput = {0};
-    struct request q;
+    struct spawn_request spawn;
 
-    if (!request_decode(&q, &r) || (q.kind != REQUEST_SPAWN && !names_serve(&f->names, &q)))
-        abort();
-    if (q.kind != REQUEST_SPAWN)
+    if (m->request.kind != REQUEST_SPAWN) {
+        if (!names_serve(&f->names, m, FIXTURE_WORLD))
+            abort();
         return;
+    }
     buf_clear(&f->spawn);
-    buf_add(&f->spawn, q.body);
-    r = reader_of(q.body);
-    apps_decode(&apps, &r);
-    strv_decode(&preput, &r);
-    if (!reader_done(&r))
+    buf_add(&f->spawn, m->request.body);
+    if (!spawn_request_decode(&spawn, m->request.body))
         abort();
-    apps_fini(&apps);
-    strv_fini(&preput);
+    spawn_request_fini(&spawn);
 }
 
-static void on_abort(void *ctx, uint32_t world, uint32_t rank, uint32_t code, struct span text)
+static void on_send(void *ctx, const struct message *m)
 {
     struct fixture *f = ctx;
 
-    f->aborts++;
-    f->abort_code = code;
+    if (m->type == MSG_FENCE) {
+        buf_clear(&f->fence_name);
+        buf_add(&f->fence_name, m->fence.name);
+        post(f, &(struct message){MSG_RELEASE, .release = {m->fence.name, 1, m->fence.data}});
+    }
+    if (m->type == MSG_REQUEST)
+        take_request(f, m);
+    if (m->type == MSG_ABORT)
+        f->abort_code = m->abort.code;
+    f->aborts += m->type == MSG_ABORT;
+    f->fetches += m->type == MSG_FETCH;
 }
 
 static void on_print(void *ctx, uint32_t world, uint32_t rank, struct span text)
@@ -71,7 +51,7 @@ static void on_print(void *ctx, uint32_t world, uint32_t rank, struct span text)
     buf_add(&((struct fixture *)ctx)->printed, text);
 }
 
-static const char *on_scratch(void *ctx)
+static const char *on_tmpdir(void *ctx, uint32_t world)
 {
     return "/scratch";
 }
@@ -83,6 +63,8 @@ struct world *world_of(uint32_t hosts, uint32_t each)
 
     strv_add(&app->argv, "program");
     w->size = w->universe = app->count = hosts * each;
+    w->id = FIXTURE_ID;
+    w->name = xstrdup(FIXTURE_WORLD);
     w->nodes = hosts;
     for (uint32_t host = 0; host < hosts; host++)
         placement_append(&w->placement, host, host, each);
@@ -92,33 +74,26 @@ struct world *world_of(uint32_t hosts, uint32_t each)
 
 struct fixture *fixture_new(void)
 {
-    static const struct pmi_ops ops = {on_output,  on_fence, on_fetch, on_fetched,
-                                       on_request, on_abort, on_print, on_scratch};
+    static const struct pmi_ops ops = {on_output, on_send, on_print, on_tmpdir};
     struct fixture *f = NEW(struct fixture);
 
-    f->pmi = pmi_new("job", 0, "n1", &ops, f);
+    f->pmi = pmi_new(0, "n1", &ops, f);
     f->world = world_of(2, 2);
-    f->names = (struct names){.reply = on_reply, .ctx = f};
+    f->names = (struct names){.sender = {post, f}};
     pmi_add_world(f->pmi, f->world);
     return f;
 }
 
-static void deliver(struct fixture *f, struct buf *queue,
-                    bool (*take)(struct pmi *, struct reader *))
-{
-    for (struct reader all = reader_of(buf_span(queue)); reader_more(&all);) {
-        struct reader one = reader_of(reader_bytes(&all));
-
-        if (!take(f->pmi, &one))
-            abort();
-    }
-    buf_clear(queue);
-}
-
 void fixture_settle(struct fixture *f)
 {
-    deliver(f, &f->releases, pmi_release);
-    deliver(f, &f->replies, pmi_reply);
+    struct buf inbox = f->inbox;
+    struct message m;
+
+    f->inbox = (struct buf){0};
+    for (struct reader r = reader_of(buf_span(&inbox)); reader_more(&r);)
+        if (!message_decode(&m, reader_bytes(&r)) || !pmi_take(f->pmi, &m))
+            abort();
+    buf_fini(&inbox);
 }
 
 void fixture_free(struct fixture *f)
@@ -126,8 +101,7 @@ void fixture_free(struct fixture *f)
     pmi_free(f->pmi);
     world_free(f->world);
     names_fini(&f->names);
-    buf_fini(&f->releases);
-    buf_fini(&f->replies);
+    buf_fini(&f->inbox);
     buf_fini(&f->fence_name);
     buf_fini(&f->printed);
     buf_fini(&f->spawn);

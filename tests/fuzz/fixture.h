@@ -5,12 +5,13 @@
 #include "pmi/pmi.h"
 
 #define FIXTURE_WORLD "job@1"
+#define FIXTURE_ID ((1U << WORLD_BITS) + 1)
 
 struct fixture {
     struct pmi *pmi;
     struct world *world;
     struct names names;
-    struct buf releases, replies; /* each entry as buf_bytes writes it */
+    struct buf inbox; /* messages for the service, as on a lane */
     struct buf fence_name, printed, spawn;
     uint32_t fetches, aborts, abort_code;
     bool has_share;

@@ -8,15 +8,19 @@
 #include "boot/greeting.h"
 #include "cli/options.h"
 #include "doctor/findings.h"
+#include "doctor/net_probe.h"
 #include "fuzz/fixture.h"
 #include "job/allocation.h"
 #include "job/host_info.h"
+#include "job/host_set.h"
 #include "job/hostfile.h"
 #include "job/rank_set.h"
 #include "link/certificate.h"
 #include "link/tls.h"
 #include "pmi/pmix/codec.h"
 #include "rank/topology.h"
+#include "ship/protocol.h"
+#include "status/sample.h"
 #include "tree/lanes.h"
 #include "tree/node.h"
 
@@ -28,8 +32,8 @@ static void hush(void *ctx, enum log_level level, const char *text)
 static void serve(struct span start, struct span input, bool pmix)
 {
     struct fixture *f = fixture_new();
-    struct pmi_client *c =
-        pmix ? pmi_client_for_caller(f->pmi, NULL) : pmi_client_for_rank(f->pmi, 0, 1, NULL);
+    struct pmi_client *c = pmix ? pmi_client_for_caller(f->pmi, NULL)
+                                : pmi_client_for_rank(f->pmi, FIXTURE_ID, 1, NULL);
     struct error err;
 
     log_to(hush, NULL);
@@ -269,34 +273,39 @@ static void discard(void *handle)
 {
 }
 
-static void ignore_world(void *ctx, const struct world *world)
-{
-    struct pmi *pmi = pmi_new("job", 0, "n1", NULL, NULL);
-
-    if (world->size < 4096)
-        pmi_add_world(pmi, world);
-    pmi_free(pmi);
-}
-
 static size_t no_backlog(void *ctx, enum lane lane)
 {
     return 0;
 }
 
-static bool decode(void *ctx, enum message type, struct reader *r)
+static void add_to_a_service(struct reader r)
+{
+    struct world *world = world_decode(&r);
+    struct pmi *pmi = pmi_new(0, "n1", NULL, NULL);
+
+    if (world && world->size < 4096)
+        pmi_add_world(pmi, world);
+    pmi_free(pmi);
+    world_free(world);
+}
+
+static bool decode(void *ctx, const struct message *m)
 {
     struct fixture *f = ctx;
-    struct tree_config setup = {0};
+    struct tree_config tree = {0};
+    struct job_config job = {0};
 
-    if (type == MSG_SETUP)
-        tree_config_decode(&setup, r);
-    tree_config_fini(&setup);
-    f->has_share |= type == MSG_SHARE;
-    return type == MSG_RELEASE   ? pmi_release(f->pmi, r)
-           : type == MSG_FETCH   ? pmi_fetch(f->pmi, r)
-           : type == MSG_FETCHED ? pmi_fetched(f->pmi, r)
-           : type == MSG_REPLY   ? pmi_reply(f->pmi, r)
-                                 : true;
+    if (m->type == MSG_CONFIG)
+        tree_config_decode(&tree, &(struct reader){.rest = m->payload});
+    if (m->type == MSG_JOB)
+        job_config_decode(&job, &(struct reader){.rest = m->payload});
+    if (m->type == MSG_WORLD)
+        add_to_a_service(reader_of(m->payload));
+    tree_config_fini(&tree);
+    job_config_fini(&job);
+    f->has_share |= m->type == MSG_SHARE;
+    pmi_take(f->pmi, m);
+    return true;
 }
 
 static void decode_as_the_launcher(struct span frame)
@@ -304,12 +313,13 @@ static void decode_as_the_launcher(struct span frame)
     struct host_info facts = {0};
     struct findings findings = {0};
     struct greeting greeting;
-    struct rank_status status;
     struct error err;
 
     host_info_decode(&facts, &(struct reader){.rest = frame});
     findings_decode(&findings, &(struct reader){.rest = frame});
-    rank_status_decode(&status, &(struct reader){.rest = frame});
+    rank_status_decode(&(struct reader){.rest = frame});
+    ship_step_decode(&(struct reader){.rest = frame});
+    probe_decode(&(struct reader){.rest = frame});
     greeting_decode(&greeting, frame, &err);
     verdict_decode(frame, &err);
     host_info_fini(&facts);
@@ -320,7 +330,7 @@ static void decode_as_the_launcher(struct span frame)
  */
 static void run_frames(struct span input)
 {
-    static const struct node_ops ops = {discard_frame, discard, decode, ignore_world, no_backlog};
+    static const struct node_ops ops = {discard_frame, discard, decode, no_backlog};
     struct fixture *f = fixture_new();
     struct node *node = node_new(&ops, f);
     struct neighbour *parent = node_set_parent(node, NULL), *child = NULL;
@@ -355,43 +365,47 @@ static void record_frame(void *ctx, struct span head, struct span body)
     buf_u8(r->out, r->who);
 }
 
-static void record_take_message(struct buf *out, uint8_t who, enum message type, struct buf *body)
+static void record(struct buf *out, uint8_t who, struct message m)
 {
     struct lanes lanes = {0};
 
-    lanes_send(&lanes, type, buf_span(body), NO_BYTES);
+    lanes_send(&lanes, &m);
     lanes_flush(&lanes, record_frame, &(struct recording){out, who});
     lanes_fini(&lanes);
-    buf_fini(body);
 }
 
 static bool seed_frames(unsigned index, struct buf *out)
 {
+    static const enum message_type last[] = {MSG_FETCH, MSG_HAND_BACK, MSG_FORGET};
     struct world *world = world_of(2, 2);
-    struct rank_set group = {&(struct rank_run){0, 2, 2}, 1};
-    struct buf body = {0}, name = {0};
+    struct rank_set group = {&(struct rank_run){FIXTURE_ID, 0, 4}, 1};
+    struct buf config = {0}, names = {0}, job = {0}, plan = {0}, name = {0}, both = {0},
+               second = {0};
+    struct buf *all[] = {&config, &names, &job, &plan, &name, &both, &second};
 
-    tree_config_encode(&(struct tree_config){.fanout = 2}, &body);
-    record_take_message(out, 0, MSG_SETUP, &body);
-    buf_u32(&body, 0);
-    strv_encode(&(struct strv){(char *[]){"n1", "n2"}, 2}, &body);
-    record_take_message(out, 2, MSG_SHARE, &body);
-    world_encode(world, 0, 2, &body);
-    record_take_message(out, 0, MSG_WORLD, &body);
+    tree_config_encode(&(struct tree_config){.fanout = 2}, &config);
+    strv_encode(&(struct strv){(char *[]){"n1", "n2"}, 2}, &names);
+    job_config_encode(&(struct job_config){0}, &job);
+    world_encode(world, 0, 2, &plan);
     fence_name_encode(&group, SPAN("tag"), &name);
-    buf_bytes(&body, buf_span(&name));
-    buf_u32(&body, 2);
-    record_take_message(out, 1, MSG_FENCE, &body);
-    buf_bytes(&body, buf_span(&name));
-    buf_u32(&body, 1);
-    record_take_message(out, 0, MSG_RELEASE, &body);
-    rank_exit_encode(&(struct rank_exit){.rank = 2}, &body);
-    record_take_message(out, 1, MSG_EXIT, &body);
-    buf_add(&body, SPAN("\0\0\0\0\0\0\0\1\0\0\0\1"));
-    record_take_message(out, 1, index ? MSG_HAND_BACK : MSG_FETCH, &body);
+    host_set_add(&both, 0, 2);
+    host_set_add(&second, 1, 1);
+
+    record(out, 0, (struct message){MSG_CONFIG, .payload = buf_span(&config)});
+    record(out, 2, (struct message){MSG_SHARE, .payload = buf_span(&names)});
+    record(out, 0, (struct message){MSG_JOB, .hosts = buf_span(&both), .payload = buf_span(&job)});
+    record(out, 0,
+           (struct message){MSG_WORLD, FIXTURE_ID, .hosts = buf_span(&both),
+                            .payload = buf_span(&plan)});
+    record(out, 1,
+           (struct message){MSG_FENCE, .hosts = buf_span(&second), .fence = {buf_span(&name)}});
+    record(out, 1, (struct message){MSG_EXIT, FIXTURE_ID, .exit = {.rank = 2}});
+    record(out, index != 2, (struct message){last[index % 3], FIXTURE_ID, 1, buf_span(&second)});
+    record(out, 0, (struct message){MSG_RELEASE, .release = {buf_span(&name), 1}});
     world_free(world);
-    buf_fini(&name);
-    return index < 2;
+    for (size_t i = 0; i < LENGTH(all); i++)
+        buf_fini(all[i]);
+    return index < LENGTH(last);
 }
 
 static void parse_as_options(struct span input)

@@ -2,7 +2,7 @@
 
 #include "base/address.h"
 #include "base/text.h"
-#include "ship/receive.h"
+#include "ship/protocol.h"
 
 static void reader_failure_sticks(void **state)
 {
@@ -67,12 +67,24 @@ static void addresses_know_their_networks(void **state)
     assert_false(address_parse(SPAN("10.0.0.1/33"), &network));
 }
 
+static bool may_be_shipped(struct span path)
+{
+    struct buf bytes = {0};
+
+    ship_step_encode(&(struct ship_step){SHIP_FILE, .bytes = path}, &bytes);
+
+    struct reader r = reader_of(buf_span(&bytes));
+    ship_step_decode(&r);
+    buf_fini(&bytes);
+    return reader_done(&r);
+}
+
 static void shipped_paths_cannot_escape(void **state)
 {
-    assert_true(unpack_path_is_safe(SPAN("a/..b/c")));
-    assert_false(unpack_path_is_safe(SPAN("/etc")));
-    assert_false(unpack_path_is_safe(SPAN("a/../../b")));
-    assert_false(unpack_path_is_safe(SPAN("..\0x")));
+    assert_true(may_be_shipped(SPAN("a/..b/c")));
+    assert_false(may_be_shipped(SPAN("/etc")));
+    assert_false(may_be_shipped(SPAN("a/../../b")));
+    assert_false(may_be_shipped(SPAN("..\0x")));
 }
 
 int test_base(void)

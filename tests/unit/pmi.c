@@ -28,7 +28,7 @@ static void assert_reply(struct pmi_client *c, const char *request, const char *
 static void pmi1_takes_pieces_and_spaces(void **state)
 {
     struct fixture *f = *state;
-    struct pmi_client *c = pmi_client_for_rank(f->pmi, 0, 1, NULL);
+    struct pmi_client *c = pmi_client_for_rank(f->pmi, FIXTURE_ID, 1, NULL);
 
     assert_reply(c, "cmd=put key=k val", "");
     assert_reply(c, "ue=a b=c\ncmd=get key=k\n",
@@ -39,8 +39,8 @@ static void pmi1_takes_pieces_and_spaces(void **state)
         "");
     fixture_settle(f);
     assert_reply(c, "",
-                 "cmd=barrier_out rc=0\ncmd=publish_result rc=0 info=ok\ncmd=lookup_result rc=0 "
-                 "info=ok port=p\n");
+                 "cmd=publish_result rc=0 info=ok\ncmd=lookup_result rc=0 info=ok port=p\n"
+                 "cmd=barrier_out rc=0\n");
     pmi_client_free(c);
 }
 
@@ -98,8 +98,8 @@ static void get_is_held_until_the_owner_commits_or_exits(void **state)
     get(asker, 1);
     get(owner, 0);
     assert_int_equal(pmi_client_output(asker)->len + pmi_client_output(owner)->len, 0);
-    assert_int_equal(pmi_rank_phase(f->pmi, 0, 0), PHASE_WAITING);
-    pmi_rank_exited(f->pmi, 0, 0);
+    assert_int_equal(pmi_rank_phase(f->pmi, FIXTURE_ID, 0), PHASE_WAITING);
+    pmi_rank_exited(f->pmi, FIXTURE_ID, 0);
     assert_int_equal(take_status(owner), -46);
     send_take(owner, &commit);
     assert_int_equal(take_status(asker), 0);
@@ -124,8 +124,8 @@ static void fence_may_be_over_some_of_the_ranks(void **state)
     v21_add_list(&fence, 0);
     send_take(c, &fence);
     assert_true(fence_name_decode(&group, buf_span(&f->fence_name)));
-    assert_int_equal(rank_set_overlap(&group, 0, 0, 4), 2);
-    assert_int_equal(rank_set_overlap(&group, 0, 2, 1), 0);
+    assert_int_equal(rank_set_overlap(&group, FIXTURE_ID, 0, 4), 2);
+    assert_int_equal(rank_set_overlap(&group, FIXTURE_ID, 2, 1), 0);
     fixture_settle(f);
     assert_int_equal(take_status(c), 0);
     rank_set_fini(&group);
@@ -134,12 +134,12 @@ static void fence_may_be_over_some_of_the_ranks(void **state)
 
 static size_t job_info_size(const struct pmi_ops *ops, uint32_t hosts)
 {
-    struct pmi *pmi = pmi_new("job", 0, "n1", ops, NULL);
+    struct pmi *pmi = pmi_new(0, "n1", ops, NULL);
     struct world *world = world_of(hosts, 4);
     struct buf info = {0};
 
     pmi_add_world(pmi, world);
-    jobinfo_add(pmi, pmi->worlds[0], pmi->worlds[0]->ranks, &info);
+    jobinfo_add(pmi, store_world(pmi, FIXTURE_ID), store_world(pmi, FIXTURE_ID)->ranks, &info);
 
     size_t size = info.len;
     buf_fini(&info);

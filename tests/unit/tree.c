@@ -2,7 +2,6 @@
 
 #include <signal.h>
 
-#include "launcher/outcome.h"
 #include "tree/lanes.h"
 
 struct pair {
@@ -10,9 +9,9 @@ struct pair {
     size_t taken[MSG_COUNT];
 };
 
-static bool take(void *ctx, enum message type, struct span body)
+static bool take(void *ctx, const struct message *m)
 {
-    ((struct pair *)ctx)->taken[type] += 1 + body.len;
+    ((struct pair *)ctx)->taken[m->type] += 1 + (m->type == MSG_STDOUT ? m->output.bytes.len : 0);
     return true;
 }
 
@@ -41,10 +40,10 @@ static void control_passes_output_that_waits_for_credit(void **state)
     static const char bulk[1000000];
     struct pair p = {0};
 
-    lanes_send(&p.near, MSG_STDOUT, NO_BYTES, BYTES_OF(bulk));
+    lanes_send(&p.near, &(struct message){MSG_STDOUT, .output.bytes = BYTES_OF(bulk)});
     lanes_flush(&p.near, forth, &p);
-    lanes_send(&p.near, MSG_EXIT, NO_BYTES, NO_BYTES);
-    lanes_send(&p.near, MSG_STDERR, NO_BYTES, NO_BYTES);
+    lanes_send(&p.near, &(struct message){MSG_EXIT});
+    lanes_send(&p.near, &(struct message){MSG_STDERR});
     lanes_flush(&p.near, forth, &p);
     assert_int_equal(p.taken[MSG_EXIT] + p.taken[MSG_STDERR], 2);
     assert_int_equal(p.far.in[LANE_STDOUT].partial.len, LANE_WINDOW);
@@ -70,23 +69,23 @@ static void sender_without_credit_is_refused(void **state)
 /* Rank 0 aborts at time 0; the news of rank 1's crash comes later. */
 static uint32_t culprit(uint8_t flags, uint64_t later_ms)
 {
-    struct rank_exit crash = {0, 1, SIGSEGV, flags};
+    struct rank_exit crash = {1, SIGSEGV, flags};
     struct world *world = world_of(1, 2);
     struct hosts hosts = {0};
-    struct roster roster;
-    struct outcome o = {.roster = &roster};
+    struct rank_table ranks;
+    struct outcome o = {.ranks = &ranks};
     struct error err;
 
     hosts_add_list(&hosts, SPAN("n1"), &err);
-    roster_init(&roster, &hosts);
-    roster_add_world(&roster, world);
-    outcome_abort(&o, 0, 0, 16, NO_BYTES, 0);
-    assert_true(roster_note_exit(&roster, &crash));
-    outcome_exit(&o, &crash, later_ms);
-    roster_fini(&roster);
+    rank_table_init(&ranks, &hosts);
+
+    struct world_record *w = rank_table_add_take(&ranks, world);
+    outcome_abort(&o, w, 0, 16, NO_BYTES, 0);
+    rank_table_note_exit(&ranks, w, &crash);
+    outcome_exit(&o, w, &crash, later_ms);
+    rank_table_fini(&ranks);
     hosts_fini(&hosts);
-    world_free(world);
-    return o.rank;
+    return o.culprit.rank;
 }
 
 static void crash_overtakes_the_abort_that_it_caused(void **state)

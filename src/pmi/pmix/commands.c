@@ -1,12 +1,16 @@
 /* The PMIx requests. Each handler reads its fields, and acts only if the reader has not failed.
  * Newer clients append fields, so trailing bytes are no fault. */
+#include "pmi/pmix/commands.h"
+
 #include "base/env.h"
 #include "base/log.h"
 #include "job/environment.h"
+#include "pmi/fence.h"
 #include "pmi/fields.h"
+#include "pmi/modex.h"
 #include "pmi/pmix/codec.h"
-#include "pmi/pmix/connection.h"
 #include "pmi/pmix/jobinfo.h"
+#include "pmi/pmix/reply.h"
 
 enum { TAG_SIZE = 4, SCOPE_NEAR = 1, SCOPE_FAR = 2, PERSIST_FIRST_READ = 1 };
 
@@ -54,7 +58,7 @@ static bool on_abort(struct call *call)
     struct span text = v21_string(v21_item(&call->r));
 
     if (!call->r.failed)
-        store_abort(call->client, code, span_is(text, "N/A") ? NO_BYTES : text);
+        request_abort(call->client, code, span_is(text, "N/A") ? NO_BYTES : text);
     return true;
 }
 
@@ -70,7 +74,7 @@ static bool on_commit(struct call *call)
     }
     if (call->r.failed)
         return true;
-    store_commit(call->client, scopes[SCOPE_NEAR], scopes[SCOPE_FAR]);
+    modex_commit(call->client, scopes[SCOPE_NEAR], scopes[SCOPE_FAR]);
     return succeed(call);
 }
 
@@ -89,7 +93,8 @@ static bool read_group(struct call *call)
         if (call->r.failed)
             return true;
         if (!w || (rank != V21_WHOLE_JOB && rank >= w->plan->size))
-            return fail(call->err, "it names a process that is not in this job");
+            return fail(call->err,
+                        "it names a process that is not in this job, or whose world has ended");
         if (rank == V21_WHOLE_JOB)
             rank_set_add(&call->group, w->plan->id, 0, w->plan->size);
         else
@@ -111,14 +116,16 @@ static bool on_fence(struct call *call)
 
     bool collect = v21_flag(v21_infos(&call->r), "pmix.collect");
     return call->r.failed ||
-           store_fence(call->client, &call->group, NO_BYTES, collect, fenced, call->tag, call->err);
+           fence_enter(call->client, (struct fence_entry){&call->group, .collect = collect}, fenced,
+                       call->tag, call->err);
 }
 
 static bool on_disconnect(struct call *call)
 {
     return read_group(call) &&
-           (call->r.failed || store_fence(call->client, &call->group, SPAN("disconnect"), false,
-                                          fenced, call->tag, call->err));
+           (call->r.failed ||
+            fence_enter(call->client, (struct fence_entry){&call->group, SPAN("disconnect")},
+                        fenced, call->tag, call->err));
 }
 
 /* NOTE is the tag, then the other worlds. */
@@ -128,7 +135,11 @@ static void connected(struct pmi_client *c, struct span note, struct span result
     struct buf items = {0}, info = {0};
 
     for (struct reader r = reader_of(note); reader_more(&r); buf_clear(&info)) {
-        jobinfo_add(c->pmi, c->pmi->worlds[reader_u32(&r)], NULL, &info);
+        const struct pmi_world *w = store_world(c->pmi, reader_u32(&r));
+
+        if (!w)
+            continue;
+        jobinfo_add(c->pmi, w, NULL, &info);
         v21_add_bytes(v21_add_item(&items), buf_span(&info));
     }
     pmix_reply(c, tag, PMIX_SUCCESS, buf_span(&items));
@@ -147,8 +158,9 @@ static bool on_connect(struct call *call)
         if (g->runs[i].world != call->client->rank->world->plan->id &&
             (i == 0 || g->runs[i].world != g->runs[i - 1].world))
             buf_u32(&call->note, g->runs[i].world);
-    return call->r.failed || store_fence(call->client, g, SPAN("connect"), true, connected,
-                                         buf_span(&call->note), call->err);
+    return call->r.failed ||
+           fence_enter(call->client, (struct fence_entry){g, SPAN("connect"), .collect = true},
+                       connected, buf_span(&call->note), call->err);
 }
 
 /* NOTE is the tag, then the list of members as it came. The fence's number is the new context. */
@@ -178,7 +190,9 @@ static bool on_group_construct(struct call *call)
     members.len -= call->r.rest.len;
     buf_add(&call->note, call->tag);
     buf_add(&call->note, members);
-    return call->r.failed || store_fence(call->client, &call->group, buf_span(&call->body), true,
+    return call->r.failed || fence_enter(call->client,
+                                         (struct fence_entry){&call->group, buf_span(&call->body),
+                                                              .collect = true, .numbered = true},
                                          constructed, buf_span(&call->note), call->err);
 }
 
@@ -187,10 +201,10 @@ static void answer_get(struct pmi_client *c, struct span note, struct span resul
 {
     struct reader r = reader_of(note);
     struct span tag = reader_take(&r, TAG_SIZE);
-    const struct pmi_world *w = c->pmi->worlds[reader_u32(&r)];
+    const struct pmi_world *w = store_world(c->pmi, reader_u32(&r));
     uint32_t rank = reader_u32(&r);
     struct buf items = {0};
-    bool found = jobinfo_add_peer(c->pmi, w, rank, &items);
+    bool found = w && jobinfo_add_peer(c->pmi, w, rank, &items);
 
     /* A rank asks for each of its local peers in turn, so spare it the other round trips. */
     if (found && w == c->rank->world && !c->has_local_peers && store_local_rank(w, rank)) {
@@ -220,8 +234,8 @@ static bool on_get(struct call *call)
     buf_add(&call->note, call->tag);
     buf_u32(&call->note, w->plan->id);
     buf_u32(&call->note, rank);
-    if (!immediate && !store_record(c->pmi, w, rank, &record))
-        return store_await_record(c, w, rank, answer_get, buf_span(&call->note), call->err);
+    if (!immediate && !modex_get(c->pmi, w, rank, &record))
+        return modex_await(c, w, rank, answer_get, buf_span(&call->note), call->err);
     answer_get(c, buf_span(&call->note), NO_BYTES);
     return true;
 }
@@ -235,7 +249,7 @@ static bool on_finalize(struct call *call)
 static bool ask_launcher(struct call *call, enum request_kind kind, resume_fn *resume)
 {
     return call->r.failed ||
-           store_request(call->client, kind, buf_span(&call->body), resume, call->tag, call->err);
+           request_send(call->client, kind, buf_span(&call->body), resume, call->tag, call->err);
 }
 
 static void name_changed(struct pmi_client *c, struct span tag, struct span result)
@@ -277,9 +291,8 @@ static void looked_up(struct pmi_client *c, struct span tag, struct span result)
     uint32_t count = 0;
 
     for (reader_u8(&r); reader_more(&r); count++) {
-        uint32_t world = reader_u32(&r), rank = reader_u32(&r);
-
-        v21_add_proc(&found, world < c->pmi->nworlds ? pmi_world_name(c->pmi, world) : "", rank);
+        v21_add_string(&found, reader_bytes(&r)); /* who published it */
+        buf_u32(&found, reader_u32(&r));
         v21_add_string(&found, reader_bytes(&r));
         buf_add(&found, reader_bytes(&r));
     }
@@ -347,11 +360,9 @@ static void spawned(struct pmi_client *c, struct span tag, struct span result)
 {
     struct reader r = reader_of(result);
     bool success = reader_u8(&r);
-    uint32_t world = reader_u32(&r);
     struct buf name = {0};
 
-    success = success && world < c->pmi->nworlds;
-    v21_add_string(v21_add_item(&name), span_of(success ? pmi_world_name(c->pmi, world) : ""));
+    v21_add_string(v21_add_item(&name), r.rest);
     pmix_reply(c, tag, success ? PMIX_SUCCESS : PMIX_ERROR, buf_span(&name));
     buf_fini(&name);
 }
@@ -426,7 +437,7 @@ bool pmix_serve(struct pmi_client *c, struct span tag, struct span request, stru
     if (number >= LENGTH(commands) || !commands[number].handle) {
         if (!c->rank->warned)
             notice("%s on %s asked for PMIx command %u, which muster does not support",
-                   rank_name(c->rank->world->plan->id, c->rank->rank), c->pmi->host_name, number);
+                   store_rank_name(c->rank), c->pmi->host_name, number);
         c->rank->warned = true;
         return refuse(&call);
     }

@@ -1,5 +1,6 @@
 #include "pmi/pmix/jobinfo.h"
 
+#include "pmi/modex.h"
 #include "pmi/pmix/codec.h"
 
 static void add_text(struct buf *out, const char *key, const char *text)
@@ -34,12 +35,12 @@ static void add_host(const struct pmi *pmi, const struct pmi_world *w, struct bu
 static void add_self(const struct pmi *pmi, const struct pmi_rank *self, struct buf *out)
 {
     const struct world *plan = self->world->plan;
-    const char *scratch = pmi->ops->scratch(pmi->ctx);
+    const char *tmpdir = pmi->ops->tmpdir(pmi->ctx, plan->id);
     struct buf blob = {0};
 
-    if (scratch) {
-        add_text(out, "pmix.tmpdir", scratch);
-        add_text(out, "pmix.nsdir", scratch);
+    if (tmpdir) {
+        add_text(out, "pmix.tmpdir", tmpdir);
+        add_text(out, "pmix.nsdir", tmpdir);
         buf_u8(v21_add_kval(out, "pmix.tdir.rmclean", V21_BOOL), true);
     }
     buf_u32(v21_add_item(&blob), self->rank);
@@ -48,10 +49,10 @@ static void add_self(const struct pmi *pmi, const struct pmi_rank *self, struct 
     add_u32(&blob, "pmix.appnum", self->app);
     add_text(&blob, "pmix.hname", pmi->host_name);
     add_u32(&blob, "pmix.nodeid", pmi->host);
-    if (plan->id && plan->parent_world < pmi->nworlds) {
+    if (plan->parent_name) {
         buf_u8(v21_add_kval(&blob, "pmix.spawned", V21_BOOL), true);
-        v21_add_proc(v21_add_kval(&blob, "pmix.parent", V21_PROC),
-                     pmi_world_name(pmi, plan->parent_world), plan->parent_rank);
+        v21_add_proc(v21_add_kval(&blob, "pmix.parent", V21_PROC), plan->parent_name,
+                     plan->parent_rank);
     }
     v21_add_bytes(v21_add_kval(out, "pmix.pblob", V21_BYTES), buf_span(&blob));
     buf_fini(&blob);
@@ -79,7 +80,7 @@ bool jobinfo_add_peer(const struct pmi *pmi, const struct pmi_world *w, uint32_t
     struct record record;
     struct buf blob = {0};
 
-    if (!store_record(pmi, w, rank, &record))
+    if (!modex_get(pmi, w, rank, &record))
         return false;
     v21_add_proc(v21_add_item(&blob), w->name, rank);
     v21_add_string(v21_add_kval(&blob, "pmix.hname", V21_STRING), record.host_name);

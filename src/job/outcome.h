@@ -19,32 +19,45 @@ enum cause {
     CAUSE_INTERRUPT,
 };
 
-/* All zeros, but for ROSTER and KEEP_GOING, is a job with nothing wrong. */
+/* What the loss of hosts means for the processes there. */
+enum loss {
+    LOSS_DEAD,    /* they are being killed */
+    LOSS_CUT_OFF, /* they may run on for a while, until their hosts find that they are lost */
+};
+
+/* All zeros, but for RANKS and KEEP_GOING, is a job with nothing wrong. */
 struct outcome {
-    const struct roster *roster;
+    const struct rank_table *ranks;
     bool keep_going;
 
     enum cause cause;
     struct error error;
-    uint32_t world, rank; /* the culprit, for the causes that have one */
+    struct culprit {          /* for the causes that have one; otherwise RANK is NO_RANK */
+        uint32_t world, rank; /* WORLD is its index */
+        uint32_t host;
+    } culprit;
     uint64_t at;
     bool must_end;
     bool maybe_an_effect; /* a rank may fail like this because a peer has died */
     bool lost_host;
     bool cut_off; /* some hosts have yet to learn that the job is over */
     uint64_t ended, also_failed;
+    uint64_t unaccounted;      /* ranks that may still be running */
+    uint32_t unaccounted_host; /* of the first */
+    struct error solo_warning; /* for a job that ran as N jobs of one rank; or empty */
 };
 
-/* The roster has the exit already. */
-void outcome_exit(struct outcome *o, const struct rank_exit *e, uint64_t now);
-void outcome_abort(struct outcome *o, uint32_t world, uint32_t rank, uint32_t code,
+/* The rank table has the exit already. */
+void outcome_exit(struct outcome *o, const struct world_record *w, const struct rank_exit *e,
+                  uint64_t now);
+void outcome_abort(struct outcome *o, const struct world_record *w, uint32_t rank, uint32_t code,
                    struct span text, uint64_t now);
-void outcome_deserted(struct outcome *o, uint32_t world, uint32_t rank, uint64_t now);
+void outcome_deserted(struct outcome *o, const struct world_record *w, uint32_t rank, uint64_t now);
+void outcome_world_ended(struct outcome *o, const struct world_record *w);
+void outcome_unaccounted(struct outcome *o, uint32_t host); /* one rank */
 void outcome_fail(struct outcome *o, enum cause cause, const struct error *why, uint64_t now);
 void outcome_lose(struct outcome *o, enum loss loss, const struct error *why, uint64_t now);
 
 /* The final word, with what became of the other ranks. Its status is 0 for a success. */
 struct error outcome_verdict(const struct outcome *o);
-/* A warning for a job that succeeded, as N jobs of one rank. False if there is none. */
-bool outcome_solo_warning(const struct outcome *o, struct error *warning);
 const char *cause_name(enum cause cause);

@@ -1,4 +1,4 @@
-#include "launcher/outcome.h"
+#include "job/outcome.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -37,26 +37,26 @@ static bool propose(struct outcome *o, enum cause cause, bool maybe_an_effect,
     o->error = *why;
     o->at = now;
     o->maybe_an_effect = maybe_an_effect;
-    o->world = 0;
-    o->rank = NO_RANK;
+    o->culprit = (struct culprit){.rank = NO_RANK};
     return true;
 }
 
-static void blame(struct outcome *o, enum cause cause, bool maybe_an_effect, uint32_t world,
-                  uint32_t rank, const struct error *why, uint64_t now)
+static void blame(struct outcome *o, enum cause cause, bool maybe_an_effect,
+                  const struct world_record *w, uint32_t rank, const struct error *why,
+                  uint64_t now)
 {
-    if (propose(o, cause, maybe_an_effect, why, now)) {
-        o->world = world;
-        o->rank = rank;
-    }
+    if (propose(o, cause, maybe_an_effect, why, now))
+        o->culprit =
+            (struct culprit){w->plan->index, rank, placement_host_of(&w->plan->placement, rank)};
 }
 
-static void blame_for_failure(struct outcome *o, const struct rank_exit *e, uint64_t now)
+static void blame_for_failure(struct outcome *o, const struct world_record *w,
+                              const struct rank_exit *e, uint64_t now)
 {
     int status = (int)e->wait_status, number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     struct error why;
 
-    fail(&why, "%s %s", roster_name(o->roster, e->world, e->rank), describe_wait_status(status));
+    fail(&why, "%s %s", rank_table_name(o->ranks, w, e->rank), describe_wait_status(status));
     why.status = (uint8_t)(number ? STATUS_SIGNAL + number : WEXITSTATUS(status));
     if (number == SIGKILL)
         hint(&why, "muster did not send it; the out-of-memory killer may have, and `dmesg` there "
@@ -65,14 +65,15 @@ static void blame_for_failure(struct outcome *o, const struct rank_exit *e, uint
         hint(&why, "unless it gave up before MPI_Init, %s", wrapper_advice);
 
     bool likely_first = number && number != SIGABRT && number != SIGPIPE;
-    blame(o, number ? CAUSE_SIGNAL : CAUSE_EXIT, !likely_first && (e->flags & EXIT_JOINED),
-          e->world, e->rank, &why, now);
+    blame(o, number ? CAUSE_SIGNAL : CAUSE_EXIT, !likely_first && (e->flags & EXIT_JOINED), w,
+          e->rank, &why, now);
 }
 
-static void blame_for_desertion(struct outcome *o, uint32_t world, uint32_t rank, uint64_t now)
+static void blame_for_desertion(struct outcome *o, const struct world_record *w, uint32_t rank,
+                                uint64_t now)
 {
-    uint8_t flags = roster_find(o->roster, world, rank)->flags;
-    const char *name = roster_name(o->roster, world, rank);
+    uint8_t flags = w->ranks[rank].flags;
+    const char *name = rank_table_name(o->ranks, w, rank);
     struct error why;
 
     if (!(flags & EXIT_JOINED))
@@ -85,13 +86,13 @@ static void blame_for_desertion(struct outcome *o, uint32_t world, uint32_t rank
     why.status = STATUS_DESERTED;
     if (flags & EXIT_LINKS_MPI)
         hint(&why, "unless it gave up before MPI_Init, %s", wrapper_advice);
-    blame(o, CAUSE_DESERTION, false, world, rank, &why, now);
+    blame(o, CAUSE_DESERTION, false, w, rank, &why, now);
 }
 
-void outcome_exit(struct outcome *o, const struct rank_exit *e, uint64_t now)
+void outcome_exit(struct outcome *o, const struct world_record *w, const struct rank_exit *e,
+                  uint64_t now)
 {
-    const struct roster_world *w = &o->roster->worlds[e->world];
-    bool was_culprit = o->cause && o->world == e->world && o->rank == e->rank;
+    bool was_culprit = o->cause && o->culprit.world == w->plan->index && o->culprit.rank == e->rank;
 
     if (e->flags & EXIT_PROVOKED) {
         o->ended += !was_culprit;
@@ -101,32 +102,32 @@ void outcome_exit(struct outcome *o, const struct rank_exit *e, uint64_t now)
     }
     if (e->wait_status) {
         o->also_failed += o->cause && !was_culprit;
-        blame_for_failure(o, e, now);
+        blame_for_failure(o, w, e, now);
     } else if ((e->flags & EXIT_JOINED) && !(e->flags & EXIT_FINALIZED)) {
-        blame_for_desertion(o, e->world, e->rank, now);
+        blame_for_desertion(o, w, e->rank, now);
     } else if (w->a_joiner != NO_RANK && w->an_absentee != NO_RANK) {
-        blame_for_desertion(o, e->world, w->an_absentee, now);
+        blame_for_desertion(o, w, w->an_absentee, now);
     }
     o->must_end |= o->cause && !o->keep_going;
 }
 
-void outcome_abort(struct outcome *o, uint32_t world, uint32_t rank, uint32_t code,
+void outcome_abort(struct outcome *o, const struct world_record *w, uint32_t rank, uint32_t code,
                    struct span text, uint64_t now)
 {
     struct error why;
 
     text = span_trim(text);
     fail(&why, "%s called MPI_Abort with code %" PRId32 "%s%.*s",
-         roster_name(o->roster, world, rank), (int32_t)code, text.len ? ": " : "", SPAN_ARG(text));
+         rank_table_name(o->ranks, w, rank), (int32_t)code, text.len ? ": " : "", SPAN_ARG(text));
     why.status = (uint8_t)code ? (uint8_t)code : 1;
-    blame(o, CAUSE_ABORT, true, world, rank, &why, now);
+    blame(o, CAUSE_ABORT, true, w, rank, &why, now);
     o->must_end = true;
 }
 
 /* Even --keep-going ends here: the others would wait for ever. */
-void outcome_deserted(struct outcome *o, uint32_t world, uint32_t rank, uint64_t now)
+void outcome_deserted(struct outcome *o, const struct world_record *w, uint32_t rank, uint64_t now)
 {
-    blame_for_desertion(o, world, rank, now);
+    blame_for_desertion(o, w, rank, now);
     o->must_end = true;
 }
 
@@ -138,8 +139,8 @@ void outcome_fail(struct outcome *o, enum cause cause, const struct error *why, 
 
 void outcome_lose(struct outcome *o, enum loss loss, const struct error *why, uint64_t now)
 {
-    outcome_fail(o, loss == LOSS_NONE ? CAUSE_START : CAUSE_HOST_LOST, why, now);
-    o->lost_host |= loss != LOSS_NONE;
+    outcome_fail(o, CAUSE_HOST_LOST, why, now);
+    o->lost_host = true;
     o->cut_off |= loss == LOSS_CUT_OFF;
 }
 
@@ -153,33 +154,41 @@ struct error outcome_verdict(const struct outcome *o)
     buf_puts(&text, verdict.cause);
     if (o->keep_going && o->also_failed)
         buf_printf(&text, "; %" PRIu64 " more failed after it", o->also_failed);
-    if (o->ended && o->rank != NO_RANK && o->ended + 1 == o->roster->total)
+    if (o->ended && o->culprit.rank != NO_RANK && o->ended + 1 == o->ranks->total)
         buf_printf(&text,
                    o->ended > 1 ? "; ended the other %" PRIu64 " ranks" : "; ended the other rank",
                    o->ended);
     else if (o->ended)
         buf_printf(&text, "; ended %" PRIu64 " %srank%s", o->ended,
-                   o->rank != NO_RANK ? "other " : "", plural(o->ended));
+                   o->culprit.rank != NO_RANK ? "other " : "", plural(o->ended));
+    if (o->unaccounted)
+        buf_printf(&text, "; %" PRIu64 " rank%s %s unaccounted for, %son %s", o->unaccounted,
+                   plural(o->unaccounted), o->unaccounted > 1 ? "are" : "is",
+                   o->unaccounted > 1 ? "the first " : "",
+                   o->ranks->hosts->v[o->unaccounted_host].name);
     snprintf(verdict.cause, sizeof verdict.cause, "%s", buf_string(&text));
     buf_fini(&text);
     return verdict;
 }
 
-bool outcome_solo_warning(const struct outcome *o, struct error *warning)
+void outcome_unaccounted(struct outcome *o, uint32_t host)
 {
-    for (uint32_t world = 0; !o->cause && world < o->roster->nworlds; world++) {
-        const struct roster_world *w = &o->roster->worlds[world];
+    if (o->unaccounted++ == 0)
+        o->unaccounted_host = host;
+}
 
-        for (uint32_t rank = 0; w->an_absentee != NO_RANK && rank < w->plan->size; rank++) {
-            if (!(w->ranks[rank].flags & EXIT_LINKS_MPI))
-                continue;
-            fail(warning,
-                 "warning: %s never joined the job, so if it called MPI_Init it ran alone, "
-                 "as a job of one rank",
-                 roster_name(o->roster, world, rank));
-            hint(warning, "%s", wrapper_advice);
-            return true;
-        }
+void outcome_world_ended(struct outcome *o, const struct world_record *w)
+{
+    struct error *warning = &o->solo_warning;
+
+    for (uint32_t rank = 0; w->an_absentee != NO_RANK && !warning->status && rank < w->plan->size;
+         rank++) {
+        if (!(w->ranks[rank].flags & EXIT_LINKS_MPI))
+            continue;
+        fail(warning,
+             "warning: %s never joined the job, so if it called MPI_Init it ran alone, "
+             "as a job of one rank",
+             rank_table_name(o->ranks, w, rank));
+        hint(warning, "%s", wrapper_advice);
     }
-    return false;
 }

@@ -1,0 +1,297 @@
+#include "daemon/job.h"
+
+#include "base/procfs.h"
+#include "daemon/rank_start.h"
+#include "daemon/ranks.h"
+#include "daemon/shutdown.h"
+#include "doctor/host_checks.h"
+#include "pmi/pmi.h"
+#include "ship/receive.h"
+#include "status/sample.h"
+
+static struct host_job *find_job(const struct local_host *host, uint32_t world)
+{
+    uint32_t id = job_of(world);
+
+    return table_get(&host->jobs_by_id, BYTES_OF(id));
+}
+
+static void use_own_environment(struct job_config *config, const struct job_config *own)
+{
+    strv_fini(&config->env);
+    strv_fini(&config->overrides);
+    strv_fini(&config->exports);
+    strv_add_all(&config->env, own->env.v);
+    strv_add_all(&config->overrides, own->overrides.v);
+    strv_add_all(&config->exports, own->exports.v);
+    xreplace(&config->directory, own->directory);
+}
+
+static bool add_job(struct local_host *host, const struct message *m)
+{
+    struct host_job *job = NEW(struct host_job);
+    struct reader r = reader_of(m->payload);
+
+    *job = (struct host_job){.host = host, .id = job_of(m->world)};
+    list_append(&host->jobs, &job->link);
+    table_put(&host->jobs_by_id, BYTES_OF(job->id), job);
+
+    bool valid = job_config_decode(&job->config, &r);
+    if (host->own_config)
+        use_own_environment(&job->config, host->own_config);
+    if (host->shutting_down)
+        job->state = JOB_CLEAN;
+    return valid;
+}
+
+static void start_world(struct host_job *job, const struct world *plan,
+                        const struct local_ranks *here)
+{
+    struct local_host *host = job->host;
+    struct host_world *w = NEW(struct host_world);
+
+    *w = (struct host_world){.host = host, job, plan, here->node, .count = here->count};
+    w->ranks = xcalloc(here->count, sizeof *w->ranks);
+    for (size_t i = 0; i < here->count; i++)
+        w->ranks[i] = (struct rank){w, here->v[i].rank, here->v[i].app};
+    w->began_ticks = process_ticks_now();
+    w->streams = (struct streams){host->loop, host->overlay.node, &job->config, plan->id,
+                                  .lone = plan->index == 0 && plan->size == 1};
+    w->input = (struct stdin_feed){host->loop, host->tree, plan->id};
+    list_append(&host->worlds, &w->link);
+    table_put(&host->worlds_by_id, BYTES_OF(plan->id), w);
+    job->unclean_worlds++;
+    rank_start_all(w);
+}
+
+static void add_world(struct host_job *job, struct world *plan)
+{
+    struct local_ranks here;
+
+    for (size_t i = 0; i < job->nknown; i++)
+        if (job->known_worlds[i]->id == plan->id)
+            return;
+    *PUSH(job->known_worlds, job->nknown) = world_share(plan);
+    pmi_add_world(job->host->pmi, plan);
+    LIST_FOR_EACH (w, &job->host->worlds, struct host_world, link)
+        if (w->job == job && plan->index)
+            w->streams.lone = false;
+
+    world_local_ranks(plan, job->host->number, &here);
+    if (here.count && job->state == JOB_OPEN)
+        start_world(job, plan, &here);
+    free(here.v);
+}
+
+static void end_worlds(struct host_job *job, uint32_t world_or_job, bool at_once)
+{
+    if (world_or_job == job->id && job->state == JOB_OPEN) {
+        job->state = JOB_ENDING;
+        if (job->receiver) {
+            receiver_stop(job->receiver);
+            timer_start(&job->receiver_deadline, job->host->loop, CLEANUP_PATIENCE_MS, NULL, NULL);
+        }
+    }
+    LIST_FOR_EACH (w, &job->host->worlds, struct host_world, link)
+        if (world_is_within(w->plan->id, world_or_job))
+            shutdown_begin(w, at_once);
+}
+
+static void job_is_clean(void *ctx, const struct strv *notices)
+{
+    struct host_job *job = ctx;
+
+    for (size_t i = 0; i < notices->count; i++)
+        job_notice(job, notices->v[i]);
+    job->state = JOB_CLEAN;
+    if (!job->host->shutting_down)
+        streams_send_end(job->host->tree, job->id);
+}
+
+static void advance_job(struct host_job *job)
+{
+    bool writing = job->receiver && receiver_is_busy(job->receiver);
+    struct strv directories = {0};
+
+    if (job->state != JOB_ENDING || job->unclean_worlds ||
+        (writing && timer_running(&job->receiver_deadline)))
+        return;
+    job->state = JOB_REMOVING;
+    timer_stop(&job->receiver_deadline);
+    if (writing)
+        job_notice(job, "the shipped files stay on a host whose file system does not answer");
+    else if (job->receiver && receiver_directory(job->receiver))
+        strv_add(&directories, receiver_directory(job->receiver));
+    if (directories.count)
+        cleanup_start_take(job->host->loop, &directories, job->host->name, job_is_clean, job);
+    else
+        job_is_clean(job, &directories);
+}
+
+static void free_world(struct local_host *host, uint32_t id)
+{
+    struct host_world *w = table_remove(&host->worlds_by_id, BYTES_OF(id));
+
+    pmi_remove_world(host->pmi, id);
+    if (!w)
+        return;
+    list_remove(&host->worlds, &w->link);
+    free(w->ranks);
+    free(w->tmpdir);
+    free(w->shared_memory);
+    free(w);
+}
+
+/* False if it is not clean, which the launcher has waited for. */
+static bool forget(struct host_job *job, uint32_t world_or_job)
+{
+    struct local_host *host = job->host;
+    const struct host_world *w = host_find_world(host, world_or_job);
+
+    if (world_or_job == job->id ? job->state != JOB_CLEAN : w && w->stage != STAGE_CLEAN)
+        return false;
+    for (size_t i = job->nknown; i--;) {
+        if (world_is_within(job->known_worlds[i]->id, world_or_job)) {
+            free_world(host, job->known_worlds[i]->id);
+            world_free(job->known_worlds[i]);
+            job->known_worlds[i] = job->known_worlds[--job->nknown];
+        }
+    }
+    if (world_or_job != job->id)
+        return true;
+    list_remove(&host->jobs, &job->link);
+    table_remove(&host->jobs_by_id, BYTES_OF(job->id));
+    receiver_free(job->receiver);
+    job_config_fini(&job->config);
+    free(job->known_worlds);
+    free(job);
+    return true;
+}
+
+static void take_files(struct host_job *job, struct span steps)
+{
+    struct local_host *host = job->host;
+
+    if (job->state != JOB_OPEN)
+        return;
+    if (!job->receiver)
+        job->receiver = receiver_new(host->loop, host->tree, job->id, host->name,
+                                     &host->files->dirs, job->config.tmpdir);
+    receiver_take(job->receiver, steps);
+}
+
+static void answer_query(const struct host_job *job, const struct msg_query *query)
+{
+    struct local_host *host = job->host;
+    struct rank_status *ranks = NULL;
+    size_t count = 0;
+
+    LIST_FOR_EACH (w, &host->worlds, struct host_world, link)
+        for (const struct rank *r = w->ranks; w->job == job && r < w->ranks + w->count; r++)
+            if (r->child.pid)
+                *PUSH(ranks, count) = (struct rank_status){
+                    w->plan->id, r->rank, (uint32_t)r->child.pid,
+                    (uint8_t)pmi_rank_phase(host->pmi, w->plan->id, r->rank), .state = '?'};
+    sample_ranks_take(host->loop, host->tree, job->id, query, ranks, count);
+}
+
+static bool take_for_job(struct host_job *job, const struct message *m)
+{
+    struct local_host *host = job->host;
+    struct host_world *reader;
+
+    switch (m->type) {
+    case MSG_WORLD:
+        add_world(job, node_world(host->overlay.node, m->world));
+        return true;
+    case MSG_SIGNAL:
+        LIST_FOR_EACH (w, &host->worlds, struct host_world, link)
+            if (w->job == job)
+                ranks_signal(w, m->signal);
+        return true;
+    case MSG_END:
+        end_worlds(job, m->world, m->end.at_once);
+        return true;
+    case MSG_FORGET:
+        return host->shutting_down || forget(job, m->world);
+    case MSG_STDIN:
+        if ((reader = host_find_world(host, m->world)) && reader->stage < STAGE_REMOVING)
+            stdin_feed_add(&reader->input, &m->input);
+        return true;
+    case MSG_SHIP:
+        take_files(job, m->payload);
+        return true;
+    case MSG_QUERY:
+        answer_query(job, &m->query);
+        return true;
+    case MSG_EXAMINE:
+        return host_checks_start(&(struct checked_host){host->loop, host->tree, host->number,
+                                                        host->info.cpus, host->config.ports},
+                                 &job->config, m->payload);
+    default:
+        return false;
+    }
+}
+
+bool jobs_take(struct local_host *host, const struct message *m)
+{
+    struct host_job *job = find_job(host, m->world);
+
+    /* A job is announced again when it gains hosts, and its data may come after it is forgotten. */
+    if (m->type == MSG_JOB)
+        return job || add_job(host, m);
+    return !job || take_for_job(job, m);
+}
+
+void jobs_signal(struct local_host *host, int number)
+{
+    LIST_FOR_EACH (w, &host->worlds, struct host_world, link)
+        ranks_signal(w, number);
+}
+
+void jobs_end(struct local_host *host, bool at_once)
+{
+    LIST_FOR_EACH (job, &host->jobs, struct host_job, link)
+        end_worlds(job, job->id, at_once);
+}
+
+void jobs_advance(struct local_host *host)
+{
+    LIST_FOR_EACH (w, &host->worlds, struct host_world, link)
+        shutdown_advance(w);
+    LIST_FOR_EACH (job, &host->jobs, struct host_job, link)
+        advance_job(job);
+}
+
+bool jobs_are_clean(const struct local_host *host)
+{
+    LIST_FOR_EACH (job, &host->jobs, struct host_job, link)
+        if (job->state != JOB_CLEAN)
+            return false;
+    return true;
+}
+
+bool jobs_have_shipped_files(const struct local_host *host)
+{
+    LIST_FOR_EACH (job, &host->jobs, struct host_job, link)
+        if (job->receiver)
+            return true;
+    return false;
+}
+
+size_t jobs_ship_backlog(const struct local_host *host)
+{
+    size_t backlog = 0;
+
+    LIST_FOR_EACH (job, &host->jobs, struct host_job, link)
+        backlog += job->receiver ? receiver_backlog(job->receiver) : 0;
+    return backlog;
+}
+
+void jobs_free(struct local_host *host)
+{
+    LIST_FOR_EACH (job, &host->jobs, struct host_job, link)
+        forget(job, job->id);
+    table_fini(&host->jobs_by_id, NULL);
+    table_fini(&host->worlds_by_id, NULL);
+}

@@ -1,0 +1,16 @@
+/* The life of jobs and their worlds on one host. Each is announced, is told to end, answers once it
+ * is clean, and is freed when the launcher says to forget it. */
+#pragma once
+
+#include "daemon/state.h"
+
+/* Takes a message whose WORLD names a job or a world. False if it is malformed. */
+bool jobs_take(struct local_host *host, const struct message *m);
+
+void jobs_signal(struct local_host *host, int number);
+void jobs_end(struct local_host *host, bool at_once);
+void jobs_advance(struct local_host *host); /* call before each wait */
+bool jobs_are_clean(const struct local_host *host);
+bool jobs_have_shipped_files(const struct local_host *host);
+size_t jobs_ship_backlog(const struct local_host *host);
+void jobs_free(struct local_host *host); /* once they are clean */

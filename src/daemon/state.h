@@ -1,0 +1,117 @@
+/* What a daemon holds: its host, the jobs that use it, and those of their worlds that have ranks
+ * here. daemon/job.h makes and frees them. */
+#pragma once
+
+#include "daemon/cleanup.h"
+#include "daemon/output.h"
+#include "daemon/stdin.h"
+#include "job/host_info.h"
+#include "link/listener.h"
+#include "overlay/overlay.h"
+
+struct local_host {
+    struct loop *loop;
+    struct overlay overlay;
+    struct sender tree;
+    struct host_files *files;
+    struct tree_config config;
+    uint32_t number;
+    const char *name;
+    struct host_info info;
+    /* On a host that joined: its own command line and environment. NULL elsewhere. */
+    const struct apps *own_apps;
+    const struct job_config *own_config;
+
+    struct pmi_server *pmi_server;
+    struct pmi *pmi;
+    int no_input;
+
+    struct list jobs, worlds;
+    struct table jobs_by_id, worlds_by_id;
+    size_t running;     /* ranks */
+    bool shutting_down; /* so no end needs an answer of its own */
+};
+
+enum job_state {
+    JOB_OPEN,
+    JOB_ENDING,   /* its worlds have yet to be clean */
+    JOB_REMOVING, /* its files */
+    JOB_CLEAN,
+};
+
+struct host_job {
+    struct list_link link;
+    struct local_host *host;
+    uint32_t id;
+    struct job_config config;
+    enum job_state state;
+    struct world **known_worlds; /* all that it has been told of, with ranks here or not */
+    size_t nknown;
+    size_t unclean_worlds;
+    struct receiver *receiver; /* NULL unless files are shipped */
+    struct timer receiver_deadline;
+};
+
+enum shutdown_stage {
+    STAGE_RUNNING,
+    STAGE_GRACE,    /* ranks have had SIGTERM */
+    STAGE_KILLED,   /* and SIGKILL */
+    STAGE_STRAYS,   /* they have exited, but their pipes are still open */
+    STAGE_SWEEPING, /* what they left running gets SIGKILL */
+    STAGE_DRAINING, /* the pipes may still hold output */
+    STAGE_REMOVING, /* the world's files */
+    STAGE_CLEAN,
+};
+
+struct rank {
+    struct host_world *world;
+    uint32_t rank, app;
+    struct child child;
+    pid_t group; /* its process group, which may outlive it */
+    struct pmi_connection *pmi;
+    bool provoked, links_mpi;
+};
+
+struct host_world {
+    struct list_link link;
+    struct local_host *host;
+    struct host_job *job;
+    const struct world *plan;
+    uint32_t node; /* this host's number within the world */
+    struct rank *ranks;
+    size_t count, running;
+    struct starter *starter; /* NULL once all have started */
+    uint64_t began_ticks;    /* as /proc counts the start of a process */
+    bool stopped;            /* by Ctrl-Z */
+
+    struct streams streams;
+    struct stdin_feed input;
+    struct list connections;               /* to the PMI server */
+    struct tmpdir_request *tmpdir_request; /* while TMPDIR is being made */
+    bool wants_tmpdir, used_pmi;
+    char *tmpdir, *shared_memory; /* its directories; each is NULL unless it has been made */
+
+    enum shutdown_stage stage;
+    struct timer timer;
+    uint64_t deadline_ms; /* of the grace, and later of the sweep */
+    uint64_t bytes_seen;
+    bool at_once;
+};
+
+static inline struct host_world *host_find_world(const struct local_host *host, uint32_t id)
+{
+    return table_get(&host->worlds_by_id, BYTES_OF(id));
+}
+
+/* These reach the launcher of that job. */
+static inline void job_notice(const struct host_job *job, const char *text)
+{
+    message_send(job->host->tree,
+                 &(struct message){MSG_NOTE, job->id, .note = {true, span_of(text)}});
+}
+
+static inline void world_fail(const struct host_world *w, const struct error *why)
+{
+    message_send(w->host->tree,
+                 &(struct message){MSG_FAIL, w->plan->id, .error = error_text_of(why)});
+}

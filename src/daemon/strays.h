@@ -1,0 +1,9 @@
+/* The processes that a world's ranks leave behind. They become the daemon's children, mixed with
+ * those of the host's other worlds. */
+#pragma once
+
+#include "daemon/state.h"
+
+/* Sends SIGKILL to each that is known not to belong to a world that still runs, and returns how
+ * many there were. Reap, and repeat until none. */
+size_t strays_kill(const struct host_world *w);

@@ -1,0 +1,449 @@
+#include "launcher/job.h"
+
+#include <signal.h>
+
+#include "base/clock.h"
+#include "job/host_set.h"
+#include "launcher/mpir.h"
+#include "launcher/progress.h"
+#include "launcher/restart.h"
+#include "plan/dry_run.h"
+#include "ship/send.h"
+#include "status/print.h"
+
+static const char *const stage_names[] = {"join", "launch", "ship", "run", "end", "over", "over"};
+
+static void send_to_hosts(const struct job *job, struct message m)
+{
+    m.world = job->context.id;
+    m.hosts = buf_span(&job->context.hosts);
+    message_send(job->context.tree, &m);
+}
+
+void job_enter(struct job *job, enum job_stage stage)
+{
+    if (stage <= JOB_PAUSE && !job->entered_us[stage])
+        job->entered_us[stage] = clock_us();
+    job->stage = stage;
+}
+
+void job_fail(struct job *job, enum cause cause, const struct error *why)
+{
+    if (job->stage != JOB_PAUSE)
+        attempt_fail(&job->attempt, cause, why);
+}
+
+void job_stop(struct job *job, enum cause cause, const struct error *why)
+{
+    if (!job->stopped) {
+        job->why_stopped = *why;
+        job->stop_cause = cause;
+    }
+    job->stopped = true;
+    job_fail(job, cause, why);
+}
+
+struct error job_verdict(const struct job *job)
+{
+    return outcome_verdict(&job->attempt.outcome);
+}
+
+void job_signal(struct job *job, int number)
+{
+    send_to_hosts(job, (struct message){MSG_SIGNAL, .signal = (uint8_t)number});
+}
+
+static bool lacks_files(const void *ctx, uint32_t host)
+{
+    return awaited_has(&((const struct job *)ctx)->awaited, host);
+}
+
+void job_describe_wait(struct job *job, struct buf *out)
+{
+    buf_puts(out, "waiting for ");
+    if (job->stage != JOB_SHIP) {
+        job->ops->describe_wait(job->context.tree.ctx, out);
+        return;
+    }
+    buf_puts(out, "the shipped files (");
+    shipment_describe(job->shipment, out);
+    buf_puts(out, ") to reach ");
+    progress_name_hosts(&job->context.plan->hosts, lacks_files, job, out);
+}
+
+static void summarize(void *ctx, struct job_summary *out)
+{
+    struct job *job = ctx;
+    const struct outcome *outcome = &job->attempt.outcome;
+
+    *out =
+        (struct job_summary){stage_names[job->stage], job->attempt.restart, job->stage == JOB_RUN};
+    out->output_is_stuck = job->stage >= JOB_RUN && output_is_stuck(job->context.output);
+    if (job->stage < JOB_RUN)
+        job_describe_wait(job, &out->activity);
+    else
+        buf_printf(&out->activity, "the job is ending%s%s", outcome->cause ? ", because " : "",
+                   outcome->error.cause);
+}
+
+static void diagnosed(void *ctx, const struct survey *survey)
+{
+    struct job *job = ctx;
+    struct buf line = {0};
+
+    diagnosis_line(survey, &line);
+    notice("%s", buf_string(&line));
+    job->end_held--;
+    buf_fini(&line);
+}
+
+static void out_of_time(void *ctx)
+{
+    struct job *job = ctx;
+    struct error why;
+
+    fail(&why, "the job reached its --timeout of %g s", job->options->timeout_ms / 1000.0);
+    why.status = STATUS_TIMEOUT;
+    if (job->stage < JOB_END) {
+        job->end_held++;
+        survey_start(&job->surveys, false, diagnosed, job);
+    }
+    job_stop(job, CAUSE_TIMEOUT, &why);
+}
+
+struct job *job_new(struct loop *loop, struct plan *plan, struct output *output,
+                    struct input *input, uint32_t number, const struct job_ops *ops, void *ctx)
+{
+    const struct options *o = plan->options;
+    struct job *job = NEW(struct job);
+
+    *job =
+        (struct job){{loop, plan, output, {ops->send, ctx}, number << WORLD_BITS}, o, ops, input};
+    job->stage = JOB_LAUNCH;
+    job->report.started_ms = clock_wall_ms();
+    job->surveys = (struct surveys){
+        loop, job->context.tree, job->context.id, &job->attempt.ranks, summarize, job};
+    attempt_init(&job->attempt, &job->context, 0);
+    if (o->timeout_ms)
+        timer_start(&job->timeout, loop, o->timeout_ms, out_of_time, job);
+    if ((o->ship || o->ship_files.count) && !o->doctor)
+        job->shipment = shipment_new(
+            loop, &(struct ship_request){&o->ship_files, o->ship, &o->apps, &plan->job});
+    return job;
+}
+
+void job_free(struct job *job)
+{
+    surveys_finish(&job->surveys);
+    shipment_free(job->shipment);
+    attempt_fini(&job->attempt);
+    awaited_fini(&job->awaited);
+    report_fini(&job->report);
+    buf_fini(&job->context.hosts);
+    buf_fini(&job->has_files);
+    free(job);
+}
+
+void job_announce(struct job *job, struct span hosts, const struct host_info *info)
+{
+    struct job_context *context = &job->context;
+    struct buf config = {0};
+
+    context->info = info;
+    buf_clear(&context->hosts);
+    buf_add(&context->hosts, hosts);
+    context->plan->job.hold = mpir_is_attached();
+    job_config_encode(&context->plan->job, &config);
+    send_to_hosts(job, (struct message){MSG_JOB, .payload = buf_span(&config)});
+    buf_fini(&config);
+}
+
+static void start_stdin(struct job *job, const struct world *world)
+{
+    uint32_t reader = job->options->stdin_rank;
+    struct buf hosts = {0};
+
+    if (reader == NO_RANK || !job->input)
+        return;
+    if (reader != ALL_RANKS)
+        host_set_add(&hosts, placement_host_of(&world->placement, reader), 1);
+    for (uint32_t host = 0; reader == ALL_RANKS && host < job->context.plan->hosts.count; host++)
+        host_set_add(&hosts, host, rank_table_busy(&job->attempt.ranks, host) > 0);
+    input_start(job->input, job->context.loop, job->context.tree, world->id, buf_span(&hosts));
+    buf_fini(&hosts);
+}
+
+static void start_ranks(struct job *job)
+{
+    const struct world *world;
+    struct buf text = {0};
+
+    job_enter(job, JOB_RUN);
+    if (!(world = attempt_start(&job->attempt)))
+        return;
+    if (job->options->show_plan) {
+        plan_describe(job->context.plan, world, false, &text);
+        output_say(job->context.output, buf_span(&text));
+        buf_fini(&text);
+    }
+    start_stdin(job, world);
+}
+
+void job_start(struct job *job)
+{
+    struct host_cursor at = host_set_all(buf_span(&job->context.hosts));
+
+    for (uint32_t host; job->shipment && host_set_next(&at, &host);) {
+        while (job->has_files.len <= host)
+            buf_u8(&job->has_files, false);
+        if (!job->has_files.ptr[host])
+            awaited_add(&job->awaited, host, 1);
+    }
+    job->shipping = false;
+    if (job->awaited.hosts)
+        job_enter(job, JOB_SHIP);
+    else
+        start_ranks(job);
+}
+
+static void advance_shipping(struct job *job)
+{
+    struct job_context *context = &job->context;
+    const struct apps *apps = shipment_apps(job->shipment);
+    struct buf hosts = {0};
+
+    if (apps && !job->shipping) {
+        job->shipping = true;
+        apps_fini(&context->plan->options->apps);
+        apps_copy(&context->plan->options->apps, apps);
+        for (uint32_t host = 0; host < job->has_files.len; host++)
+            host_set_add(&hosts, host, awaited_has(&job->awaited, host));
+        shipment_start(job->shipment, context->tree, context->id, buf_span(&hosts));
+        buf_fini(&hosts);
+    }
+    if (job->shipping && !job->ops->is_congested(context->tree.ctx, LANE_SHIP))
+        shipment_advance(job->shipment);
+    if (job->awaited.hosts == 0)
+        start_ranks(job);
+}
+
+static void announce_ranks(struct job *job)
+{
+    const struct world_record *first = rank_table_first(&job->attempt.ranks);
+
+    if (job->announced_ranks || !first || first->started < first->plan->size)
+        return;
+    job->announced_ranks = true;
+    trace("all ranks have started");
+    mpir_publish(&job->attempt.ranks, first);
+    if (job->context.plan->job.hold)
+        job_signal(job, SIGCONT);
+}
+
+static void end_job_on_hosts(struct job *job, bool at_once)
+{
+    if (!job->is_final)
+        awaited_add_all(&job->awaited, buf_span(&job->context.hosts), END_ANSWERS);
+    job->is_final = true;
+    send_to_hosts(job, (struct message){MSG_END, .end = {at_once}});
+}
+
+static bool will_restart(const struct job *job)
+{
+    return !job->stopped &&
+           restart_is_due(job->options, &job->attempt.outcome, job->attempt.restart);
+}
+
+static void end_attempt(struct job *job)
+{
+    const struct outcome *outcome = &job->attempt.outcome;
+
+    trace("ending the job%s%s", outcome->cause ? ": " : "", outcome->error.cause);
+    job_enter(job, JOB_END);
+    job->attempt.closed = true;
+    awaited_fini(&job->awaited);
+    mpir_withdraw();
+    if (job->input)
+        input_stop(job->input);
+    if (will_restart(job))
+        attempt_end_worlds(&job->attempt);
+    else
+        end_job_on_hosts(job, false);
+}
+
+void job_finish(struct job *job)
+{
+    if (job->stage < JOB_END)
+        end_attempt(job);
+}
+
+void job_kill(struct job *job)
+{
+    job_finish(job);
+    if (job->stage != JOB_OVER)
+        end_job_on_hosts(job, true);
+}
+
+static void record_attempt(struct job *job)
+{
+    struct phase_time phases[JOB_END + 1];
+    struct buf text = {0};
+
+    for (enum job_stage stage = 0; stage <= JOB_END; stage++) {
+        enum job_stage next = stage + 1;
+
+        while (!job->entered_us[next])
+            next++;
+        phases[stage] = (struct phase_time){stage_names[stage]};
+        if (!job->entered_us[stage])
+            continue;
+        phases[stage].us = job->entered_us[next] - job->entered_us[stage];
+        buf_printf(&text, "%s %s %.3f s", text.len ? "," : "", stage_names[stage],
+                   (double)phases[stage].us / 1e6);
+    }
+    trace("where the time went:%s", buf_string(&text));
+    buf_fini(&text);
+    job->verdict = outcome_verdict(&job->attempt.outcome);
+    if (job->options->report)
+        report_add_attempt(&job->report, job->attempt.restart, &job->attempt.outcome, phases,
+                           LENGTH(phases), &job->attempt.reports);
+}
+
+static void advance_end(struct job *job)
+{
+    struct attempt *attempt = &job->attempt;
+
+    if (job->stopped && !job->is_final)
+        end_job_on_hosts(job, false);
+    if (job->awaits_tree || (job->is_final ? job->awaited.hosts > 0 : attempt_has_worlds(attempt)))
+        return;
+    attempt_drop_worlds(attempt);
+    job_enter(job, JOB_PAUSE);
+    surveys_finish(&job->surveys);
+    record_attempt(job);
+    if (job->is_final)
+        return;
+    notice("%s; restart %u of %u", job->verdict.cause, attempt->restart + 1,
+           job->options->restarts);
+    timer_start(&job->pause, job->context.loop, restart_pause_ms(job->options, &attempt->outcome),
+                NULL, NULL);
+}
+
+static void advance_pause(struct job *job)
+{
+    struct attempt *attempt = &job->attempt;
+    uint32_t next = attempt->restart + 1;
+
+    if (job->stopped && (timer_running(&job->pause) || !job->is_final)) {
+        timer_stop(&job->pause);
+        attempt->outcome = (struct outcome){&attempt->ranks};
+        attempt_fail(attempt, job->stop_cause, &job->why_stopped);
+        end_job_on_hosts(job, false);
+    }
+    if (job->awaits_tree || job->awaited.hosts || timer_running(&job->pause))
+        return;
+    if (job->is_final) {
+        send_to_hosts(job, (struct message){MSG_FORGET});
+        timer_stop(&job->timeout);
+        job_enter(job, JOB_OVER);
+        return;
+    }
+    attempt_fini(attempt);
+    attempt_init(attempt, &job->context, next);
+    for (size_t i = 0; i < LENGTH(job->entered_us); i++)
+        job->entered_us[i] = 0;
+    job->announced_ranks = false;
+    job->stage = JOB_LAUNCH;
+}
+
+void job_advance(struct job *job)
+{
+    const struct attempt *attempt = &job->attempt;
+    struct error why;
+
+    if (job->stage < JOB_RUN && job->shipment && shipment_has_failed(job->shipment, &why))
+        job_fail(job, CAUSE_START, &why);
+    if (job->stage == JOB_SHIP && !attempt->outcome.must_end)
+        advance_shipping(job);
+    if (job->stage == JOB_RUN && !attempt->outcome.must_end)
+        announce_ranks(job);
+    if (job->stage < JOB_END && !job->end_held &&
+        (attempt->outcome.must_end || (job->stage == JOB_RUN && attempt->ranks.live == 0)))
+        end_attempt(job);
+    else if (job->stage == JOB_END)
+        advance_end(job);
+    if (job->stage == JOB_PAUSE)
+        advance_pause(job);
+    if (job->stage == JOB_RUN && job->input)
+        input_resume(job->input);
+}
+
+static void lose_hosts(struct job *job, const struct message *m)
+{
+    struct host_cursor at = host_set_all(buf_span(&job->context.hosts));
+    struct error why = error_from_text(m->lost.why);
+    struct buf left = {0};
+
+    for (uint32_t host; host_set_next(&at, &host);) {
+        bool lost = host_set_has(m->hosts, host);
+
+        host_set_add(&left, host, !lost);
+        if (lost && host < job->has_files.len)
+            job->has_files.ptr[host] = false;
+    }
+    buf_fini(&job->context.hosts);
+    job->context.hosts = left;
+    awaited_drop(&job->awaited, m->hosts);
+    if (job->stage <= JOB_END)
+        outcome_lose(&job->attempt.outcome, m->lost.loss, &why, loop_now(job->context.loop));
+    attempt_lose_hosts(&job->attempt, m->hosts, m->lost.loss);
+}
+
+void job_hosts_gone(struct job *job)
+{
+    buf_clear(&job->context.hosts);
+    buf_clear(&job->has_files);
+    awaited_fini(&job->awaited);
+    attempt_drop_worlds(&job->attempt);
+    job->awaits_tree = false;
+}
+
+bool job_take(struct job *job, const struct message *m)
+{
+    struct error why;
+
+    switch (m->type) {
+    case MSG_LOST:
+        lose_hosts(job, m);
+        return true;
+    case MSG_LEAVING:
+        why = error_from_text(m->error);
+        if (job->stage <= JOB_END)
+            outcome_lose(&job->attempt.outcome, LOSS_DEAD, &why, loop_now(job->context.loop));
+        return true;
+    case MSG_FAIL:
+        why = error_from_text(m->error);
+        if (m->world == job->context.id || rank_table_world(&job->attempt.ranks, m->world))
+            job_fail(job, CAUSE_START, &why);
+        return true;
+    case MSG_SHIPPED:
+        if (m->host < job->has_files.len)
+            job->has_files.ptr[m->host] = true;
+        if (job->stage == JOB_SHIP)
+            awaited_take(&job->awaited, m->host);
+        return true;
+    case MSG_STATUS:
+        return surveys_take_answer(&job->surveys, m);
+    case MSG_STDIN_TAKEN:
+        if (job->input)
+            input_take(job->input, m);
+        return true;
+    case MSG_STDOUT_END:
+    case MSG_STDERR_END:
+        if (m->world == job->context.id)
+            awaited_take(&job->awaited, m->host);
+        return attempt_take(&job->attempt, m);
+    default:
+        return attempt_take(&job->attempt, m);
+    }
+}

@@ -1,0 +1,32 @@
+/* A plain launch: a tree with one job. It starts the job when the tree is up, and ends the tree
+ * with the job. It makes no system call of its own. */
+#pragma once
+
+#include "launcher/job.h"
+#include "launcher/progress.h"
+#include "launcher/tree.h"
+
+struct launch {
+    struct loop *loop;
+    struct plan *plan;
+    struct tree_access access;
+    struct output *output;
+    struct job *job;
+    struct tree *tree;     /* NULL between trees */
+    struct doctor *doctor; /* for --doctor, which takes the place of the job's ranks */
+    bool examining;
+    bool insisted; /* the tree has been told to end surely */
+    struct progress progress;
+};
+
+/* Everything is borrowed. INPUT may be NULL. */
+void launch_init(struct launch *l, struct loop *loop, struct plan *plan, struct tree_access access,
+                 struct output *output, struct input *input);
+void launch_fini(struct launch *l);
+
+/* Call before each wait. False once the job and the tree are over. */
+bool launch_advance(struct launch *l);
+void launch_kill(struct launch *l); /* after job_stop: with no grace */
+void launch_suspend(struct launch *l, bool suspended);
+void launch_say_goodbye(struct launch *l,
+                        const struct error *verdict); /* to the hosts that joined */

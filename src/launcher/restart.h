@@ -1,0 +1,9 @@
+/* Whether a failed attempt is followed by another, and how soon. */
+#pragma once
+
+#include "cli/settings.h"
+#include "job/outcome.h"
+
+/* RESTART is the number of the attempt that had this OUTCOME. */
+bool restart_is_due(const struct options *o, const struct outcome *outcome, uint32_t restart);
+uint64_t restart_pause_ms(const struct options *o, const struct outcome *outcome);

@@ -1,0 +1,250 @@
+#include "launcher/tree.h"
+
+#include <signal.h>
+
+#include "job/host_set.h"
+#include "launcher/progress.h"
+
+enum { LAST_WORD_MS = 3000 }; /* for daemons to answer, once the user wants out */
+
+static void set_state(struct tree *t, uint32_t host, enum host_state state)
+{
+    t->starting += (size_t)(state == HOST_STARTING) - (t->states[host] == HOST_STARTING);
+    t->failed += (size_t)(state > HOST_UP) - (t->states[host] > HOST_UP);
+    t->states[host] = state;
+    if (t->stage == TREE_LAUNCHING && t->starting == 0)
+        t->stage = TREE_UP;
+}
+
+static bool take_host_up(struct tree *t, const struct message *m)
+{
+    struct reader r = reader_of(m->payload);
+
+    if (t->states[m->host] != HOST_STARTING)
+        return false;
+    host_info_fini(&t->info[m->host]);
+    host_info_decode(&t->info[m->host], &r);
+    if (reader_done(&r))
+        set_state(t, m->host, HOST_UP);
+    return reader_done(&r);
+}
+
+static void take_back(struct tree *t, const struct message *m)
+{
+    struct host_cursor at = host_set_between(m->hosts, 0, (uint32_t)t->names.count);
+    uint32_t patience_ms = t->plan->tree.launch_ms;
+    uint32_t spent_ms = MIN(m->hand_back.spent_ms, patience_ms / 2); /* only on the first of them */
+
+    for (uint32_t host; host_set_next(&at, &host); spent_ms = 0)
+        overlay_log_in(&t->overlay, host, 1, patience_ms - spent_ms);
+}
+
+static bool deliver(void *ctx, const struct message *m)
+{
+    struct tree *t = ctx;
+    struct host_cursor at = host_set_between(m->hosts, 0, (uint32_t)t->names.count);
+    bool own = m->host == NO_HOST &&
+               (m->type == MSG_LOST || m->type == MSG_FAIL || m->type == MSG_DESERTED);
+
+    if (!own && m->host >= t->names.count)
+        return false;
+    if (m->type == MSG_HOST_UP)
+        return take_host_up(t, m);
+    if (m->type == MSG_HAND_BACK) {
+        take_back(t, m);
+        return true;
+    }
+    if (m->type == MSG_LEAVING)
+        set_state(t, m->host, HOST_LEAVING);
+    for (uint32_t host; m->type == MSG_LOST && host_set_next(&at, &host);)
+        set_state(t, host, HOST_LOST);
+    return t->ops->deliver(t->ctx, m);
+}
+
+static size_t backlog(void *ctx, enum lane lane)
+{
+    const struct tree *t = ctx;
+
+    return t->ops->backlog(t->ctx, lane);
+}
+
+static void unreached(void *ctx, uint32_t first, uint32_t count, uint32_t spent_ms,
+                      const struct error *why)
+{
+    struct tree *t = ctx;
+    bool go_on = t->ops->unreached(t->ctx, first, why);
+
+    for (uint32_t host = first + 1; go_on && host < first + count; host++)
+        overlay_log_in(&t->overlay, host, 1, t->plan->tree.launch_ms);
+    set_state(t, first, HOST_UNREACHED);
+}
+
+static void make_root(struct tree *t)
+{
+    const struct hosts *hosts = &t->plan->hosts;
+    struct buf config = {0};
+
+    for (size_t host = 0; host < hosts->count; host++)
+        strv_add(&t->names, hosts->v[host].name);
+    t->info = xcalloc(hosts->count, sizeof *t->info);
+    t->states = xcalloc(hosts->count, sizeof *t->states);
+    t->starting = hosts->count;
+    t->stage = TREE_LAUNCHING;
+    tree_config_encode(&t->plan->tree, &config);
+    node_make_root(t->overlay.node, (uint32_t)hosts->count, buf_span(&config));
+    overlay_start(&t->overlay, &t->plan->tree, &t->starter.interfaces, 0, (uint32_t)hosts->count,
+                  t->names.v);
+    buf_fini(&config);
+}
+
+static void adopt_joiners(struct tree *t)
+{
+    uint32_t count = t->plan->options->nodes - 1;
+    struct joiner *joiners = xcalloc(count, sizeof *joiners);
+
+    timer_stop(&t->deadline);
+    join_server_close(t->access.join_server, joiners);
+    plan_add_joiners(t->plan, joiners, count);
+    make_root(t);
+    t->overlay.keep_finished = true;
+    start_local_daemon(&t->starter, 0);
+    for (uint32_t i = 0; i < count; i++) {
+        overlay_arrivals.arrived(&t->overlay, i + 1, joiners[i].link);
+        free(joiners[i].name);
+    }
+    free(joiners);
+}
+
+static void joiners_are_late(void *ctx)
+{
+    struct tree *t = ctx;
+    struct buf missing = {0};
+    struct error why;
+
+    tree_describe_missing(t, &missing);
+    fail(&why, "gave up after %g s of waiting for %s", t->plan->tree.launch_ms / 1000.0,
+         buf_string(&missing));
+    hint(&why, "--launch-timeout changes the limit");
+    t->ops->unreached(t->ctx, NO_HOST, &why);
+    buf_fini(&missing);
+}
+
+struct tree *tree_new(struct loop *loop, struct plan *plan, struct tree_access access,
+                      const struct tree_ops *ops, void *ctx)
+{
+    static const struct overlay_ops overlay_ops = {deliver, backlog, unreached};
+    struct tree *t = NEW(struct tree);
+
+    *t = (struct tree){loop, plan, access,
+                       ops,  ctx,  .starter = {&t->overlay, plan, access.credentials}};
+    overlay_init(&t->overlay, loop, &overlay_ops, t);
+    if (!access.join_server) {
+        make_root(t);
+        start_all_daemons(&t->starter);
+        return t;
+    }
+    join_server_open(access.join_server, plan->tree.may_restart);
+    if (plan->tree.launch_ms)
+        timer_start(&t->deadline, loop, plan->tree.launch_ms, joiners_are_late, t);
+    return t;
+}
+
+void tree_free(struct tree *t)
+{
+    timer_stop(&t->deadline);
+    daemon_starter_fini(&t->starter);
+    overlay_fini(&t->overlay);
+    for (size_t host = 0; host < t->names.count; host++)
+        host_info_fini(&t->info[host]);
+    free(t->info);
+    free(t->states);
+    strv_fini(&t->names);
+    free(t);
+}
+
+void tree_advance(struct tree *t)
+{
+    if (t->stage == TREE_JOINING && join_server_is_full(t->access.join_server))
+        adopt_joiners(t);
+    node_flush(t->overlay.node);
+    if (t->stage == TREE_ENDING && overlay_is_alone(&t->overlay) && t->starter.guards.count == 0) {
+        t->stage = TREE_OVER;
+        timer_stop(&t->deadline);
+    }
+}
+
+void tree_send(struct tree *t, const struct message *m)
+{
+    if (t->names.count)
+        node_send(t->overlay.node, m);
+}
+
+static void send_to_all(struct tree *t, struct message m)
+{
+    struct buf hosts = {0};
+
+    host_set_add(&hosts, 0, (uint32_t)t->names.count);
+    m.hosts = buf_span(&hosts);
+    tree_send(t, &m);
+    buf_fini(&hosts);
+}
+
+bool tree_is_congested(const struct tree *t, enum lane lane)
+{
+    return node_is_congested(t->overlay.node, lane);
+}
+
+void tree_hosts_up(const struct tree *t, struct buf *hosts)
+{
+    for (uint32_t host = 0; host < t->names.count; host++)
+        host_set_add(hosts, host, t->states[host] == HOST_UP);
+}
+
+void tree_suspend(struct tree *t, bool suspended)
+{
+    send_to_all(t, (struct message){MSG_SUSPEND, .signal = suspended ? SIGSTOP : SIGCONT});
+    node_flush(t->overlay.node);
+}
+
+static void stop_waiting(void *ctx)
+{
+    struct tree *t = ctx;
+
+    overlay_lose_children(&t->overlay, "it did not finish in time");
+    daemon_starter_forget_guards(&t->starter);
+}
+
+void tree_end(struct tree *t, enum tree_end how)
+{
+    uint32_t host_ms = how != END_PATIENTLY && !t->plan->tree.host_ms ? LAST_WORD_MS : 0;
+
+    if (t->stage == TREE_OVER)
+        return;
+    if (t->stage != TREE_ENDING)
+        timer_stop(&t->deadline);
+    t->stage = TREE_ENDING;
+    daemon_starter_cancel(&t->starter);
+    overlay_set_patience(&t->overlay, host_ms);
+    send_to_all(t, (struct message){MSG_SHUTDOWN, .shutdown = {how == END_AT_ONCE, host_ms}});
+    if (how == END_AT_ONCE && !timer_running(&t->deadline))
+        timer_start(&t->deadline, t->loop, LAST_WORD_MS, stop_waiting, t);
+}
+
+void tree_say_goodbye(struct tree *t, const struct error *verdict, bool again)
+{
+    overlay_say_goodbye(&t->overlay,
+                        &(struct message){MSG_BYE, .bye = {again, error_text_of(verdict)}});
+}
+
+static bool is_starting(const void *ctx, uint32_t host)
+{
+    return ((const struct tree *)ctx)->states[host] == HOST_STARTING;
+}
+
+void tree_describe_missing(const struct tree *t, struct buf *out)
+{
+    if (t->stage == TREE_JOINING)
+        join_server_describe_missing(t->access.join_server, out);
+    else
+        progress_name_hosts(&t->plan->hosts, is_starting, t, out);
+}

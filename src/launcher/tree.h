@@ -1,0 +1,83 @@
+/* The tree: the hosts and their daemons, from the first login to the last exit. It carries jobs'
+ * messages, and knows nothing of what they mean. */
+#pragma once
+
+#include "boot/join/server.h"
+#include "launcher/start_daemons.h"
+
+enum tree_stage {
+    TREE_JOINING, /* hosts are coming by themselves */
+    TREE_LAUNCHING,
+    TREE_UP, /* every host is up, or has failed */
+    TREE_ENDING,
+    TREE_OVER,
+};
+
+enum host_state {
+    HOST_STARTING,
+    HOST_UP,
+    HOST_UNREACHED,
+    HOST_LEAVING, /* its daemon was told to stop */
+    HOST_LOST,
+};
+
+/* How the hosts are reached, other than by an agent. Each is NULL unless it is in use. */
+struct tree_access {
+    const struct credentials *credentials;
+    struct join_server *join_server;
+};
+
+struct tree_ops {
+    /* Gets every message for the launcher but MSG_HOST_UP and MSG_HAND_BACK. Its HOST is valid, but
+     * for the launcher's own, where that is NO_HOST. False if it is malformed. */
+    bool (*deliver)(void *ctx, const struct message *m);
+    size_t (*backlog)(void *ctx, enum lane lane);
+    /* HOST is NO_HOST if too few have joined in time. True to go on with the hosts below it. */
+    bool (*unreached)(void *ctx, uint32_t host, const struct error *why);
+};
+
+struct tree {
+    struct loop *loop;
+    struct plan *plan;
+    struct tree_access access;
+    const struct tree_ops *ops;
+    void *ctx;
+
+    enum tree_stage stage;
+    struct overlay overlay;
+    struct daemon_starter starter;
+    struct timer deadline;
+
+    struct strv names;
+    struct host_info *info; /* these two by host */
+    enum host_state *states;
+    size_t starting;
+    size_t failed; /* hosts that are unreached, leaving or lost */
+};
+
+/* Everything is borrowed. Logins begin at once, and a failure may be reported before this returns.
+ */
+struct tree *tree_new(struct loop *loop, struct plan *plan, struct tree_access access,
+                      const struct tree_ops *ops, void *ctx);
+void tree_free(struct tree *t);
+
+void tree_advance(struct tree *t); /* call before each wait, after the jobs have sent theirs */
+void tree_send(struct tree *t, const struct message *m);
+bool tree_is_congested(const struct tree *t, enum lane lane);
+void tree_hosts_up(const struct tree *t, struct buf *hosts);
+
+/* Stops or continues every rank, and returns once that has been written. */
+void tree_suspend(struct tree *t, bool suspended);
+
+/* Ends every job and every daemon. It may be called again, to be firmer. */
+enum tree_end {
+    END_PATIENTLY,
+    END_SURELY,  /* a silent host is given up, even with --host-timeout 0 */
+    END_AT_ONCE, /* with no grace, and a short time for the daemons */
+};
+void tree_end(struct tree *t, enum tree_end how);
+/* Tells the hosts that joined how it ended. For a tree that is over. */
+void tree_say_goodbye(struct tree *t, const struct error *verdict, bool again);
+
+/* "2 of 40 hosts: n7, n9". */
+void tree_describe_missing(const struct tree *t, struct buf *out);

@@ -1,0 +1,78 @@
+#include "pmi/kvs.h"
+
+void kvs_add_world(struct pmi_world *w)
+{
+    const struct world *plan = w->plan;
+
+    if (plan->mapping[0])
+        value_set(&w->values, SPAN("PMI_process_mapping"), span_of(plan->mapping));
+    for (size_t i = 0; i < plan->preput.count; i += 2)
+        value_set(&w->values, span_of(plan->preput.v[i]), span_of(plan->preput.v[i + 1]));
+}
+
+void kvs_add_entry(struct buf *entries, uint32_t world, struct span key, struct span value)
+{
+    buf_u32(entries, world);
+    buf_bytes(entries, key);
+    buf_bytes(entries, value);
+}
+
+bool kvs_take_entries(struct pmi *pmi, struct span entries)
+{
+    struct reader r = reader_of(entries);
+    struct pmi_world *w = NULL;
+
+    while (reader_more(&r)) {
+        uint32_t world = reader_u32(&r);
+        struct span key = reader_bytes(&r), value = reader_bytes(&r);
+
+        if (!w || w->plan->id != world)
+            w = store_world(pmi, world);
+        if (w && !r.failed)
+            value_set(&w->values, key, value);
+    }
+    return !r.failed;
+}
+
+bool kvs_put(struct pmi_client *c, struct span key, struct span value, struct error *err)
+{
+    struct pmi_rank *r = c->rank;
+
+    if (!store_charge(r, key.len + value.len, err))
+        return false;
+    if (c->pmi->ops->put)
+        c->pmi->ops->put(c->pmi->ctx, r->world->plan->id, value);
+    value_set(&r->world->values, key, value);
+    kvs_add_entry(&r->puts, r->world->plan->id, key, value);
+    return true;
+}
+
+bool kvs_get(const struct pmi_world *w, struct span key, struct span *value)
+{
+    return value_get(&w->values, key, value);
+}
+
+static struct pmi_event put_on_host(const struct pmi_client *c, struct span key)
+{
+    return (struct pmi_event){EVENT_HOST_VALUE, c->rank->world->plan->id, key};
+}
+
+bool kvs_put_on_host(struct pmi_client *c, struct span key, struct span value, struct error *err)
+{
+    if (!store_charge(c->rank, key.len + value.len, err))
+        return false;
+    value_set(&c->rank->world->host_values, key, value);
+    pending_resume(c->pmi, put_on_host(c, key), value);
+    return true;
+}
+
+bool kvs_get_on_host(const struct pmi_world *w, struct span key, struct span *value)
+{
+    return value_get(&w->host_values, key, value);
+}
+
+bool kvs_await_on_host(struct pmi_client *c, struct span key, resume_fn *resume, struct span note,
+                       struct error *err)
+{
+    return pending_add(c, put_on_host(c, key), resume, note, err);
+}

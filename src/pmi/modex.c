@@ -1,0 +1,145 @@
+#include "pmi/modex.h"
+
+#include <endian.h>
+
+#include "pmi/kvs.h"
+
+/* Beyond this many ranks, fences gather nothing: a rank asks for the few peers that it talks to. */
+enum { COLLECT_MAX = 1024 };
+
+/* A record is stored among the world's values, under a key that no PMI client can spell. */
+struct record_key {
+    uint32_t zero, rank_be;
+};
+
+static struct record_key record_key(uint32_t rank)
+{
+    return (struct record_key){0, htobe32(rank)};
+}
+
+static void encode_record(const struct pmi *pmi, const struct pmi_rank *r, struct buf *out)
+{
+    buf_text(out, pmi->host_name);
+    buf_u32(out, pmi->host);
+    buf_add(out, buf_span(&r->far));
+}
+
+/* Once other hosts hold a rank's record, each fence keeps it fresh. */
+void modex_gather(const struct pmi *pmi, struct pmi_rank *r, uint64_t members, bool collect)
+{
+    struct record_key key = record_key(r->rank);
+    struct buf record = {0};
+
+    if (!r->committed || !((collect && members <= COLLECT_MAX) || (r->gathered && r->changed)))
+        return;
+    encode_record(pmi, r, &record);
+    kvs_add_entry(&r->puts, r->world->plan->id, BYTES_OF(key), buf_span(&record));
+    buf_fini(&record);
+    r->gathered = true;
+    r->changed = false;
+}
+
+/* A rank has committed, or never will: tell all who asked, here and elsewhere. */
+static void answer_askers(struct pmi *pmi, struct pmi_rank *r)
+{
+    uint32_t world = r->world->plan->id;
+    struct buf record = {0};
+
+    if (r->committed && r->naskers)
+        encode_record(pmi, r, &record);
+    for (size_t i = 0; i < r->naskers; i++)
+        store_send(pmi, &(struct message){MSG_FETCHED, world, r->askers[i],
+                                          .fetched = {r->rank, buf_span(&record)}});
+    buf_fini(&record);
+    free(r->askers);
+    r->askers = NULL;
+    r->naskers = 0;
+    pending_resume(pmi, (struct pmi_event){EVENT_RECORD, world, BYTES_OF(r->rank)}, NO_BYTES);
+}
+
+static void replace(struct buf *kept, struct span bytes)
+{
+    if (bytes.len) {
+        buf_clear(kept);
+        buf_add(kept, bytes);
+    }
+}
+
+void modex_commit(struct pmi_client *c, struct span near, struct span far)
+{
+    struct pmi_rank *r = c->rank;
+
+    replace(&r->near, near);
+    replace(&r->far, far);
+    r->committed = true;
+    r->changed |= far.len > 0;
+    answer_askers(c->pmi, r);
+}
+
+void modex_rank_exited(struct pmi *pmi, struct pmi_rank *r)
+{
+    r->exited = true;
+    answer_askers(pmi, r);
+}
+
+bool modex_get(const struct pmi *pmi, const struct pmi_world *w, uint32_t rank, struct record *out)
+{
+    const struct pmi_rank *local = store_local_rank(w, rank);
+    struct record_key key = record_key(rank);
+    struct span bytes;
+
+    if (local) {
+        *out = (struct record){span_of(pmi->host_name), pmi->host, buf_span(&local->near)};
+        return local->committed;
+    }
+    if (!value_get(&w->fetched, BYTES_OF(key), &bytes) && !kvs_get(w, BYTES_OF(key), &bytes))
+        return false;
+
+    struct reader r = reader_of(bytes);
+    out->host_name = reader_bytes(&r);
+    out->node = reader_u32(&r);
+    out->data = reader_rest(&r);
+    return !r.failed;
+}
+
+bool modex_await(struct pmi_client *c, const struct pmi_world *w, uint32_t rank, resume_fn *resume,
+                 struct span note, struct error *err)
+{
+    const struct pmi_rank *local = store_local_rank(w, rank);
+    struct pmi_event event = {EVENT_RECORD, w->plan->id, BYTES_OF(rank)};
+    bool asked = pending_exists(c->pmi, event);
+
+    if (local && local->exited) {
+        resume(c, note, NO_BYTES);
+        return true;
+    }
+    if (!pending_add(c, event, resume, note, err))
+        return false;
+    if (!local && !asked)
+        store_send(c->pmi, &(struct message){MSG_FETCH, w->plan->id, .rank = rank});
+    return true;
+}
+
+bool modex_take_fetch(struct pmi *pmi, const struct message *m)
+{
+    const struct pmi_world *w = store_world(pmi, m->world);
+    struct pmi_rank *owner = w ? store_local_rank(w, m->rank) : NULL;
+
+    if (!owner)
+        return !w;
+    *PUSH(owner->askers, owner->naskers) = m->host;
+    if (owner->committed || owner->exited)
+        answer_askers(pmi, owner);
+    return true;
+}
+
+void modex_take_fetched(struct pmi *pmi, const struct message *m)
+{
+    struct pmi_world *w = store_world(pmi, m->world);
+    struct record_key key = record_key(m->fetched.rank);
+
+    if (w && m->fetched.record.len)
+        value_set(&w->fetched, BYTES_OF(key), m->fetched.record);
+    pending_resume(pmi, (struct pmi_event){EVENT_RECORD, m->world, BYTES_OF(m->fetched.rank)},
+                   NO_BYTES);
+}

@@ -1,0 +1,23 @@
+/* What PMIx ranks commit for their peers. It travels in a fence, or is fetched when a peer asks. */
+#pragma once
+
+#include "pmi/pending.h"
+
+/* Where a rank runs, and the bytes that it meant for this host. */
+struct record {
+    struct span host_name;
+    uint32_t node;
+    struct span data;
+};
+
+void modex_commit(struct pmi_client *c, struct span near, struct span far);
+bool modex_get(const struct pmi *pmi, const struct pmi_world *w, uint32_t rank, struct record *out);
+/* Resumes once modex_get has it, or never will. The world may have been removed by then. */
+bool modex_await(struct pmi_client *c, const struct pmi_world *w, uint32_t rank, resume_fn *resume,
+                 struct span note, struct error *err);
+
+/* Adds the rank's record to its puts, if a fence of this many MEMBERS should carry it. */
+void modex_gather(const struct pmi *pmi, struct pmi_rank *r, uint64_t members, bool collect);
+void modex_rank_exited(struct pmi *pmi, struct pmi_rank *r);
+bool modex_take_fetch(struct pmi *pmi, const struct message *m);
+void modex_take_fetched(struct pmi *pmi, const struct message *m);

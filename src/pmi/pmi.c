@@ -1,0 +1,150 @@
+#include "pmi/pmi.h"
+
+#include "pmi/fence.h"
+#include "pmi/kvs.h"
+#include "pmi/modex.h"
+#include "pmi/pmi1.h"
+#include "pmi/pmi2.h"
+#include "pmi/pmix/connection.h"
+#include "pmi/request.h"
+
+enum { OUTPUT_PAUSE = 256 * 1024 }; /* a client that does not read cannot make us grow */
+
+static const struct {
+    const char *name;
+    enum step (*step)(struct pmi_client *c, struct error *err);
+} protocols[] = {
+    [PROTOCOL_PMI1] = {"PMI-1", pmi1_step},
+    [PROTOCOL_PMI2] = {"PMI-2", pmi2_step},
+    [PROTOCOL_PMIX] = {"PMIx", pmix_step},
+};
+
+struct pmi *pmi_new(uint32_t host, const char *host_name, const struct pmi_ops *ops, void *ctx)
+{
+    struct pmi *pmi = NEW(struct pmi);
+
+    *pmi = (struct pmi){host_name, host, ops, .ctx = ctx};
+    return pmi;
+}
+
+void pmi_free(struct pmi *pmi)
+{
+    if (!pmi)
+        return;
+    LIST_FOR_EACH (w, &pmi->worlds, struct pmi_world, link)
+        store_remove_world(pmi, w);
+    table_fini(&pmi->by_id, NULL);
+    table_fini(&pmi->by_name, NULL);
+    table_fini(&pmi->queues, NULL);
+    buf_fini(&pmi->host_ranks);
+    free(pmi);
+}
+
+void pmi_add_world(struct pmi *pmi, const struct world *world)
+{
+    kvs_add_world(store_add_world(pmi, world));
+}
+
+void pmi_remove_world(struct pmi *pmi, uint32_t world)
+{
+    store_remove_world(pmi, store_world(pmi, world));
+    pending_resume_world(pmi, world);
+}
+
+enum pmi_phase pmi_rank_phase(const struct pmi *pmi, uint32_t world, uint32_t rank)
+{
+    const struct pmi_rank *r = store_local_rank(store_world(pmi, world), rank);
+
+    if (r->phase != PHASE_JOINED)
+        return r->phase;
+    return r->fences ? PHASE_FENCE : r->waits ? PHASE_WAITING : PHASE_JOINED;
+}
+
+void pmi_rank_exited(struct pmi *pmi, uint32_t world, uint32_t rank)
+{
+    modex_rank_exited(pmi, store_local_rank(store_world(pmi, world), rank));
+}
+
+bool pmi_take(struct pmi *pmi, const struct message *m)
+{
+    switch (m->type) {
+    case MSG_RELEASE:
+        return fence_take_release(pmi, &m->release);
+    case MSG_FETCH:
+        return modex_take_fetch(pmi, m);
+    case MSG_FETCHED:
+        modex_take_fetched(pmi, m);
+        return true;
+    case MSG_REPLY:
+        request_take_reply(pmi, &m->reply);
+        return true;
+    default:
+        return false;
+    }
+}
+
+struct pmi_client *pmi_client_for_caller(struct pmi *pmi, void *handle)
+{
+    struct pmi_client *c = NEW(struct pmi_client);
+
+    *c = (struct pmi_client){pmi, handle, PROTOCOL_PMIX};
+    return c;
+}
+
+struct pmi_client *pmi_client_for_rank(struct pmi *pmi, uint32_t world, uint32_t rank, void *handle)
+{
+    struct pmi_client *c = NEW(struct pmi_client);
+
+    *c = (struct pmi_client){pmi, handle, PROTOCOL_PMI1,
+                             store_local_rank(store_world(pmi, world), rank)};
+    return c;
+}
+
+void pmi_client_free(struct pmi_client *c)
+{
+    if (!c)
+        return;
+    pending_cancel(c);
+    buf_fini(&c->in);
+    buf_fini(&c->out);
+    buf_fini(&c->spawn);
+    free(c);
+}
+
+static bool blame(const struct pmi_client *c, struct error *err)
+{
+    if (!c->rank)
+        return fail_at(err, "refused a caller on the PMIx port of %s: ", c->pmi->host_name);
+    return fail_at(err, "%s on %s sent a bad %s request: ", store_rank_name(c->rank),
+                   c->pmi->host_name, protocols[c->protocol].name);
+}
+
+bool pmi_client_feed(struct pmi_client *c, struct span bytes, struct error *err)
+{
+    enum step step = STEP_DONE;
+
+    buf_add(&c->in, bytes);
+    while (step == STEP_DONE && c->in.len && c->out.len < OUTPUT_PAUSE)
+        step = protocols[c->protocol].step(c, err);
+    c->midway = step == STEP_MORE || c->spawn.len;
+    return step != STEP_FAILED || blame(c, err);
+}
+
+struct buf *pmi_client_output(struct pmi_client *c)
+{
+    return &c->out;
+}
+
+uint32_t pmi_client_world(const struct pmi_client *c)
+{
+    return c->rank ? c->rank->world->plan->id : 0;
+}
+
+bool pmi_client_is_midway(const struct pmi_client *c, struct error *err)
+{
+    if (c->midway) {
+        fail(err, "it stopped after %zu bytes of a message", c->in.len + c->spawn.len);
+        blame(c, err);
+    }
+    return c->midway;
+}

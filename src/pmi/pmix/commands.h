@@ -1,0 +1,6 @@
+/* The requests of a PMIx client that has named itself. */
+#pragma once
+
+#include "pmi/store.h"
+
+bool pmix_serve(struct pmi_client *c, struct span tag, struct span request, struct error *err);

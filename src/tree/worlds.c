@@ -1,0 +1,39 @@
+#include "tree/worlds.h"
+
+static void remove_world(struct node_worlds *all, struct node_world *w)
+{
+    list_remove(&all->list, &w->link);
+    table_remove(&all->by_id, BYTES_OF(w->plan->id));
+    world_free(w->plan);
+    free(w->exited);
+    free(w);
+}
+
+void node_worlds_fini(struct node_worlds *all)
+{
+    LIST_FOR_EACH (w, &all->list, struct node_world, link)
+        remove_world(all, w);
+    table_fini(&all->by_id, NULL);
+}
+
+struct node_world *node_worlds_add_take(struct node_worlds *all, struct world *plan)
+{
+    struct node_world *w = NEW(struct node_world);
+
+    w->plan = plan;
+    list_append(&all->list, &w->link);
+    table_put(&all->by_id, BYTES_OF(plan->id), w);
+    return w;
+}
+
+struct node_world *node_worlds_find(const struct node_worlds *all, uint32_t id)
+{
+    return table_get(&all->by_id, BYTES_OF(id));
+}
+
+void node_worlds_remove(struct node_worlds *all, uint32_t world_or_job)
+{
+    LIST_FOR_EACH (w, &all->list, struct node_world, link)
+        if (world_is_within(w->plan->id, world_or_job))
+            remove_world(all, w);
+}

@@ -1,0 +1,24 @@
+/* What a node knows of the worlds that run at or below it. */
+#pragma once
+
+#include "base/list.h"
+#include "base/table.h"
+#include "job/world.h"
+
+struct node_world {
+    struct list_link link;
+    struct world *plan;
+    uint32_t *exited; /* the ranks whose exits have passed through this node */
+    size_t nexited;
+};
+
+/* All zeros is none. */
+struct node_worlds {
+    struct list list;
+    struct table by_id;
+};
+
+void node_worlds_fini(struct node_worlds *all);
+struct node_world *node_worlds_add_take(struct node_worlds *all, struct world *plan);
+struct node_world *node_worlds_find(const struct node_worlds *all, uint32_t id); /* or NULL */
+void node_worlds_remove(struct node_worlds *all, uint32_t world_or_job);
