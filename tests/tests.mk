@@ -132,7 +132,6 @@ SANITIZE   := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 SHARED     := tests/fuzz/fixture.c tests/fuzz/targets.c
 UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/asan/%.o,$(LIBRARY) $(SHARED) $(wildcard tests/unit/*.c))
 FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,$(LIBRARY) $(SHARED) tests/fuzz/libfuzzer.c)
-SIM_OBJECTS  := $(patsubst %.c,$(BUILD)/sim/%.o,tests/fuzz/fixture.c $(wildcard tests/sim/*.c))
 
 $(BUILD)/asan/%.o: %.c $(VENDOR)/done
 	@mkdir -p $(@D)
@@ -142,24 +141,15 @@ $(BUILD)/fuzz/%.o: %.c $(VENDOR)/done
 	@mkdir -p $(@D)
 	@clang $(TEST_FLAGS) $(SANITIZE) -fsanitize=fuzzer-no-link -c -o $@ $<
 
-$(BUILD)/sim/%.o: %.c $(VENDOR)/done
-	@mkdir -p $(@D)
-	@$(VENDOR)/bin/cc $(TEST_FLAGS) -O2 -fPIE -c -o $@ $<
-
 $(BUILD)/unit: $(UNIT_OBJECTS)
 	@gcc $(SANITIZE) -o $@ $^ -lcmocka $(CRYPTO)
 
 $(BUILD)/fuzzer: $(FUZZ_OBJECTS)
 	@clang $(SANITIZE) -fsanitize=fuzzer -o $@ $^ $(CRYPTO)
 
-# It links the very objects of the shipped file. Allocation is wrapped, to count each process's memory.
-$(BUILD)/simulator: $(SIM_OBJECTS) $(filter-out %/obj/main.o,$(OBJECTS))
-	@$(VENDOR)/bin/cc -static-pie -o $@ $^ -lsodium -lbearssl \
-	    -Wl,--gc-sections,--wrap=calloc,--wrap=realloc,--wrap=free,--wrap=malloc
-
 $(BUILD)/test-cert.pem:
 	@mkdir -p $(@D)
 	@openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -days 3650 -subj /CN=n1 \
 	    -keyout $(@:.pem=.key) -out $@ 2>/dev/null
 
--include $(UNIT_OBJECTS:.o=.d) $(FUZZ_OBJECTS:.o=.d) $(SIM_OBJECTS:.o=.d)
+-include tests/sim/sim.mk $(UNIT_OBJECTS:.o=.d) $(FUZZ_OBJECTS:.o=.d)

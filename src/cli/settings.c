@@ -43,6 +43,8 @@ void options_fini(struct options *o)
         o->stdout_pattern,
         o->stderr_pattern,
         o->keygen,
+        o->tasks,
+        o->task_log,
         o->pid_file,
         o->topology,
         o->pin.enabled,

@@ -63,6 +63,10 @@ struct options {
     struct strv ship_files;
     char *tmpdir, *report, *pid_file;
 
+    bool pool, resume;
+    char *tasks, *task_log;
+
+    enum pty_mode pty;
     char *tag, *stdout_pattern, *stderr_pattern;
     bool timestamps, tee, merge_stderr, verbose, show_plan, show_exit_codes;
     uint32_t stdin_rank;

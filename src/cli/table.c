@@ -93,6 +93,17 @@ static bool set_output_directory(struct options *o, char *const *values, struct 
     return *values[0] || fail(err, "the value is empty");
 }
 
+static bool set_pty(struct options *o, char *const *values, struct error *err)
+{
+    static const char *const names[] = {
+        [PTY_AUTO] = "auto", [PTY_ALWAYS] = "always", [PTY_NEVER] = "never"};
+
+    for (o->pty = 0; o->pty < LENGTH(names); o->pty++)
+        if (span_is_nocase(span_trim(span_of(values[0])), names[o->pty]))
+            return true;
+    return fail(err, "'%s' is not auto, always or never", values[0]);
+}
+
 static bool set_ship_file(struct options *o, char *const *values, struct error *err)
 {
     strv_add(&o->ship_files, values[0]);
@@ -178,10 +189,17 @@ const struct option own_options[] = {
     {"--keep-going", NULL, OPTION_FLAG, "let the other ranks run on when one fails", AT(keep_going)},
     {"--restarts", "N", OPTION_NUMBER, "start a failed job again, up to N times", AT(restarts), 100000},
 
+    {"--pool", NULL, OPTION_FLAG, "run PROGRAM here; each muster in it gets free slots", AT(pool),
+     .heading = "Many small jobs", .no_variable = true},
+    {"--tasks", "FILE", OPTION_TEXT, "run each line of FILE as a job", AT(tasks), .no_variable = true},
+    {"--task-log", "FILE", OPTION_TEXT, "  add a JSON line to FILE as each ends", AT(task_log)},
+    {"--resume", NULL, OPTION_FLAG, "  skip those that it shows as successes", AT(resume)},
+
     {"--tag-output", NULL, OPTION_CUSTOM, "put [RANK] before each line", .set = set_tag,
      .can_turn_off = true, .heading = "Seeing what happens"},
     {"--output-dir", "DIR", OPTION_CUSTOM, "write to DIR/RANK.stdout and DIR/RANK.stderr",
      .set = set_output_directory},
+    {"--pty", "WHEN", OPTION_CUSTOM, "give ranks a terminal: auto (default), always or never", .set = set_pty},
     {"--report", "FILE", OPTION_TEXT, "write an account of the job, as JSON", AT(report)},
     {"--report-bindings", NULL, OPTION_FLAG, "show each rank's CPUs and GPUs", AT(binding.report)},
     {"-v --verbose", NULL, OPTION_FLAG, "show a timeline of the job", AT(verbose)},

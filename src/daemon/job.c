@@ -55,8 +55,12 @@ static void start_world(struct host_job *job, const struct world *plan,
     for (size_t i = 0; i < here->count; i++)
         w->ranks[i] = (struct rank){w, here->v[i].rank, here->v[i].app};
     w->began_ticks = process_ticks_now();
-    w->streams = (struct streams){host->loop, host->overlay.node, &job->config, plan->id,
-                                  .lone = plan->index == 0 && plan->size == 1};
+    w->streams = (struct streams){host->loop,
+                                  host->overlay.node,
+                                  &job->config,
+                                  plan->id,
+                                  .lone = plan->index == 0 && plan->size == 1,
+                                  .held = job->output_paused};
     w->input = (struct stdin_feed){host->loop, host->tree, plan->id};
     list_append(&host->worlds, &w->link);
     table_put(&host->worlds_by_id, BYTES_OF(plan->id), w);
@@ -221,6 +225,15 @@ static bool take_for_job(struct host_job *job, const struct message *m)
     case MSG_SHIP:
         take_files(job, m->payload);
         return true;
+    case MSG_PAUSE:
+        LIST_FOR_EACH (w, &host->worlds, struct host_world, link)
+            if (w->job == job)
+                w->streams.held = m->pause.paused;
+        job->output_paused = m->pause.paused;
+        return true;
+    case MSG_NOTIFY:
+    case MSG_DEATH:
+        return pmi_take(host->pmi, m);
     case MSG_QUERY:
         answer_query(job, &m->query);
         return true;

@@ -101,7 +101,7 @@ static void readable(void *ctx)
     struct stream *s = ctx;
     struct streams *all = s->all;
 
-    if (node_is_congested(all->node, message_lane(s->type))) {
+    if (all->held || node_is_congested(all->node, message_lane(s->type))) {
         watch_set(&s->watch, 0);
         timer_stop(&s->timer); /* the rest of the line may be waiting in the pipe */
         list_remove(&all->reading, &s->link);
@@ -165,7 +165,7 @@ void streams_resume(struct streams *all)
 {
     const struct node *node = all->node;
 
-    if (!all->paused.count ||
+    if (!all->paused.count || all->held ||
         (node_is_congested(node, LANE_STDOUT) && node_is_congested(node, LANE_STDERR)))
         return;
     for (struct list_link *at = all->paused.first, *next; at; at = next) {

@@ -8,13 +8,14 @@
 
 enum { LINE_HOLD_MAX = 1 << 20 }; /* a longer line is sent in pieces */
 
-/* All zeros, but for the first five, is ready for use. */
+/* All zeros, but for the first six, is ready for use. */
 struct streams {
     struct loop *loop;
     struct node *node;
     const struct job_config *config;
     uint32_t world;
     bool lone; /* the job has one rank, so there is nothing to keep apart */
+    bool held; /* the launcher has asked for a pause */
 
     struct list reading, paused;
     uint64_t bytes;

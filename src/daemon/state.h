@@ -45,6 +45,7 @@ struct host_job {
     uint32_t id;
     struct job_config config;
     enum job_state state;
+    bool output_paused;
     struct world **known_worlds; /* all that it has been told of, with ranks here or not */
     size_t nknown;
     size_t unclean_worlds;

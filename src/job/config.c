@@ -95,6 +95,7 @@ void job_config_encode(const struct job_config *c, struct buf *out)
     buf_u32(out, c->grace_ms);
     buf_u32(out, c->max_restarts);
     buf_u32(out, c->stdin_rank);
+    buf_u8(out, c->pty);
     buf_u8(out, c->terminal);
     buf_u8(out, c->merge_stderr);
     buf_u16(out, c->rows);
@@ -114,6 +115,7 @@ bool job_config_decode(struct job_config *c, struct reader *r)
     c->grace_ms = reader_u32(r);
     c->max_restarts = reader_u32(r);
     c->stdin_rank = reader_u32(r);
+    c->pty = reader_u8(r);
     c->terminal = reader_u8(r);
     c->merge_stderr = reader_u8(r);
     c->rows = reader_u16(r);

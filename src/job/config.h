@@ -42,6 +42,9 @@ void tree_config_fini(struct tree_config *c);
 void tree_config_encode(const struct tree_config *c, struct buf *out);
 bool tree_config_decode(struct tree_config *c, struct reader *r);
 
+/* When a rank's stdout is a terminal. */
+enum pty_mode { PTY_AUTO, PTY_ALWAYS, PTY_NEVER };
+
 struct job_config {
     struct strv env;       /* the launcher's, as far as it travels */
     struct strv overrides; /* -genv and --mca: for every program */
@@ -52,7 +55,9 @@ struct job_config {
     struct binding binding;
     uint32_t grace_ms, max_restarts;
     uint32_t stdin_rank;
-    bool terminal, merge_stderr;
+    enum pty_mode pty;
+    bool terminal; /* the launcher writes to one */
+    bool merge_stderr;
     uint16_t rows, columns; /* of the terminal */
     bool hold;              /* ranks of the first world wait for a debugger */
 };

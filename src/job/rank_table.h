@@ -18,6 +18,7 @@ struct rank_exit {
     uint32_t wait_status;
     uint8_t flags;
     uint64_t cpu_us, peak_bytes;
+    struct span details; /* of a failure; see job/death.h */
 };
 
 enum rank_state {

@@ -286,6 +286,9 @@ bool attempt_take(struct attempt *a, const struct message *m)
     case MSG_DESERTED:
         outcome_deserted(&a->outcome, w, m->rank, now(a));
         return true;
+    case MSG_EVENT:
+        send_to_hosts(a, (struct message){MSG_NOTIFY, m->world, .payload = m->payload});
+        return true;
     case MSG_REQUEST:
         return m->request.kind == REQUEST_SPAWN ? take_spawn(a, w, m)
                                                 : names_serve(&a->published, m, w->plan->name);

@@ -88,6 +88,7 @@ static void describe_job(struct plan *plan, const struct strv *env)
     job->terminal = (!o->stdout_pattern || o->tee) && isatty(STDOUT_FILENO);
     if (job->terminal)
         ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+    job->pty = o->pty;
     job->rows = size.ws_row;
     job->columns = size.ws_col;
     job->merge_stderr = o->merge_stderr;

@@ -80,6 +80,7 @@ static void code_exit(struct wire *w, struct message *m)
     u8(w, &m->exit.flags, UINT8_MAX);
     u64(w, &m->exit.cpu_us);
     u64(w, &m->exit.peak_bytes);
+    bytes(w, &m->exit.details);
 }
 
 static void code_rank(struct wire *w, struct message *m)
@@ -127,6 +128,18 @@ static void code_input(struct wire *w, struct message *m)
 {
     u64(w, &m->input.offset);
     bytes(w, &m->input.bytes);
+}
+
+static void code_pause(struct wire *w, struct message *m)
+{
+    flag(w, &m->pause.paused);
+}
+
+static void code_death(struct wire *w, struct message *m)
+{
+    u32(w, &m->death.serial);
+    u32(w, &m->death.rank);
+    u32(w, &m->death.count);
 }
 
 static void code_query(struct wire *w, struct message *m)
@@ -218,6 +231,9 @@ static const struct {
     [MSG_FORGET] = {LANE_CONTROL, ROUTE_HOSTS, code_nothing},
     [MSG_STDIN] = {LANE_DATA, ROUTE_HOSTS, code_input},
     [MSG_SHIP] = {LANE_SHIP, ROUTE_HOSTS, code_payload},
+    [MSG_PAUSE] = {LANE_CONTROL, ROUTE_HOSTS, code_pause},
+    [MSG_NOTIFY] = {LANE_DATA, ROUTE_HOSTS, code_payload},
+    [MSG_DEATH] = {LANE_DATA, ROUTE_HOSTS, code_death},
     [MSG_QUERY] = {LANE_CONTROL, ROUTE_HOSTS, code_query},
     [MSG_EXAMINE] = {LANE_DATA, ROUTE_HOSTS, code_payload},
 
@@ -233,6 +249,7 @@ static const struct {
     [MSG_ABORT] = {LANE_CONTROL, ROUTE_LAUNCHER, code_abort},
     [MSG_DESERTED] = {LANE_CONTROL, ROUTE_LAUNCHER, code_rank},
     [MSG_REQUEST] = {LANE_DATA, ROUTE_LAUNCHER, code_request},
+    [MSG_EVENT] = {LANE_DATA, ROUTE_LAUNCHER, code_payload},
     [MSG_STDIN_TAKEN] = {LANE_CONTROL, ROUTE_LAUNCHER, code_input},
     [MSG_STDOUT] = {LANE_STDOUT, ROUTE_LAUNCHER, code_output},
     [MSG_STDERR] = {LANE_STDERR, ROUTE_LAUNCHER, code_output},

@@ -51,6 +51,9 @@ enum message_type {
     MSG_FORGET,   /* that has ended everywhere, and its number is free */
     MSG_STDIN,    /* input */
     MSG_SHIP,     /* payload: struct ship_step, to the end */
+    MSG_PAUSE,    /* pause: of a job's output, whose reader is slow */
+    MSG_NOTIFY,   /* payload: a PMIx event, for the ranks of a job */
+    MSG_DEATH,    /* death: the survivors are to be told, and fences go on without it */
     MSG_QUERY,    /* query */
     MSG_EXAMINE,  /* payload: struct apps, for --doctor to look for */
 
@@ -67,6 +70,7 @@ enum message_type {
     MSG_ABORT,       /* abort */
     MSG_DESERTED,    /* rank: it has exited, and a fence needs it */
     MSG_REQUEST,     /* request */
+    MSG_EVENT,       /* payload: a PMIx event, which the launcher sends on as MSG_NOTIFY */
     MSG_STDIN_TAKEN, /* input, with no bytes: how much the ranks have read */
     MSG_STDOUT,      /* output */
     MSG_STDERR,      /* output */
@@ -143,6 +147,13 @@ struct message {
             uint64_t offset;
             struct span bytes; /* none for end of file */
         } input;
+        struct msg_pause {
+            bool paused;
+        } pause;
+        struct msg_death {   /* of ranks of WORLD */
+            uint32_t serial; /* the attempt's deaths count from 1 */
+            uint32_t rank, count;
+        } death;
         struct msg_query {
             uint32_t serial;
             bool stacks;

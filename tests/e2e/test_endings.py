@@ -142,7 +142,7 @@ def test_running_out_of_processes_names_the_limit(root):
 
 
 def test_running_out_of_memory_names_the_limit():
-    run("prlimit", "--as=20000000", MUSTER, "-n", "4000000", "true").fails(125, "out of memory .*ulimit -v")
+    run("prlimit", "--as=20000000", MUSTER, "-H", "n[1-64]:62500", "-launcher", "fork", "true").fails(125, "out of memory .*ulimit -v")
 
 
 def test_idle_job_wakes_only_for_pings():

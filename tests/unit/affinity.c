@@ -199,7 +199,7 @@ static void quota_of_an_ancestor_counts_rounded_up(void **state)
     assert_int_equal(cpu_quota(saved_root), 3);
 }
 
-int test_affinity(void)
+SUITE(affinity)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ranks_get_the_cpus_that_they_ask_for),

@@ -87,7 +87,7 @@ static void shipped_paths_cannot_escape(void **state)
     assert_false(may_be_shipped(SPAN("..\0x")));
 }
 
-int test_base(void)
+SUITE(base)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reader_failure_sticks),

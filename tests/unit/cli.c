@@ -131,7 +131,7 @@ static void a_misspelt_variable_draws_a_warning(void **state)
     parsed_fini(&p);
 }
 
-int test_cli(void)
+SUITE(cli)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_parser_sees_only_the_environment_that_it_is_given),

@@ -148,7 +148,7 @@ static void each_gpu_gets_the_nearest_card_that_is_up(void **state)
 #define ON_A_SAVED_HOST(test)                                                                      \
     cmocka_unit_test_setup_teardown(test, saved_host_set_up, saved_host_tear_down)
 
-int test_gpus(void)
+SUITE(gpus)
 {
     const struct CMUnitTest tests[] = {
         ON_A_SAVED_HOST(a_container_has_only_its_own),

@@ -127,7 +127,7 @@ static void a_clock_is_wrong_only_beyond_the_time_that_the_answer_took(void **st
     }
 }
 
-int test_job(void)
+SUITE(job)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lists_expand),

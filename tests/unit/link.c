@@ -176,7 +176,7 @@ static void a_claimed_key_travels_in_the_hello(void **state)
     answerer->free(answerer);
 }
 
-int test_link(void)
+SUITE(link)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(first_frame_is_small_and_later_ones_need_not_be),

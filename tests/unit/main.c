@@ -2,11 +2,22 @@
 
 #include "unit/unit.h"
 
+enum { SUITES_MAX = 100 };
+
+static int (*suites[SUITES_MAX])(void);
+static size_t count;
+
+void add_suite(int (*run)(void))
+{
+    suites[count++] = run;
+}
+
 int main(void)
 {
-    int failed = test_base() + test_cli() + test_gpus() + test_job() + test_link() + test_pmi() +
-                 test_properties() + test_affinity() + test_sites() + test_tree();
+    int failed = 0;
 
+    for (size_t i = 0; i < count; i++)
+        failed += suites[i]();
     printf("%d unit tests failed\n", failed);
     return failed != 0;
 }

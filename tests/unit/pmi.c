@@ -157,7 +157,7 @@ static void job_info_does_not_grow_with_the_job(void **state)
 
 #define with_fixture(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
-int test_pmi(void)
+SUITE(pmi)
 {
     const struct CMUnitTest tests[] = {
         with_fixture(pmi1_takes_pieces_and_spaces),

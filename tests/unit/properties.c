@@ -39,7 +39,7 @@ static void survives_damage(void **state)
     buf_fini(&input);
 }
 
-int test_properties(void)
+SUITE(properties)
 {
     struct CMUnitTest *tests = xcalloc(ntargets, sizeof *tests);
 

@@ -167,7 +167,7 @@ static void only_ports_that_ucx_can_use_are_listed(void **state)
     strv_fini(&ports);
 }
 
-int test_sites(void)
+SUITE(sites)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(hosts_that_hold_the_same_share_a_step),

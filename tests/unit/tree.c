@@ -95,7 +95,7 @@ static void crash_overtakes_the_abort_that_it_caused(void **state)
     assert_int_equal(culprit(EXIT_JOINED, 5000), 0);
 }
 
-int test_tree(void)
+SUITE(tree)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(control_passes_output_that_waits_for_credit),

@@ -16,13 +16,13 @@
 
 #define assert_holds(text, part) assert_non_null(strstr(text, part))
 
-int test_base(void);
-int test_cli(void);
-int test_gpus(void);
-int test_job(void);
-int test_link(void);
-int test_pmi(void);
-int test_properties(void);
-int test_affinity(void);
-int test_sites(void);
-int test_tree(void);
+/* Starts the function that runs one file's tests, and returns how many failed. main finds it. */
+#define SUITE(name)                                                                                \
+    static int run_##name(void);                                                                   \
+    __attribute__((constructor)) static void add_##name(void)                                      \
+    {                                                                                              \
+        add_suite(run_##name);                                                                     \
+    }                                                                                              \
+    static int run_##name(void)
+
+void add_suite(int (*run)(void));
