@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "boot/standing.h"
+#include "boot/standing/credentials.h"
 #include "job/config.h"
 #include "job/world.h"
 

@@ -28,9 +28,9 @@ static int watch_over(pid_t daemon, const struct host_files *files, const sigset
         struct timespec tick = {ms / 1000, ms % 1000 * 1000000L};
         int number = sigtimedwait(signals, NULL, stopped && ms ? &tick : NULL), status;
 
+        /* After the host timeout and half as long again, its parent has given it up. */
         if (number < 0 && errno == EAGAIN && ++ticks == STOPPED_TICKS + STOPPED_TICKS / 2)
-            kill(daemon,
-                 files->host_ms ? SIGKILL : SIGCONT); /* its parent has given it up by now */
+            kill(daemon, files->host_ms ? SIGKILL : SIGCONT);
         if (number == SIGTERM || number == SIGINT || number == SIGHUP)
             kill(daemon, number);
         for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
@@ -109,8 +109,8 @@ struct host_files *guard_start(int link_fd, bool follow_parent)
     if (link_fd >= 0)
         close(link_fd);
 
-    sigdelset(&signals,
-              SIGCONT); /* it continues us even while blocked, and must not cut a tick short */
+    /* SIGCONT continues us even while it is blocked. Taking it would restart a tick. */
+    sigdelset(&signals, SIGCONT);
 
     int status = watch_over(daemon, files, &signals);
     if (status != 0) {

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/procfs.h"
 #include "base/spawn.h"
+#include "boot/agent/confirm.h"
 #include "boot/agent/connect_back.h"
 #include "daemon/guard.h"
 
@@ -94,7 +95,9 @@ void daemon_connect_back(const struct contact *contact)
     struct daemon_process p = {0};
     struct error err;
 
-    start(&p, -1, false);
+    if (contact->kind == CONTACT_CONFIRM)
+        _exit(confirm_check(&contact->hello));
+    start(&p, -1, guard_leave_children());
 
     struct link *link = connect_back(p.loop, contact, &p.info, &err);
     if (!link)

@@ -1,44 +1,8 @@
 #include "daemon/rank_env.h"
 
 #include "base/env.h"
-#include "base/file.h"
 #include "daemon/pmi_server.h"
-#include "job/networks.h"
 #include "rank/variables.h"
-
-static void list_fabrics(struct strv *ports)
-{
-    struct strv devices = {0};
-
-    file_list("/sys/class/infiniband", &devices);
-    for (size_t i = 0; i < devices.count; i++) {
-        char *directory = xformat("/sys/class/infiniband/%s/ports", devices.v[i]);
-        struct strv numbers = {0};
-        struct buf state = {0};
-
-        file_list(directory, &numbers);
-        for (size_t j = 0; j < numbers.count; j++)
-            if (span_among(file_read_at(&state, "%s/%s/state", directory, numbers.v[j]), "4:*"))
-                strv_add_take(ports, xformat("%s:%s", devices.v[i], numbers.v[j])); /* active */
-        buf_fini(&state);
-        strv_fini(&numbers);
-        free(directory);
-    }
-    strv_fini(&devices);
-}
-
-static void steer(const struct host_world *w, struct strv *env)
-{
-    struct interfaces chosen = {0};
-    struct strv fabrics = {0};
-
-    networks_choose(&w->host->info, &w->plan->good, &w->plan->bad, w->job->config.net, &chosen);
-    if (chosen.count)
-        list_fabrics(&fabrics);
-    networks_environment(&chosen, &fabrics, env);
-    strv_fini(&fabrics);
-    free(chosen.v);
-}
 
 /* docs/mpi-libraries.md gives the reason for each. */
 static void wire(const struct host_world *w, bool crowded, struct strv *env)
@@ -96,5 +60,4 @@ void rank_env_add_world(const struct host_world *w, bool crowded, struct strv *e
 {
     describe_job(w, env);
     wire(w, crowded, env);
-    steer(w, env);
 }

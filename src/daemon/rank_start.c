@@ -10,8 +10,10 @@
 #include "daemon/pmi_server.h"
 #include "daemon/rank_env.h"
 #include "daemon/ranks.h"
+#include "job/networks.h"
 #include "rank/affinity.h"
 #include "rank/mpi_detect.h"
+#include "rank/steering.h"
 #include "ship/receive.h"
 #include "ship/received.h"
 
@@ -36,7 +38,8 @@ struct starter {
     /* The worker's, while it is busy. */
     struct program program; /* that of the next rank */
     uint32_t app;
-    char *job_directory; /* NULL unless files were shipped */
+    struct interfaces networks; /* that the ranks should keep to */
+    char *job_directory;        /* NULL unless files were shipped */
     bool links_mpi, one_by_one;
     struct starting_rank *batch;
     size_t count, capacity;
@@ -53,6 +56,7 @@ static void starter_free(struct starter *s)
     program_fini(&s->program);
     buf_fini(&s->pids);
     free(s->job_directory);
+    free(s->networks.v);
     free(s->batch);
     free(s);
 }
@@ -257,6 +261,7 @@ static void locate(void *ctx)
     struct starter *s = ctx;
 
     program_locate(&s->program);
+    steering_apply(&s->networks, s->program.path, s->program.directory, &s->program.env.env);
     if (program_starts_among_shipped(&s->program))
         received_keep_results(s->job_directory);
     s->links_mpi = s->program.path && program_links_mpi(&s->program);
@@ -275,6 +280,9 @@ static void load_program(struct starter *s)
     program_fini(&s->program);
     program_init(&s->program, &w->job->config, &(use_own ? own : &w->plan->apps)->v[s->app],
                  shipped);
+    if (!s->networks.count)
+        networks_choose(&w->host->info, &w->plan->good, &w->plan->bad, w->job->config.net,
+                        &s->networks);
     rank_env_add_world(w, s->crowded, &s->program.env.env);
     rank_env_prepare(&s->program.env, s->facts, true);
     free(shipped);

@@ -5,6 +5,7 @@
 
 #include "base/list.h"
 #include "base/log.h"
+#include "boot/greeting.h"
 #include "daemon/process.h"
 #include "link/authenticator.h"
 #include "link/net.h"
@@ -56,7 +57,7 @@ static void admit(void *ctx, struct link *link, struct span greeting)
     struct address from = net_remote_end(link_fd(link), NULL);
     struct error why;
 
-    if (!standing_accepts(link, greeting, s->allowed, &why)) {
+    if (!credentials_check_caller(link, greeting, s->allowed, &why)) {
         refused(s, &from, &why);
         verdict_send_last(link, VERDICT_REFUSED, &why);
         return;

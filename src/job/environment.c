@@ -54,10 +54,17 @@ bool environment_is_wiring(const char *entry)
            span_among(name, numbering);
 }
 
+bool environment_has_any(const struct strv *env, const char *names)
+{
+    for (size_t i = 0; i < env->count; i++)
+        if (span_among(env_name(env->v[i]), names))
+            return true;
+    return false;
+}
+
 static bool is_in_pod(const struct strv *env)
 {
-    return env_get(env, "KUBERNETES_SERVICE_HOST") || env_get(env, "POD_IP") ||
-           env_get(env, "POD_NAME");
+    return environment_has_any(env, "KUBERNETES_SERVICE_HOST POD_IP POD_NAME");
 }
 
 static bool belongs_to_host(struct span name, bool in_pod)

@@ -11,5 +11,8 @@ void environment_for_job(const struct strv *launcher, struct strv *out);
 void environment_for_ranks(const struct strv *host, const struct strv *job, const char *inherit,
                            struct strv *out);
 
+/* NAMES is as span_among takes them. */
+bool environment_has_any(const struct strv *env, const char *names);
+
 /* Whether another launcher set this variable to wire up or number a job of its own. */
 bool environment_is_wiring(const char *entry);

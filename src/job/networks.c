@@ -4,6 +4,7 @@
 
 #include "base/env.h"
 #include "base/table.h"
+#include "job/environment.h"
 
 enum { MAX_NETWORKS = 64 }; /* where every host has a network to itself, the list helps nobody */
 
@@ -91,16 +92,8 @@ struct address networks_address(const struct host_info *hosts, size_t count, siz
     return count > 1 && host->interfaces.count ? host->interfaces.v[0].address : address_loopback;
 }
 
-static bool any_set(const struct strv *env, const char *names)
-{
-    for (size_t i = 0; i < env->count; i++)
-        if (span_among(env_name(env->v[i]), names))
-            return true;
-    return false;
-}
-
 void networks_environment(const struct interfaces *chosen, const struct strv *fabrics,
-                          struct strv *env)
+                          const struct strv *configured, struct strv *env)
 {
     struct buf names = {0}, networks = {0}, devices = {0}, exact = {0};
 
@@ -121,7 +114,7 @@ void networks_environment(const struct interfaces *chosen, const struct strv *fa
 
     const char *first = chosen->v[0].name;
     const struct {
-        const char *name, *value, *users_own;
+        const char *name, *value, *rivals;
     } advice[] = {
         {"OMPI_MCA_btl_tcp_if_include",
          buf_string(chosen->v[0].address.size == 4 ? &networks : &names), "OMPI_MCA_btl_tcp_if_*"},
@@ -134,7 +127,9 @@ void networks_environment(const struct interfaces *chosen, const struct strv *fa
         {"GLOO_SOCKET_IFNAME", first, ""},
     };
     for (size_t i = 0; i < LENGTH(advice); i++)
-        if (!any_set(env, advice[i].users_own))
+        if (!environment_has_any(env, advice[i].rivals) &&
+            !environment_has_any(configured, advice[i].rivals) &&
+            !environment_has_any(configured, advice[i].name))
             env_default(env, advice[i].name, advice[i].value);
 
     buf_fini(&names);

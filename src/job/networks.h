@@ -20,6 +20,7 @@ void networks_choose(const struct host_info *host, const struct addresses *good,
 struct address networks_address(const struct host_info *hosts, size_t count, size_t which,
                                 const struct interfaces *chosen);
 
-/* Tells the libraries, except where the user has. FABRICS are RDMA ports, such as mlx5_0:1. */
+/* Tells the libraries, except where ENV does, or a file: CONFIGURED names the variables that those
+ * stand for. FABRICS are RDMA ports, such as mlx5_0:1. */
 void networks_environment(const struct interfaces *chosen, const struct strv *fabrics,
-                          struct strv *env);
+                          const struct strv *configured, struct strv *env);

@@ -1,7 +1,7 @@
 /* Gets daemons on hosts, as children of the launcher's node: by a fork, an agent or a call. */
 #pragma once
 
-#include "boot/standing.h"
+#include "boot/standing/client.h"
 #include "overlay/overlay.h"
 #include "plan/plan.h"
 

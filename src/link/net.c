@@ -154,11 +154,6 @@ int net_listen(const struct address *only, uint16_t first, uint16_t last, uint16
     return -1;
 }
 
-int net_accept(int listener)
-{
-    return accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-}
-
 uint16_t net_free_port(void)
 {
     int fd = bind_socket(NULL, 0);

@@ -15,7 +15,6 @@ bool net_resolve(const char *name, struct addresses *out, struct error *err);
 
 /* Listens on the first free port from FIRST to LAST, 0 being any, on every address or ONLY that. */
 int net_listen(const struct address *only, uint16_t first, uint16_t last, uint16_t *port);
-int net_accept(int listener);
 uint16_t net_free_port(void); /* 0 if there is none */
 
 int net_connect(const struct address *to, uint16_t port);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/list.h"
-#include "boot/agent/login.h"
+#include "boot/agent/logins.h"
 #include "tree/node.h"
 
 struct overlay_ops {

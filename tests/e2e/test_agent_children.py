@@ -30,6 +30,26 @@ def test_process_that_a_daemons_agent_leaves_is_spared(victim, tmp_path):
     os.kill(left, signal.SIGKILL)
 
 
+@pytest.mark.parametrize("victim", [None, "musterd"])
+def test_children_from_before_the_exec_are_neither_killed_nor_awaited(victim, tmp_path):
+    """The helper has a child too, which it leaves during the job."""
+    os.mkfifo(tmp_path / "go")
+    wrapper = script(tmp_path / "wrapper", f"""sleep 300 <&- >&- 2>&- & echo $! >{tmp_path}/pids
+        (sleep 300 & echo $! >>{tmp_path}/pids; read x <{tmp_path}/go) <&- >&- 2>&- & echo $! >{tmp_path}/leaver
+        exec "$@" """)
+    job = start("--daemon-wrapper", wrapper, "-H", "n1", ACTOR, "wait")
+    job.ready(1)
+    (tmp_path / "go").write_text("\n")
+    wait_for(lambda: int((tmp_path / "leaver").read_text()) not in processes(), "the helper to leave its child")
+    os.kill(*((find(victim, "n1")[0], signal.SIGKILL) if victim else (job.pid, signal.SIGTERM)))
+    assert job.finish().status == (125 if victim else 143)
+    wait_for(lambda: not any(name.startswith("muster") for name, _ in processes().values()), "muster to end")
+    helpers = [int(pid) for pid in (tmp_path / "pids").read_text().split()]
+    assert len(helpers) == 2 and set(helpers) <= set(processes())
+    for pid in helpers:
+        os.kill(pid, signal.SIGKILL)
+
+
 def test_job_goes_on_when_the_agents_parent_is_killed():
     job = start("--fanout", "1", "-H", "n1,n2", ACTOR, "wait")
     job.ready(2)

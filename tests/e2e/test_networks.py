@@ -1,9 +1,10 @@
 import json
 import signal
+from pathlib import Path
 
 import pytest
 
-from cluster import ACTOR, address, greetings, mpi, muster, on, run, start
+from cluster import ACTOR, CONDA, address, greetings, mpi, muster, on, run, start
 
 THREE = ["-H", "n1,n2,n3"]
 ADVICE = ["sh", "-c", "echo ${UCX_NET_DEVICES:--} ${OMPI_MCA_btl_tcp_if_include:--} ${NCCL_SOCKET_IFNAME:--}"]
@@ -59,6 +60,32 @@ def test_ranks_are_steered_only_when_a_network_is_shown_bad(request):
     own = ["--mca", "btl_tcp_if_exclude", "docker0", "-x", "UCX_NET_DEVICES=mine"]
     assert set(muster(*THREE, *own, *ADVICE).ok().lines) == {"mine - =eth0"}
     muster(*THREE, "--net", "ib0", "true").fails(125, "n1 has no interface that matches --net ib0")
+
+
+@pytest.mark.parametrize("file, line, variable, advice", [
+    (".openmpi/mca-params.conf", "btl_tcp_if_exclude = lo,docker0", "HOME", "eth0 - =eth0"),
+    ("openmpi-mca-params.conf", "btl_tcp_if_include=eth0\r", "OPAL_SYSCONFDIR", "eth0 - =eth0"),
+    ("openmpi-mca-params.conf", "# btl_tcp_if_include = eth0", "OPAL_SYSCONFDIR", "eth0 10.77.0.0/16 =eth0"),
+    ("etc/openmpi-mca-params-override.conf", "btl_tcp_if_include = eth0", "OPAL_PREFIX", "eth0 - =eth0"),
+    ("ucx.conf", "UCX_NET_DEVICES=all", "UCX_CONFIG_DIR", "- 10.77.0.0/16 =eth0"),
+    (".nccl.conf", "NCCL_SOCKET_IFNAME=^docker", "HOME", "eth0 10.77.0.0/16 -"),
+])
+def test_settings_in_files_beat_steering(file, line, variable, advice, docker0, tmp_path):
+    (tmp_path / file).parent.mkdir(exist_ok=True)
+    (tmp_path / file).write_text(line + "\n")
+    assert set(muster(*THREE, *ADVICE, env={variable: tmp_path}).ok().lines) == {advice}
+
+
+@pytest.mark.parametrize("name, directory", [
+    ("openmpi4", "/etc/openmpi"), pytest.param("openmpi3", CONDA / "openmpi3/etc", marks=pytest.mark.slow),
+    pytest.param("openmpi5", CONDA / "openmpi5/etc", marks=pytest.mark.slow)])
+def test_open_mpi_whose_own_file_excludes_an_interface(name, directory, docker0, mount, tmp_path):
+    """It refuses to start if it is given interfaces to include as well."""
+    file = Path(directory) / "openmpi-mca-params.conf"
+    (tmp_path / "conf").write_text(file.read_text() + "btl_tcp_if_exclude = lo,docker0,docker0x\npml = ob1\n")
+    mount("n1 n2 n3", f"--bind {tmp_path}/conf", file)
+    job = muster(*THREE, mpi(name))
+    assert hosts_of(job) == ["n1", "n2", "n3"] and "if_include" not in job.err
 
 
 def test_steering_keeps_a_faster_fabric(docker0, mount):

@@ -144,8 +144,6 @@ struct link *connect_back(struct loop *loop, const struct contact *contact, stru
                        contact->hello, .claim = -1, .err = err};
     struct buf greeting = {0};
 
-    if (contact->kind == CONTACT_CONFIRM)
-        _exit(confirm_check(&contact->hello));
     fail(err, "no address answered on port %u", contact->port);
     choose_key(&c);
     greeting_encode((struct greeting){0}, &greeting);

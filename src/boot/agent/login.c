@@ -1,213 +1,428 @@
 #include "boot/agent/login.h"
 
-#include <unistd.h>
+#include <string.h>
+#include <sys/wait.h>
 
+#include "base/file.h"
 #include "base/log.h"
-#include "base/worker.h"
-#include "boot/agent/attempts.h"
-#include "boot/agent/slurm.h"
+#include "base/version.h"
+#include "boot/agent/confirm.h"
+#include "boot/agent/failure.h"
+#include "boot/agent/process.h"
 
 enum {
-    STARTS_PER_TURN = 8
-}; /* so that the first daemons are answered while the last are started */
-
-/* A run of scontrol, on a worker. It may outlive the logins that asked. */
-struct slurm_query {
-    struct logins *logins;
-    struct buf answer;
+    KEY_PATIENCE_MS = 10000, /* for a public key, once its daemon has called */
+    LINGER_MS = 2000,        /* for an agent to exit after its daemon has */
 };
 
-struct logins {
-    struct login_context context; /* first: a pointer to it is one to the whole */
-    struct slurm_steps steps;
-    struct slurm_query *query; /* no login starts while there is one */
+/* One agent command. */
+struct attempt {
+    struct login *login;
+    enum method method;
+    struct agent *agent;
+    struct buf script;
+    size_t needs, keys; /* lines of each kind */
+    bool found, ended;
+    struct timer retry;
+};
 
+struct login {
+    struct login_context *context;
     struct login_host **hosts;
-    size_t nhosts, next; /* in the order of their turns */
-    struct table by_number;
-    struct login **started;
-    size_t nstarted, under_way;
-    struct timer turn;
+    size_t nhosts, awaited, present;
+    struct slurm_step step; /* a shallow copy */
+    struct attempt attempts[METHOD_COUNT];
+    struct attempt confirmation;
+    struct ticket *confirming;
+    uint64_t started_ms;
+    struct timer deadline, fallback, linger;
+    unsigned refusals; /* by a busy sshd */
+    bool called_before_key;
 };
 
-static bool uses_steps(const struct logins *l)
+static void kill_agents(void *ctx)
 {
-    return l->context.config->agent_kind == AGENT_SLURM;
+    struct login *login = ctx;
+
+    for (enum method m = 0; m < METHOD_COUNT; m++)
+        if (login->attempts[m].agent)
+            agent_kill(login->attempts[m].agent);
+    if (login->confirmation.agent)
+        agent_kill(login->confirmation.agent);
 }
 
-/* Moves the queued hosts that can share a step with the next one up behind it, and counts them. */
-static size_t gather_step(struct logins *l, const struct slurm_step *step)
+static void stop_trying(struct login *login)
 {
-    size_t end = l->next;
+    timer_stop(&login->deadline);
+    timer_stop(&login->fallback);
+    for (enum method m = 0; m < METHOD_COUNT; m++)
+        timer_stop(&login->attempts[m].retry);
+}
 
-    for (size_t i = l->next; i < l->nhosts; i++) {
-        struct login_host *host = l->hosts[i];
+static void settle(struct login_host *host, enum login_host_state state)
+{
+    struct login *login = host->login;
 
-        if (slurm_step_of(&l->steps, host->name) == step) {
-            l->hosts[i] = l->hosts[end];
-            l->hosts[end++] = host;
-        }
+    host->state = state;
+    login->present += state == HOST_ARRIVED;
+    if (--login->awaited)
+        return;
+    stop_trying(login);
+    if (!login->present)
+        kill_agents(login);
+    login->context->settled(login->context);
+}
+
+void login_fail(struct login *login, const struct error *why)
+{
+    const struct login_context *c = login->context;
+
+    for (size_t i = 0; i < login->nhosts; i++) {
+        struct login_host *host = login->hosts[i];
+        struct error named = *why;
+
+        if (host->state != HOST_AWAITED)
+            continue;
+        settle(host, HOST_GONE);
+        fail_at(&named, "cannot start on %s: ", host->name);
+        c->ops->failed(c->ctx, host->number, (uint32_t)(loop_now(c->loop) - login->started_ms),
+                       &named);
     }
-    return end - l->next;
 }
 
-static void start_next(struct logins *l)
+void login_cancel(struct login *login)
 {
-    const struct slurm_step *step =
-        uses_steps(l) ? slurm_step_of(&l->steps, l->hosts[l->next]->name) : NULL;
-    size_t count = step ? gather_step(l, step) : 1;
-    struct login *login = login_new(&l->context, l->hosts + l->next, count, step);
-
-    l->next += count;
-    l->under_way++;
-    *PUSH(l->started, l->nstarted) = login;
-    login_start(login);
+    for (size_t i = 0; i < login->nhosts; i++)
+        if (login->hosts[i]->state == HOST_AWAITED)
+            settle(login->hosts[i], HOST_GONE);
 }
 
-static void take_turns(void *ctx)
+static void blame_agent(struct attempt *a, const char *what, const char *advice)
 {
-    struct logins *l = ctx;
-    uint32_t fanout = l->context.config->fanout;
-
-    for (int started = 0; !l->query && l->next < l->nhosts && l->under_way < fanout; started++) {
-        if (started == STARTS_PER_TURN) {
-            timer_start(&l->turn, l->context.loop, 0, take_turns, l);
-            return;
-        }
-        start_next(l);
-    }
-}
-
-static void settled(void *ctx)
-{
-    struct logins *l = ctx;
-
-    l->under_way--;
-    timer_start(&l->turn, l->context.loop, 0, take_turns, l);
-}
-
-static void starved(void *ctx, int errnum)
-{
-    struct logins *l = ctx;
     struct error why;
 
-    fail(&why, "cannot accept its call: %s", explain(errnum));
-    for (size_t i = 0; i < l->nstarted; i++)
-        login_fail(l->started[i], &why);
+    failure_of_agent(a->login->context->config, a->login->hosts[0]->name, what,
+                     agent_last_words(a->agent), advice, &why);
+    login_fail(a->login, &why);
 }
 
-static void ask_slurm(void *ctx)
+static void ask_for_key_file(void *ctx)
 {
-    struct slurm_query *query = ctx;
-    struct strv env = strv_view(environ);
+    struct login *login = ctx;
+    struct error why;
 
-    slurm_ask(&env, &query->answer);
+    failure_without_key(login->context->config, &why);
+    login_fail(login, &why);
 }
 
-static void slurm_answered(void *ctx)
+static void out_of_time(void *ctx)
 {
-    struct slurm_query *query = ctx;
-    struct logins *l = query->logins;
-    struct strv env = strv_view(environ);
+    struct login *login = ctx;
+    struct attempt *telling = NULL;
+    char *what =
+        xformat("brought no daemon within %g s", login->context->config->launch_ms / 1000.0);
 
-    if (l) {
-        if (!slurm_steps_read(&l->steps, &env, buf_span(&query->answer)))
-            notice("`scontrol show job -d` did not say what this job holds, so hosts may get only "
-                   "some of their GPUs");
-        l->query = NULL;
-        timer_start(&l->turn, l->context.loop, 0, take_turns, l);
+    for (struct attempt *a = login->attempts; a < login->attempts + METHOD_COUNT; a++)
+        if (a->agent && (!telling || !*agent_last_words(telling->agent)))
+            telling = a;
+    if (login->called_before_key)
+        ask_for_key_file(login);
+    else if (telling)
+        blame_agent(telling, what, "--launch-timeout changes the limit; ");
+    free(what);
+}
+
+static void heard_need(struct attempt *a, struct span machine)
+{
+    struct span file = a->login->context->commands.file;
+    struct error why;
+
+    if (machine.len && !span_is(machine, muster_machine)) {
+        failure_of_machine(machine, &why);
+        login_fail(a->login, &why);
+    } else if (++a->needs == a->login->nhosts) { /* srun copies its stdin to every host */
+        trace("%s: sending this muster, %zu bytes", a->login->hosts[0]->name, file.len);
+        agent_write(a->agent, file);
     }
-    buf_fini(&query->answer);
-    free(query);
 }
 
-static void plan_steps(struct logins *l)
+static void said(void *ctx, struct span line)
 {
-    struct strv env = strv_view(environ);
+    struct attempt *a = ctx;
+    struct acceptor *acceptor = &a->login->context->acceptor;
+    struct span word = span_word(&line), unread;
+    struct error why;
+    int from, to;
 
-    slurm_steps_init(&l->steps, &env);
-    if (!slurm_must_ask(&env))
-        return;
-    trace("asking scontrol what the job holds on each host");
-    l->query = NEW(struct slurm_query);
-    l->query->logins = l;
-    worker_run(l->context.loop, ask_slurm, slurm_answered, l->query);
+    timer_stop(&a->login->fallback);
+    if (span_is(word, "found")) {
+        a->found = true;
+    } else if (span_is(word, "key") && acceptor_hear_key(acceptor, a, line)) {
+        a->keys++;
+        a->login->called_before_key = false;
+    } else if (span_is(word, "need")) {
+        heard_need(a, span_trim(line));
+    } else if (span_is(word, "stdio") && agent_hand_over(a->agent, &from, &to, &unread)) {
+        authenticator_add_take(acceptor->auth, from, to, unread);
+    } else if (span_is(word, "nowhere")) {
+        failure_to_copy(&why);
+        login_fail(a->login, &why);
+    } else if (span_is(word, "other") && a->method == METHOD_DIRECT) {
+        failure_of_build(span_trim(line), &why);
+        login_fail(a->login, &why);
+    }
 }
 
-struct logins *logins_new(struct loop *loop, const struct tree_config *config,
-                          const struct interfaces *interfaces, const struct arrival_ops *ops,
-                          void *ctx)
+/* Takes the place of whatever A ran before. */
+static bool run_agent(struct attempt *a, const struct contact *contact, const struct agent_ops *ops,
+                      struct error *why)
 {
-    static const struct acceptor_ops calls = {login_ticket_is_valid, login_called_before_key,
-                                              login_confirm, login_admit, starved};
-    struct logins *l = NEW(struct logins);
+    const struct login *login = a->login;
+    const struct commands *commands = &login->context->commands;
+    struct strv names = {0}, argv = {0};
 
-    l->context = (struct login_context){loop, config, .ops = ops, .ctx = ctx, .settled = settled};
-    commands_init(&l->context.commands, config);
-    acceptor_init(&l->context.acceptor, config, interfaces, &calls, l);
-    if (uses_steps(l))
-        plan_steps(l);
-    return l;
+    agent_free(a->agent);
+    a->agent = NULL;
+    a->ended = false;
+    buf_clear(&a->script);
+    for (size_t i = 0; i < login->nhosts; i++)
+        strv_add(&names, login->hosts[i]->name);
+    if (command_build(commands, a->method, &names, &login->step, contact, &argv, &a->script, why))
+        a->agent =
+            agent_start(login->context->loop, commands->agent, &argv, &commands->env, ops, a, why);
+    if (a->agent)
+        agent_write(a->agent, buf_span(&a->script));
+    strv_fini(&names);
+    strv_fini(&argv);
+    return a->agent;
 }
 
-void logins_add(struct logins *l, uint32_t number, const char *name, uint32_t patience_ms)
+static void ended(void *ctx, int status);
+
+static bool attempt(struct login *login, enum method method, struct error *why)
 {
-    struct login_host *host = NEW(struct login_host);
+    static const struct agent_ops ops = {said, ended};
+    struct acceptor *acceptor = &login->context->acceptor;
+    struct attempt *a = &login->attempts[method];
 
-    *host = (struct login_host){number, patience_ms, name, HOST_QUEUED, NULL};
-    *PUSH(l->hosts, l->nhosts) = host;
-    table_put(&l->by_number, BYTES_OF(number), host);
-    timer_start(&l->turn, l->context.loop, 0, take_turns, l);
-}
-
-void logins_cancel(struct logins *l)
-{
-    l->next = l->nhosts;
-    for (size_t i = 0; i < l->nstarted; i++)
-        login_cancel(l->started[i]);
-}
-
-void logins_release(struct logins *l, uint32_t number)
-{
-    struct login_host *host = table_get(&l->by_number, BYTES_OF(number));
-
-    if (host)
-        login_release(host);
-}
-
-bool logins_are_over(const struct logins *l)
-{
-    if (l->next < l->nhosts || l->under_way)
+    a->login = login;
+    a->method = method;
+    acceptor->contact.hello.ticket++;
+    acceptor->contact.patience_ms = login->hosts[0]->patience_ms;
+    if (!run_agent(a, &acceptor->contact, &ops, why))
         return false;
-    for (size_t i = l->nstarted; i--;)
-        if (login_runs_agent(l->started[i]))
-            return false;
+    for (size_t i = 0; i < login->nhosts; i++)
+        acceptor_issue(acceptor, login->hosts[i]->name, a, login->hosts[i]);
     return true;
 }
 
-const char *logins_last_words(struct logins *l, uint32_t number)
+static bool has_live_attempt(const struct login *login)
 {
-    const struct login_host *host = table_get(&l->by_number, BYTES_OF(number));
-
-    return host && host->login ? login_last_words(host->login) : "";
+    for (const struct attempt *a = login->attempts; a < login->attempts + METHOD_COUNT; a++)
+        if (a->agent && (!a->ended || timer_running(&a->retry)))
+            return true;
+    return false;
 }
 
-void logins_free(struct logins *l)
+static void retry(void *ctx)
 {
-    if (!l)
+    struct attempt *a = ctx;
+    struct error why;
+
+    if (!attempt(a->login, a->method, &why))
+        login_fail(a->login, &why);
+}
+
+/* No retry starts just before the deadline, so that the error can quote the refusal. */
+static void retry_later(struct attempt *a)
+{
+    struct login *login = a->login;
+    struct loop *loop = login->context->loop;
+    uint32_t pause_ms = failure_pause_ms(login->refusals++),
+             patience_ms = login->hosts[0]->patience_ms;
+
+    timer_stop(&login->fallback); /* a second connection would only add to the load */
+    if (patience_ms && loop_now(loop) + 2 * (uint64_t)pause_ms >= login->started_ms + patience_ms)
         return;
-    if (l->query)
-        l->query->logins = NULL;
-    acceptor_fini(&l->context.acceptor);
-    for (size_t i = 0; i < l->nstarted; i++)
-        login_free(l->started[i]);
-    for (size_t i = 0; i < l->nhosts; i++)
-        free(l->hosts[i]);
-    free(l->started);
-    free(l->hosts);
-    table_fini(&l->by_number, NULL);
-    timer_stop(&l->turn);
-    slurm_steps_fini(&l->steps);
-    commands_fini(&l->context.commands);
-    free(l);
+    trace("%s: its sshd is busy; trying again in %u ms", login->hosts[0]->name, pause_ms);
+    timer_start(&a->retry, loop, pause_ms, retry, a);
+}
+
+static void ended(void *ctx, int status)
+{
+    struct attempt *a = ctx;
+    struct login *login = a->login;
+    bool spoke = a->found || a->needs || a->keys;
+    bool reached = WIFEXITED(status) && WEXITSTATUS(status) != SSH_FAILED;
+    struct error why;
+
+    a->ended = true;
+    if (!login->awaited)
+        return;
+    if (a->found && !a->keys && !a->needs) {
+        trace("%s: passing over the muster that is installed there", login->hosts[0]->name);
+        if (!attempt(login, METHOD_COPY, &why))
+            login_fail(login, &why);
+    } else if (!spoke && !reached && failure_is_busy_sshd(agent_last_words(a->agent))) {
+        retry_later(a);
+    } else if (!spoke && login->step.gres && strstr(agent_last_words(a->agent), "(gres)")) {
+        notice("Slurm refused a step with --gres=%s, so %s may get only some of its GPUs",
+               login->step.gres, login->hosts[0]->name);
+        login->step.gres = NULL;
+        timer_start(&a->retry, login->context->loop, 0, retry, a);
+    } else if (!spoke && reached && !login->attempts[METHOD_DIRECT].login) {
+        if (attempt(login, METHOD_DIRECT, &why))
+            return;
+        if (status && *agent_last_words(a->agent))
+            blame_agent(a, describe_wait_status(status), "if there is no sh, use --remote-path; ");
+        else
+            login_fail(login, &why);
+    } else if ((status || spoke) && !has_live_attempt(login)) {
+        blame_agent(a, describe_wait_status(status), "");
+    } /* Otherwise a daemon may be on its way, behind an agent that returns no output. */
+}
+
+/* The script may be waiting on a stdin that stays open and empty. */
+static void try_direct_too(void *ctx)
+{
+    struct login *login = ctx;
+    struct error ignored;
+
+    if (!login->attempts[METHOD_DIRECT].login)
+        attempt(login, METHOD_DIRECT, &ignored);
+}
+
+bool login_ticket_is_valid(const struct ticket *ticket)
+{
+    return ticket->host->state == HOST_AWAITED;
+}
+
+void login_called_before_key(const struct ticket *ticket)
+{
+    struct login *login = ticket->host->login;
+
+    if (login->called_before_key || ticket->attempt->keys)
+        return;
+    login->called_before_key = true;
+    timer_start(&login->fallback, login->context->loop,
+                ticket->attempt->ended ? 0 : KEY_PATIENCE_MS, ask_for_key_file, login);
+}
+
+static void ignore_line(void *ctx, struct span line)
+{
+}
+
+static void confirmation_ended(void *ctx, int status)
+{
+    struct attempt *a = ctx;
+    int answer = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+
+    if (answer == CONFIRM_YES || answer == CONFIRM_NO)
+        acceptor_hear_confirmation(&a->login->context->acceptor, a->login->confirming,
+                                   answer == CONFIRM_YES);
+    else
+        blame_agent(a, describe_wait_status(status), "with --key FILE it is run only once; ");
+}
+
+/* A failure must not be reported from within a handshake, so it is left to the deadline. */
+void login_confirm(struct ticket *ticket, const struct key *claimed)
+{
+    static const struct agent_ops ops = {ignore_line, confirmation_ended};
+    struct login *login = ticket->host->login;
+    struct contact contact = {CONTACT_CONFIRM, login->context->acceptor.contact.hello};
+    struct error why;
+
+    contact.hello.ticket = ticket->number;
+    contact.hello.claimed = *claimed;
+    login->confirming = ticket;
+    if (!run_agent(&login->confirmation, &contact, &ops, &why))
+        notice("cannot confirm the key of %s: %s", ticket->host->name, why.cause);
+}
+
+void login_admit(const struct ticket *ticket, struct link *link)
+{
+    const struct login_context *c = ticket->host->login->context;
+
+    if (ticket->attempt->agent)
+        agent_forget_words(ticket->attempt->agent); /* a banner would not explain a later loss */
+    verdict_send(link, VERDICT_WELCOME, NULL);
+    settle(ticket->host, HOST_ARRIVED);
+    c->ops->arrived(c->ctx, ticket->host->number, link);
+}
+
+struct login *login_new(struct login_context *context, struct login_host *const *hosts,
+                        size_t count, const struct slurm_step *step)
+{
+    struct login *login = NEW(struct login);
+
+    *login = (struct login){context, .awaited = count, .confirmation = {login, METHOD_DIRECT},
+                            .started_ms = loop_now(context->loop)};
+    if (step)
+        login->step = *step;
+    for (size_t i = 0; i < count; i++) {
+        hosts[i]->state = HOST_AWAITED;
+        hosts[i]->login = login;
+        *PUSH(login->hosts, login->nhosts) = hosts[i];
+    }
+    return login;
+}
+
+void login_start(struct login *login)
+{
+    struct login_context *c = login->context;
+    uint32_t patience_ms = login->hosts[0]->patience_ms;
+    struct error why;
+
+    if (patience_ms) {
+        timer_start(&login->deadline, c->loop, patience_ms, out_of_time, login);
+        timer_start(&login->fallback, c->loop, patience_ms / 2, try_direct_too, login);
+    }
+    if (!acceptor_open(&c->acceptor, c->loop, MAX(login->nhosts, c->config->fanout), &why) ||
+        !attempt(login, command_first_method(c->config), &why))
+        login_fail(login, &why);
+}
+
+void login_release(struct login_host *host)
+{
+    struct login *login = host->login;
+
+    if (host->state != HOST_ARRIVED)
+        return;
+    host->state = HOST_GONE;
+    if (--login->present)
+        return;
+    for (enum method m = 0; m < METHOD_COUNT; m++)
+        if (login->attempts[m].agent)
+            agent_close_input(login->attempts[m].agent);
+    timer_start(&login->linger, login->context->loop, LINGER_MS, kill_agents, login);
+}
+
+bool login_runs_agent(const struct login *login)
+{
+    for (enum method m = 0; m < METHOD_COUNT; m++)
+        if (login->attempts[m].agent && agent_is_running(login->attempts[m].agent))
+            return true;
+    return login->confirmation.agent && agent_is_running(login->confirmation.agent);
+}
+
+const char *login_last_words(const struct login *login)
+{
+    for (enum method m = METHOD_COUNT; m--;)
+        if (login->attempts[m].agent)
+            return agent_last_words(login->attempts[m].agent);
+    return "";
+}
+
+void login_free(struct login *login)
+{
+    stop_trying(login);
+    timer_stop(&login->linger);
+    for (enum method m = 0; m < METHOD_COUNT; m++) {
+        agent_free(login->attempts[m].agent);
+        buf_fini(&login->attempts[m].script);
+    }
+    agent_free(login->confirmation.agent);
+    buf_fini(&login->confirmation.script);
+    free(login->hosts);
+    free(login);
 }

@@ -1,23 +1,47 @@
-/* The parent's side of getting daemons on hosts through an agent: a queue of hosts, of which as
- * many as the fan-out are being logged in to at a time. */
+/* One login: the attempts to start a daemon on a host, or on all the hosts of a Slurm step, under
+ * one deadline. It tries in turn an installed muster, a copy of this one, and a direct command, and
+ * commits to the first link that authenticates. */
 #pragma once
 
+#include "boot/agent/accept.h"
+#include "boot/agent/command.h"
 #include "boot/greeting.h"
-#include "job/config.h"
-#include "job/host_info.h"
 
-/* CONFIG is borrowed. INTERFACES are this host's. No callback runs from within these calls. */
-struct logins *logins_new(struct loop *loop, const struct tree_config *config,
-                          const struct interfaces *interfaces, const struct arrival_ops *ops,
-                          void *ctx);
-void logins_free(struct logins *l);
+/* What the logins of one parent have in common. */
+struct login_context {
+    struct loop *loop;
+    const struct tree_config *config;
+    struct commands commands;
+    struct acceptor acceptor;
+    const struct arrival_ops *ops;
+    void *ctx;
+    callback *settled; /* a login awaits no more hosts; it gets this context */
+};
 
-/* NAME is borrowed. The deadline runs from the host's turn; 0 is none. */
-void logins_add(struct logins *l, uint32_t number, const char *name, uint32_t patience_ms);
-/* Gives up on the hosts that have not arrived, without a word. */
-void logins_cancel(struct logins *l);
-/* The host's link is closed: its agent should now exit, and is killed if it lingers. */
-void logins_release(struct logins *l, uint32_t number);
+enum login_host_state { HOST_QUEUED, HOST_AWAITED, HOST_ARRIVED, HOST_GONE };
 
-bool logins_are_over(const struct logins *l); /* no login is under way, and no agent runs */
-const char *logins_last_words(struct logins *l, uint32_t number);
+struct login_host {
+    uint32_t number, patience_ms;
+    const char *name;
+    enum login_host_state state;
+    struct login *login; /* NULL while it is queued */
+};
+
+/* HOSTS are copied, but what they point to and STEP are borrowed. */
+struct login *login_new(struct login_context *context, struct login_host *const *hosts,
+                        size_t count, const struct slurm_step *step);
+void login_start(struct login *login); /* may report failures before it returns */
+void login_free(struct login *login);
+
+void login_fail(struct login *login, const struct error *why); /* each host that is awaited */
+void login_cancel(struct login *login);                        /* the same, without a report */
+void login_release(struct login_host *host);                   /* its link is closed */
+
+bool login_runs_agent(const struct login *login);
+const char *login_last_words(const struct login *login);
+
+/* For struct acceptor_ops. */
+bool login_ticket_is_valid(const struct ticket *ticket);
+void login_called_before_key(const struct ticket *ticket);
+void login_confirm(struct ticket *ticket, const struct key *claimed);
+void login_admit(const struct ticket *ticket, struct link *link);

@@ -7,6 +7,7 @@
 #include "base/env.h"
 #include "base/spawn.h"
 #include "job/allocation.h"
+#include "job/environment.h"
 
 enum { STEPS_MAX = 1024, GRES_KINDS_MAX = 32, GRES_NAME_MAX = 64 };
 
@@ -24,14 +25,6 @@ static const char requests[] =
 static const char of_this_host[] = "HOST HOSTNAME SLURM_JOB_GPUS SLURM_STEP_GPUS";
 static const char visible_gpus[] =
     "CUDA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES GPU_DEVICE_ORDINAL ZE_AFFINITY_MASK";
-
-static bool any_set(const struct strv *env, const char *names)
-{
-    for (size_t i = 0; i < env->count; i++)
-        if (span_among(env_name(env->v[i]), names))
-            return true;
-    return false;
-}
 
 /* A Slurm that has the option puts it in every job's environment, for the MPI launchers. */
 static bool has_external_launcher(const struct strv *env)
@@ -123,7 +116,7 @@ bool slurm_must_ask(const struct strv *env)
 {
     return env_get(env, "SLURM_JOB_ID") && !has_external_launcher(env) &&
            (!env_get(env, "SLURMD_NODENAME") ||
-            any_set(env, "SLURM_GPUS* SLURM_JOB_GPUS SLURM_STEP_GPUS SLURM_HET_SIZE"));
+            environment_has_any(env, "SLURM_GPUS* SLURM_JOB_GPUS SLURM_STEP_GPUS SLURM_HET_SIZE"));
 }
 
 void slurm_ask(const struct strv *env, struct buf *out)
@@ -255,7 +248,7 @@ void slurm_step_arguments(const struct slurm_step *step, const struct strv *host
 
 void slurm_step_environment(const struct strv *env, struct strv *out)
 {
-    bool slurm_chose_gpus = any_set(env, "SLURM_JOB_GPUS SLURM_STEP_GPUS");
+    bool slurm_chose_gpus = environment_has_any(env, "SLURM_JOB_GPUS SLURM_STEP_GPUS");
 
     for (size_t i = 0; i < env->count; i++) {
         struct span name = env_name(env->v[i]);

@@ -1,12 +1,7 @@
-#include "boot/standing.h"
-
-#include <string.h>
+#include "boot/standing/client.h"
 
 #include "base/list.h"
 #include "boot/dial_host.h"
-#include "link/certificate.h"
-#include "link/noise.h"
-#include "link/tls.h"
 
 enum { CALLS_AT_ONCE = 64 }; /* each holds a thread while its name resolves */
 
@@ -28,43 +23,6 @@ struct connections {
     void *ctx;
 };
 
-bool credentials_load(struct credentials *c, const struct credential_files *files,
-                      struct error *err)
-{
-    if (!files->cert && !files->cert_key && !files->ca)
-        return key_load(files->key, &c->key, err);
-    c->identity = identity_load(files->cert, files->cert_key, files->ca, err);
-    return c->identity;
-}
-
-struct codec *credentials_answer(const struct credentials *c)
-{
-    return c->identity ? tls_answer(c->identity) : noise_answer_shared(MODE_STANDING, &c->key);
-}
-
-bool standing_accepts(const struct link *link, struct span greeting, const struct strv *allowed,
-                      struct error *err)
-{
-    struct tls_caller caller;
-    struct greeting g;
-
-    if (tls_caller_of(link_codec(link), &caller)) {
-        bool listed = false;
-
-        for (size_t i = 0; i < allowed->count; i++)
-            listed |= strcmp(allowed->v[i], caller.common_name) == 0;
-        if (caller.dns_name) {
-            fail(err, "the certificate is a host's, for %s, and not a user's", caller.dns_name);
-            return hint(err, "a user's certificate has a common name and no DNS subjectAltName");
-        }
-        if (!listed) {
-            fail(err, "the user '%s' is not allowed", caller.common_name);
-            return hint(err, "musterd's --allow lists the common names that may run jobs");
-        }
-    }
-    return greeting_decode(&g, greeting, err);
-}
-
 static void take_turns(void *ctx);
 
 static void connection_free(struct connection *c)
@@ -78,11 +36,8 @@ static void connection_free(struct connection *c)
 static struct codec *codec(void *ctx)
 {
     const struct connection *c = ctx;
-    const struct credentials *credentials = c->all->credentials;
 
-    if (credentials->identity)
-        return tls_call(credentials->identity, c->name);
-    return noise_call(&(struct noise_hello){.mode = MODE_STANDING}, &credentials->key);
+    return credentials_call(c->all->credentials, c->name);
 }
 
 static void failed(void *ctx, const struct error *why, bool refused)
