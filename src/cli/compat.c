@@ -239,8 +239,8 @@ static bool set_forward_signals(struct options *o, char *const *values, struct e
 
 /* clang-format off */
 const struct option foreign_options[] = {
-    {"-c", "N", OPTION_ALIAS, .text = "-n"},
-    {"-N -npernode -perhost -grr", "N", OPTION_ALIAS, .text = "--ppn"},
+    {"-c --ntasks", "N", OPTION_ALIAS, .text = "-n"},
+    {"-N -npernode -perhost -grr --ntasks-per-node", "N", OPTION_ALIAS, .text = "--ppn"},
     {"-npersocket", "N", OPTION_CUSTOM, .set = set_per_socket},
     {"--ppr", "K:WHAT", OPTION_CUSTOM, .set = set_pattern},
     {"-pernode -rr", NULL, OPTION_ALIAS, "--ppn", .value = "1"},

@@ -75,6 +75,8 @@ bool options_settle(struct options *o, struct error *err)
         (last->count || last->hosts || last->directory || last->path || last->inherit))
         return fail(err, "a program must come after ':' and its options");
     spread_settings(o);
+    if (o->debugger.count)
+        o->stdin_rank = o->debug_rank;
     dialect_settle(o);
     intel_pin_settle(o);
     if (!binding_settle(&o->binding, &o->mapping, err))

@@ -70,6 +70,7 @@ void options_fini(struct options *o)
     strv_fini(&o->later);
     strv_fini(&o->ship_files);
     strv_fini(&o->allow);
+    strv_fini(&o->debugger);
     strv_fini(&o->warnings);
     table_fini(&o->variables, NULL);
     binding_fini(&o->binding);

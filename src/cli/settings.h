@@ -74,6 +74,10 @@ struct options {
     char *keygen;
     bool help, version, dry_run, doctor, status, stacks, json;
 
+    uint32_t debug_rank;
+    struct strv debugger; /* empty unless --debug-rank is given */
+    bool on_terminal;     /* muster-rank's part in that */
+
     /* musterd's own. */
     char *listen, *build, *parent;
     struct strv allow;

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/file.h"
 #include "cli/dialect.h"
 
 static bool set_count(struct options *o, char *const *values, struct error *err)
@@ -104,6 +105,22 @@ static bool set_pty(struct options *o, char *const *values, struct error *err)
     return fail(err, "'%s' is not auto, always or never", values[0]);
 }
 
+static bool set_debug_rank(struct options *o, char *const *values, struct error *err)
+{
+    strv_fini(&o->debugger);
+    strv_add_words(&o->debugger, span_of(values[1]));
+    if (o->debugger.count == 0)
+        return fail(err, "the debugger's name is empty");
+
+    /* Or they would take the program's arguments for their own. */
+    struct span name = span_of(file_base_name(o->debugger.v[0]));
+    const char *separator = span_is(name, "lldb") ? "--" : "--args";
+    if (span_among(name, "gdb cuda-gdb rocgdb gdb-oneapi lldb") &&
+        strcmp(o->debugger.v[o->debugger.count - 1], separator) != 0)
+        strv_add(&o->debugger, separator);
+    return option_number(values[0], 0, MAX_RANKS - 1, &o->debug_rank, err);
+}
+
 static bool set_ship_file(struct options *o, char *const *values, struct error *err)
 {
     strv_add(&o->ship_files, values[0]);
@@ -203,6 +220,8 @@ const struct option own_options[] = {
     {"--report", "FILE", OPTION_TEXT, "write an account of the job, as JSON", AT(report)},
     {"--report-bindings", NULL, OPTION_FLAG, "show each rank's CPUs and GPUs", AT(binding.report)},
     {"-v --verbose", NULL, OPTION_FLAG, "show a timeline of the job", AT(verbose)},
+    {"--debug-rank", "RANK CMD", OPTION_CUSTOM, "run that rank under CMD, such as gdb, on this terminal",
+     .set = set_debug_rank, .no_variable = true},
     {"--daemon-wrapper", "CMD", OPTION_TEXT, "run remote daemons under CMD, such as strace",
      AT(daemon_wrapper)},
     {"--dry-run", NULL, OPTION_FLAG, "show the plan, and start nothing", AT(dry_run)},
@@ -242,6 +261,7 @@ static const struct option wrapper_options[] = {
     {"--gpus-per-rank", "N", OPTION_NUMBER, "divide the host's GPUs among its ranks",
      AT(binding.gpus), 8192},
     {"--report-bindings", NULL, OPTION_FLAG, "say what this rank was given", AT(binding.report)},
+    {"--on-terminal", NULL, OPTION_FLAG, AT(on_terminal), .no_variable = true}, /* from a daemon */
     {"--help -h", NULL, OPTION_FLAG, "show this", AT(help), .no_variable = true},
     {0},
 };

@@ -22,7 +22,7 @@ struct starting_rank {
     struct affinity affinity;
     struct buf env; /* kept between batches, or each would map its memory anew */
     pid_t pid;
-    int error;
+    int error, memory_error;
 };
 
 struct starter {
@@ -30,6 +30,9 @@ struct starter {
     struct loop *loop;
     size_t next; /* the first rank that is not started */
     bool crowded, spawning;
+    bool finished; /* it is kept only to say which CPUs and GPUs the ranks hold */
+    bool warned_of_memory;
+    struct strv debug_command;
     uint32_t facts[FACT_COUNT];
     struct host_affinity affinity;
     struct buf pids;
@@ -46,18 +49,28 @@ struct starter {
     int no_input;
 };
 
-static void starter_free(struct starter *s)
+/* Frees all but the affinity. */
+static void starter_finish(struct starter *s)
 {
-    if (s->world)
-        s->world->starter = NULL;
+    if (s->finished)
+        return;
+    s->finished = true;
     for (size_t i = 0; i < s->capacity; i++)
         buf_fini(&s->batch[i].env);
-    host_affinity_fini(&s->affinity);
+    strv_fini(&s->debug_command);
     program_fini(&s->program);
     buf_fini(&s->pids);
     free(s->job_directory);
     free(s->networks.v);
     free(s->batch);
+}
+
+static void starter_free(struct starter *s)
+{
+    if (s->world)
+        s->world->starter = NULL;
+    starter_finish(s);
+    host_affinity_fini(&s->affinity);
     free(s);
 }
 
@@ -108,6 +121,19 @@ static bool assign_cpus(struct starter *s, const struct rank *r, struct affinity
     return true;
 }
 
+/* This same file, as muster-rank, gives the debugger a terminal. */
+static void run_under_debugger(struct starter *s, struct spawn *how)
+{
+    struct strv *argv = &s->debug_command;
+
+    strv_add_all(argv, (char *[]){"muster-rank", "--on-terminal", "--", NULL});
+    strv_add_all(argv, s->world->job->config.debugger.v);
+    strv_add(argv, how->path);
+    strv_add_all(argv, how->argv + 1);
+    how->path = "/proc/self/exe";
+    how->argv = argv->v;
+}
+
 static bool prepare_rank(struct starter *s, struct rank *r, struct starting_rank *out,
                          struct error *err)
 {
@@ -128,6 +154,9 @@ static bool prepare_rank(struct starter *s, struct rank *r, struct starting_rank
                               .cpus = out->affinity.bound ? out->affinity.cpus.words : NULL,
                               .cpus_size = sizeof out->affinity.cpus,
                               .hold = w->job->config.hold && w->plan->index == 0};
+    if (w->job->config.debugger.count && w->plan->index == 0 &&
+        r->rank == w->job->config.stdin_rank)
+        run_under_debugger(s, &out->how);
     r->links_mpi = s->links_mpi;
     if (open_descriptors(r, out->how.fds))
         return true;
@@ -159,6 +188,19 @@ static void spawn_alone(struct starting_rank *r)
     strv_fini(&argv);
 }
 
+/* A child inherits the memory policy of the thread that starts it. */
+static void spawn_with_memory(struct starting_rank *r)
+{
+    struct thread_memory before;
+    bool wanted = r->affinity.memory.policy,
+         applied = wanted && memory_apply(&r->affinity.memory, &before);
+
+    r->memory_error = wanted && !applied ? errno : 0;
+    spawn_alone(r);
+    if (applied)
+        memory_restore(&before);
+}
+
 static void spawn_ranks(void *ctx)
 {
     struct starter *s = ctx;
@@ -173,12 +215,18 @@ static void spawn_ranks(void *ctx)
     for (size_t i = 0; i < s->count; i++) {
         s->batch[i].pid = together ? pids[i] : -1;
         if (s->batch[i].pid < 0)
-            spawn_alone(&s->batch[i]);
+            spawn_with_memory(&s->batch[i]);
         close_descriptors(s, s->batch[i].how.fds);
     }
 }
 
 static void start_next(void *ctx);
+
+static void warn(const struct host_world *w, struct error *why)
+{
+    fail_at(why, "on %s, ", w->host->name);
+    job_notice(w->job, why->cause);
+}
 
 /* Those that have been started since the world was signalled must catch up. */
 static void watch_batch(struct starter *s)
@@ -218,6 +266,12 @@ static void spawned(void *ctx)
     }
     watch_batch(s);
     for (size_t i = 0; i < s->count; i++) {
+        if (s->batch[i].memory_error && !s->warned_of_memory) {
+            fail(&err, "ignoring the memory binding, which the kernel refuses: %s",
+                 explain(s->batch[i].memory_error));
+            warn(s->world, &err);
+            s->warned_of_memory = true;
+        }
         if (s->batch[i].pid < 0) {
             program_explain(&s->program, s->world->host->name, s->batch[i].error, &err);
             give_up(s, &err);
@@ -300,7 +354,10 @@ static void start_next(void *ctx)
         message_send(w->host->tree,
                      &(struct message){MSG_STARTED, w->plan->id, .payload = buf_span(&s->pids)});
         stdin_feed_complete(&w->input);
-        starter_free(s);
+        if (host_affinity_holds_any(&s->affinity))
+            starter_finish(s);
+        else
+            starter_free(s);
     } else if (w->ranks[s->next].app != s->app) {
         load_program(s);
         worker_run(s->loop, locate, start_next, s);
@@ -309,6 +366,36 @@ static void start_next(void *ctx)
     } else {
         give_up(s, &err);
     }
+}
+
+/* Keeps off the CPUs and GPUs of other worlds' ranks, both running and about to. */
+static void avoid_other_worlds(struct starter *s)
+{
+    struct taken taken = {0};
+
+    LIST_FOR_EACH (w, &s->world->host->worlds, struct host_world, link) {
+        const struct starter *other = w->starter;
+
+        for (uint32_t i = 0; other && other != s && i < w->count; i++)
+            if (w->ranks[i].child.pid || i >= other->next)
+                taken_add(&taken, &other->affinity, i, world_pin(w->plan, w->ranks[i].rank));
+    }
+    if (taken.ranks)
+        host_affinity_avoid(&s->affinity, &taken);
+    taken_fini(&taken);
+}
+
+static void check_affinity(const struct starter *s)
+{
+    const struct host_world *w = s->world;
+    const char **pins = w->plan->npins ? xcalloc(w->count, sizeof *pins) : NULL;
+    struct error why;
+
+    for (size_t i = 0; pins && i < w->count; i++)
+        pins[i] = world_pin(w->plan, w->ranks[i].rank);
+    if (!host_affinity_check(&s->affinity, pins, &why))
+        warn(w, &why);
+    free(pins);
 }
 
 void rank_start_all(struct host_world *w)
@@ -325,6 +412,7 @@ void rank_start_all(struct host_world *w)
         .facts = {0, w->plan->size, 0, (uint32_t)w->count, w->node, w->plan->nodes}};
     s->crowded = busy > 1 && (busy > cpus_count(&allowed) || busy > cpu_quota(""));
     s->one_by_one = host->config.daemon_wrapper.count; /* valgrind cannot follow a batch */
+    s->one_by_one |= w->job->config.binding.memory != MEMORY_INHERITED;
     s->capacity = MIN(w->count, SPAWN_BATCH_MAX);
     s->batch = xcalloc(s->capacity, sizeof *s->batch);
     if (w->job->receiver)
@@ -334,6 +422,10 @@ void rank_start_all(struct host_world *w)
     load_program(s);
     if (host_affinity_init(&s->affinity, "", &allowed, &w->job->config.binding, w->plan->npins,
                            (uint32_t)w->count, &s->program.env.env, &err)) {
+        if (host_affinity_holds_any(&s->affinity)) {
+            avoid_other_worlds(s);
+            check_affinity(s);
+        }
         worker_run(s->loop, locate, start_next, s);
         return;
     }
@@ -348,7 +440,9 @@ bool rank_start_is_spawning(const struct host_world *w)
 
 void rank_start_abandon(struct host_world *w)
 {
-    if (w->starter)
+    if (w->starter && w->starter->finished)
+        starter_free(w->starter);
+    else if (w->starter)
         w->starter->world = NULL;
     w->starter = NULL;
 }

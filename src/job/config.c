@@ -76,6 +76,7 @@ void job_config_fini(struct job_config *c)
     strv_fini(&c->env);
     strv_fini(&c->overrides);
     strv_fini(&c->exports);
+    strv_fini(&c->debugger);
     free(c->directory);
     free(c->tmpdir);
     free(c->net);
@@ -96,6 +97,7 @@ void job_config_encode(const struct job_config *c, struct buf *out)
     buf_u32(out, c->max_restarts);
     buf_u32(out, c->stdin_rank);
     buf_u8(out, c->pty);
+    strv_encode(&c->debugger, out);
     buf_u8(out, c->terminal);
     buf_u8(out, c->merge_stderr);
     buf_u16(out, c->rows);
@@ -116,6 +118,7 @@ bool job_config_decode(struct job_config *c, struct reader *r)
     c->max_restarts = reader_u32(r);
     c->stdin_rank = reader_u32(r);
     c->pty = reader_u8(r);
+    strv_decode(&c->debugger, r);
     c->terminal = reader_u8(r);
     c->merge_stderr = reader_u8(r);
     c->rows = reader_u16(r);

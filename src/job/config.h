@@ -58,6 +58,7 @@ struct job_config {
     enum pty_mode pty;
     bool terminal; /* the launcher writes to one */
     bool merge_stderr;
+    struct strv debugger;   /* if any, the words to put before the command of STDIN_RANK */
     uint16_t rows, columns; /* of the terminal */
     bool hold;              /* ranks of the first world wait for a debugger */
 };

@@ -1,6 +1,8 @@
 #include "launcher/main.h"
 
 #include <errno.h>
+#include <stdio.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -63,6 +65,34 @@ static bool prepare(struct plan *plan, const struct strv *env, struct loop **loo
     return true;
 }
 
+/* Open MPI's --report-pid: to a file, or "-" for stdout and "+" for stderr. */
+static bool report_pid(const char *where, struct error *err)
+{
+    if (!where)
+        return true;
+
+    bool standard = span_among(span_of(where), "- +");
+    FILE *file = !standard ? fopen(where, "we") : *where == '-' ? stdout : stderr;
+    bool written = file && fprintf(file, "%d\n", getpid()) > 0;
+
+    return (file && (standard ? fflush : fclose)(file) == 0 && written) ||
+           fail(err, "--report-pid: cannot write %s: %s", where, explain(errno));
+}
+
+/* For --debug-rank: the rank's own terminal echoes, edits lines, and takes Ctrl-C and Ctrl-Z. */
+static bool pass_keys_on(struct termios *before)
+{
+    if (tcgetpgrp(STDIN_FILENO) != getpgrp() || tcgetattr(STDIN_FILENO, before) < 0)
+        return false;
+
+    struct termios raw = *before;
+    raw.c_lflag &= ~(tcflag_t)(ICANON | ECHO | IEXTEN);
+    raw.c_cc[VINTR] = raw.c_cc[VSUSP] = _POSIX_VDISABLE;
+    raw.c_cc[VMIN] = 1;
+    raw.c_cc[VTIME] = 0;
+    return tcsetattr(STDIN_FILENO, TCSANOW, &raw) == 0;
+}
+
 int launcher_main(int argc, char **argv)
 {
     static struct options o;
@@ -73,7 +103,7 @@ int launcher_main(int argc, char **argv)
     struct strv env = strv_view(environ);
     struct buf text = {0};
     struct error end, ignored;
-    bool valid = options_parse(&o, argv + 1, &env, &end);
+    bool valid = options_parse_as(&o, argv[0], argv + 1, &env, &end);
 
     log_set_verbose(o.verbose);
     if (valid && o.help) {
@@ -94,8 +124,16 @@ int launcher_main(int argc, char **argv)
     valid = valid && check_request(&o, &end) && plan_init(&plan, &o, &env, &end);
     if (valid && o.dry_run && plan_dry_run(&plan, &text, &end))
         return print_take(&text);
-    if (valid && !o.dry_run && prepare(&plan, &env, &loop, &access, &end))
-        return supervise(loop, &plan, access);
+    if (valid && !o.dry_run && report_pid(o.pid_file, &end) &&
+        prepare(&plan, &env, &loop, &access, &end)) {
+        struct termios before;
+        bool changed = o.debugger.count && pass_keys_on(&before);
+        int status = supervise(loop, &plan, access);
+
+        if (changed)
+            tcsetattr(STDIN_FILENO, TCSANOW, &before);
+        return status;
+    }
 
     if (o.report && report_check(o.report, &ignored)) {
         report_format(&report, &o, NULL, &end, &text);

@@ -225,7 +225,8 @@ struct world *place_first_world(struct plan *plan, const struct host_info *facts
                   : o->rankmap ? follow_rankmap(plan, w, m, err)
                                : deal_apps(plan, w, m, o->mapping.deal, err);
     if (placed && o->stdin_rank < ALL_RANKS && o->stdin_rank >= w->size)
-        placed = fail(err, "--stdin names rank %u, and there are %u", o->stdin_rank, w->size);
+        placed = fail(err, "%s names rank %u, and there are %u",
+                      o->debugger.count ? "--debug-rank" : "--stdin", o->stdin_rank, w->size);
     if ((w = finish(plan, facts, w, m, placed, err)))
         slots_compare_with_hydra(plan, w, asked > 0);
     return w;

@@ -108,6 +108,11 @@ void host_affinity_fini(struct host_affinity *s)
     gpus_fini(&s->gpus);
 }
 
+bool host_affinity_holds_any(const struct host_affinity *s)
+{
+    return s->topology.count || s->gpus.count;
+}
+
 /* Returns how many are free. */
 static size_t put_free_gpus_first(struct gpus *gpus, const struct table *taken)
 {

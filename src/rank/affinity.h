@@ -39,6 +39,8 @@ bool host_affinity_init(struct host_affinity *s, const char *root, const struct 
                         const struct strv *env, struct error *err);
 void host_affinity_fini(struct host_affinity *s);
 
+/* Whether ranks get CPUs or GPUs of their own. */
+bool host_affinity_holds_any(const struct host_affinity *s);
 /* Deals the shares again, free CPUs and GPUs first. False if some rank must still share one. */
 bool host_affinity_avoid(struct host_affinity *s, const struct taken *taken);
 /* Adds the share of one rank of S. */

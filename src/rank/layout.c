@@ -51,7 +51,7 @@ uint32_t layout_capacity(const struct topology *t, const struct binding *b)
 static void divide(struct slot *slot, struct domain d, uint32_t ranks)
 {
     slot->unit = ranks <= units_in(d, LEVEL_CORE) ? LEVEL_CORE : LEVEL_HWTHREAD;
-    slot->width = MAX(units_in(d, slot->unit) / ranks, 1);
+    slot->width = MAX(units_in(d, slot->unit) / MAX(ranks, 1), 1);
 }
 
 struct place {

@@ -13,6 +13,7 @@
 #include "job/allocation.h"
 #include "rank/affinity.h"
 #include "rank/variables.h"
+#include "wrapper/terminal.h"
 
 enum { TORCH_PORT = 29500 };
 
@@ -134,6 +135,8 @@ int wrapper_main(int argc, char **argv)
         syntax_help(&wrapper_syntax, &help);
         return fputs(buf_string(&help), stdout) < 0;
     }
+    if (parsed && o.on_terminal)
+        return terminal_run(program);
     gethostname(host, sizeof host);
     env_default(&e.env, "MUSTER_HOSTNAME", host);
     if (!parsed || !identify(facts, &e.env, &err) || !bind_self(&o.binding, facts, &e.env, &err))

@@ -168,7 +168,7 @@ def test_man_page_has_every_option_and_parameter():
     tables = "".join((ROOT / "src/cli" / name).read_text().split("/* clang-format")[1]
                      for name in ("table.c", "compat.c", "parameters.c"))
     names = [name for row in re.findall(r'^    \{((?:"[^"]+"\s*)+),', tables, re.M) for name in row.replace('"', " ").split()]
-    names = set(names) - {"--build", "--parent", "--remove-self"}  # muster's words to its own daemons
+    names = set(names) - {"--build", "--parent", "--remove-self", "--on-terminal"}  # muster's words to its own daemons
     assert len(names) > 150 and not [name for name in names if not re.search(rf"(?<![\w-]){name}(?![\w-])", page)]
 
 

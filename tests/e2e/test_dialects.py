@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from cluster import CONDA, STATE, muster, run
+from cluster import CONDA, MUSTER, STATE, muster, run
 
 SHOW = ["sh", "-c", "echo ${OMPI_COMM_WORLD_RANK:-$PMI_RANK} $(hostname); sleep 0.1"]
 FILES = {"bare": "a\nb\n", "abab": "a\nb\na\nb\n", "slots": "a slots=2\nb slots=2\nc slots=2\n", "cards": "a:2:mlx5_0\nb:1:mlx5_1:1\n",
@@ -100,6 +100,18 @@ def test_open_mpi_5s_lists_and_the_variables_before_a_program(tmp_path):
     job = muster(*line.split(), "sh", "-c", "echo $A $B $OMPI_MCA_ompi_stream_buffering").ok()
     assert (tmp_path / "1/rank.0/stdout").read_text() == "[0] 1 2 1\n" and job.out == ""
     assert "1 rank on 1 host" in job.err and "rank 0 on head is not bound" in job.err
+
+
+def test_the_name_implies_a_dialect(tmp_path):
+    for name in ("mpiexec.hydra", "mpirun_rsh"):
+        (tmp_path / name).symlink_to(MUSTER)
+    assert run(tmp_path / "mpiexec.hydra", "-hosts", "n1,n2,n1", *SHOW).ok().lines == ["0 n1", "1 n2", "2 n1"]
+    assert run(tmp_path / "mpirun_rsh", "-np", 2, "n2", "n1", "A=1", *SHOW).ok().lines == ["0 n2", "1 n1"]
+
+
+def test_report_pid(tmp_path):
+    job = muster("--report-pid", tmp_path / "pid", "-n", 1, "cat", tmp_path / "pid").ok()
+    assert job.out == f"{job.pid}\n"
 
 
 def test_a_failure_need_not_abort_the_job():

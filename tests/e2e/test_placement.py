@@ -7,7 +7,7 @@ import re
 import pytest
 
 import saved_hosts
-from cluster import CONDA, MUSTER, PYTHON, mpi, muster, run
+from cluster import CONDA, MUSTER, mpi, muster, run
 
 EMPTY_NODES = ["memory-nodes", "cpuset"]  # have NUMA nodes with no CPU to use, on which the other launchers fail
 CPUS = sorted(os.sched_getaffinity(0))
@@ -137,3 +137,35 @@ n3:
     out = muster("--dry-run", "--topology", saved["sub-numa"], "-n", "17", "--bind-to", "core", "x").ok().out
     assert "[  0+ 1  2  3 ]" in out and "warning: several ranks are bound onto CPUs 0,16," in out
     muster("--dry-run", "--topology", "/usr", "x").fails(125, "cannot read /usr/sys/devices")
+
+
+@pytest.mark.parametrize("library", ["openmpi4", pytest.param("mpich5", marks=pytest.mark.slow)])
+def test_spawned_ranks_get_free_cpus_and_gpus(library):
+    """The first child alone fits on a free CPU where there are only two."""
+    line = ["-H", "head:4", "-n", 1, "--bind-to", "hwthread:overload-allowed", "--gpus-per-rank", 1, "--report-bindings"]
+    job = run("taskset", "-c", f"{CPUS[0]},{CPUS[1]}", MUSTER, *line, mpi(library), "spawn", mpi(library),
+              env={"CUDA_VISIBLE_DEVICES": "4,5,6,7"}).ok()
+    shares = re.findall(r"is bound to CPU (\d+), with GPU (\d)", job.err)
+    assert [gpu for _, gpu in shares] == ["4", "5", "6", "7"] and [int(cpu) for cpu, _ in shares[:2]] == CPUS[:2]
+
+
+def test_ranks_on_too_few_cpus_draw_a_warning():
+    def said(*line):
+        return run("taskset", "-c", CPUS[0], MUSTER, *line, "true").ok().said
+
+    assert said("-n", 2, "--bind-to", "core") == [f"on head, several ranks are bound onto CPU {CPUS[0]}, and will slow each other"]
+    assert said("-n", 1, "--map-by", "slot:PE=8") == ["on head, each rank asks for 8 cores, and one gets only 1"]
+    assert said("-n", 2, "--bind-to", "core:overload-allowed") == said("-n", 2) == []
+
+
+@pytest.mark.parametrize("policy, expected", [("none", "default"), ("local", "bind:0"), ("interleave", "interleave:0"),
+                                              ("preferred:0", "prefer:0"), ("firsttouch", "local")])
+def test_memory_policy_reaches_the_ranks(policy, expected):
+    show = ["sh", "-c", "head -1 /proc/self/numa_maps | cut -d' ' -f2"]
+    assert [line[:len(expected)] for line in muster("-H", "n1:2", "--mem-bind", policy, *show).ok().lines] == [expected] * 2
+    assert muster("-n", 1, MUSTER, "--as=rank", "--mem-bind", policy, *show).ok().out.startswith(expected)
+
+
+def test_memory_that_is_not_there_draws_a_warning():
+    [said] = muster("-n", 2, "-membind", "bind:999", "true").ok().said
+    assert "on head, ignoring the memory binding" in said

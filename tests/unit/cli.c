@@ -105,7 +105,7 @@ static void only_a_close_spelling_is_suggested(void **state)
         {"-z", "--help"},
         {"--nsh", "--help"},
         {"--gpus", "--help"},
-        {"--ntasks", "--help"},
+        {"--account", "--help"},
         {"--mem", "--help"},
     };
     struct parsed p;
