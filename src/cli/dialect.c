@@ -40,7 +40,8 @@ static enum dialect guess_family(struct options *o)
     };
     bool used[LENGTH(spellings)] = {[DIALECT_INTEL] = env_get(o->environment, "I_MPI_ROOT")};
 
-    for (const struct origin *origin = o->origins; origin < o->origins + o->norigins; origin++)
+    for (const struct origin *origin = o->origins; origin && origin < o->origins + o->norigins;
+         origin++)
         for (enum dialect each = DIALECT_OPENMPI; each < LENGTH(spellings); each++)
             used[each] |= span_among(option_undashed(span_of(origin->source)), spellings[each]);
     if (used[DIALECT_OPENMPI])
@@ -87,7 +88,8 @@ static void fold_capital_n(struct options *o)
     uint32_t per_host = 0;
     bool folded = false;
 
-    for (const struct origin *origin = o->origins; origin < o->origins + o->norigins; origin++) {
+    for (const struct origin *origin = o->origins; origin && origin < o->origins + o->norigins;
+         origin++) {
         bool capital = strcmp(origin->source, "-N") == 0;
 
         if (span_is(origin->name, "--ppn"))

@@ -98,7 +98,8 @@ static void as_text(const struct plan *plan, const struct world *w, const struct
     if (draw)
         draw_hosts(plan, w, false, out);
     buf_puts(out, "settings other than the defaults, of which the last counts:\n");
-    for (const struct origin *origin = o->origins; origin < o->origins + o->norigins; origin++) {
+    for (const struct origin *origin = o->origins; origin && origin < o->origins + o->norigins;
+         origin++) {
         buf_printf(out, "  %.*s ", SPAN_ARG(origin->name));
         text_printable(out, shown_value(origin));
         buf_printf(out, " (%s%s", level_text(origin->level), origin->file ? " " : "");
@@ -155,7 +156,8 @@ static void as_json(const struct plan *plan, const struct world *w, const struct
     if (draw)
         draw_hosts(plan, w, true, out);
     json_open(out, "settings", '[');
-    for (const struct origin *origin = o->origins; origin < o->origins + o->norigins; origin++) {
+    for (const struct origin *origin = o->origins; origin && origin < o->origins + o->norigins;
+         origin++) {
         json_open(out, NULL, '{');
         json_span(out, "name", origin->name);
         json_span(out, "value", shown_value(origin));

@@ -42,8 +42,8 @@ bool plan_is_local(const struct plan *plan, const char *name)
 }
 
 /* The hosts on offer: a file's, a scheduler's, or none. */
-static bool read_pool(struct plan *plan, const struct strv *env, bool listed, struct hosts *pool,
-                      struct error *err)
+static bool read_offered(struct plan *plan, const struct strv *env, bool listed,
+                         struct hosts *offered, struct error *err)
 {
     const struct options *o = plan->options;
     enum scheduler scheduler = allocation_detect(env);
@@ -53,31 +53,31 @@ static bool read_pool(struct plan *plan, const struct strv *env, bool listed, st
         return true;
     if (!file && scheduler) {
         xreplace(&plan->hosts_source, scheduler_name(scheduler));
-        return allocation_read(scheduler, env, pool, err);
+        return allocation_read(scheduler, env, offered, err);
     }
     if (!file && !(file = o->default_hostfile))
         return true;
     xreplace(&plan->hosts_source, file);
-    return hostfile_read(pool, file, err);
+    return hostfile_read(offered, file, err);
 }
 
-static bool add_relative(const struct hosts *pool, struct span word, struct table *named,
+static bool add_relative(const struct hosts *offered, struct span word, struct table *named,
                          struct buf *list, struct error *err)
 {
     struct span rest = word;
     uint32_t number = UINT32_MAX;
 
     if (span_skip(&rest, "+n")) {
-        if (!span_u32(span_cut(&rest, ':'), MAX_HOSTS, &number) || number >= pool->count)
+        if (!span_u32(span_cut(&rest, ':'), MAX_HOSTS, &number) || number >= offered->count)
             return fail(err, "-H: there is no host %.*s among the %zu of a host file or allocation",
-                        SPAN_ARG(word), pool->count);
-        buf_printf(list, "%s:", pool->v[number].name);
+                        SPAN_ARG(word), offered->count);
+        buf_printf(list, "%s:", offered->v[number].name);
         if (rest.len)
             buf_add(list, rest);
         else
-            buf_decimal(list, pool->v[number].slots);
+            buf_decimal(list, offered->v[number].slots);
         buf_u8(list, ',');
-        table_put(named, span_of(pool->v[number].name), named);
+        table_put(named, span_of(offered->v[number].name), named);
         return true;
     }
     if (!span_skip(&rest, "+e") ||
@@ -85,10 +85,10 @@ static bool add_relative(const struct hosts *pool, struct span word, struct tabl
         return fail(err, "-H: '%.*s' is not +nINDEX, +e or +e:COUNT", SPAN_ARG(word));
 
     uint32_t found = 0;
-    for (size_t i = 0; i < pool->count && found < number; i++) {
-        if (table_put(named, span_of(pool->v[i].name), named))
+    for (size_t i = 0; i < offered->count && found < number; i++) {
+        if (table_put(named, span_of(offered->v[i].name), named))
             continue;
-        buf_printf(list, "%s:%u,", pool->v[i].name, pool->v[i].slots);
+        buf_printf(list, "%s:%u,", offered->v[i].name, offered->v[i].slots);
         found++;
     }
     return found == number || (found && number == UINT32_MAX) ||
@@ -97,7 +97,8 @@ static bool add_relative(const struct hosts *pool, struct span word, struct tabl
 }
 
 /* Replaces Open MPI's "+n1", the second host on offer, and "+e:2", two that no list has named. */
-static bool resolve_relative_hosts(struct apps *apps, const struct hosts *pool, struct error *err)
+static bool resolve_relative_hosts(struct apps *apps, const struct hosts *offered,
+                                   struct error *err)
 {
     struct table named = {0};
     bool valid = true;
@@ -109,7 +110,7 @@ static bool resolve_relative_hosts(struct apps *apps, const struct hosts *pool, 
             struct span word = span_cut(&rest, ',');
 
             if (span_among(word, "+*")) {
-                valid = add_relative(pool, word, &named, &list, err);
+                valid = add_relative(offered, word, &named, &list, err);
             } else {
                 buf_printf(&list, "%.*s,", SPAN_ARG(word));
                 table_put(&named, span_cut(&word, ':'), &named);
@@ -124,7 +125,7 @@ static bool resolve_relative_hosts(struct apps *apps, const struct hosts *pool, 
 }
 
 /* Adds a program's hosts to the job's. One that several programs name keeps its first slots. */
-static bool add_listed(struct plan *plan, const char *list, const struct hosts *pool,
+static bool add_listed(struct plan *plan, const char *list, const struct hosts *offered,
                        struct error *err)
 {
     struct hosts listed = {0};
@@ -132,13 +133,14 @@ static bool add_listed(struct plan *plan, const char *list, const struct hosts *
 
     for (size_t i = 0; valid && i < listed.count; i++) {
         const struct host *host = &listed.v[i];
-        uint32_t in_pool = hosts_find(pool, host->name);
+        uint32_t in_offered = hosts_find(offered, host->name);
 
-        if (pool->count && in_pool == NO_HOST)
+        if (offered->count && in_offered == NO_HOST)
             valid = fail(err, "-H names %s, which is not in %s", host->name, plan->hosts_source);
         else if (hosts_find(&plan->hosts, host->name) == NO_HOST)
-            valid = hosts_add(&plan->hosts,
-                              pool->count && host->slots == 1 ? &pool->v[in_pool] : host, err);
+            valid =
+                hosts_add(&plan->hosts,
+                          offered->count && host->slots == 1 ? &offered->v[in_offered] : host, err);
     }
     hosts_fini(&listed);
     return valid;
@@ -154,32 +156,32 @@ static bool add_all(struct hosts *to, const struct hosts *from, bool skip_local,
 }
 
 /* For the programs that have no list. */
-static bool add_unlisted(struct plan *plan, const struct hosts *pool, struct error *err)
+static bool add_unlisted(struct plan *plan, const struct hosts *offered, struct error *err)
 {
     struct host self = {(char *)plan_own_name(), 1, 0, true};
 
-    if (!pool->count && plan->options->mapping.dialect == DIALECT_OPENMPI &&
+    if (!offered->count && plan->options->mapping.dialect == DIALECT_OPENMPI &&
         !plan->options->rankfile)
         return hosts_add(&plan->hosts, &self, err);
-    return add_all(&plan->hosts, pool, false, err);
+    return add_all(&plan->hosts, offered, false, err);
 }
 
 /* Turns "+n0" into the first host, and adds the hosts that only the rank file names. */
 static bool add_ranked(struct plan *plan, struct error *err)
 {
     struct strv *names = &plan->rankfile.hosts;
-    size_t offered = plan->hosts.count;
+    size_t known = plan->hosts.count;
 
     for (size_t rank = 0; rank < names->count; rank++) {
         struct span name = span_of(names->v[rank]);
         uint32_t index;
 
         if (span_skip(&name, "+n")) {
-            if (!span_u32(name, MAX_HOSTS, &index) || index >= offered)
+            if (!span_u32(name, MAX_HOSTS, &index) || index >= known)
                 return fail(err, "%s: there is no host %s", plan->options->rankfile,
                             names->v[rank]);
             xreplace(&names->v[rank], plan->hosts.v[index].name);
-        } else if (hosts_find(&plan->hosts, names->v[rank]) >= offered &&
+        } else if (hosts_find(&plan->hosts, names->v[rank]) >= known &&
                    !hosts_add(&plan->hosts, &(struct host){names->v[rank], .slots = 1}, err)) {
             return fail_at(err, "%s: ", plan->options->rankfile);
         }
@@ -198,7 +200,7 @@ static void choose_between_list_and_file(struct options *o)
         xreplace(&o->apps.v[0].hosts, NULL);
 }
 
-static bool gather_hosts(struct plan *plan, const struct strv *env, struct hosts *pool,
+static bool gather_hosts(struct plan *plan, const struct strv *env, struct hosts *offered,
                          struct error *err)
 {
     struct options *o = plan->options;
@@ -220,19 +222,19 @@ static bool gather_hosts(struct plan *plan, const struct strv *env, struct hosts
 
     bool all_listed = for_all || lists == o->apps.count;
     xreplace(&plan->hosts_source, lists ? "-H" : "this host");
-    if (!read_pool(plan, env, all_listed && !relative, pool, err) ||
-        (relative && !resolve_relative_hosts(&o->apps, pool, err)) ||
-        (!all_listed && !add_unlisted(plan, pool, err)))
+    if (!read_offered(plan, env, all_listed && !relative, offered, err) ||
+        (relative && !resolve_relative_hosts(&o->apps, offered, err)) ||
+        (!all_listed && !add_unlisted(plan, offered, err)))
         return false;
     for (size_t i = 0; i < o->apps.count; i++)
-        if (o->apps.v[i].hosts && !add_listed(plan, o->apps.v[i].hosts, pool, err))
+        if (o->apps.v[i].hosts && !add_listed(plan, o->apps.v[i].hosts, offered, err))
             return false;
-    if (for_all && !pool->count &&
+    if (for_all && !offered->count &&
         !hosts_add_list(&plan->written, span_of(o->apps.v[0].hosts), err))
         return false;
     if (!lists && (o->hostfile || !allocation_detect(env))) {
-        plan->written = *pool;
-        *pool = (struct hosts){0};
+        plan->written = *offered;
+        *offered = (struct hosts){0};
     }
     if (for_all)
         xreplace(&o->apps.v[0].hosts, NULL);
@@ -244,10 +246,10 @@ bool plan_choose_hosts(struct plan *plan, const struct strv *env, struct error *
 {
     const struct options *o = plan->options;
     struct host self = {(char *)plan_own_name(), 1, 0, true};
-    struct hosts pool = {0}, remote = {0};
-    bool valid = o->join || gather_hosts(plan, env, &pool, err);
+    struct hosts offered = {0}, remote = {0};
+    bool valid = o->join || gather_hosts(plan, env, &offered, err);
 
-    hosts_fini(&pool);
+    hosts_fini(&offered);
     if (o->join)
         xreplace(&plan->hosts_source, "--join");
     if (!valid || (plan->hosts.count == 0 && !hosts_add(&plan->hosts, &self, err)))

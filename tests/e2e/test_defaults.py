@@ -27,7 +27,8 @@ def test_the_nearer_source_wins_and_dry_run_names_it(env, tmp_path):
 
 
 @pytest.mark.parametrize("text, pattern, hint", [
-    ("\nbindto = core\n", "site:2: 'bindto' is not an option", "did you mean bind-to"), ("ppn = many\n", "site:1: ppn: 'many' is not", None),
+    ("\nbindto = core\n", "site:2: 'bindto' is not an option", "did you mean bind-to"),
+    ("ppn = many\n", "site:1: ppn: 'many' is not", None),
     ("ppn\n", "site:1: ppn needs N", None), ("keygen = k\n", "site:1: 'keygen' is not an option that can have a default", None)])
 def test_a_bad_line_is_named(text, pattern, hint, env, tmp_path):
     (tmp_path / "site").write_text(text)

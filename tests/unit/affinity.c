@@ -172,6 +172,55 @@ static void later_worlds_get_what_is_free(void **state)
         check(&examples[i]);
 }
 
+static const char *pick(const char *const *choices, size_t count, uint64_t *random)
+{
+    return choices[next_random(random) % count];
+}
+
+static void any_binding_stays_within_what_is_granted(void **state)
+{
+    static const char *const maps[] = {
+        "slot",   "core:3", "hwthread",   "l2cache",           "l3cache:PE=3",
+        "numa:2", "socket", "ppr:3:numa", "ppr:1:socket:PE=9", "core:HWTCPUS:PE=2"};
+    static const char *const binds[] = {"auto",    "depth:5", "hwthread", "core",
+                                        "core:20", "l3cache", "numa:2",   "socket"};
+
+    for (uint64_t seed = 0; seed < 400; seed++) {
+        uint64_t random = seed;
+        struct mapping m = {.bind_given = true, .dialect = next_random(&random) % 4};
+        struct binding b = {.rank_by_place = seed % 2};
+        uint32_t ranks = 1 + (uint32_t)(next_random(&random) % 20);
+        struct cpus allowed = {0};
+        struct host_affinity host;
+        struct taken taken = {0};
+        struct affinity own;
+        struct error err;
+
+        for (uint32_t i = 0; i < 16; i++) {
+            if (i == seed % 16 || next_random(&random) % 4)
+                cpus_add(&allowed, i / 2 * 2 + 100 * (i % 2));
+            if (next_random(&random) % 8 == 0)
+                cpus_add(&taken.cpus, i / 2 * 2 + 100 * (i % 2));
+        }
+        assert_true(
+            binding_parse_map_by(&b, &m, span_of(pick(maps, LENGTH(maps), &random)), &err) &&
+            binding_parse_bind_to(&b, span_of(pick(binds, LENGTH(binds), &random)), &err) &&
+            binding_settle(&b, &m, &err) &&
+            host_affinity_init(&host, saved_root, &allowed, &b, false, ranks, &(struct strv){0},
+                               &err));
+        if (host_affinity_avoid(&host, &taken))
+            cpus_remove_all(&allowed, &taken.cpus);
+        for (uint32_t rank = 0; rank < ranks; rank++) {
+            assert_true(affinity_assign(&host, rank, NULL, &own, NULL, &err) &&
+                        cpus_count(&own.cpus));
+            cpus_remove_all(&own.cpus, &allowed);
+            assert_int_equal(cpus_count(&own.cpus), 0);
+        }
+        host_affinity_fini(&host);
+        binding_fini(&b);
+    }
+}
+
 static void check_locality(const char *root, const char *bound, const char *expected)
 {
     struct topology t;
@@ -204,6 +253,7 @@ SUITE(affinity)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ranks_get_the_cpus_that_they_ask_for),
         cmocka_unit_test(later_worlds_get_what_is_free),
+        cmocka_unit_test(any_binding_stays_within_what_is_granted),
         cmocka_unit_test(locality_names_every_place_that_a_rank_touches),
         cmocka_unit_test(quota_of_an_ancestor_counts_rounded_up),
     };
