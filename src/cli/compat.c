@@ -222,6 +222,13 @@ static bool set_abort_on_failure(struct options *o, char *const *values, struct 
     return valid;
 }
 
+static bool set_with_ft(struct options *o, char *const *values, struct error *err)
+{
+    if (!span_among(span_of(values[0]), "no false 0"))
+        options_warn(o, "ignoring --with-ft: muster tells no rank of another's death");
+    return true;
+}
+
 static bool set_forward_signals(struct options *o, char *const *values, struct error *err)
 {
     for (struct span rest = span_of(values[0]); rest.len;) {
@@ -317,6 +324,7 @@ const struct option foreign_options[] = {
     {"--abort-on-failure --disable-recovery", NULL, OPTION_CUSTOM, .set = set_abort_on_failure,
      .can_turn_off = true},
     {"--runtime-options --rtos", "DIRECTIVES", OPTION_CUSTOM, .set = openmpi5_set_runtime_options},
+    {"--with-ft", "KIND", OPTION_CUSTOM, .set = set_with_ft},
     {"--forward-signals", "SIGNALS", OPTION_CUSTOM, .set = set_forward_signals},
 
     {"--display-map --display-allocation --display-devel-map --display-devel-allocation -print-rank-map",

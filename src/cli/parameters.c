@@ -174,7 +174,7 @@ static const struct option parameters[] = {
     {"orte_allowed_exit_without_sync prte_allowed_exit_without_sync", NULL, OPTION_WARNED,
      .text = "a rank that skips MPI_Finalize fails the job"},
     {"opal_set_max_sys_limits prte_set_max_sys_limits", "LIMITS", OPTION_WARNED,
-     .text = "run ulimit before muster"},
+     .text = "set limits with ulimit, in a script that starts the program"},
     {"ess_base_forward_signals ess_hnp_forward_signals", "SIGNALS", OPTION_ALIAS,
      .text = "--forward-signals"},
     {0},
