@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/spawn.h"
 #include "daemon/main.h"
-#include "launcher/main.h"
+#include "roles/launcher.h"
 #include "wrapper/main.h"
 
 static const struct role {

@@ -1,4 +1,4 @@
-#include "launcher/main.h"
+#include "roles/launcher.h"
 
 #include <errno.h>
 #include <stdio.h>
