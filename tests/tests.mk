@@ -98,10 +98,12 @@ bench: conda
 STATIC_PROGRAMS := $(addprefix $(BUILD)/programs/,actor nothing floor bare)
 CONDA_LIBRARIES := mpich3 mpich5 mvapich intel openmpi3 openmpi5
 
+-include tests/programs/programs.mk
+
 .PHONY: test-programs conda-programs
 test-programs: $(BUILD)/muster $(BUILD)/unit $(STATIC_PROGRAMS) \
                $(BUILD)/programs/pmi2_client $(addprefix $(BUILD)/mpi/,mpich4 openmpi4 fortran-mpich4 fortran-openmpi4)
-conda-programs: $(addprefix $(BUILD)/mpi/,$(CONDA_LIBRARIES))
+conda-programs: $(addprefix $(BUILD)/mpi/,$(CONDA_LIBRARIES)) $(MPI_PROGRAMS)
 
 $(STATIC_PROGRAMS): $(BUILD)/programs/%: tests/programs/%.c $(VENDOR)/done
 	@mkdir -p $(@D)

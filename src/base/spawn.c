@@ -73,6 +73,8 @@ static bool prepare(const struct spawn *how, pid_t parent)
         return false;
     if (original_files.rlim_cur != original_files.rlim_max)
         prlimit(0, RLIMIT_NOFILE, &original_files, NULL);
+    if (how->limits)
+        limits_apply(how->limits);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     return !how->hold || ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0;

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/types.h>
 
+#include "base/limits.h"
 #include "base/strv.h"
 
 enum spawn_kind {
@@ -19,6 +20,7 @@ struct spawn {
     const char *directory;
     const cpu_set_t *cpus;
     size_t cpus_size;
+    const struct process_limits *limits; /* may be NULL */
     bool hold; /* leave it stopped at its first instruction, for a debugger */
 };
 

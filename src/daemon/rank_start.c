@@ -46,6 +46,7 @@ struct starter {
     bool links_mpi, one_by_one;
     struct starting_rank *batch;
     size_t count, capacity;
+    struct process_limits limits;
     int no_input;
 };
 
@@ -153,6 +154,7 @@ static bool prepare_rank(struct starter *s, struct rank *r, struct starting_rank
                               .directory = p->directory,
                               .cpus = out->affinity.bound ? out->affinity.cpus.words : NULL,
                               .cpus_size = sizeof out->affinity.cpus,
+                              .limits = &s->limits,
                               .hold = w->job->config.hold && w->plan->index == 0};
     if (w->job->config.debugger.count && w->plan->index == 0 &&
         r->rank == w->job->config.stdin_rank)
@@ -413,6 +415,7 @@ void rank_start_all(struct host_world *w)
     s->crowded = busy > 1 && (busy > cpus_count(&allowed) || busy > cpu_quota(""));
     s->one_by_one = host->config.daemon_wrapper.count; /* valgrind cannot follow a batch */
     s->one_by_one |= w->job->config.binding.memory != MEMORY_INHERITED;
+    s->limits = w->job->config.limits;
     s->capacity = MIN(w->count, SPAWN_BATCH_MAX);
     s->batch = xcalloc(s->capacity, sizeof *s->batch);
     if (w->job->receiver)

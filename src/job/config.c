@@ -13,6 +13,7 @@ void tree_config_fini(struct tree_config *c)
     free(c->key_path);
     free(c->net_include);
     free(c->net_exclude);
+    addresses_fini(&c->reattach.addresses);
     *c = (struct tree_config){0};
 }
 
@@ -34,10 +35,14 @@ void tree_config_encode(const struct tree_config *c, struct buf *out)
     buf_text(out, c->net_exclude);
     buf_u32(out, c->launch_ms);
     buf_u32(out, c->host_ms);
+    buf_u16(out, c->reattach.port);
+    addresses_encode(&c->reattach.addresses, out);
+    buf_add(out, BYTES_OF(c->reattach.key));
 
     buf_u8(out, c->count_cores);
     buf_u8(out, c->hwthreads);
     buf_u8(out, c->list_interfaces);
+    buf_u8(out, c->resilient);
     buf_u8(out, c->may_restart);
     buf_u8(out, c->verbose);
 }
@@ -60,10 +65,14 @@ bool tree_config_decode(struct tree_config *c, struct reader *r)
     c->net_exclude = reader_optional(r);
     c->launch_ms = reader_u32(r);
     c->host_ms = reader_u32(r);
+    c->reattach.port = reader_u16(r);
+    addresses_decode(&c->reattach.addresses, r);
+    reader_copy(r, c->reattach.key, sizeof c->reattach.key);
 
     c->count_cores = reader_u8(r);
     c->hwthreads = reader_u8(r);
     c->list_interfaces = reader_u8(r);
+    c->resilient = reader_u8(r);
     c->may_restart = reader_u8(r);
     c->verbose = reader_u8(r);
 
@@ -93,6 +102,8 @@ void job_config_encode(const struct job_config *c, struct buf *out)
     buf_text(out, c->tmpdir);
     buf_text(out, c->net);
     binding_encode(&c->binding, out);
+    limits_encode(&c->limits, out);
+    buf_u32(out, c->idle_ms);
     buf_u32(out, c->grace_ms);
     buf_u32(out, c->max_restarts);
     buf_u32(out, c->stdin_rank);
@@ -114,6 +125,8 @@ bool job_config_decode(struct job_config *c, struct reader *r)
     c->tmpdir = reader_optional(r);
     c->net = reader_optional(r);
     binding_decode(&c->binding, r);
+    c->limits = limits_decode(r);
+    c->idle_ms = reader_u32(r);
     c->grace_ms = reader_u32(r);
     c->max_restarts = reader_u32(r);
     c->stdin_rank = reader_u32(r);

@@ -2,6 +2,7 @@
  * long as the daemon lives, and each job's. */
 #pragma once
 
+#include "base/limits.h"
 #include "job/binding.h"
 #include "job/world.h"
 
@@ -18,6 +19,13 @@ struct port_range {
     uint16_t first, last; /* 0 and 0 for any */
 };
 
+/* Where a daemon that has lost its parent calls the launcher. */
+struct reattach_contact {
+    uint16_t port; /* 0 if no daemon may */
+    struct addresses addresses;
+    uint8_t key[32];
+};
+
 struct tree_config {
     enum agent_kind agent_kind;
     struct strv agent;
@@ -30,10 +38,12 @@ struct tree_config {
     struct port_range ports;
     char *net_include, *net_exclude; /* NULL, or networks and interfaces for muster's own links */
     uint32_t launch_ms, host_ms;     /* 0 is never */
+    struct reattach_contact reattach;
 
     bool count_cores; /* placement depends on the hosts' topologies */
     bool hwthreads;   /* and counts a hardware thread as a CPU */
     bool list_interfaces;
+    bool resilient;   /* the tree goes on when a host is lost */
     bool may_restart; /* a host that joined should join again if it loses the launcher */
     bool verbose;
 };
@@ -53,6 +63,8 @@ struct job_config {
     char *tmpdir;          /* NULL, or where job directories go */
     char *net;             /* NULL, "none", or the networks and interfaces for the ranks */
     struct binding binding;
+    struct process_limits limits;
+    uint32_t idle_ms; /* 0, or how long the ranks may show no sign of life */
     uint32_t grace_ms, max_restarts;
     uint32_t stdin_rank;
     enum pty_mode pty;

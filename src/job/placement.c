@@ -33,6 +33,17 @@ void placement_append(struct placement *p, uint32_t host, uint32_t node, uint32_
     }
 }
 
+void placement_renumber(struct placement *p, const uint32_t *numbers)
+{
+    struct placement renumbered = {0};
+    struct placement_cursor at = {0};
+
+    for (struct share s; placement_next(p, &at, &s);)
+        placement_append(&renumbered, numbers[s.host], s.node, s.count);
+    placement_fini(p);
+    *p = renumbered;
+}
+
 static int compare_rank(const void *key, const void *element)
 {
     uint32_t rank = *(const uint32_t *)key;

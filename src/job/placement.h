@@ -33,6 +33,9 @@ void placement_fini(struct placement *p);
 /* Places the next COUNT ranks. */
 void placement_append(struct placement *p, uint32_t host, uint32_t node, uint32_t count);
 
+/* Turns each host I into NUMBERS[I]. */
+void placement_renumber(struct placement *p, const uint32_t *numbers);
+
 uint32_t placement_host_of(const struct placement *p, uint32_t rank); /* or NO_HOST */
 bool placement_next(const struct placement *p, struct placement_cursor *at, struct share *out);
 

@@ -13,6 +13,9 @@ void apps_fini(struct apps *apps)
         free(app->directory);
         free(app->path);
         free(app->hosts);
+        free(app->hostfile);
+        free(app->add_hosts);
+        free(app->add_hostfile);
     }
     free(apps->v);
     *apps = (struct apps){0};
@@ -31,6 +34,9 @@ void apps_encode(const struct apps *apps, struct buf *out)
         buf_text(out, app->directory);
         buf_text(out, app->path);
         buf_text(out, app->hosts);
+        buf_text(out, app->hostfile);
+        buf_text(out, app->add_hosts);
+        buf_text(out, app->add_hostfile);
         buf_u32(out, app->count);
     }
 }
@@ -47,6 +53,9 @@ void apps_decode(struct apps *apps, struct reader *r)
         app->directory = reader_optional(r);
         app->path = reader_optional(r);
         app->hosts = reader_optional(r);
+        app->hostfile = reader_optional(r);
+        app->add_hosts = reader_optional(r);
+        app->add_hostfile = reader_optional(r);
         app->count = reader_u32(r);
         reader_require(r, app->argv.count > 0 && app->count <= MAX_RANKS);
     }

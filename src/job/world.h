@@ -16,7 +16,8 @@ struct app {
     char *directory;  /* NULL for the launcher's */
     char *path;       /* NULL, or where to look for the program before PATH */
     char *hosts;      /* NULL, or a list of the hosts to use */
-    uint32_t count;   /* 0 until the launcher has settled it */
+    char *hostfile, *add_hosts, *add_hostfile; /* NULL, or the info keys of a spawn */
+    uint32_t count;                            /* 0 until the launcher has settled it */
 };
 
 struct apps {

@@ -94,6 +94,7 @@ static void describe_job(struct plan *plan, const struct strv *env)
     job->columns = size.ws_col;
     job->merge_stderr = o->merge_stderr;
     job->max_restarts = o->restarts;
+    job->limits = limits_of_this_process();
     job->grace_ms = o->grace_ms;
 }
 
