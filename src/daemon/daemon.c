@@ -115,7 +115,7 @@ static void shut_down_unasked(struct daemon *d, bool at_once)
     struct local_host *host = &d->host;
     struct strv directories = {0};
 
-    if (!host->shutting_down && !jobs_have_shipped_files(host)) {
+    if (!d->removing && !jobs_have_shipped_files(host)) {
         LIST_FOR_EACH (w, &host->worlds, struct host_world, link) {
             if (w->stage < STAGE_REMOVING && w->tmpdir)
                 strv_add(&directories, w->tmpdir);
