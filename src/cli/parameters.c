@@ -81,6 +81,26 @@ static bool set_oversubscribe(struct options *o, char *const *values, struct err
     return option_set(o, "--oversubscribe", values[0], err);
 }
 
+/* "stacksize:unlimited,core:4096", in bytes. A name alone asks for the most that a host allows. */
+static bool set_limits(struct options *o, char *const *values, struct error *err)
+{
+    for (struct span rest = span_of(values[0]); rest.len;) {
+        struct span value = span_trim(span_cut(&rest, ',')), name = span_cut(&value, ':');
+        uint64_t bytes = UINT64_MAX;
+
+        if (value.len && !span_among(value, "max unlimited") &&
+            !span_number(value, UINT64_MAX, &bytes))
+            return fail(err, "'%.*s' is not a number, max or unlimited", SPAN_ARG(value));
+        if (span_among(name, "stacksize core"))
+            o->least_limits[span_is(name, "core") ? LIMIT_CORE : LIMIT_STACK] = bytes;
+        else if (!span_is(name, "0"))
+            options_warn(
+                o, "ignoring '%.*s' among the limits to set: muster raises only stacksize and core",
+                SPAN_ARG(name));
+    }
+    return true;
+}
+
 static bool set_mapper(struct options *o, char *const *values, struct error *err)
 {
     if (strcmp(values[0], "seq") == 0)
@@ -173,8 +193,7 @@ static const struct option parameters[] = {
     {"iof_base_redirect_app_stderr_to_stdout", NULL, OPTION_ALIAS, .text = "--merge-stderr-to-stdout"},
     {"orte_allowed_exit_without_sync prte_allowed_exit_without_sync", NULL, OPTION_WARNED,
      .text = "a rank that skips MPI_Finalize fails the job"},
-    {"opal_set_max_sys_limits prte_set_max_sys_limits", "LIMITS", OPTION_WARNED,
-     .text = "set limits with ulimit, in a script that starts the program"},
+    {"opal_set_max_sys_limits prte_set_max_sys_limits", "LIMITS", OPTION_CUSTOM, .set = set_limits},
     {"ess_base_forward_signals ess_hnp_forward_signals", "SIGNALS", OPTION_ALIAS,
      .text = "--forward-signals"},
     {0},

@@ -74,6 +74,7 @@ struct options {
     char *keygen;
     bool help, version, dry_run, doctor, status, stacks, json;
 
+    uint64_t least_limits[LIMIT_COUNT]; /* for the ranks, where the launcher's own are lower */
     uint32_t debug_rank;
     struct strv debugger; /* empty unless --debug-rank is given */
     bool on_terminal;     /* muster-rank's part in that */

@@ -95,6 +95,8 @@ static void describe_job(struct plan *plan, const struct strv *env)
     job->merge_stderr = o->merge_stderr;
     job->max_restarts = o->restarts;
     job->limits = limits_of_this_process();
+    for (size_t i = 0; i < LIMIT_COUNT; i++)
+        job->limits.soft[i] = MAX(job->limits.soft[i], o->least_limits[i]);
     job->grace_ms = o->grace_ms;
 }
 

@@ -65,7 +65,7 @@ def test_placement_without_a_word(line, expected, dry_run):
     ("-H a -genv I_MPI_PIN_SHIFT 2 x", "a", "ignoring I_MPI_PIN_SHIFT"),
     ("-H a --mca orte_allowed_exit_without_sync 1 x", "a", "skips MPI_Finalize"),
     ("-H a --with-ft ulfm x", "a", "ignoring --with-ft"),
-    ("-H a --mca opal_set_max_sys_limits stacksize:unlimited x", "a", "ignoring opal_set_max_sys_limits"),
+    ("-H a --mca opal_set_max_sys_limits openfiles:9,core x", "a", "ignoring 'openfiles' among the limits"),
     ("-H a --forward-signals SIGWINCH x", "a", "ignoring WINCH"),
 ])
 def test_placement_with_one_warning(line, expected, words, dry_run):
@@ -109,6 +109,13 @@ def test_the_name_implies_a_dialect(tmp_path):
         (tmp_path / name).symlink_to(MUSTER)
     assert run(tmp_path / "mpiexec.hydra", "-hosts", "n1,n2,n1", *SHOW).ok().lines == ["0 n1", "1 n2", "2 n1"]
     assert run(tmp_path / "mpirun_rsh", "-np", 2, "n2", "n1", "A=1", *SHOW).ok().lines == ["0 n2", "1 n1"]
+
+
+def test_open_mpis_parameter_raises_the_ranks_limits():
+    line = ["--mca", "opal_set_max_sys_limits", "stacksize:unlimited,core:5120", "-H", "head,n1",
+            "sh", "-c", "echo $(ulimit -s) $(ulimit -c)"]
+    job = run("sh", "-ec", 'ulimit -Ss 8192; ulimit -Sc 0; exec "$@"', "sh", MUSTER, *line).ok()
+    assert (job.lines, job.err) == (["unlimited 10"] * 2, "")
 
 
 def test_report_pid(tmp_path):
