@@ -1,13 +1,39 @@
 #include "pmi/kvs.h"
 
+#define DEAD_KEY SPAN("PMI_dead_processes")
+
+enum { DEAD_LIST_MAX = 673 }; /* characters; a longer value crashes MPICH 4.0 */
+
 void kvs_add_world(struct pmi_world *w)
 {
     const struct world *plan = w->plan;
 
+    value_set(&w->values, DEAD_KEY, NO_BYTES);
     if (plan->mapping[0])
         value_set(&w->values, SPAN("PMI_process_mapping"), span_of(plan->mapping));
     for (size_t i = 0; i < plan->preput.count; i += 2)
         value_set(&w->values, span_of(plan->preput.v[i]), span_of(plan->preput.v[i + 1]));
+}
+
+/* MPICH reads single ranks, and no ranges. */
+void kvs_add_dead(struct pmi_world *w, uint32_t first, uint32_t count)
+{
+    struct buf list = {0};
+    struct span so_far;
+
+    value_get(&w->values, DEAD_KEY, &so_far);
+    buf_add(&list, so_far);
+    for (uint32_t rank = first; rank < first + count; rank++) {
+        size_t fits = list.len;
+
+        buf_printf(&list, "%s%u", list.len ? "," : "", rank);
+        if (list.len > DEAD_LIST_MAX) {
+            list.len = fits;
+            break;
+        }
+    }
+    value_set(&w->values, DEAD_KEY, buf_span(&list));
+    buf_fini(&list);
 }
 
 void kvs_add_entry(struct buf *entries, uint32_t world, struct span key, struct span value)

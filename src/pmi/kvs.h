@@ -5,6 +5,7 @@
 #include "pmi/pending.h"
 
 void kvs_add_world(struct pmi_world *w); /* what is there before any put */
+void kvs_add_dead(struct pmi_world *w, uint32_t first, uint32_t count);
 bool kvs_put(struct pmi_client *c, struct span key, struct span value, struct error *err);
 bool kvs_get(const struct pmi_world *w, struct span key, struct span *value);
 

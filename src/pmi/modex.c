@@ -109,7 +109,7 @@ bool modex_await(struct pmi_client *c, const struct pmi_world *w, uint32_t rank,
     struct pmi_event event = {EVENT_RECORD, w->plan->id, BYTES_OF(rank)};
     bool asked = pending_exists(c->pmi, event);
 
-    if (local && local->exited) {
+    if ((local && local->exited) || rank_set_overlap(&w->dead, w->plan->id, rank, 1)) {
         resume(c, note, NO_BYTES);
         return true;
     }
@@ -118,6 +118,31 @@ bool modex_await(struct pmi_client *c, const struct pmi_world *w, uint32_t rank,
     if (!local && !asked)
         store_send(c->pmi, &(struct message){MSG_FETCH, w->plan->id, .rank = rank});
     return true;
+}
+
+static void repeat_fetch(struct pmi *pmi, struct pmi_event event)
+{
+    struct reader key = reader_of(event.key);
+    uint32_t rank;
+
+    reader_copy(&key, &rank, sizeof rank);
+    if (!store_local_rank(store_world(pmi, event.world), rank))
+        store_send(pmi, &(struct message){MSG_FETCH, event.world, .rank = rank});
+}
+
+void modex_repeat_fetches(struct pmi *pmi)
+{
+    pending_visit(pmi, EVENT_RECORD, repeat_fetch);
+}
+
+void modex_ranks_died(struct pmi *pmi, struct pmi_world *w, uint32_t first, uint32_t count)
+{
+    rank_set_add(&w->dead, w->plan->id, first, count);
+    rank_set_normalize(&w->dead);
+    for (uint32_t rank = first; rank < first + count; rank++)
+        pending_resume(pmi, (struct pmi_event){EVENT_RECORD, w->plan->id, BYTES_OF(rank)},
+                       NO_BYTES);
+    modex_repeat_fetches(pmi);
 }
 
 bool modex_take_fetch(struct pmi *pmi, const struct message *m)

@@ -19,5 +19,8 @@ bool modex_await(struct pmi_client *c, const struct pmi_world *w, uint32_t rank,
 /* Adds the rank's record to its puts, if a fence of this many MEMBERS should carry it. */
 void modex_gather(const struct pmi *pmi, struct pmi_rank *r, uint64_t members, bool collect);
 void modex_rank_exited(struct pmi *pmi, struct pmi_rank *r);
+/* Ends the waits for these ranks, and repeats the other fetches. */
+void modex_ranks_died(struct pmi *pmi, struct pmi_world *w, uint32_t first, uint32_t count);
+void modex_repeat_fetches(struct pmi *pmi);
 bool modex_take_fetch(struct pmi *pmi, const struct message *m);
 void modex_take_fetched(struct pmi *pmi, const struct message *m);

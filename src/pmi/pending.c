@@ -111,6 +111,17 @@ void pending_resume_world(struct pmi *pmi, uint32_t world)
             close_queue(pmi, queue, NO_BYTES);
 }
 
+void pending_visit(struct pmi *pmi, enum event_kind kind,
+                   void (*visit)(struct pmi *pmi, struct pmi_event event))
+{
+    LIST_FOR_EACH (queue, &pmi->pending, struct queue, in_service) {
+        struct reader key = reader_of(buf_span(&queue->key));
+
+        if (reader_u8(&key) == kind && reader_u32(&key) == queue->world)
+            visit(pmi, (struct pmi_event){kind, queue->world, key.rest});
+    }
+}
+
 void pending_cancel(struct pmi_client *c)
 {
     LIST_FOR_EACH (p, &c->pending, struct pending, in_client) {

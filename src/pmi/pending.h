@@ -21,4 +21,7 @@ bool pending_exists(const struct pmi *pmi, struct pmi_event event);
 void pending_resume(struct pmi *pmi, struct pmi_event event, struct span result);
 /* Resumes, with no result, whoever waits for something of a world that has been removed. */
 void pending_resume_world(struct pmi *pmi, uint32_t world);
+/* Calls VISIT for each event of this kind that is awaited. It must resume none. */
+void pending_visit(struct pmi *pmi, enum event_kind kind,
+                   void (*visit)(struct pmi *pmi, struct pmi_event event));
 void pending_cancel(struct pmi_client *c);

@@ -1,5 +1,6 @@
 #include "pmi/pmi.h"
 
+#include "pmi/deaths.h"
 #include "pmi/fence.h"
 #include "pmi/kvs.h"
 #include "pmi/modex.h"
@@ -31,8 +32,10 @@ void pmi_free(struct pmi *pmi)
 {
     if (!pmi)
         return;
-    LIST_FOR_EACH (w, &pmi->worlds, struct pmi_world, link)
+    LIST_FOR_EACH (w, &pmi->worlds, struct pmi_world, link) {
+        deaths_forget_world(pmi, w);
         store_remove_world(pmi, w);
+    }
     table_fini(&pmi->by_id, NULL);
     table_fini(&pmi->by_name, NULL);
     table_fini(&pmi->queues, NULL);
@@ -47,7 +50,10 @@ void pmi_add_world(struct pmi *pmi, const struct world *world)
 
 void pmi_remove_world(struct pmi *pmi, uint32_t world)
 {
-    store_remove_world(pmi, store_world(pmi, world));
+    struct pmi_world *w = store_world(pmi, world);
+
+    deaths_forget_world(pmi, w);
+    store_remove_world(pmi, w);
     pending_resume_world(pmi, world);
 }
 
@@ -65,6 +71,18 @@ void pmi_rank_exited(struct pmi *pmi, uint32_t world, uint32_t rank)
     modex_rank_exited(pmi, store_local_rank(store_world(pmi, world), rank));
 }
 
+bool pmi_rank_wants_signal(const struct pmi *pmi, uint32_t world, uint32_t rank)
+{
+    const struct pmi_rank *r = store_local_rank(store_world(pmi, world), rank);
+
+    return r->phase == PHASE_JOINED && r->protocol != PROTOCOL_PMIX && !r->exited;
+}
+
+void pmi_repeat_fetches(struct pmi *pmi)
+{
+    modex_repeat_fetches(pmi);
+}
+
 bool pmi_take(struct pmi *pmi, const struct message *m)
 {
     switch (m->type) {
@@ -78,6 +96,10 @@ bool pmi_take(struct pmi *pmi, const struct message *m)
     case MSG_REPLY:
         request_take_reply(pmi, &m->reply);
         return true;
+    case MSG_DEATH:
+        return deaths_take(pmi, m);
+    case MSG_NOTIFY:
+        return true;
     default:
         return false;
     }
@@ -88,6 +110,7 @@ struct pmi_client *pmi_client_for_caller(struct pmi *pmi, void *handle)
     struct pmi_client *c = NEW(struct pmi_client);
 
     *c = (struct pmi_client){pmi, handle, PROTOCOL_PMIX};
+    list_append(&pmi->clients, &c->link);
     return c;
 }
 
@@ -97,6 +120,7 @@ struct pmi_client *pmi_client_for_rank(struct pmi *pmi, uint32_t world, uint32_t
 
     *c = (struct pmi_client){pmi, handle, PROTOCOL_PMI1,
                              store_local_rank(store_world(pmi, world), rank)};
+    list_append(&pmi->clients, &c->link);
     return c;
 }
 
@@ -105,6 +129,7 @@ void pmi_client_free(struct pmi_client *c)
     if (!c)
         return;
     pending_cancel(c);
+    list_remove(&c->pmi->clients, &c->link);
     buf_fini(&c->in);
     buf_fini(&c->out);
     buf_fini(&c->spawn);

@@ -11,11 +11,18 @@ void pmi_free(struct pmi *pmi); /* after its clients */
 /* WORLD is borrowed until it is removed, which must come after its ranks' clients are freed. */
 void pmi_add_world(struct pmi *pmi, const struct world *world);
 void pmi_remove_world(struct pmi *pmi, uint32_t world);
-/* These two are for ranks of this host. */
+/* These three are for ranks of this host. */
 enum pmi_phase pmi_rank_phase(const struct pmi *pmi, uint32_t world, uint32_t rank);
 void pmi_rank_exited(struct pmi *pmi, uint32_t world, uint32_t rank);
+/* Whether it is between PMI-1's or PMI-2's init and finalize. MPICH then expects SIGUSR1 after each
+ * MSG_DEATH, and reads the key PMI_dead_processes. */
+bool pmi_rank_wants_signal(const struct pmi *pmi, uint32_t world, uint32_t rank);
+/* Asks again for the data that this host's ranks wait for, since a request or its answer may have
+ * been lost with a link. MSG_DEATH does this too. */
+void pmi_repeat_fetches(struct pmi *pmi);
 
-/* Takes MSG_RELEASE, MSG_FETCH, MSG_FETCHED or MSG_REPLY. False if it is malformed. */
+/* Takes MSG_RELEASE, MSG_FETCH, MSG_FETCHED, MSG_REPLY, MSG_DEATH or MSG_NOTIFY. False if it is
+ * malformed. */
 bool pmi_take(struct pmi *pmi, const struct message *m);
 
 /* The other end of a rank's PMI_FD; and a caller on the PMIx port, who will say who it is. */

@@ -27,6 +27,7 @@ static bool on_init(struct pmi_client *c, const struct fields *f, struct error *
     struct span version = fields_get(f, "pmi_version");
 
     c->rank->phase = PHASE_JOINED;
+    c->rank->protocol = PROTOCOL_PMI1;
     /* Subversion 2 would let MPICH ask for barriers among some of the ranks. */
     if (span_is(version, "1"))
         return say(c, "cmd=response_to_init rc=0 pmi_version=1 pmi_subversion=1\n");

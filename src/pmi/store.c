@@ -75,6 +75,7 @@ void store_remove_world(struct pmi *pmi, struct pmi_world *w)
     table_fini(&w->host_values, free);
     table_fini(&w->fetched, free);
     table_fini(&w->fence_uses, free);
+    rank_set_fini(&w->dead);
     free(w->ranks);
     free(w);
 }
@@ -99,6 +100,11 @@ static int compare_rank(const void *key, const void *element)
 struct pmi_rank *store_local_rank(const struct pmi_world *w, uint32_t rank)
 {
     return bsearch(&rank, w->ranks, w->nranks, sizeof *w->ranks, compare_rank);
+}
+
+bool store_same_attempt(const struct pmi_world *a, const struct pmi_world *b)
+{
+    return job_of(a->plan->id) == job_of(b->plan->id) && a->plan->restart == b->plan->restart;
 }
 
 const char *store_rank_name(const struct pmi_rank *r)

@@ -3,6 +3,7 @@
 
 #include "base/list.h"
 #include "base/table.h"
+#include "job/rank_set.h"
 #include "pmi/ops.h"
 
 enum {
@@ -10,11 +11,14 @@ enum {
     RANK_WAITS_MAX = 65536,   /* its unanswered requests: one for each peer, at worst */
 };
 
+enum protocol { PROTOCOL_PMI1, PROTOCOL_PMI2, PROTOCOL_PMIX };
+
 struct pmi_rank {
     struct pmi_world *world;
     uint32_t rank, app;
     uint16_t local_rank, host_rank; /* among this world's ranks on the host, and among all */
     enum pmi_phase phase;           /* ABSENT, JOINED or FINALIZED */
+    enum protocol protocol;         /* in which it last joined */
     bool exited, warned;
     uint32_t fences, waits; /* unanswered */
     size_t charged, wait_bytes;
@@ -37,6 +41,7 @@ struct pmi_world {
     struct table host_values; /* PMI-2's node attributes */
     struct table fetched;     /* other hosts' records, good until the next fence */
     struct table fence_uses;  /* how often each rank has entered each fence that names this world */
+    struct rank_set dead;
 };
 
 struct pmi {
@@ -44,15 +49,14 @@ struct pmi {
     uint32_t host;
     const struct pmi_ops *ops;
     void *ctx;
-    struct list worlds;
+    struct list worlds, clients;
+    struct list deaths; /* in the order of their arrival */
     struct table by_id, by_name;
     struct buf host_ranks; /* a byte for each: whether it is taken */
     struct table queues;   /* see pmi/pending.h */
     struct list pending;
     uint32_t tickets;
 };
-
-enum protocol { PROTOCOL_PMI1, PROTOCOL_PMI2, PROTOCOL_PMIX };
 
 /* What a front end says when asked to take one message off a client's input. */
 enum step { STEP_DONE, STEP_MORE, STEP_FAILED };
@@ -65,11 +69,13 @@ struct pmi_client {
     struct buf in, out;
     bool midway;
     struct list pending;
+    struct list_link link;
 
     struct buf spawn;     /* PMI-1: the blocks of a spawn so far */
     size_t spawn_block;   /* and where the last of them starts */
     uint32_t version;     /* PMIx: the client's, as 0xMMmmpp */
     bool has_local_peers; /* PMIx: it was sent them all */
+    bool wants_deaths;    /* PMIx: it has a handler for that event */
 };
 
 struct pmi_world *store_add_world(struct pmi *pmi, const struct world *plan);
@@ -80,6 +86,7 @@ struct pmi_world *store_world(const struct pmi *pmi, uint32_t id);
 struct pmi_world *store_world_named(const struct pmi *pmi, struct span name);
 struct pmi_rank *store_local_rank(const struct pmi_world *w, uint32_t rank);
 
+bool store_same_attempt(const struct pmi_world *a, const struct pmi_world *b);
 const char *store_rank_name(const struct pmi_rank *r); /* as rank_name */
 /* Counts BYTES against the rank's limit. */
 bool store_charge(struct pmi_rank *r, size_t bytes, struct error *err);

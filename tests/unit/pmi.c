@@ -132,6 +132,98 @@ static void fence_may_be_over_some_of_the_ranks(void **state)
     pmi_client_free(c);
 }
 
+static void die(struct fixture *f, uint32_t serial, uint32_t rank, uint32_t count)
+{
+    assert_true(
+        pmi_take(f->pmi, &(struct message){MSG_DEATH, FIXTURE_ID, .death = {serial, rank, count}}));
+}
+
+static void register_for(struct pmi_client *c, int32_t code)
+{
+    struct buf command = pmix_command(13);
+
+    v21_add_list(&command, 1);
+    buf_u32(&command, (uint32_t)code);
+    v21_add_list(&command, 0);
+    send_take(c, &command);
+}
+
+/* EXPECTED has the source of each event that the client was sent, as a digit. */
+static void assert_events(struct pmi_client *c, int32_t code, const char *expected)
+{
+    struct buf sources = {0};
+
+    for (struct reader r = reader_of(buf_span(pmi_client_output(c))); reader_more(&r);) {
+        uint32_t tag = (uint32_t)reader_u64(&r), length = reader_u32(&r);
+
+        reader_u32(&r);
+
+        struct reader event = reader_of(reader_take(&r, length));
+        if (tag != 0)
+            continue;
+        assert_int_equal(reader_u8(v21_item(&event)), 12);
+        assert_int_equal((int32_t)reader_u32(v21_item(&event)), code);
+        assert_true(span_is(v21_string(v21_item(&event)), FIXTURE_WORLD));
+        buf_decimal(&sources, reader_u32(&event));
+    }
+    assert_string_equal(buf_string(&sources), expected);
+    buf_clear(pmi_client_output(c));
+    buf_fini(&sources);
+}
+
+static void each_death_is_told_once_even_to_a_late_client(void **state)
+{
+    struct fixture *f = *state;
+    struct pmi_client *early = pmix_client(f, 0), *late = pmix_client(f, 1);
+
+    register_for(early, -200);
+    register_for(late, -3);
+    die(f, 1, 3, 1);
+    die(f, 1, 3, 1);
+    die(f, 2, 2, 1);
+    assert_events(early, -200, "32");
+    assert_events(late, -200, "");
+    register_for(late, -200);
+    register_for(late, -200);
+    assert_events(late, -200, "32");
+    assert_false(pmi_rank_wants_signal(f->pmi, FIXTURE_ID, 0));
+    assert_false(pmi_take(f->pmi, &(struct message){MSG_DEATH, FIXTURE_ID, .death = {3, 3, 2}}));
+    pmi_client_free(early);
+    pmi_client_free(late);
+}
+
+static void a_death_ends_waits_for_the_dead_and_repeats_other_fetches(void **state)
+{
+    struct fixture *f = *state;
+    struct pmi_client *c = pmix_client(f, 0);
+
+    get(c, 2);
+    get(c, 3);
+    die(f, 1, 3, 1);
+    assert_int_equal(take_status(c), -46);
+    assert_int_equal(f->fetches, 3);
+    get(c, 3);
+    assert_int_equal(take_status(c), -46);
+    assert_int_equal(f->fetches, 3);
+    pmi_client_free(c);
+}
+
+static void mpich_reads_the_dead_in_order(void **state)
+{
+    struct fixture *f = *state;
+    struct pmi_client *c = pmi_client_for_rank(f->pmi, FIXTURE_ID, 0, NULL);
+
+    assert_false(pmi_rank_wants_signal(f->pmi, FIXTURE_ID, 0));
+    assert_reply(c, "cmd=init pmi_version=1\n",
+                 "cmd=response_to_init rc=0 pmi_version=1 pmi_subversion=1\n");
+    assert_true(pmi_rank_wants_signal(f->pmi, FIXTURE_ID, 0));
+    assert_reply(c, "cmd=get key=PMI_dead_processes\n", "cmd=get_result rc=0 value=\n");
+    die(f, 1, 2, 2);
+    die(f, 2, 1, 1);
+    assert_reply(c, "cmd=get key=PMI_dead_processes\n", "cmd=get_result rc=0 value=2,3,1\n");
+    pmi_client_free(c);
+}
+
 static size_t job_info_size(const struct pmi_ops *ops, uint32_t hosts)
 {
     struct pmi *pmi = pmi_new(0, "n1", ops, NULL);
@@ -163,6 +255,9 @@ SUITE(pmi)
         with_fixture(pmi1_takes_pieces_and_spaces),
         with_fixture(get_is_held_until_the_owner_commits_or_exits),
         with_fixture(fence_may_be_over_some_of_the_ranks),
+        with_fixture(each_death_is_told_once_even_to_a_late_client),
+        with_fixture(a_death_ends_waits_for_the_dead_and_repeats_other_fetches),
+        with_fixture(mpich_reads_the_dead_in_order),
         with_fixture(job_info_does_not_grow_with_the_job),
     };
 

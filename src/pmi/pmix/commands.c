@@ -5,6 +5,7 @@
 #include "base/env.h"
 #include "base/log.h"
 #include "job/environment.h"
+#include "pmi/deaths.h"
 #include "pmi/fence.h"
 #include "pmi/fields.h"
 #include "pmi/modex.h"
@@ -401,6 +402,20 @@ static bool on_log(struct call *call)
     return succeed(call);
 }
 
+/* No codes means all. The reply goes first, since the handler is not in place before it. */
+static bool on_register_events(struct call *call)
+{
+    uint32_t count = v21_list(&call->r);
+    bool deaths = count == 0;
+
+    while (count--)
+        deaths |= reader_u32(&call->r) == (uint32_t)PMIX_DIED;
+    succeed(call);
+    if (deaths)
+        deaths_subscribe(call->client);
+    return true;
+}
+
 static const struct {
     const char *name;
     handler *handle;
@@ -418,7 +433,7 @@ static const struct {
     [10] = {"connect", on_connect},
     [11] = {"disconnect", on_disconnect},
     [12] = {"notify", succeed},
-    [13] = {"register events", succeed},
+    [13] = {"register events", on_register_events},
     [14] = {"deregister events", ignore},
     [15] = {"query", refuse},
     [16] = {"log", on_log},

@@ -61,6 +61,7 @@ static bool handshake(struct pmi_client *c, struct span body, struct error *err)
         return fail(err, "libpmix %.*s wants the %s encoding '%.*s', and muster speaks plain 'v21'",
                     SPAN_ARG(version), described ? "described" : "plain", SPAN_ARG(encoding));
     c->rank->phase = PHASE_JOINED;
+    c->rank->protocol = PROTOCOL_PMIX;
     return true;
 }
 
