@@ -1,89 +1,51 @@
-/* The clock, the queue of events, and the count of each process's memory. */
-#include <string.h>
+/* The clock, the queue of events, and chance. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <time.h>
+#include <unistd.h>
 
+#include "base/table.h"
 #include "fuzz/fixture.h"
 #include "sim/sim.h"
 
+#define PATIENCE_US UINT64_C(3600000000)
+
 struct event {
     uint64_t at, serial;
-    struct process *process;
-    action *act;
-    void *arg;
+    callback *act;
+    void *ctx;
 };
 
-struct header {
-    struct process *owner;
-    size_t size;
-};
+struct sim sim;
 
-static struct process *current;
+static struct event *heap;
+static size_t nevents, capacity;
+static uint64_t serial, cores[8];
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
-void *__real_malloc(size_t size);
-void __real_free(void *memory);
-void *__wrap_malloc(size_t size);
-void *__wrap_calloc(size_t count, size_t size);
-void *__wrap_realloc(void *old, size_t size);
-void __wrap_free(void *memory);
-
-void *__wrap_malloc(size_t size)
+void sim_wrong(const char *format, ...)
 {
-    struct header *h = __real_malloc(sizeof *h + size);
+    va_list args;
 
-    if (!h)
-        return NULL;
-    *h = (struct header){current, size + sizeof *h};
-    if (current && (current->memory += (int64_t)h->size) > current->peak_memory)
-        current->peak_memory = current->memory;
-    return h + 1;
+    va_start(args, format);
+    vsnprintf(sim.result->wrong, sizeof sim.result->wrong, format, args);
+    va_end(args);
+    _exit(0);
 }
 
-void __wrap_free(void *memory)
+uint64_t sim_draw(uint64_t below)
 {
-    struct header *h = memory ? (struct header *)memory - 1 : NULL;
-
-    if (h && h->owner)
-        h->owner->memory -= (int64_t)h->size;
-    __real_free(h);
+    return (next_random(&sim.random) >> 8) % below;
 }
 
-void *__wrap_calloc(size_t count, size_t size)
+/* Mostly short, and now and then long, as real delays are. */
+uint64_t sim_jitter(void)
 {
-    void *memory = __wrap_malloc(count * size);
+    if (!sim.s->jitter)
+        return 0;
 
-    return memory ? memset(memory, 0, count * size) : NULL;
-}
-
-void *__wrap_realloc(void *old, size_t size)
-{
-    size_t had = old ? ((struct header *)old - 1)->size - sizeof(struct header) : 0;
-    void *memory = had >= size && old ? old : __wrap_malloc(size);
-
-    if (old && memory && memory != old) {
-        memcpy(memory, old, had);
-        __wrap_free(old);
-    }
-    return memory;
-}
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-
-void *sim_alloc(size_t size)
-{
-    struct process *owner = current;
-
-    current = NULL;
-
-    void *memory = xcalloc(1, size);
-    current = owner;
-    return memory;
-}
-
-uint64_t sim_jitter(struct sim *sim)
-{
-    uint64_t draw = next_random(&sim->random);
-
-    /* Mostly short, and now and then long, as real delays are. */
-    return sim->s->jitter ? (draw >> 8) % sim->s->jitter >> draw % 8 : 0;
+    uint64_t most = sim_draw(sim.s->jitter);
+    return most >> sim_draw(8);
 }
 
 static bool precedes(const struct event *a, const struct event *b)
@@ -91,66 +53,70 @@ static bool precedes(const struct event *a, const struct event *b)
     return a->at != b->at ? a->at < b->at : a->serial < b->serial;
 }
 
-static void push(struct sim *sim, struct event e)
+void sim_at(uint64_t when, callback *act, void *ctx)
 {
-    struct process *owner = current;
-    size_t at = sim->nevents;
+    struct event e = {when, ++serial, act, ctx};
+    size_t at = nevents++;
 
-    current = NULL;
-    *PUSH(sim->heap, sim->nevents) = e;
-    current = owner;
-    for (; at && precedes(&e, &sim->heap[(at - 1) / 2]); at = (at - 1) / 2)
-        sim->heap[at] = sim->heap[(at - 1) / 2];
-    sim->heap[at] = e;
+    if (at == capacity)
+        heap = xrealloc(heap ? heap : sim_alloc(1), (capacity = 2 * capacity + 64) * sizeof e);
+    for (; at && precedes(&e, &heap[(at - 1) / 2]); at = (at - 1) / 2)
+        heap[at] = heap[(at - 1) / 2];
+    heap[at] = e;
 }
 
-static struct event pop(struct sim *sim)
+static struct event pop(void)
 {
-    struct event first = sim->heap[0], last = sim->heap[--sim->nevents];
+    struct event first = heap[0], last = heap[--nevents];
     size_t at = 0;
 
-    for (size_t child; (child = 2 * at + 1) < sim->nevents; at = child) {
-        child += child + 1 < sim->nevents && precedes(&sim->heap[child + 1], &sim->heap[child]);
-        if (!precedes(&sim->heap[child], &last))
+    for (size_t child; (child = 2 * at + 1) < nevents; at = child) {
+        child += child + 1 < nevents && precedes(&heap[child + 1], &heap[child]);
+        if (!precedes(&heap[child], &last))
             break;
-        sim->heap[at] = sim->heap[child];
+        heap[at] = heap[child];
     }
-    sim->heap[at] = last;
+    heap[at] = last;
     return first;
 }
 
-void sim_at(struct process *p, uint64_t at, action *act, void *arg)
+bool sim_step(void)
 {
-    push(p->sim, (struct event){at, ++p->sim->serial, p, act, arg});
+    if (nevents == 0 || sim.now > PATIENCE_US)
+        return false;
+
+    struct event e = pop();
+    uint64_t mark[] = {sim.result->digest, e.at, e.serial};
+    sim.result->digest = fnv1a(BYTES_OF(mark));
+    sim.now = MAX(sim.now, e.at);
+    e.act(e.ctx);
+    return true;
 }
 
+/* Shared cores are never idle while there is work, so they are booked apart from the process. */
 uint64_t sim_spend(struct process *p, uint64_t cost)
 {
-    struct sim *sim = p->sim;
-    uint64_t start = MAX(sim->now, p->busy_until), *core = NULL;
+    uint64_t start = MAX(sim.now, p->busy_until), *core = NULL;
 
-    for (unsigned i = 0; i < sim->s->costs.shared_cores; i++)
-        if (!core || sim->cores[i] < *core)
-            core = &sim->cores[i];
-    /* Shared cores are never idle while there is work, so they are booked apart from the process.
-     */
+    for (unsigned i = 0; i < MIN(sim.s->costs.shared_cores, LENGTH(cores)); i++)
+        if (!core || cores[i] < *core)
+            core = &cores[i];
     if (core)
-        *core = MAX(*core, sim->now) + cost;
+        *core = MAX(*core, sim.now) + cost;
     return p->busy_until = MAX(start + cost, core ? *core : 0);
 }
 
-bool sim_step(struct sim *sim)
+REPLACE(int, clock_gettime, clockid_t clock, struct timespec *out)
 {
-    if (sim->nevents == 0)
-        return false;
+    uint64_t us = 1000000 + (sim.current ? sim.current->clock : sim.now);
 
-    struct event e = pop(sim);
-    uint64_t mark[] = {sim->result.digest, e.at, e.process->host};
-    sim->result.digest = fnv1a(BYTES_OF(mark));
-    sim->now = MAX(sim->now, e.at);
-    current = e.process;
-    e.act(e.process, e.arg);
-    process_settle(e.process);
-    current = NULL;
-    return true;
+    *out = (struct timespec){(time_t)(us / 1000000), (long)(us % 1000000 * 1000)};
+    return 0;
+}
+
+REPLACE(ssize_t, getrandom, void *out, size_t size, unsigned flags)
+{
+    for (size_t i = 0; i < size; i++)
+        ((unsigned char *)out)[i] = (unsigned char)sim_draw(256);
+    return (ssize_t)size;
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "fuzz/fixture.h"
+#include "job/limits.h"
 #include "sim/sim.h"
 
 static const struct costs measured = {.login_parent = 700,
@@ -16,23 +17,34 @@ static const struct costs measured = {.login_parent = 700,
                                       .megabyte = 1600,
                                       .latency = 0};
 
+static uint32_t below(uint64_t *seed, uint32_t limit)
+{
+    return (uint32_t)(next_random(seed) % limit);
+}
+
 static struct scenario draw(uint64_t seed)
 {
     struct scenario s = {.costs = measured, .seed = seed};
 
-    s.hosts = 2 + (uint32_t)(next_random(&seed) % 14);
-    s.each = 1 + (uint32_t)(next_random(&seed) % 3);
-    s.fanout = 1 + (uint32_t)(next_random(&seed) % 4);
-    s.fences = 1 + (uint32_t)(next_random(&seed) % 3);
-    s.put_bytes = next_random(&seed) % 200 ? 8 : 20000; /* enough to run out of credit */
-    s.spawn = next_random(&seed) % 3 ? 0 : 1 + (uint32_t)(next_random(&seed) % 5);
-    s.head_only = next_random(&seed) % 6 == 0;
-    s.jitter = 1U << next_random(&seed) % 15;
-    s.fault = next_random(&seed) % FAULT_COUNT;
-    s.victim =
-        (uint32_t)(next_random(&seed) % (s.fault > FAULT_NO_INIT ? s.hosts : s.hosts * s.each));
-    s.fault_at = next_random(&seed);
-    if (s.fault > FAULT_NO_INIT) { /* at any moment of the same job without it */
+    s.hosts = 2 + below(&seed, below(&seed, 4) ? 6 : 14);
+    s.each = 1 + below(&seed, 3);
+    s.fanout = 1 + below(&seed, 4);
+    s.fences = 1 + below(&seed, 3);
+    s.put_bytes = below(&seed, 100) ? 8 : 20000; /* these two are enough to run out of credit */
+    s.line_bytes = below(&seed, 50) ? 4 : 20000;
+    s.slow_reader = below(&seed, 4) == 0;
+    s.spawns = below(&seed, 3) ? 0 : 1 + below(&seed, 3);
+    s.spawn_size = 1 + below(&seed, 5);
+    s.restarts = below(&seed, 2) ? 0 : 1 + below(&seed, 2);
+    s.repeats = below(&seed, s.restarts + 1);
+    s.head_only = below(&seed, 6) == 0;
+    s.stubborn = below(&seed, 4) == 0;
+    s.jitter = 1U << below(&seed, 15);
+    s.fault = below(&seed, FAULT_COUNT);
+    s.victim = below(&seed, strikes_host(s.fault) ? s.hosts : s.hosts * s.each);
+    s.stays_down = below(&seed, 2) || s.fault == FAULT_NO_LOGIN;
+    s.fault_at = s.fault == FAULT_NO_LOGIN ? 0 : next_random(&seed);
+    if (s.fault_at && s.fault > FAULT_NO_INIT) { /* at any moment of the same job without it */
         struct scenario healthy = s;
 
         healthy.fault = FAULT_NONE;
@@ -41,42 +53,72 @@ static struct scenario draw(uint64_t seed)
     return s;
 }
 
+static bool must_fail(const struct scenario *s, const struct result *r)
+{
+    if (strikes_host(s->fault))
+        return r->struck && (!s->restarts || s->stays_down);
+    return r->struck > s->restarts;
+}
+
+/* A host that is lost after its ranks have finished may have held output, and is not restarted. */
+static bool may_fail(const struct scenario *s, const struct result *r)
+{
+    return must_fail(s, r) || (r->grazed && (!r->struck || !s->restarts || s->stays_down));
+}
+
 static const char *judge(const struct scenario *s, const struct result *r)
 {
-    static const uint8_t statuses[FAULT_COUNT] = {0, 3, 139, 7, 1, 1, 125, 125, 125};
-    char host[16];
+    static const uint8_t statuses[FAULT_COUNT] = {0, 3, 139, 7, 1, 1, 125, 125, 125, 125, 130};
+    char culprit[32] = "SIGINT";
 
-    snprintf(host, sizeof host, "node%05u", s->victim);
-    if (r->wrong)
+    if (strikes_host(s->fault))
+        snprintf(culprit, sizeof culprit, "node%05u:", s->victim);
+    else if (strikes_rank(s->fault))
+        snprintf(culprit, sizeof culprit, "muster: rank %u on ", s->victim);
+    if (*r->wrong)
         return r->wrong;
-    if (s->fault && !r->struck && s->fault != FAULT_HOST_DIES && s->fault != FAULT_HOST_FREEZES)
-        return "the fault never came";
-    if (r->verdict.status != (r->struck ? statuses[s->fault] : 0))
+    if (strikes_rank(s->fault) && r->struck != s->repeats + 1)
+        return "the fault did not come in each attempt";
+    if (r->attempts > (r->struck || r->grazed ? s->restarts + 1 : 1))
+        return "there were too many attempts";
+    if (r->status ? r->status != statuses[s->fault] || !may_fail(s, r) : must_fail(s, r))
         return "the status is wrong";
-    if (r->struck &&
-        (s->fault > FAULT_NO_INIT ? !strstr(r->verdict.cause, host) : r->culprit != s->victim))
+    if (r->status && !strstr(r->verdict, culprit))
         return "the culprit is wrong";
+    if (!r->status && !r->complete)
+        return "it succeeded, though not all ranks finished and were heard";
     return NULL;
+}
+
+static void describe(const struct scenario *s, const struct result *r, const char *wrong)
+{
+    printf("seed %" PRIu64 ": %s\n  %u hosts of %u ranks, fanout %u, %u restarts, %u spawns; fault "
+           "%d at %u; status %d after %u attempts\n  %s\n",
+           s->seed, wrong, s->hosts, s->each, s->fanout, s->restarts, s->spawns, s->fault,
+           s->victim, r->status, r->attempts, r->verdict);
 }
 
 static int run_faults(uint64_t first, uint64_t count)
 {
-    uint64_t failed = 0, struck = 0;
+    uint64_t failed = 0, struck = 0, restarted = 0;
 
     for (uint64_t seed = first; seed < first + count; seed++) {
         struct scenario s = draw(seed);
+
+        s.verbose = getenv("SIM_VERBOSE");
+
         struct result r = simulate(&s);
         const char *wrong = judge(&s, &r);
-
         if (!wrong && seed % 50 == 0 && simulate(&s).digest != r.digest)
             wrong = "it does not replay";
         if (wrong && failed++ < 10)
-            printf("seed %" PRIu64 ": %s (fault %d at %u; the verdict: %s)\n", seed, wrong, s.fault,
-                   s.victim, r.verdict.cause);
-        struck += r.struck;
+            describe(&s, &r, wrong);
+        struck += r.struck || r.status;
+        restarted += r.attempts > 1;
     }
-    printf("%" PRIu64 " simulated jobs, %" PRIu64 " struck by a fault: %" PRIu64 " went wrong\n",
-           count, struck, failed);
+    printf("%" PRIu64 " simulated jobs, %" PRIu64 " struck by a fault, %" PRIu64
+           " restarted: %" PRIu64 " went wrong\n",
+           count, struck, restarted, failed);
     return failed != 0;
 }
 
@@ -88,13 +130,11 @@ static bool show_large_job(uint32_t hosts, uint32_t put_bytes)
     s.costs.latency = 100;
 
     struct result r = simulate(&s);
-    if (r.wrong || r.cause)
-        return puts(r.wrong ? r.wrong : r.verdict.cause), false;
-    /* A child takes a link and three pipes; a rank takes two pipes and a socket. */
+    if (*r.wrong || r.status)
+        return puts(*r.wrong ? r.wrong : r.verdict), false;
     printf("%7u %8u %5u %10.2f %9.1f %8.2f %8.1f %8.1f %12" PRIu64 "\n", hosts, hosts * s.each,
            put_bytes, (double)r.started_us / 1e6, (double)(r.fenced_us - r.started_us) / 1e3,
-           (double)r.ended_us / 1e6, (double)r.bytes / 1e6, (double)r.memory / 1e6,
-           4 * r.children + 3 * (uint64_t)s.each);
+           (double)r.ended_us / 1e6, (double)r.bytes / 1e6, (double)r.memory / 1e6, r.descriptors);
     return fflush(stdout) == 0;
 }
 
@@ -119,14 +159,16 @@ static int run_prediction(const uint32_t *job, const uint32_t *machine)
     struct scenario s = {job[0], job[1], 128, job[2], job[3]};
     uint64_t login = machine[1];
 
-    s.costs.shared_cores = MIN(machine[0], LENGTH(((struct sim *)0)->cores));
+    s.costs.shared_cores = machine[0];
     s.costs.login_parent =
         login * measured.login_parent / (measured.login_parent + measured.login_child);
     s.costs.login_child = login - s.costs.login_parent;
     s.costs.fork = machine[2];
     s.costs.message = machine[3];
     s.costs.megabyte = machine[4];
-    return printf("%.1f\n", (double)simulate(&s).ended_us / 1e3) < 0;
+
+    struct result r = simulate(&s);
+    return *r.wrong || r.status || printf("%.1f\n", (double)r.ended_us / 1e3) < 0;
 }
 
 int main(int argc, char **argv)
@@ -136,6 +178,10 @@ int main(int argc, char **argv)
 
     if (argc > ARGC_MAX)
         return 2;
+    if (!sim_confine()) {
+        perror("simulator: cannot confine itself with seccomp");
+        return 2;
+    }
     for (int i = 2; i < argc; i++)
         if (!span_u32(span_of(argv[i]), UINT32_MAX, &n[i - 2]))
             return 2;

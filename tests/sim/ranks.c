@@ -1,186 +1,301 @@
-/* Made-up ranks that speak real PMI-1, one request at a time. */
+/* Made-up ranks, which speak real PMI-1 and print numbered lines, and the calls that start, signal
+ * and reap them. */
+#include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include "base/procfs.h"
+#include "base/spawn.h"
+#include "base/sweep.h"
 #include "sim/sim.h"
+
+enum { FIRST_PID = 1000 };
 
 struct rank {
     struct list_link link;
-    struct process *process;
-    const struct world *world;
-    uint32_t rank, step;
-    struct pmi_client *client; /* NULL before it starts and once it has exited */
-    bool exited, provoked;
+    struct process *daemon;
+    pid_t pid;
+    uint32_t attempt, rank, size;
+    bool spawned, stubborn;
+    struct file *files[4];
+    uint32_t step, spawns;
+    uint32_t printed, shown; /* lines */
+    bool waits, exited, reaped, finished;
+    int status, fatal_signal;
 };
 
-static void advance(struct process *p, void *arg);
+static struct rank **ranks;
+static size_t nranks, running;
 
-static void on_output(void *handle)
+static struct rank *rank_of(pid_t pid)
 {
-    struct rank *r = handle;
-    struct sim *sim = r->process->sim;
-    uint64_t answered = sim_spend(r->process, 2 * sim->s->costs.message); /* request and reply */
-
-    sim_at(r->process, answered + sim_jitter(sim), advance, r);
+    return pid >= FIRST_PID && (size_t)pid - FIRST_PID < nranks ? ranks[pid - FIRST_PID] : NULL;
 }
 
-static void on_fence(void *ctx, struct span name, struct span data)
+static void leave(struct rank *r, int status)
 {
-    node_enter_fence(((struct process *)ctx)->node, name, data);
-}
-
-static void on_request(void *ctx, struct span request)
-{
-    node_send(((struct process *)ctx)->node, MSG_REQUEST, request, NO_BYTES);
-}
-
-static void on_abort(void *ctx, uint32_t world, uint32_t rank, uint32_t code, struct span text)
-{
-    struct buf body = {0};
-
-    buf_u32(&body, world);
-    buf_u32(&body, rank);
-    buf_u32(&body, code);
-    process_send(ctx, MSG_ABORT, &body);
-}
-
-static void leave(struct rank *r, uint32_t wait_status)
-{
-    struct process *p = r->process;
-    enum pmi_phase phase = pmi_rank_phase(p->pmi, r->world->id, r->rank);
-    struct rank_exit e = {r->world->id, r->rank, wait_status, r->provoked ? EXIT_PROVOKED : 0};
-    struct buf body = {0};
-
-    e.flags |= (phase ? EXIT_JOINED : 0) | (phase == PHASE_FINALIZED ? EXIT_FINALIZED : 0);
-    rank_exit_encode(&e, &body);
-    process_send(p, MSG_EXIT, &body);
-    pmi_client_free(r->client);
-    r->client = NULL;
+    if (r->exited)
+        return;
     r->exited = true;
-    p->running--;
+    r->status = status;
+    running--;
+    r->files[3]->readable = NULL;
+    for (size_t i = 0; i < LENGTH(r->files); i++)
+        file_drop(r->files[i]);
+    process_signal(r->daemon, SIGCHLD);
+}
+
+static void die(void *ctx)
+{
+    struct rank *r = ctx;
+
+    leave(r, r->fatal_signal);
 }
 
 static void ask(struct rank *r, char *request)
 {
-    struct error err;
-
-    if (!pmi_client_feed(r->client, span_of(request), &err))
-        r->process->sim->result.wrong = "a good request was refused";
-    if (pmi_client_output(r->client)->len)
-        on_output(r);
+    r->waits = true;
+    file_send(r->files[3], span_of(request));
     free(request);
+}
+
+/* In two writes, so that a line can be cut anywhere. */
+static void print_line(struct rank *r)
+{
+    char *line = xformat("%d %0*u\n", r->pid, sim.s->line_bytes, r->printed++);
+    struct span rest = span_of(line);
+
+    file_send(r->files[1], span_take(&rest, 1 + sim_draw(rest.len - 1)));
+    file_send(r->files[1], rest);
+    free(line);
+}
+
+void ranks_take_line(struct span line)
+{
+    uint32_t pid, number;
+    struct rank *r;
+
+    if (!span_u32(span_word(&line), INT32_MAX, &pid) || !(r = rank_of((pid_t)pid)) ||
+        !span_u32(span_trim(line), UINT32_MAX, &number))
+        sim_wrong("a line of output is garbled");
+    if (number != r->shown++)
+        sim_wrong("a line of rank %u is %s", r->rank, number < r->shown ? "repeated" : "lost");
 }
 
 static bool misbehave(struct rank *r, uint32_t step, uint32_t last)
 {
-    const struct scenario *s = r->process->sim->s;
+    const struct scenario *s = sim.s;
 
-    if (r->world->id || r->rank != s->victim || s->fault == FAULT_NONE ||
-        s->fault > FAULT_NO_INIT ||
+    if (!strikes_rank(s->fault) || r->spawned || r->rank != s->victim || r->attempt > s->repeats ||
         step != (s->fault == FAULT_NO_INIT ? 0 : 1 + s->fault_at % last))
         return false;
-    r->process->sim->result.struck = true;
+    sim.result->struck++;
     if (s->fault == FAULT_ABORT)
-        ask(r, xstrdup("cmd=abort exitcode=7\n"));
+        file_send(r->files[3], SPAN("cmd=abort exitcode=7\n"));
     else
         leave(r, s->fault == FAULT_EXIT ? 3 << 8 : s->fault == FAULT_CRASH ? SIGSEGV : 0);
     return true;
 }
 
-/* init; for each fence a put, the barrier and a get; perhaps a spawn; finalize. */
-static void advance(struct process *p, void *arg)
+static void check_reply(struct rank *r, uint32_t step)
 {
-    struct rank *r = arg;
-    const struct scenario *s = p->sim->s;
-    uint32_t step = r->step++, last = 3 * s->fences + 2, next = (r->rank + 1) % r->world->size;
+    struct buf *reply = &r->files[3]->input;
+    const char *value = reply->len ? strstr(buf_string(reply), "value=") : NULL;
 
-    if (p->dead || p->frozen || r->exited)
+    if (reply->len && (strstr(reply->ptr, "rc=-1") || strstr(reply->ptr, "rc=1")))
+        sim_wrong("a good request was refused: %s", reply->ptr);
+    if (value && strtoul(value + 6, NULL, 10) != (r->rank + 1) % r->size + r->attempt)
+        sim_wrong("a get gave the wrong value");
+    if (step == 3 && !r->spawned)
+        sim.result->fenced_us = sim.now;
+    buf_fini(reply);
+}
+
+/* init; for each fence a put, the barrier and a get; perhaps some spawns; finalize. */
+static void advance(void *ctx)
+{
+    struct rank *r = ctx;
+    const struct scenario *s = sim.s;
+    uint32_t step = r->step++, last = 3 * s->fences + 2;
+
+    if (r->exited || r->fatal_signal)
         return;
-
-    struct buf *reply = pmi_client_output(r->client);
-    const char *value = strstr(buf_string(reply), "value=");
-    if (strstr(reply->ptr, "rc=-1") || (value && strtoul(value + 6, NULL, 10) != next))
-        p->sim->result.wrong = "a get gave the wrong value";
-    if (step == 3 && r->world->id == 0)
-        p->sim->result.fenced_us = p->sim->now;
-    buf_clear(reply);
-
+    check_reply(r, step);
+    if (s->line_bytes)
+        print_line(r);
     if (misbehave(r, step, last))
         return;
-    if (step > last || s->fences == 0)
+    if (step > last || s->fences == 0) {
+        r->finished = true;
         leave(r, 0);
-    else if (step == 0 || step == last)
+    } else if (step == 0 || step == last) {
         ask(r, xstrdup(step ? "cmd=finalize\n" : "cmd=init pmi_version=1\n"));
-    else if (step == last - 1 && s->spawn && r->world->id == 0 && r->rank == 0)
-        ask(r, xformat("mcmd=spawn\nexecname=x\nnprocs=%u\nendcmd\n", s->spawn));
-    else if (step % 3 == 2)
+    } else if (step == last - 1 && !r->spawned && r->rank == 0 && r->spawns++ < s->spawns) {
+        r->step--;
+        ask(r, xformat("mcmd=spawn\nexecname=x\nnprocs=%u\nendcmd\n", s->spawn_size));
+    } else if (step % 3 == 2) {
         ask(r, xstrdup("cmd=barrier_in\n"));
-    else if (step == last - 1 || !s->put_bytes)
-        advance(p, r);
-    else if (step % 3 == 1)
-        ask(r, xformat("cmd=put key=%u.%u value=%0*u\n", r->rank, step / 3, s->put_bytes, r->rank));
-    else
-        ask(r, xformat("cmd=get key=%u.%u\n", next, step / 3 - 1));
+    } else if (step == last - 1 || !s->put_bytes) {
+        sim_at(sim.now, advance, r);
+    } else if (step % 3 == 1) {
+        ask(r, xformat("cmd=put key=%u.%u value=%0*u\n", r->rank, step / 3, s->put_bytes,
+                       r->rank + r->attempt));
+    } else {
+        ask(r, xformat("cmd=get key=%u.%u\n", (r->rank + 1) % r->size, step / 3 - 1));
+    }
 }
 
-static void start(struct process *p, void *arg)
+static void answered(void *ctx)
 {
-    struct rank *r = arg;
+    struct rank *r = ctx;
 
-    if (p->dead || r->exited)
+    if (!r->waits || r->files[3]->ended)
         return;
-    if (r->world->id == 0)
-        p->sim->result.started_us = p->sim->now;
-    r->client = pmi_client_for_rank(p->pmi, r->world->id, r->rank, r);
-    advance(p, r);
+    r->waits = false;
+    sim_at(sim_spend(r->daemon, 2 * sim.s->costs.message) + sim_jitter(), advance, r);
 }
 
-void ranks_begin(struct process *p, const struct world *world)
+static uint32_t variable(char *const *env, const char *prefix)
 {
-    static const struct pmi_ops ops = {on_output, on_fence, .request = on_request,
-                                       .abort = on_abort};
-    struct local_ranks here;
+    size_t length = strlen(prefix);
 
-    if (!p->pmi)
-        p->pmi = pmi_new("job", p->host, p->names.v[0], &ops, p);
-    pmi_add_world(p->pmi, world);
-    world_local_ranks(world, p->host, &here);
-    for (size_t i = 0; !p->ending && i < here.count; i++) {
-        struct rank *r = sim_alloc(sizeof *r);
+    for (; *env; env++)
+        if (strncmp(*env, prefix, length) == 0)
+            return (uint32_t)strtoul(*env + length, NULL, 10);
+    return 0;
+}
 
-        *r = (struct rank){.process = p, .world = world, .rank = here.v[i].rank};
-        list_append(&p->ranks, &r->link);
-        p->running++;
-        sim_at(p, sim_spend(p, p->sim->s->costs.fork) + sim_jitter(p->sim), start, r);
+static void note_attempt(const struct rank *r)
+{
+    if (r->attempt + 1 < sim.result->attempts || (r->attempt >= sim.result->attempts && running))
+        sim_wrong("ranks of two attempts run at once");
+    sim.result->attempts = r->attempt + 1;
+}
+
+REPLACE(pid_t, process_spawn, const struct spawn *how)
+{
+    struct process *p = process_enter(NULL);
+    struct rank *r = *PUSH(ranks, nranks) = NEW(struct rank);
+
+    *r = (struct rank){.daemon = p,
+                       .pid = FIRST_PID + (pid_t)nranks - 1,
+                       .attempt = variable(how->envp, "MUSTER_RESTART="),
+                       .rank = variable(how->envp, "MUSTER_RANK="),
+                       .size = variable(how->envp, "MUSTER_SIZE="),
+                       .spawned = variable(how->envp, "PMI_SPAWNED=")};
+    r->stubborn = sim.s->stubborn && r->rank % 3 == 0;
+    for (size_t i = 0; i < LENGTH(r->files); i++)
+        (r->files[i] = file_of(how->fds[i]))->references++;
+    r->files[3]->readable = answered;
+    r->files[3]->ctx = r;
+    list_append(&p->ranks, &r->link);
+    note_attempt(r);
+    running++;
+
+    uint64_t started = sim_spend(p, sim.s->costs.fork);
+    if (!r->spawned)
+        sim.result->started_us = MAX(sim.result->started_us, started);
+    sim_at(started + sim_jitter(), advance, r);
+    process_enter(p);
+    return r->pid;
+}
+
+REPLACE(bool, spawn_batch_open, struct spawn_batch *b)
+{
+    return false;
+}
+
+REPLACE(int, kill, pid_t pid, int number)
+{
+    struct rank *r = rank_of(abs(pid));
+
+    if (number && (!r || r->reaped || r->daemon != sim.current))
+        sim_wrong("a signal was sent to a pid that is not the sender's child");
+    if (!r || r->reaped) {
+        errno = ESRCH;
+        return -1;
     }
-    free(here.v);
+    if (!r->fatal_signal && (number == SIGKILL || (number == SIGTERM && !r->stubborn))) {
+        r->fatal_signal = number;
+        sim_at(sim.now + sim_jitter(), die, r);
+    }
+    return 0;
 }
 
-static void die(struct process *p, void *arg)
+REPLACE(pid_t, getpgid, pid_t pid)
 {
-    struct rank *r = arg;
-
-    if (!p->dead && !p->frozen && !r->exited)
-        leave(r, SIGTERM);
+    return pid;
 }
 
-void ranks_kill(struct process *p)
+REPLACE(pid_t, wait4, pid_t which, int *status, int options, struct rusage *usage)
 {
-    for (struct list_link *at = p->ranks.first; at; at = at->next) {
-        struct rank *r = LIST_ITEM(at, struct rank, link);
+    struct process *p = sim.current;
 
-        r->provoked = true;
+    LIST_FOR_EACH (r, &p->ranks, struct rank, link) {
         if (!r->exited)
-            sim_at(p, p->sim->now + sim_jitter(p->sim), die, r);
+            continue;
+        list_remove(&p->ranks, &r->link);
+        r->reaped = true;
+        p->reaped += !r->spawned;
+        *status = r->status;
+        *usage = (struct rusage){0};
+        return r->pid;
     }
+    return 0;
 }
 
-void ranks_free(struct process *p)
+REPLACE(bool, process_stat, pid_t pid, struct process_stat *out)
 {
-    for (struct list_link *at = p->ranks.first, *next; at; at = next) {
-        next = at->next;
-        pmi_client_free(LIST_ITEM(at, struct rank, link)->client);
-        free(LIST_ITEM(at, struct rank, link));
+    const struct rank *r = rank_of(pid);
+
+    *out = (struct process_stat){r && r->exited ? 'Z' : 'S'};
+    return r && !r->reaped;
+}
+
+REPLACE(size_t, sweep_some, bool (*is_doomed)(const void *, pid_t), const void *ctx)
+{
+    size_t count = 0;
+
+    LIST_FOR_EACH (r, &sim.current->ranks, struct rank, link)
+        if (!is_doomed || is_doomed(ctx, r->pid))
+            count += __wrap_kill(r->pid, SIGKILL) == 0;
+    return count;
+}
+
+REPLACE(size_t, sweep_once, void)
+{
+    return __wrap_sweep_some(NULL, NULL);
+}
+
+void ranks_sweep(struct process *p)
+{
+    LIST_FOR_EACH (r, &p->ranks, struct rank, link)
+        leave(r, SIGKILL);
+}
+
+void ranks_check_gone(void)
+{
+    for (size_t i = 0; i < nranks; i++)
+        if (!ranks[i]->exited && !is_below_fault(ranks[i]->daemon))
+            sim_wrong("rank %u outlives the launcher", ranks[i]->rank);
+}
+
+void ranks_check_end(void)
+{
+    const struct scenario *s = sim.s;
+    uint64_t finished = 0;
+
+    if (running)
+        sim_wrong("%zu ranks are left running", running);
+    for (size_t i = 0; i < nranks; i++) {
+        const struct rank *r = ranks[i];
+
+        if (r->shown != r->printed && !is_below_fault(r->daemon))
+            sim_wrong("rank %u printed %u lines, and %u were shown", r->rank, r->printed, r->shown);
+        finished += r->finished && r->attempt + 1 == sim.result->attempts && r->shown == r->printed;
     }
-    pmi_free(p->pmi);
+    sim.result->complete = finished == (uint64_t)s->hosts * s->each + s->spawns * s->spawn_size;
 }

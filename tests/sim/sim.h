@@ -1,18 +1,17 @@
-/* A job on a made-up clock and network. The tree, the wire-up service, the roster and the verdict
- * are the shipped code; what is made up is the operating system around them, and the ranks. */
+/* A job on a made-up operating system. The launcher, from its command line on, and the daemons are
+ * the shipped objects. What is made up is the clock, the descriptors, the logins and the ranks. */
 #pragma once
 
+#include "base/buf.h"
 #include "base/list.h"
-#include "launcher/outcome.h"
-#include "pmi/pmi.h"
-#include "tree/node.h"
+#include "base/log.h"
+#include "base/loop.h"
 
-/* In microseconds of CPU, unless said otherwise. docs/performance.md says how they were measured.
- */
+/* In microseconds of CPU, unless said otherwise. docs/performance.md has their sources. */
 struct costs {
     uint64_t login_wait;   /* elapsed */
     uint64_t latency;      /* elapsed, for each message */
-    uint64_t login_parent; /* the agent's fork and exec, the handshake, the parting */
+    uint64_t login_parent; /* the agent's fork and exec, and the handshake */
     uint64_t login_child;  /* the shells, the daemon and its guard */
     uint64_t fork;         /* one rank's life */
     uint64_t message;      /* at each end of a link; once on a rank's socket */
@@ -22,95 +21,180 @@ struct costs {
 
 enum fault {
     FAULT_NONE,
-    FAULT_EXIT,
+
+    FAULT_EXIT, /* of a rank */
     FAULT_CRASH,
     FAULT_ABORT,
     FAULT_NO_FINALIZE,
     FAULT_NO_INIT,
-    FAULT_HOST_DIES,
-    FAULT_HOST_FREEZES,
+
+    FAULT_DAEMON_DIES, /* of a host */
+    FAULT_DAEMON_FREEZES,
+    FAULT_CUT_OFF,
     FAULT_NO_LOGIN,
+
+    FAULT_INTERRUPT, /* of the launcher */
     FAULT_COUNT,
 };
+
+static inline bool strikes_rank(enum fault fault)
+{
+    return fault >= FAULT_EXIT && fault <= FAULT_NO_INIT;
+}
+
+static inline bool strikes_host(enum fault fault)
+{
+    return fault >= FAULT_DAEMON_DIES && fault <= FAULT_NO_LOGIN;
+}
 
 struct scenario {
     uint32_t hosts, each, fanout;
     uint32_t fences;
-    uint32_t put_bytes; /* for each rank; 0 for none */
-    uint32_t spawn;     /* ranks that rank 0 spawns */
-    bool head_only;
-    uint64_t jitter; /* up to this much is added to every wait */
+    uint32_t put_bytes;          /* for each rank; 0 for none */
+    uint32_t line_bytes;         /* that a rank prints at each step; 0 for none */
+    uint32_t spawns, spawn_size; /* worlds that rank 0 spawns */
+    uint32_t restarts;
+    bool head_only;   /* only the launcher can log in */
+    bool stubborn;    /* every third rank ignores SIGTERM */
+    bool slow_reader; /* of the launcher's stdout */
+    uint64_t jitter;  /* up to this much is added to every wait */
     enum fault fault;
     uint32_t victim;   /* a rank or a host */
-    uint64_t fault_at; /* a step of the rank's, or a time for the host */
+    uint64_t fault_at; /* a step of the rank's, or else a time */
+    uint32_t repeats;  /* attempts after the first in which the rank fails too */
+    bool stays_down;   /* the host takes no login after its fault */
     struct costs costs;
     uint64_t seed;
+    bool verbose; /* show the launcher's stderr, under -v */
 };
 
 struct result {
     uint64_t started_us, fenced_us, ended_us; /* all ranks; the first fence; the job */
-    uint64_t bytes, memory, children;         /* each at the process that has most */
-    enum cause cause;
-    struct error verdict;
-    uint32_t culprit;
-    bool struck;       /* the fault came while the job still needed that host */
-    const char *wrong; /* NULL, or the promise that was broken */
+    uint64_t bytes, memory, descriptors;      /* each at the process that has most */
+    int status;
+    char verdict[512]; /* the launcher's last line, other than a hint */
+    uint32_t attempts; /* in which a rank started */
+    uint32_t struck;   /* times that the fault came while the job still needed its victim */
+    bool grazed;       /* it came when the job may or may not have */
+    bool complete;     /* each rank of the last attempt ran to its end */
+    char wrong[160];   /* empty, or the promise that was broken */
     uint32_t digest;   /* of every event and its time */
 };
 
+/* Each job runs in a child process, so that the shipped code starts with its statics fresh. */
 struct result simulate(const struct scenario *s);
+/* From now on, every system call that could touch a file, a socket or a process fails. */
+bool sim_confine(void);
 
 /* The rest is shared by the simulator's own files. */
 
+/* Defines what the shipped objects get when they call NAME. sim.mk finds these. */
+#define REPLACE(type, name, ...)                                                                   \
+    __typeof__(name) __wrap_##name, __real_##name;                                                 \
+    type __wrap_##name(__VA_ARGS__)
+#define REAL(name) __real_##name
+
+#define NEVER UINT64_MAX
+
+/* The launcher, or a daemon. */
 struct process {
-    struct sim *sim;
+    struct list_link link;
     uint32_t host; /* NO_HOST for the launcher */
-    struct node *node;
-    struct end *parent;
-    struct list children, logins; /* the logins that wait for their turn */
-    size_t logging_in;
-    struct strv names;
-    uint64_t busy_until, turn_ends;
-    bool dead, frozen, ending, done;
+    struct process *parent;
+    struct loop *loop;
+    struct daemon *daemon;
+    log_sink *sink;
+    void *sink_ctx;
+    bool gone, frozen, faulty;
+    uint64_t cut_at; /* NEVER, or since when the network has dropped its packets */
 
-    struct pmi *pmi;
-    struct list ranks;
-    size_t running;
+    uint64_t clock; /* moves only while it waits */
+    uint64_t busy_until, timer_at;
+    bool woken;
+    unsigned workers;
+    unsigned turns; /* in which its clock has not moved */
 
-    uint64_t bytes, most_children;
-    int64_t memory, peak_memory;
+    struct list ready; /* descriptors that may be */
+    struct file *signals;
+    struct list ranks; /* until they are reaped */
+    uint32_t reaped;   /* of a first world */
+
+    struct list blocks;
+    uint64_t bytes, memory, descriptors;
 };
 
-struct sim {
+extern struct sim {
     const struct scenario *s;
-    uint64_t now, random, serial;
-    struct event *heap;
-    size_t nevents;
-    uint64_t cores[8];
-    struct process launcher, *daemons;
+    struct result *result;
+    uint64_t now, random;
+    struct process launcher, *current;
+    struct list daemons;
+    struct sim_host {
+        struct process *daemon; /* the latest */
+        bool down;
+    } * hosts;
+} sim;
 
-    struct hosts hosts;
-    struct roster roster;
-    struct outcome outcome;
-    size_t up;
-    struct end *ends; /* the newest */
-    struct result result;
+/* engine.c: the clock and the queue of events */
+void sim_at(uint64_t at, callback *act, void *ctx);
+bool sim_step(void); /* false if nothing is left to happen in any reasonable time */
+uint64_t sim_spend(struct process *p, uint64_t cost); /* returns when that work will be done */
+uint64_t sim_jitter(void);
+uint64_t sim_draw(uint64_t below);
+_Noreturn void sim_wrong(const char *format, ...) PRINTF(1);
+
+/* heap.c: each block belongs to the process that was current when it was made */
+void *sim_alloc(size_t size); /* belongs to none */
+void sim_append(struct buf *to, struct span bytes);
+void heap_disown_all(struct process *p);
+/* Disowns the blocks that OBJECT points to, which is meant to last as long as its process. */
+void heap_disown_held(struct process *p, const void *object, size_t size);
+size_t heap_size_of(const void *block);
+void heap_check_empty(const struct process *p);
+
+/* files.c: one end of a pipe or a socket */
+struct file {
+    struct process *owner;
+    struct file *peer;
+    struct buf input;
+    bool ended; /* nothing will follow the input */
+    bool remote;
+    uint64_t last_arrival;
+    int fd; /* -1 once the owner has closed it */
+    unsigned references;
+    callback *readable; /* for an end that a rank holds */
+    void *ctx;
+
+    unsigned events; /* its place in the owner's epoll set */
+    void *data;
+    bool listed;
+    struct list_link in_ready;
 };
 
-typedef void action(struct process *p, void *arg);
+struct file *file_new(struct process *owner);
+struct file *file_of(int fd); /* or NULL */
+void file_pair(struct process *a, struct process *b, int ends[2]);
+void file_receive(struct file *f, struct span bytes); /* none is the end */
+void file_send(struct file *f, struct span bytes);
+void file_drop(struct file *f);
+void files_close_all(struct process *p);
+bool files_are_ready(struct process *p);
 
-/* engine.c */
-void sim_at(struct process *p, uint64_t at, action *act, void *arg);
-uint64_t sim_spend(struct process *p, uint64_t cost); /* returns when that work will be done */
-bool sim_step(struct sim *sim);
-uint64_t sim_jitter(struct sim *sim);
-void *sim_alloc(size_t size); /* not counted against any process */
-
-/* tree.c */
-void process_settle(struct process *p); /* after each event */
-void process_send(struct process *p, enum message type, struct buf *body);
+/* process.c */
+struct process *process_enter(struct process *p); /* returns the one that was current */
+void process_wake(struct process *p);
+void process_wait(int timeout_ms);
+void process_signal(struct process *p, int number);
+void process_start_daemon(struct process *p, int link_fd);
+struct process *process_new(uint32_t host, struct process *parent);
+void process_kill(void *process);
 
 /* ranks.c */
-void ranks_begin(struct process *p, const struct world *world);
-void ranks_kill(struct process *p);
-void ranks_free(struct process *p);
+void ranks_sweep(struct process *p);
+void ranks_take_line(struct span line); /* from the launcher's stdout */
+void ranks_check_gone(void);            /* as the launcher exits */
+void ranks_check_end(void);
+
+/* hosts.c */
+bool is_below_fault(const struct process *p); /* or at it */
+void fault_strike(void *ctx);

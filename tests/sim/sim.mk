@@ -1,12 +1,20 @@
-SIM_OBJECTS  := $(patsubst %.c,$(BUILD)/sim/%.o,tests/fuzz/fixture.c $(wildcard tests/sim/*.c))
+SIM_SOURCES := $(wildcard tests/sim/*.c)
+SIM_OBJECTS := $(patsubst %.c,$(BUILD)/sim/%.o,tests/fuzz/fixture.c $(SIM_SOURCES))
+SIM_WRAPS    = $(shell sed -n 's/^REPLACE.[^,]*, *\([a-z0-9_]*\).*/-Wl,--wrap=\1/p' $(SIM_SOURCES))
+SIM_JOBS    ?= 1500
 
 $(BUILD)/sim/%.o: %.c $(VENDOR)/done
 	@mkdir -p $(@D)
 	@$(VENDOR)/bin/cc $(TEST_FLAGS) -O2 -fPIE -c -o $@ $<
 
-# It links the very objects of the shipped file. Allocation is wrapped, to count each process's memory.
+# The very objects of the shipped file, with each function that a REPLACE names taken from tests/sim.
 $(BUILD)/simulator: $(SIM_OBJECTS) $(filter-out %/obj/main.o,$(OBJECTS))
-	@$(VENDOR)/bin/cc -static-pie -o $@ $^ -lsodium -lbearssl \
-	    -Wl,--gc-sections,--wrap=calloc,--wrap=realloc,--wrap=free,--wrap=malloc
+	@$(VENDOR)/bin/cc -static-pie -o $@ $^ -lsodium -lbearssl -Wl,--gc-sections $(SIM_WRAPS)
+
+.PHONY: simulate-quickly
+test-programs: $(BUILD)/simulator
+unit: simulate-quickly
+simulate-quickly: $(BUILD)/simulator
+	$< faults 0 $(SIM_JOBS)
 
 -include $(SIM_OBJECTS:.o=.d)

@@ -1,0 +1,172 @@
+/* One job: the launcher's command line, the reader of its output, and the checks at the end. */
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "launcher/launch.h"
+#include "roles/launcher.h"
+#include "sim/sim.h"
+
+enum {
+    ENVIRONMENT_BYTES = 4096,
+    SLOW_READ_US = 200000,
+};
+
+struct writer {
+    int fd;
+    struct buf text;
+    size_t backlog;
+    bool reading;
+};
+
+static struct launch *launch;
+static struct output *output;
+static struct input *input;
+
+static void take_own_line(struct span line)
+{
+    struct span rest = line;
+
+    if (sim.s->verbose)
+        fprintf(stderr, "%.*s\n", SPAN_ARG(line));
+    if (!span_skip(&rest, "muster: hint: "))
+        snprintf(sim.result->verdict, sizeof sim.result->verdict, "%.*s", SPAN_ARG(line));
+}
+
+static void reader_catches_up(void *ctx)
+{
+    struct writer *w = ctx;
+
+    w->backlog = 0;
+    w->reading = false;
+    process_wake(&sim.launcher);
+}
+
+REPLACE(struct writer *, writer_new, struct loop *loop, int fd, const char *name)
+{
+    struct writer *w = sim_alloc(sizeof *w);
+
+    w->fd = fd;
+    return w;
+}
+
+REPLACE(void, writer_add, struct writer *w, struct piece piece)
+{
+    sim_append(&w->text, piece.text);
+    w->backlog += piece.text.len;
+    while (span_has(buf_span(&w->text), '\n')) {
+        struct span rest = buf_span(&w->text), line = span_cut(&rest, '\n');
+
+        (w->fd == STDOUT_FILENO ? ranks_take_line : take_own_line)(line);
+        buf_consume(&w->text, line.len + 1);
+    }
+}
+
+REPLACE(void, writer_flush, struct writer *w)
+{
+    if (!w->backlog || w->reading)
+        return;
+    w->reading = true;
+    sim_at(sim.now + (sim.s->slow_reader ? SLOW_READ_US : 0) + sim_jitter(), reader_catches_up, w);
+}
+
+REPLACE(size_t, writer_backlog, const struct writer *w)
+{
+    return w->backlog;
+}
+
+REPLACE(bool, writer_is_idle, const struct writer *w)
+{
+    return w->backlog == 0;
+}
+
+REPLACE(bool, writer_is_stuck, const struct writer *w)
+{
+    return false;
+}
+
+REPLACE(int, writer_error, const struct writer *w, struct error *why)
+{
+    return 0;
+}
+
+/* The options, the plan and the loop, which have been made by now, last as long as the process. */
+REPLACE(void, launch_init, struct launch *l, struct loop *loop, struct plan *plan,
+        struct tree_access access, struct output *out, struct input *in)
+{
+    heap_disown_all(&sim.launcher);
+    sim.launcher.loop = loop;
+    launch = l;
+    output = out;
+    input = in;
+    REAL(launch_init)(l, loop, plan, access, out, in);
+}
+
+static int run_launcher(const struct scenario *s)
+{
+    char *env[] = {xformat("FILLER=%0*d", ENVIRONMENT_BYTES, 0), NULL};
+    char *line = xformat("muster -H node[00000-%05u] --ppn %u --fanout %u --restarts %u --agent "
+                         "/ssh --bind-to none --oversubscribe %s /rank",
+                         s->hosts - 1, s->each, s->fanout, s->restarts, s->verbose ? "-v" : "");
+    struct strv argv = {0};
+
+    strv_add_words(&argv, span_of(line));
+    environ = env;
+    process_enter(&sim.launcher);
+    return launcher_main((int)argv.count, argv.v);
+}
+
+static void exit_launcher(struct process *p)
+{
+    if (!launch)
+        sim_wrong("the launcher did not take its command line");
+    sim.result->ended_us = MAX(sim.now, p->busy_until);
+    ranks_check_gone();
+    launch_fini(launch);
+    heap_disown_held(p, p->loop, heap_size_of(p->loop));
+    heap_disown_held(p, output, sizeof *output);
+    heap_disown_held(p, input, sizeof *input);
+    heap_check_empty(p);
+    process_enter(NULL);
+    process_kill(p);
+}
+
+static void run_job(const struct scenario *s, struct result *result)
+{
+    sim = (struct sim){s, result, .random = s->seed};
+    sim.launcher = (struct process){.host = NO_HOST, .cut_at = NEVER, .timer_at = NEVER};
+    sim.hosts = xcalloc(s->hosts, sizeof *sim.hosts);
+    if (strikes_host(s->fault) || s->fault == FAULT_INTERRUPT)
+        sim_at(s->fault_at, fault_strike, NULL);
+    result->status = run_launcher(s);
+    exit_launcher(&sim.launcher);
+    while (sim_step())
+        continue;
+    LIST_FOR_EACH (p, &sim.daemons, struct process, link)
+        if (!p->gone)
+            sim_wrong("the daemon of host %u never ends", p->host);
+    ranks_check_end();
+}
+
+struct result simulate(const struct scenario *s)
+{
+    static struct result *shared;
+    int status = 0;
+
+    if (!shared)
+        shared =
+            mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    *shared = (struct result){0};
+    fflush(stdout);
+
+    pid_t pid = fork();
+    if (pid == 0) {
+        run_job(s, shared);
+        _exit(0);
+    }
+    if (pid < 0 || waitpid(pid, &status, 0) < 0 || status)
+        snprintf(shared->wrong, sizeof shared->wrong, "it crashed, with wait status %#x", status);
+    return *shared;
+}
