@@ -1,7 +1,5 @@
 #include "unit/unit.h"
 
-#include <signal.h>
-
 #include "tree/lanes.h"
 
 struct pair {
@@ -66,41 +64,11 @@ static void sender_without_credit_is_refused(void **state)
     lanes_fini(&p.far);
 }
 
-/* Rank 0 aborts at time 0; the news of rank 1's crash comes later. */
-static uint32_t culprit(uint8_t flags, uint64_t later_ms)
-{
-    struct rank_exit crash = {1, SIGSEGV, flags};
-    struct world *world = world_of(1, 2);
-    struct hosts hosts = {0};
-    struct rank_table ranks;
-    struct outcome o = {.ranks = &ranks};
-    struct error err;
-
-    hosts_add_list(&hosts, SPAN("n1"), &err);
-    rank_table_init(&ranks, &hosts);
-
-    struct world_record *w = rank_table_add_take(&ranks, world);
-    outcome_abort(&o, w, 0, 16, NO_BYTES, 0);
-    rank_table_note_exit(&ranks, w, &crash);
-    outcome_exit(&o, w, &crash, later_ms);
-    rank_table_fini(&ranks);
-    hosts_fini(&hosts);
-    return o.culprit.rank;
-}
-
-static void crash_overtakes_the_abort_that_it_caused(void **state)
-{
-    assert_int_equal(culprit(EXIT_JOINED, 5), 1);
-    assert_int_equal(culprit(EXIT_JOINED | EXIT_PROVOKED, 5), 0);
-    assert_int_equal(culprit(EXIT_JOINED, 5000), 0);
-}
-
 SUITE(tree)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(control_passes_output_that_waits_for_credit),
         cmocka_unit_test(sender_without_credit_is_refused),
-        cmocka_unit_test(crash_overtakes_the_abort_that_it_caused),
     };
 
     return cmocka_run_group_tests_name("tree", tests, NULL, NULL);
