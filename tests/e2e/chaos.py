@@ -1,7 +1,7 @@
 """chaos.py COUNT [FIRST_SEED]: runs COUNT jobs with a random fault, and COUNT with none.
 
 Each has a random tree, agent and set of features. It must end in time, with the right status and
-culprit, and leave nothing behind.
+culprit, and leave nothing behind. Files, mounts and processes that only look like its own must stay as they are.
 """
 
 import contextlib
@@ -9,6 +9,7 @@ import json
 import os
 import random
 import signal
+import subprocess
 import sys
 import time
 
@@ -18,6 +19,9 @@ from odd_agents import AGENTS, KEYED
 
 WORK = STATE / "chaos"
 FAULTS = ["exit", "crash", "kill daemon", "kill guard", "stop daemon", "interrupt", "kill launcher", "bad host"]
+BYSTANDERS = ["/tmp/muster.mounted/data", "/tmp/muster.0123456789ab.abcdef/ship", "/var/tmp/muster.log", "/tmp/ompi.n1.0/pid",
+              "/dev/shm/muster.0123456789ab.abcdef/segment", "/dev/shm/Intel_MPI_Benchmarks.log", "/dev/shm/mpich_shar_tmpabcdef",
+              "/dev/shm/ucx_shm_posix_1234abcd", "/dev/shm/vader_segment.n1.0.1.0"]
 
 
 def draw(rng):
@@ -79,12 +83,31 @@ def faulty(rng):
         muster_is_struck(rng, fault)
 
 
+def place_bystanders():
+    """Things on every host that look like a job's."""
+    for host in HOSTS:
+        cluster.on(host, "mkdir /tmp/muster.mounted; mount -t tmpfs x /tmp/muster.mounted")
+        for path in BYSTANDERS:
+            cluster.file_on(host, path).parent.mkdir(exist_ok=True)
+            cluster.file_on(host, path).write_text(path)
+    env = {"PMIX_NAMESPACE": "muster-0123456789abcdef@1", "PMI_RANK": "0", "MUSTER_RANK": "0"}
+    return [subprocess.Popen([*cluster.enter(host), "/bin/sleep", "999999"], env={**cluster.ENV, **env}) for host in HOSTS]
+
+
+def check_bystanders(sleepers):
+    alive = cluster.processes()
+    assert all(alive.get(sleeper.pid) == ("sleep", "S") for sleeper in sleepers), "a bystander was signalled"
+    for host in HOSTS:
+        assert all(cluster.file_on(host, path).read_text() == path for path in BYSTANDERS), f"a file changed on {host}"
+
+
 def main(count, first=0):
     WORK.mkdir()
     muster("--keygen", WORK / "key").ok()
     for name, text in {**AGENTS, "plain": 'exec rsh "$@"'}.items():
         script(WORK / name, text)
-    failed = 0
+    failed, sleepers = 0, place_bystanders()
+    cluster.wait_for(lambda: all(cluster.processes()[each.pid] == ("sleep", "S") for each in sleepers), "the bystanders")
     for seed in range(first, first + count):
         for play in (faulty, healthy):
             before = cluster.belongings()
@@ -92,6 +115,7 @@ def main(count, first=0):
                 play(random.Random(f"{play.__name__} {seed}"))
                 left = cluster.leftovers(before)
                 assert not left, f"left behind: {left}"
+                check_bystanders(sleepers)
             except Exception as error:
                 failed += 1
                 print(f"{play.__name__} seed {seed}: {error!r}\n  {cluster.started[-1].args}", flush=True)
@@ -100,6 +124,8 @@ def main(count, first=0):
             cluster.started.clear()
         if seed % 200 == 199:
             print(f"up to seed {seed}: {failed} failed", flush=True)
+    for sleeper in sleepers:
+        sleeper.kill()
     print(f"chaos: {2 * count - failed} passed, {failed} failed")
     return failed != 0
 

@@ -5,8 +5,11 @@
  *     actor pmi BYTES GETS      by PMI-1: puts a value, and gets others' between two barriers
  *     actor fences COUNT BYTES  does as a simulated rank: a put, a barrier and a get, COUNT times;
  *                               for 0 bytes, the barriers alone
+ *     actor spawn COUNT...      spawns COUNT worlds of two ranks, a few at a time; after each COUNT
+ *                               it says that it is ready, and waits for a line on stdin
  *     actor wait                says that it is ready, and waits for a signal
  *     actor exit CODE           the last rank exits with CODE, and the others wait */
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -103,6 +106,38 @@ static int fences(long rank, long size, long count, int bytes)
     return 0;
 }
 
+/* Each child adds a byte to a FIFO as its last act, which is how the parent keeps them few. */
+static int spawn(const char *self, char **counts)
+{
+    enum { AT_ONCE = 4, RANKS = 2 };
+    char request[1024], byte;
+    int finished = open(getenv("ACTOR_FIFO"), O_RDWR);
+
+    snprintf(request, sizeof request,
+             "mcmd=spawn\nnprocs=%d\nexecname=%s\ntotspawns=1\nspawnssofar=1\nargcnt=1\n"
+             "arg1=spawned\npreput_num=0\ninfo_num=0\nendcmd\n", RANKS, self);
+    join();
+    for (; *counts; counts++) {
+        for (long i = 0, count = number(*counts); i < count + AT_ONCE; i++) {
+            if (i >= AT_ONCE && read(finished, &byte, 1) != 1)
+                return 2;
+            if (i < count && !strstr(ask(request), "rc=0"))
+                return 3;
+        }
+        printf("ready %d\n", getpid());
+        if (fflush(stdout) || !fgets((char[8]){0}, 8, stdin))
+            return 2;
+    }
+    ask("cmd=finalize\n");
+    return 0;
+}
+
+static int be_spawned(long rank, long size)
+{
+    fences(rank, size, 1, 8);
+    return rank == 0 && write(open(getenv("ACTOR_FIFO"), O_WRONLY), "", 1) != 1;
+}
+
 int main(int argc, char **argv)
 {
     long rank = number(getenv("PMI_RANK")), size = number(getenv("PMI_SIZE"));
@@ -117,6 +152,10 @@ int main(int argc, char **argv)
         return exchange(rank, size, (int)number(argv[2]), number(argv[3]));
     if (argc == 4 && strcmp(argv[1], "fences") == 0 && size > 0)
         return fences(rank, size, number(argv[2]), (int)number(argv[3]));
+    if (argc > 2 && strcmp(argv[1], "spawn") == 0)
+        return spawn(argv[0], argv + 2);
+    if (argc == 2 && strcmp(argv[1], "spawned") == 0 && size > 0)
+        return be_spawned(rank, size);
     if (argc == 3 && strcmp(argv[1], "exit") == 0 && rank == size - 1)
         return (int)number(argv[2]);
     if (argc == 2 && printf("ready %d\n", getpid()) > 0)

@@ -1,0 +1,81 @@
+"""--ship and --ship-file."""
+
+import os
+import re
+import shutil
+import signal
+
+import pytest
+
+from cluster import ACTOR, find, mpi, muster, run, script, start
+from odd_agents import ENTER
+
+
+@pytest.fixture
+def bare_agent(tmp_path):
+    """Lands in a root that has busybox, and what the kernel provides."""
+    jail = tmp_path / "jail"
+    for name in ("bin", "tmp", "proc", "sys", "dev", "etc"):
+        (jail / name).mkdir(parents=True)
+    shutil.copy("/bin/busybox", jail / "bin")
+    shutil.copy("/etc/hosts", jail / "etc")
+    run("chroot", jail, "/bin/busybox", "--install", "-s", "/bin").ok()
+    mounts = f"for d in tmp proc sys dev; do mount --rbind /$d {jail}/$d; done"
+    return script(tmp_path / "agent", f'h=$1; shift; exec {ENTER} unshare -m sh -c '
+                  f'\'{mounts}; exec env -i PATH=/bin /usr/sbin/chroot {jail} "$@"\' sh "$@"')
+
+
+def test_ship_runs_a_dynamic_program_on_busybox_hosts(bare_agent):
+    line = ["--agent", bare_agent, "-H", "n[1-3]"]
+    muster(*line, "--wdir", "/", "/usr/bin/openssl").fails(127, "cannot run")
+    assert muster(*line, "--ship", "openssl", "version").ok().out == run("openssl", "version").out * 3
+
+
+def test_ship_runs_mpich_on_busybox_hosts(bare_agent):
+    job = muster("--agent", bare_agent, "-H", "n1:2,n2", "--ship", mpi("mpich4"))
+    assert [row["host"] for row in job.ok().fields("rank")] == ["n1", "n1", "n2"]
+
+
+def test_ship_runs_open_mpi_with_its_plugins(bare_agent):
+    [plugins] = run("sh", "-c", "ls -d /usr/lib/*/openmpi/lib/openmpi3").ok().lines
+    job = muster("--agent", bare_agent, "-H", "n1:2,n2", "--ship", "--ship-file", plugins,
+                 "--mca", "mca_base_component_path", "{ship}/openmpi3", "--mca", "ess", "pmi", mpi("openmpi4"))
+    assert [row["host"] for row in job.ok().fields("rank")] == ["n1", "n1", "n2"]
+
+
+def test_shipped_files_keep_contents_and_modes_down_a_tree(tmp_path):
+    (tmp_path / "d/sub dir").mkdir(parents=True)
+    for name, size, mode in [("d/.big", 5_000_001, 0o640), ("d/sub dir/empty", 0, 0o755), ("one", 1, 0o400)]:
+        (tmp_path / name).write_bytes(os.urandom(size))
+        (tmp_path / name).chmod(mode)
+    (tmp_path / "d/sub dir").chmod(0o555)
+    (tmp_path / "d/link").symlink_to("../one")
+    survey = "find -L d one -printf '%p %m\\n' -type f -exec sha256sum {} +"
+    job = muster("-H", "head,n[1-4]", "--fanout", "2", "--ship-file", "d/", "--ship-file", "one", "sh", "-c",
+                 f"cd $MUSTER_SHIP_DIR; {survey}", cwd=tmp_path)
+    assert job.ok().lines == sorted(run("sh", "-c", survey, cwd=tmp_path).lines * 5)
+
+
+def test_ranks_start_among_the_files_where_the_launchers_directory_is_missing(alter):
+    alter("head", "mkdir /tmp/d; echo text >/tmp/d/input", "rm -r /tmp/d")
+    assert muster("-H", "head,n1", "--ship-file", "input", "cat", "input", cwd="/tmp/d").ok().lines == ["text"] * 2
+
+
+def test_shipping_is_bounded_in_memory_and_names_a_full_disk(mount, tmp_path):
+    (tmp_path / "big").write_bytes(b"")
+    os.truncate(tmp_path / "big", 200_000_000)
+    job = start("-H", "n1,n2", "--fanout", "1", "--ship-file", tmp_path / "big", ACTOR, "wait")
+    job.ready(2)
+    peaks = [int(re.search(r"VmHWM:\s+(\d+)", open(f"/proc/{pid}/status").read())[1]) for pid in [job.pid, *find("musterd")]]
+    job.signal(signal.SIGTERM).finish()
+    assert max(peaks) < 8000
+    for place in ("/tmp", "/var/tmp", "/dev/shm", "/run/testbed/home"):
+        mount("n2", "-t tmpfs -o size=1m x", place)
+    muster("-H", "n1,n2", "--ship-file", tmp_path / "big", "true").fails(125, "to n2: they need 200000000 bytes")
+
+
+def test_what_cannot_be_shipped(tmp_path):
+    (tmp_path / "loop").symlink_to(".")
+    muster("--ship-file", tmp_path, "true").fails(125, "the limits are 32 levels")
+    muster("--ship-file", "/dev/null", "true").fails(125, "neither a file nor a directory")
+    muster("--ship", "./missing").fails(127, "cannot ship ./missing")
