@@ -56,7 +56,7 @@ static bool prepare(const struct spawn *how, pid_t parent)
         return false;
     if (how->kind == SPAWN_AGENT) {
         setsid();
-    } else {
+    } else if (how->kind == SPAWN_RANK) {
         /* Not a session: the scheduler may group by session, and yielding would then not work. */
         setpgid(0, 0);
         if (has_yama)

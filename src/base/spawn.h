@@ -8,8 +8,9 @@
 #include "base/strv.h"
 
 enum spawn_kind {
-    SPAWN_RANK,  /* a process group of its own */
-    SPAWN_AGENT, /* a session of its own */
+    SPAWN_RANK,    /* a process group of its own */
+    SPAWN_AGENT,   /* a session of its own */
+    SPAWN_COMMAND, /* our own process group, and so our terminal */
 };
 
 struct spawn {

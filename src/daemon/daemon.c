@@ -45,6 +45,11 @@ static void report_up(struct local_host *host)
     info->cpus = 1;
     if (host->config.count_cores)
         discover_cpus(info, host->config.hwthreads);
+    if (host->config.pooled) {
+        discover_gpus(info);
+        host->own_apps = NULL;
+        host->own_config = NULL;
+    }
     if (host->config.list_interfaces)
         discover_interfaces(&info->interfaces);
     info->link = net_local_end(link_fd(overlay_parent_link(&host->overlay)), NULL);

@@ -55,12 +55,13 @@ static void start_world(struct host_job *job, const struct world *plan,
     for (size_t i = 0; i < here->count; i++)
         w->ranks[i] = (struct rank){w, here->v[i].rank, here->v[i].app};
     w->began_ticks = process_ticks_now();
-    w->streams = (struct streams){host->loop,
-                                  host->overlay.node,
-                                  &job->config,
-                                  plan->id,
-                                  .lone = plan->index == 0 && plan->size == 1,
-                                  .held = job->output_paused};
+    w->streams =
+        (struct streams){host->loop,
+                         host->overlay.node,
+                         &job->config,
+                         plan->id,
+                         .lone = plan->index == 0 && plan->size == 1 && !job->config.shares_output,
+                         .held = job->output_paused};
     w->input = (struct stdin_feed){host->loop, host->tree, plan->id};
     list_append(&host->worlds, &w->link);
     table_put(&host->worlds_by_id, BYTES_OF(plan->id), w);

@@ -45,6 +45,7 @@ void tree_config_encode(const struct tree_config *c, struct buf *out)
     buf_u8(out, c->resilient);
     buf_u8(out, c->may_restart);
     buf_u8(out, c->verbose);
+    buf_u8(out, c->pooled);
 }
 
 bool tree_config_decode(struct tree_config *c, struct reader *r)
@@ -75,6 +76,7 @@ bool tree_config_decode(struct tree_config *c, struct reader *r)
     c->resilient = reader_u8(r);
     c->may_restart = reader_u8(r);
     c->verbose = reader_u8(r);
+    c->pooled = reader_u8(r);
 
     reader_require(r, c->agent_kind <= AGENT_LOCAL && c->fanout > 0);
     return reader_done(r);
@@ -111,6 +113,7 @@ void job_config_encode(const struct job_config *c, struct buf *out)
     strv_encode(&c->debugger, out);
     buf_u8(out, c->terminal);
     buf_u8(out, c->merge_stderr);
+    buf_u8(out, c->shares_output);
     buf_u16(out, c->rows);
     buf_u16(out, c->columns);
     buf_u8(out, c->hold);
@@ -134,6 +137,7 @@ bool job_config_decode(struct job_config *c, struct reader *r)
     strv_decode(&c->debugger, r);
     c->terminal = reader_u8(r);
     c->merge_stderr = reader_u8(r);
+    c->shares_output = reader_u8(r);
     c->rows = reader_u16(r);
     c->columns = reader_u16(r);
     c->hold = reader_u8(r);

@@ -46,6 +46,7 @@ struct tree_config {
     bool resilient;   /* the tree goes on when a host is lost */
     bool may_restart; /* a host that joined should join again if it loses the launcher */
     bool verbose;
+    bool pooled; /* GPUs are counted, and a host that joined has no command line of its own */
 };
 
 void tree_config_fini(struct tree_config *c);
@@ -70,6 +71,7 @@ struct job_config {
     enum pty_mode pty;
     bool terminal; /* the launcher writes to one */
     bool merge_stderr;
+    bool shares_output;     /* with other jobs, so even a lone rank's lines are kept whole */
     struct strv debugger;   /* if any, the words to put before the command of STDIN_RANK */
     uint16_t rows, columns; /* of the terminal */
     bool hold;              /* ranks of the first world wait for a debugger */

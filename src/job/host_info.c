@@ -13,6 +13,7 @@ void host_info_encode(const struct host_info *f, struct buf *out)
     buf_u32(out, f->cpus);
     for (size_t level = 0; level < LEVEL_COUNT; level++)
         buf_u32(out, f->places[level]);
+    buf_u32(out, f->gpus);
     buf_u16(out, f->free_port);
     buf_u32(out, (uint32_t)f->interfaces.count);
     for (size_t i = 0; i < f->interfaces.count; i++) {
@@ -29,6 +30,7 @@ void host_info_decode(struct host_info *f, struct reader *r)
     f->cpus = reader_u32(r);
     for (size_t level = 0; level < LEVEL_COUNT; level++)
         f->places[level] = reader_u32(r);
+    f->gpus = reader_u32(r);
     f->free_port = reader_u16(r);
     for (uint32_t left = reader_count(r, 18); left; left--) {
         struct interface *i = PUSH(f->interfaces.v, f->interfaces.count);

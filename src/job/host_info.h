@@ -18,6 +18,7 @@ struct interfaces {
 struct host_info {
     uint32_t cpus;                /* usable cores, or hardware threads where those were asked for */
     uint32_t places[LEVEL_COUNT]; /* zeros, unless the tree was asked to count them */
+    uint32_t gpus;                /* 0 except in a pool */
     uint16_t free_port;
     struct interfaces interfaces;
     struct address link;                 /* this end of the link up, if that is TCP */

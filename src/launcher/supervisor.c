@@ -6,21 +6,10 @@
 
 #include "base/worker.h"
 #include "launcher/launch.h"
-#include "status/server.h"
 
 enum {
     READER_PATIENCE_MS = 2000, /* once the job has been stopped */
     IMPATIENCE_MS = 500,
-};
-
-struct supervisor {
-    struct loop *loop;
-    struct launch launch;
-    struct output output;
-    struct input input;
-    struct status_server status;
-    struct timer impatience;
-    bool interrupted, impatient;
 };
 
 struct report_file {
@@ -45,21 +34,26 @@ static void lose_patience(void *ctx)
     timer_start(&s->impatience, s->loop, IMPATIENCE_MS, lose_patience, s);
 }
 
+static void stop(struct supervisor *s, enum cause cause, const struct error *why)
+{
+    s->stopped = true;
+    s->ops->stop(s->ctx, cause, why);
+}
+
 static void interrupt(struct supervisor *s, int number)
 {
-    struct job *job = s->launch.job;
+    bool ending = s->interrupted || (s->job && s->job->stage == JOB_END);
     /* Only a key that is pressed again is meant: `timeout` and batch systems repeat their SIGTERM.
      */
-    bool insists =
-        number == SIGQUIT || (number == SIGINT && (s->interrupted || job->stage == JOB_END));
+    bool insists = number == SIGQUIT || (number == SIGINT && ending);
     struct error why;
 
     fail(&why, "interrupted by %s", signal_name(number));
     why.status = (uint8_t)(STATUS_SIGNAL + number);
-    job_stop(job, CAUSE_INTERRUPT, &why);
+    stop(s, CAUSE_INTERRUPT, &why);
     s->interrupted = true;
     if (insists) {
-        launch_kill(&s->launch);
+        s->ops->kill(s->ctx);
         timer_start(&s->impatience, s->loop, IMPATIENCE_MS, lose_patience, s);
     }
 }
@@ -71,37 +65,36 @@ static void signalled(void *ctx, int number)
     if (signal_asks_to_end(number)) {
         interrupt(s, number);
     } else if (number != SIGTSTP) {
-        job_signal(s->launch.job, number);
+        s->ops->signal(s->ctx, number);
     } else {
-        launch_suspend(&s->launch, true);
+        s->ops->suspend(s->ctx, true);
         kill(getpid(), SIGSTOP);
-        launch_suspend(&s->launch, false);
+        s->ops->suspend(s->ctx, false);
     }
 }
 
 static void check_output(struct supervisor *s)
 {
-    struct job *job = s->launch.job;
     struct error why;
     int error = output_failure(&s->output, &why);
 
+    s->stopped |= s->job && s->job->stopped;
     if (error == EPIPE)
         why = (struct error){.status = STATUS_SIGNAL + SIGPIPE}; /* `| head` wants no remark */
-    if (error && !job->stopped)
-        job_stop(job, CAUSE_OUTPUT, &why);
-    if (job->stopped && !timer_running(&s->impatience))
+    if (error && !s->stopped)
+        stop(s, CAUSE_OUTPUT, &why);
+    if (s->stopped && !timer_running(&s->impatience))
         timer_start(&s->impatience, s->loop, READER_PATIENCE_MS + IMPATIENCE_MS, lose_patience, s);
 }
 
-/* Until the job is over and its output has been delivered. */
-static void run(struct supervisor *s)
+void supervisor_run(struct supervisor *s)
 {
     for (;;) {
         check_output(s);
         /* The output first: what it takes makes room, for which the tree then gives credit. */
         output_flush(&s->output);
 
-        bool running = launch_advance(&s->launch);
+        bool running = s->ops->advance(s->ctx);
         output_flush(&s->output);
         if (!running && output_is_idle(&s->output))
             return;
@@ -124,7 +117,7 @@ static void report_file_written(void *ctx)
 static bool deliver_report(struct supervisor *s, const struct error *verdict, struct error *err)
 {
     static struct report_file file; /* the worker may outlast this call */
-    const struct job *job = s->launch.job;
+    const struct job *job = s->job;
     int fd = report_stream(job->options->report);
 
     file.path = job->options->report;
@@ -148,31 +141,83 @@ static bool deliver_report(struct supervisor *s, const struct error *verdict, st
     return file.written;
 }
 
-int supervise(struct loop *loop, struct plan *plan, struct tree_access access)
+void supervisor_init(struct supervisor *s, struct loop *loop, const struct supervisor_ops *ops,
+                     void *ctx)
 {
-    static struct supervisor s; /* its workers may outlast this call */
-    struct error err;
+    *s = (struct supervisor){loop, ops, ctx};
+    output_init(&s->output, loop);
+    log_to(log_through_output, &s->output);
+    loop_on_signal(loop, signalled, s);
+}
 
-    s.loop = loop;
-    output_init(&s.output, loop);
-    log_to(log_through_output, &s.output);
-    loop_on_signal(loop, signalled, &s);
-    launch_init(&s.launch, loop, plan, access, &s.output, &s.input);
-    status_server_start(&s.status, loop, &s.launch.job->surveys);
-    run(&s);
+void supervisor_watch(struct supervisor *s, struct job *job)
+{
+    if (!s->job)
+        status_server_start(&s->status, s->loop, &job->surveys);
+    s->job = job;
+}
 
-    struct error verdict = job_verdict(s.launch.job);
-    const struct outcome *outcome = &s.launch.job->attempt.outcome;
+struct error supervisor_conclude(struct supervisor *s)
+{
+    struct error verdict = job_verdict(s->job), err;
+    const struct outcome *outcome = &s->job->attempt.outcome;
+
     if (!outcome->cause)
-        output_error(&s.output, &outcome->solo_warning);
-    output_error(&s.output, &verdict);
-    if (plan->options->report && !deliver_report(&s, &verdict, &err)) {
-        output_error(&s.output, &err);
+        output_error(&s->output, &outcome->solo_warning);
+    output_error(&s->output, &verdict);
+    if (s->job->options->report && !deliver_report(s, &verdict, &err)) {
+        output_error(&s->output, &err);
         verdict = verdict.status ? verdict : err;
     }
-    launch_say_goodbye(&s.launch, &verdict);
-    join_server_free(access.join_server, &verdict);
-    run(&s);
+    return verdict;
+}
+
+void supervisor_finish(struct supervisor *s)
+{
+    supervisor_run(s);
     log_to(NULL, NULL);
+}
+
+static bool advance_launch(void *ctx)
+{
+    return launch_advance(ctx);
+}
+
+static void stop_launch(void *ctx, enum cause cause, const struct error *why)
+{
+    job_stop(((struct launch *)ctx)->job, cause, why);
+}
+
+static void kill_launch(void *ctx)
+{
+    launch_kill(ctx);
+}
+
+static void signal_launch(void *ctx, int number)
+{
+    job_signal(((struct launch *)ctx)->job, number);
+}
+
+static void suspend_launch(void *ctx, bool suspended)
+{
+    launch_suspend(ctx, suspended);
+}
+
+int supervise(struct loop *loop, struct plan *plan, struct tree_access access)
+{
+    static const struct supervisor_ops ops = {advance_launch, stop_launch, kill_launch,
+                                              signal_launch, suspend_launch};
+    static struct supervisor s;
+    static struct launch launch;
+
+    supervisor_init(&s, loop, &ops, &launch);
+    launch_init(&launch, loop, plan, access, &s.output, &s.input);
+    supervisor_watch(&s, launch.job);
+    supervisor_run(&s);
+
+    struct error verdict = supervisor_conclude(&s);
+    launch_say_goodbye(&launch, &verdict);
+    join_server_free(access.join_server, &verdict);
+    supervisor_finish(&s);
     return verdict.status;
 }

@@ -1,8 +1,40 @@
-/* The launcher's process while its job runs: its signals, its output, its report and its last word.
- */
+/* The launcher's process while its work runs: its signals, its output, its report and its last
+ * word. The work is a plain launch, a submission to a pool, or a pool. */
 #pragma once
 
+#include "launcher/job.h"
 #include "launcher/tree.h"
+#include "status/server.h"
 
-/* Returns the exit status. Frees the join server, if there is one. */
+struct supervisor_ops {
+    bool (*advance)(void *ctx); /* before each wait; false once the work is over */
+    void (*stop)(void *ctx, enum cause cause, const struct error *why);
+    void (*kill)(void *ctx); /* after STOP: with no grace */
+    void (*signal)(void *ctx, int number);
+    void (*suspend)(void *ctx, bool suspended);
+};
+
+/* It must last as long as the process, as its workers may. */
+struct supervisor {
+    struct loop *loop;
+    const struct supervisor_ops *ops;
+    void *ctx;
+    struct job *job; /* NULL unless the work is one job, which has begun */
+    struct output output;
+    struct input input;
+    struct status_server status;
+    struct timer impatience;
+    bool stopped, interrupted, impatient;
+};
+
+void supervisor_init(struct supervisor *s, struct loop *loop, const struct supervisor_ops *ops,
+                     void *ctx);
+void supervisor_watch(struct supervisor *s, struct job *job); /* and serves its --status */
+void supervisor_run(struct supervisor *s); /* until the work is over and its output delivered */
+/* Says how the watched job ended, writes its report, and returns the verdict. */
+struct error supervisor_conclude(struct supervisor *s);
+void supervisor_finish(struct supervisor *s); /* delivers what has been said since the run */
+
+/* All of that for a plain launch. Returns the exit status. Frees the join server, if there is one.
+ */
 int supervise(struct loop *loop, struct plan *plan, struct tree_access access);

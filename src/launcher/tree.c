@@ -5,8 +5,6 @@
 #include "job/host_set.h"
 #include "launcher/progress.h"
 
-enum { LAST_WORD_MS = 3000 }; /* for daemons to answer, once the user wants out */
-
 static void set_state(struct tree *t, uint32_t host, enum host_state state)
 {
     t->starting += (size_t)(state == HOST_STARTING) - (t->states[host] == HOST_STARTING);

@@ -5,6 +5,8 @@
 #include "boot/join/server.h"
 #include "launcher/start_daemons.h"
 
+enum { LAST_WORD_MS = 3000 }; /* for daemons to answer, once the user wants out */
+
 enum tree_stage {
     TREE_JOINING, /* hosts are coming by themselves */
     TREE_LAUNCHING,

@@ -1,8 +1,10 @@
 #include "rank/discover.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 #include "link/net.h"
+#include "rank/gpus.h"
 #include "rank/topology.h"
 
 enum { INTERFACES_MAX = 64 };
@@ -41,4 +43,14 @@ void discover_saved_cpus(struct host_info *info, const char *root, bool threads)
 void discover_cpus(struct host_info *info, bool threads)
 {
     discover_saved_cpus(info, "", threads);
+}
+
+void discover_gpus(struct host_info *info)
+{
+    struct strv env = strv_view(environ);
+    struct gpus gpus;
+
+    gpus_find(&gpus, "", &env);
+    info->gpus = (uint32_t)gpus.count;
+    gpus_fini(&gpus);
 }

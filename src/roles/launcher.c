@@ -13,6 +13,9 @@
 #include "launcher/report.h"
 #include "launcher/supervisor.h"
 #include "plan/dry_run.h"
+#include "pool/command.h"
+#include "pool/run.h"
+#include "pool/submit.h"
 #include "status/client.h"
 
 static int print_take(struct buf *text)
@@ -93,16 +96,54 @@ static bool pass_keys_on(struct termios *before)
     return tcsetattr(STDIN_FILENO, TCSANOW, &raw) == 0;
 }
 
+static bool launch(struct options *o, char **argv, const struct strv *env, int *status,
+                   struct error *end)
+{
+    static struct plan plan;
+    struct tree_access access = {0};
+    struct workload *workload = NULL;
+    struct buf text = {0};
+    struct loop *loop;
+
+    if (!plan_init(&plan, o, env, end))
+        return false;
+    if (o->dry_run)
+        return plan_dry_run(&plan, &text, end) && (*status = print_take(&text), true);
+    if (!prepare(&plan, env, &loop, &access, end))
+        return false;
+    if (o->pool && !o->doctor && !(workload = command_new(o, end))) {
+        join_server_free(access.join_server, end);
+        return false;
+    }
+    *status = workload ? pool_run(loop, &plan, access, workload) : supervise(loop, &plan, access);
+    return true;
+}
+
+/* False if it ended before it had a job, and END has yet to be shown. */
+static bool run_request(struct options *o, char **argv, const struct strv *env, int *status,
+                        struct error *end)
+{
+    const char *pool = submit_target(o, env);
+    struct termios before;
+
+    if (!o->dry_run && !report_pid(o->pid_file, end))
+        return false;
+
+    bool changed = o->debugger.count && !o->dry_run && pass_keys_on(&before);
+    bool ran = pool ? submit(pool, o, env, status, end) : launch(o, argv, env, status, end);
+    if (changed)
+        tcsetattr(STDIN_FILENO, TCSANOW, &before);
+    return ran;
+}
+
 int launcher_main(int argc, char **argv)
 {
     static struct options o;
-    static struct plan plan;
-    struct tree_access access = {0};
-    struct loop *loop;
     struct report report = {.started_ms = clock_wall_ms()};
     struct strv env = strv_view(environ);
     struct buf text = {0};
     struct error end, ignored;
+    int status;
     bool valid = options_parse_as(&o, argv[0], argv + 1, &env, &end);
 
     log_set_verbose(o.verbose);
@@ -121,19 +162,8 @@ int launcher_main(int argc, char **argv)
     if (valid && o.status)
         return status_ask(o.apps.v[0].argv.count ? o.apps.v[0].argv.v[0] : NULL, o.json, o.stacks);
 
-    valid = valid && check_request(&o, &end) && plan_init(&plan, &o, &env, &end);
-    if (valid && o.dry_run && plan_dry_run(&plan, &text, &end))
-        return print_take(&text);
-    if (valid && !o.dry_run && report_pid(o.pid_file, &end) &&
-        prepare(&plan, &env, &loop, &access, &end)) {
-        struct termios before;
-        bool changed = o.debugger.count && pass_keys_on(&before);
-        int status = supervise(loop, &plan, access);
-
-        if (changed)
-            tcsetattr(STDIN_FILENO, TCSANOW, &before);
+    if (valid && check_request(&o, &end) && run_request(&o, argv, &env, &status, &end))
         return status;
-    }
 
     if (o.report && report_check(o.report, &ignored)) {
         report_format(&report, &o, NULL, &end, &text);

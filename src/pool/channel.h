@@ -1,0 +1,41 @@
+/* The connection between a submitter and its pool: an abstract Unix socket, which leaves no file.
+ * A frame is a u8 kind, a u32 length and a body. */
+#pragma once
+
+#include "base/loop.h"
+#include "tree/message.h"
+
+enum frame_kind {
+    FRAME_SUBMIT,  /* to the pool: the build, a label, and a struct demand */
+    FRAME_RENEW,   /* to the pool: see lease_renew */
+    FRAME_GRANT,   /* from the pool: see pool/grant.h */
+    FRAME_STOP,    /* from the pool: a u8 enum cause, and a struct error */
+    FRAME_MESSAGE, /* either way: one of the job's */
+};
+
+enum { CHANNEL_CONGESTED = 256 * 1024 }; /* bytes that wait to be written */
+
+struct channel_ops {
+    bool (*frame)(void *ctx, enum frame_kind kind, struct span body); /* false closes it */
+    void (*closed)(void *ctx);                                        /* may free it */
+};
+
+struct channel {
+    struct watch watch;
+    struct buf in, out;
+    bool held; /* nothing is read for now */
+    const struct channel_ops *ops;
+    void *ctx;
+};
+
+/* These yield a descriptor, or -1 and errno. A pool of another user's is EACCES. */
+int channel_listen(const char *name);
+int channel_connect(const char *name);
+
+void channel_open_take(struct channel *c, struct loop *loop, int fd, const struct channel_ops *ops,
+                       void *ctx);
+void channel_close(struct channel *c);
+
+void channel_send(struct channel *c, enum frame_kind kind, struct span body);
+void channel_send_message(struct channel *c, const struct message *m);
+void channel_flush(struct channel *c); /* call before each wait */

@@ -1,0 +1,173 @@
+#include "pool/command.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/env.h"
+#include "base/path.h"
+#include "base/spawn.h"
+#include "cli/table.h"
+#include "pool/request.h"
+#include "pool/submitters.h"
+
+struct command {
+    struct workload workload;
+    const struct options *options;
+    char *path;
+    struct submitters submitters;
+    struct child child;
+    struct timer timeout, grace;
+    struct error verdict;
+    bool stopped;
+};
+
+static bool cannot_run(const char *program, struct error *err)
+{
+    int error = errno;
+
+    fail(err, "cannot run %s: %s", program, explain(error));
+    err->status = error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+    return false;
+}
+
+static void exited(void *ctx, int status, const struct rusage *usage)
+{
+    struct command *c = ctx;
+    struct error why;
+
+    timer_stop(&c->timeout);
+    timer_stop(&c->grace);
+    fail(&why, "the pool has closed, since its command %s", describe_wait_status(status));
+    submitters_stop(&c->submitters, &why);
+    if (c->stopped)
+        return;
+    if (WIFSIGNALED(status) && WTERMSIG(status) != SIGPIPE)
+        fail(&c->verdict, "%s %s", c->options->apps.v[0].argv.v[0], describe_wait_status(status));
+    c->verdict.status =
+        (uint8_t)(WIFSIGNALED(status) ? STATUS_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status));
+}
+
+static void kill_child(void *ctx)
+{
+    const struct command *c = ctx;
+
+    if (c->child.pid)
+        kill(c->child.pid, SIGKILL);
+}
+
+static void kill_command(struct workload *w)
+{
+    kill_child(w);
+}
+
+static void stop(struct workload *w, enum cause cause, const struct error *why)
+{
+    struct command *c = (struct command *)w;
+    int number = cause == CAUSE_INTERRUPT ? why->status - STATUS_SIGNAL : SIGTERM;
+    /* The command is in our process group, so the terminal has sent it these as well. */
+    bool has_had_it =
+        (number == SIGINT || number == SIGQUIT) &&
+        (tcgetpgrp(STDIN_FILENO) == getpgrp() || tcgetpgrp(STDERR_FILENO) == getpgrp());
+
+    if (c->stopped || !c->child.pid)
+        return;
+    c->stopped = true;
+    c->verdict = *why;
+    submitters_stop(&c->submitters, why);
+    if (!has_had_it)
+        kill(c->child.pid, number);
+    timer_start(&c->grace, c->submitters.pool->tree->loop, c->options->grace_ms + LAST_WORD_MS,
+                kill_child, c);
+}
+
+static void out_of_time(void *ctx)
+{
+    struct command *c = ctx;
+    struct error why;
+
+    fail(&why, "the pool reached its --timeout of %g s", c->options->timeout_ms / 1000.0);
+    why.status = STATUS_TIMEOUT;
+    stop(&c->workload, CAUSE_TIMEOUT, &why);
+}
+
+static void start(struct workload *w, struct pool *pool)
+{
+    struct command *c = (struct command *)w;
+    char *const *argv = c->options->apps.v[0].argv.v;
+    struct strv env = {0}, script = {0};
+
+    if (!submitters_start(&c->submitters, pool, &c->verdict))
+        return;
+    strv_add_all(&env, environ);
+    env_set(&env, POOL_VARIABLE, c->submitters.name);
+
+    struct spawn how = {SPAWN_COMMAND, c->path, argv, env.v, {-1, -1, -1, -1}};
+    pid_t pid = process_spawn(&how);
+    if (pid < 0 && errno == ENOEXEC) { /* a script with no #! line, as execvp takes it */
+        strv_add_all(&script, (char *[]){"sh", c->path, NULL});
+        strv_add_all(&script, argv + 1);
+        how.path = "/bin/sh";
+        how.argv = script.v;
+        pid = process_spawn(&how);
+    }
+    if (pid < 0) {
+        cannot_run(argv[0], &c->verdict);
+    } else {
+        c->child = (struct child){pid, exited, c};
+        child_watch(&c->child, pool->tree->loop);
+        if (c->options->timeout_ms)
+            timer_start(&c->timeout, pool->tree->loop, c->options->timeout_ms, out_of_time, c);
+    }
+    strv_fini(&env);
+    strv_fini(&script);
+}
+
+static bool advance(struct workload *w)
+{
+    struct command *c = (struct command *)w;
+
+    if (c->submitters.pool->tree->stage < TREE_ENDING)
+        leases_start_due(&c->submitters.pool->leases);
+    submitters_advance(&c->submitters);
+    return c->child.pid;
+}
+
+static bool hosts_gone(struct workload *w)
+{
+    submitters_disconnect(&((struct command *)w)->submitters);
+    return false;
+}
+
+static struct error verdict(struct workload *w)
+{
+    return ((struct command *)w)->verdict;
+}
+
+static void warn_of_job_options(const struct options *o)
+{
+    for (const struct origin *given = o->origins; given < o->origins + o->norigins; given++)
+        if (given->level == FROM_COMMAND_LINE && option_find(own_options, given->name) &&
+            !is_option_of_pool(given->name) &&
+            !span_among(given->name, "-H --hostfile --ppn --dialect --timeout --grace -v"))
+            notice("ignoring %s: with --pool, each job has its own options", given->source);
+}
+
+struct workload *command_new(const struct options *o, struct error *err)
+{
+    static const struct workload_ops ops = {start,        advance,    stop,
+                                            kill_command, hosts_gone, verdict};
+    static struct command c = {{&ops}};
+    const char *program = o->apps.v[0].argv.v[0], *search_path = getenv("PATH");
+
+    c.options = o;
+    warn_of_job_options(o);
+    if (o->apps.count > 1) {
+        fail(err, "--pool runs one command, and ':' starts another");
+        hint(err, "put the command in `sh -c '...'`");
+        return NULL;
+    }
+    c.path = path_find(program, search_path ? search_path : "/usr/local/bin:/usr/bin:/bin", NULL);
+    return c.path || cannot_run(program, err) ? &c.workload : NULL;
+}

@@ -1,0 +1,116 @@
+#include "pool/pool.h"
+
+#include "base/text.h"
+#include "job/host_set.h"
+#include "plan/slots.h"
+
+static void fail_to_open(struct pool *p, const struct error *why)
+{
+    if (!p->failure.status)
+        p->failure = *why;
+}
+
+static void lose_hosts(struct pool *p, const struct message *m)
+{
+    const struct slots *slots = &p->leases.slots;
+    struct error why = error_from_text(m->lost.why);
+    uint64_t before = slots->all;
+
+    if (!p->is_open) {
+        fail_to_open(p, &why);
+        return;
+    }
+    leases_lose_hosts(&p->leases, m);
+    if (slots->all < before && p->tree->stage < TREE_ENDING)
+        notice("%s; the pool goes on with %llu slot%s", why.cause, (unsigned long long)slots->all,
+               plural(slots->all));
+}
+
+/* Such a daemon answers for no job any more, and its ranks may last for their grace. */
+static void take_leaving(struct pool *p, const struct message *m)
+{
+    struct buf host = {0};
+
+    host_set_add(&host, m->host, 1);
+    lose_hosts(
+        p, &(struct message){MSG_LOST, .hosts = buf_span(&host), .lost = {LOSS_CUT_OFF, m->error}});
+    buf_fini(&host);
+}
+
+static bool deliver(void *ctx, const struct message *m)
+{
+    struct pool *p = ctx;
+    struct lease *lease = p->is_open ? leases_find(&p->leases, m->world) : NULL;
+
+    if (m->type == MSG_LOST)
+        lose_hosts(p, m);
+    else if (m->type == MSG_LEAVING)
+        take_leaving(p, m);
+    else if (m->type == MSG_NOTE && (!lease || lease->releasing))
+        output_note(p->output, p->plan->hosts.v[m->host].name, &m->note);
+    else if (lease)
+        return lease_take(lease, m);
+    else if (m->type == MSG_FAIL && m->world == 0 && !p->is_open)
+        p->failure = error_from_text(m->error);
+    return true;
+}
+
+/* Tasks share our output. A submitter has its own, and pauses its own job. */
+static size_t backlog(void *ctx, enum lane lane)
+{
+    const struct pool *p = ctx;
+
+    return p->plan->options->tasks ? output_backlog(p->output, lane) : 0;
+}
+
+static bool unreached(void *ctx, uint32_t host, const struct error *why)
+{
+    fail_to_open(ctx, why);
+    return false;
+}
+
+void pool_init(struct pool *p, struct loop *loop, struct plan *plan, struct tree_access access,
+               struct output *output)
+{
+    static const struct tree_ops ops = {deliver, backlog, unreached};
+
+    *p = (struct pool){plan, output};
+    plan->tree.pooled = plan->tree.count_cores = plan->tree.list_interfaces = true;
+    plan->tree.may_restart = false;
+    p->tree = tree_new(loop, plan, access, &ops, p);
+}
+
+static void send_to_tree(void *ctx, const struct message *m)
+{
+    tree_send(((struct pool *)ctx)->tree, m);
+}
+
+static const struct world *find_world(void *ctx, uint32_t id)
+{
+    return node_world(((struct pool *)ctx)->tree->overlay.node, id);
+}
+
+static void open_pool(struct pool *p)
+{
+    static const struct leases_ops ops = {send_to_tree, find_world};
+    const struct hosts *hosts = &p->plan->hosts;
+    struct slots *slots = &p->leases.slots;
+    struct host_order order;
+
+    slots_settle(p->plan, p->tree->info, &order);
+    free(order.v);
+    leases_init(&p->leases, hosts, p->tree->info, p->tree->info[0].free_port, &ops, p);
+    for (uint32_t host = 0; host < hosts->count && slots->local_host == NO_HOST; host++)
+        if (plan_is_local(p->plan, hosts->v[host].name))
+            slots->local_host = host;
+    p->is_open = true;
+    trace("the pool has %llu slot%s on %zu host%s", (unsigned long long)slots->all,
+          plural(slots->all), hosts->count, plural(hosts->count));
+}
+
+void pool_advance(struct pool *p)
+{
+    tree_advance(p->tree);
+    if (!p->is_open && p->tree->stage == TREE_UP && !p->failure.status)
+        open_pool(p);
+}

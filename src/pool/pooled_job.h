@@ -1,0 +1,38 @@
+/* A job that gets its hosts from a pool, as a submitter and a task both do. It is made when its
+ * first slots are granted, so the wait in the queue counts toward no time limit. */
+#pragma once
+
+#include "launcher/job.h"
+#include "pool/grant.h"
+
+struct pooled_job_ops {
+    struct job_ops job;
+    void (*renew)(void *ctx); /* as lease_renew */
+};
+
+/* All zeros, but for the first seven, is one that waits for its first grant. */
+struct pooled_job {
+    struct loop *loop;
+    struct plan *plan; /* from request_init; its hosts are borrowed from the grant */
+    bool exact;        /* unless it has its own */
+    struct output *output;
+    struct input *input;
+    const struct pooled_job_ops *ops;
+    void *ctx;
+
+    struct job *job;
+    struct grant grant;
+    bool has_slots, lost_host;
+    struct error refusal; /* why it never began; its status is 0 otherwise */
+};
+
+void pooled_job_fini(struct pooled_job *p);
+
+bool pooled_job_grant(struct pooled_job *p, struct span grant); /* false if it is malformed */
+bool pooled_job_take(struct pooled_job *p, const struct message *m);
+bool pooled_job_advance(struct pooled_job *p); /* call before each wait; false once it is over */
+
+void pooled_job_stop(struct pooled_job *p, enum cause cause, const struct error *why);
+/* The pool's tree is over, or the pool itself is gone. */
+void pooled_job_abandon(struct pooled_job *p, const struct error *why);
+struct error pooled_job_verdict(const struct pooled_job *p);

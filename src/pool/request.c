@@ -1,0 +1,156 @@
+#include "pool/request.h"
+
+#include "base/env.h"
+#include "cli/option.h"
+#include "plan/place.h"
+
+bool is_option_of_pool(struct span name)
+{
+    return span_among(name, "--agent --fanout --remote-path --ports --join --nodes --node-rank "
+                            "--job-id --connect --cert --cert-key --ca --key --launch-timeout "
+                            "--host-timeout --pool --tasks --task-log --resume --daemon-wrapper");
+}
+
+static bool is_on_command_line(const struct options *o, const char *name)
+{
+    const struct origin *origin = options_origin(o, name);
+
+    return origin && origin->level == FROM_COMMAND_LINE;
+}
+
+/* Variables and files of defaults have described the pool's hosts, and are not about this job. */
+static void drop_inherited_hosts(struct options *o)
+{
+    if (!is_on_command_line(o, "-H"))
+        xreplace(&o->apps.v[0].hosts, NULL);
+    if (!is_on_command_line(o, "--hostfile"))
+        xreplace(&o->hostfile, NULL);
+    if (options_origin(o, "--ppn") && !is_on_command_line(o, "--ppn"))
+        o->mapping.per_host = 0;
+    xreplace(&o->default_hostfile, NULL);
+    xreplace(&o->join, NULL);
+    free((char *)o->files.key);
+    o->files.key = NULL;
+    o->nodes = o->connect = 0;
+}
+
+static bool places_its_own_ranks(const struct options *o)
+{
+    for (size_t i = 0; i < o->apps.count; i++)
+        if (o->apps.v[i].hosts)
+            return true;
+    return o->rankfile || (o->hostfile && (o->rankmap || o->mapping.sequential));
+}
+
+static bool count_ranks_by_host(struct plan *plan, struct demand *d, struct error *err)
+{
+    struct host_info *unknown = xcalloc(plan->hosts.count, sizeof *unknown);
+    char *net = plan->job.net;
+    struct placement_cursor at = {0};
+
+    plan->job.net = NULL; /* no host's interfaces are known yet */
+
+    struct world *world = place_first_world(plan, unknown, err);
+    for (size_t i = 0; world && i < plan->hosts.count; i++) {
+        const char *name = plan->hosts.v[i].name;
+
+        plan->hosts.v[i].per_core = false;
+        hosts_add(&d->hosts, &(struct host){(char *)name}, err);
+    }
+    for (struct share s; world && placement_next(&world->placement, &at, &s);)
+        d->hosts.v[s.host].slots += s.count;
+    d->exact = world;
+    d->ranks = world ? world->size : 0;
+    plan->job.net = net;
+    world_free(world);
+    free(unknown);
+    return d->exact;
+}
+
+static void describe_binding(const struct options *o, struct demand *d)
+{
+    const struct binding *b = &o->binding;
+
+    d->gpus = b->gpus;
+    d->unit = b->cpu_set || b->lists.count || o->rankfile || (b->cpu_exclude && !b->bind)
+                  ? WHOLE_HOST
+                  : b->bind;
+    d->width = b->divide ? 0 : MAX(b->width, 1);
+}
+
+static void describe_ranks(const struct options *o, struct demand *d)
+{
+    const struct mapping *m = &o->mapping;
+    uint64_t ranks = 0;
+
+    for (size_t i = 0; i < o->apps.count; i++)
+        ranks += MAX(o->apps.v[i].count, o->apps.count > 1);
+    d->ranks = ranks ? (uint32_t)MIN(MAX(ranks, o->universe), MAX_RANKS + 1) : 0;
+    d->per_place = o->binding.per_place ? o->binding.per_place : m->per_host;
+    d->place = o->binding.per_place ? o->binding.spread : LEVEL_NONE;
+    d->spread = m->deal.map == BY_NODE;
+    d->oversubscribe = m->overfill_given && !m->deal.refuse_overfill;
+}
+
+static void drop_variable(struct strv *env, const char *name)
+{
+    if (!env_get(env, name))
+        return;
+
+    size_t at = env_find(env, name);
+    free(env->v[at]);
+    env->v[at] = env->v[--env->count];
+    env->v[env->count] = NULL;
+}
+
+/* No agent is looked for, and no allocation is read unless the job's own hosts refer to it. */
+static bool make_plan(struct plan *plan, struct options *o, bool names_hosts,
+                      const struct strv *env, struct error *err)
+{
+    xreplace(&o->launcher, "fork");
+    for (size_t i = 0; !names_hosts && i < o->apps.count; i++)
+        xreplace(&o->apps.v[i].hosts, "localhost");
+
+    bool valid = plan_init(plan, o, env, err);
+    plan->tree.agent_kind = AGENT_SHELL;
+    for (size_t i = 0; !names_hosts && i < o->apps.count; i++)
+        xreplace(&o->apps.v[i].hosts, NULL);
+    if (!names_hosts)
+        hosts_fini(&plan->hosts);
+    return valid;
+}
+
+bool request_init(struct plan *plan, struct demand *d, struct options *o, const struct strv *env,
+                  struct error *err)
+{
+    *d = (struct demand){0};
+    drop_inherited_hosts(o);
+
+    bool exact = places_its_own_ranks(o);
+    if (!make_plan(plan, o, exact || o->hostfile, env, err))
+        return false;
+    drop_variable(&plan->job.env, POOL_VARIABLE);
+    describe_binding(o, d);
+    if (exact)
+        return count_ranks_by_host(plan, d, err);
+    describe_ranks(o, d);
+    for (size_t i = 0; i < plan->hosts.count; i++)
+        hosts_add(&d->hosts, &plan->hosts.v[i], err);
+    hosts_fini(&plan->hosts);
+    hosts_fini(&plan->written);
+    return true;
+}
+
+void request_fini(struct plan *plan, struct demand *d)
+{
+    tree_config_fini(&plan->tree);
+    strv_fini(&plan->job.env);
+    free(plan->job.directory);
+    free(plan->job.tmpdir);
+    free(plan->hosts_source);
+    hosts_fini(&plan->hosts);
+    hosts_fini(&plan->written);
+    strv_fini(&plan->rankfile.hosts);
+    strv_fini(&plan->rankfile.cpus);
+    demand_fini(d);
+}

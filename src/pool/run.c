@@ -1,0 +1,106 @@
+#include "pool/run.h"
+
+#include "launcher/progress.h"
+#include "launcher/supervisor.h"
+#include "pool/status.h"
+
+struct run {
+    struct supervisor supervisor;
+    struct pool pool;
+    struct workload *workload;
+    struct pool_status status;
+    struct progress progress;
+    bool started, stopped, busy;
+};
+
+static bool describe_progress(void *ctx, struct buf *out)
+{
+    struct run *r = ctx;
+
+    if (r->started) {
+        r->workload->ops->describe(r->workload, out);
+        return false;
+    }
+    buf_puts(out, "waiting for ");
+    tree_describe_missing(r->pool.tree, out);
+    return r->pool.tree->stage == TREE_JOINING;
+}
+
+static bool advance(void *ctx)
+{
+    struct run *r = ctx;
+    struct workload *w = r->workload;
+    struct tree *tree = r->pool.tree;
+
+    pool_advance(&r->pool);
+    if (r->pool.is_open && !r->started && !r->stopped) {
+        r->started = true;
+        w->ops->start(w, &r->pool);
+    }
+    r->busy = r->started ? w->ops->advance(w) : !r->pool.failure.status;
+    if (!r->busy && tree->stage < TREE_ENDING) {
+        tree_end(tree, r->stopped ? END_SURELY : END_PATIENTLY);
+        if (r->started)
+            w->ops->advance(w);
+    }
+    pool_advance(&r->pool);
+    progress_set(&r->progress, r->busy && (!r->started || w->ops->describe));
+    return tree->stage != TREE_OVER || (r->started && w->ops->hosts_gone(w));
+}
+
+static void stop(void *ctx, enum cause cause, const struct error *why)
+{
+    struct run *r = ctx;
+    struct tree *tree = r->pool.tree;
+
+    if (r->started)
+        r->workload->ops->stop(r->workload, cause, why);
+    else if (!r->pool.failure.status)
+        r->pool.failure = *why;
+    if (tree->stage == TREE_ENDING && !r->stopped)
+        tree_end(tree, END_SURELY);
+    r->stopped = true;
+}
+
+static void kill_all(void *ctx)
+{
+    struct run *r = ctx;
+
+    if (r->started)
+        r->workload->ops->kill(r->workload);
+    tree_end(r->pool.tree, END_AT_ONCE);
+}
+
+static void pass_signal(void *ctx, int number)
+{
+    struct run *r = ctx;
+
+    if (r->started)
+        leases_signal(&r->pool.leases, number);
+}
+
+static void suspend(void *ctx, bool suspended)
+{
+    tree_suspend(((struct run *)ctx)->pool.tree, suspended);
+}
+
+int pool_run(struct loop *loop, struct plan *plan, struct tree_access access, struct workload *w)
+{
+    static const struct supervisor_ops ops = {advance, stop, kill_all, pass_signal, suspend};
+    static struct run r; /* its workers may outlast this call */
+    struct output *output = &r.supervisor.output;
+
+    r.workload = w;
+    r.progress = (struct progress){loop, output, describe_progress, &r};
+    supervisor_init(&r.supervisor, loop, &ops, &r);
+    pool_init(&r.pool, loop, plan, access, output);
+    pool_status_start(&r.status, &r.pool, w);
+    supervisor_run(&r.supervisor);
+
+    struct error verdict = r.started ? w->ops->verdict(w) : r.pool.failure;
+    output_error(output, &verdict);
+    tree_say_goodbye(r.pool.tree, &verdict, false);
+    join_server_free(access.join_server, &verdict);
+    supervisor_finish(&r.supervisor);
+    return verdict.status;
+}

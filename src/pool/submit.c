@@ -1,0 +1,225 @@
+#include "pool/submit.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#include "base/env.h"
+#include "base/text.h"
+#include "base/version.h"
+#include "launcher/progress.h"
+#include "launcher/supervisor.h"
+#include "pool/channel.h"
+#include "pool/pooled_job.h"
+#include "pool/request.h"
+
+enum { LABEL_MAX = 200 };
+
+struct submission {
+    struct supervisor supervisor;
+    struct plan plan;
+    struct demand demand;
+    struct pooled_job pooled;
+    struct channel channel;
+    struct progress progress;
+    struct timer last_word;
+    bool paused;
+};
+
+const char *submit_target(const struct options *o, const struct strv *env)
+{
+    const char *name = env_get(env, POOL_VARIABLE);
+    const struct origin *other_way = options_origin(o, o->join ? "--join" : "--connect");
+
+    if (!name || !*name || o->pool || o->tasks || o->dry_run || o->doctor ||
+        (other_way && other_way->level == FROM_COMMAND_LINE))
+        return NULL;
+    return name;
+}
+
+static void send_to_pool(void *ctx, const struct message *m)
+{
+    channel_send_message(&((struct submission *)ctx)->channel, m);
+}
+
+static bool is_congested(void *ctx, enum lane lane)
+{
+    return ((struct submission *)ctx)->channel.out.len >= CHANNEL_CONGESTED;
+}
+
+static void describe_wait(void *ctx, struct buf *out)
+{
+    uint32_t ranks = ((struct submission *)ctx)->demand.ranks;
+
+    if (ranks)
+        buf_printf(out, "%u free slot%s in the pool", ranks, plural(ranks));
+    else
+        buf_puts(out, "the whole pool, since the job has no -n");
+}
+
+static void renew(void *ctx)
+{
+    struct submission *s = ctx;
+
+    s->paused = false;
+    channel_send(&s->channel, FRAME_RENEW, NO_BYTES);
+}
+
+static bool take_frame(void *ctx, enum frame_kind kind, struct span body)
+{
+    struct submission *s = ctx;
+    struct reader r = reader_of(body);
+    struct message m;
+    struct error why;
+
+    if (kind == FRAME_MESSAGE)
+        return message_decode(&m, body) && pooled_job_take(&s->pooled, &m);
+    if (kind == FRAME_GRANT)
+        return pooled_job_grant(&s->pooled, body);
+
+    enum cause cause = reader_u8(&r);
+    error_decode(&why, &r);
+    if (kind != FRAME_STOP || !reader_done(&r) || cause > CAUSE_INTERRUPT)
+        return false;
+    pooled_job_stop(&s->pooled, cause, &why);
+    return true;
+}
+
+static void lose_pool(void *ctx)
+{
+    struct submission *s = ctx;
+    struct error why;
+
+    channel_close(&s->channel);
+    fail(&why, "lost the pool: its muster has exited");
+    pooled_job_abandon(&s->pooled, &why);
+}
+
+static void pace_output(struct submission *s)
+{
+    const struct output *output = &s->supervisor.output;
+    const struct job_context *job = &s->pooled.job->context;
+    bool full = MAX(output_backlog(output, LANE_STDOUT), output_backlog(output, LANE_STDERR)) >=
+                CHANNEL_CONGESTED;
+
+    if (full != s->paused)
+        send_to_pool(s, &(struct message){MSG_PAUSE, job->id, .pause = {full}});
+    s->paused = full;
+}
+
+static bool describe_progress(void *ctx, struct buf *out)
+{
+    struct submission *s = ctx;
+
+    if (s->pooled.job) {
+        job_describe_wait(s->pooled.job, out);
+    } else {
+        buf_puts(out, "waiting for ");
+        describe_wait(s, out);
+    }
+    return false;
+}
+
+static bool advance(void *ctx)
+{
+    struct submission *s = ctx;
+
+    channel_flush(&s->channel); /* which may make room for more of the shipped files */
+
+    bool running = pooled_job_advance(&s->pooled);
+    struct job *job = s->pooled.job;
+    if (job)
+        supervisor_watch(&s->supervisor, job);
+    if (job && running)
+        pace_output(s);
+    progress_set(&s->progress, running && (!job || job->stage < JOB_RUN));
+    if (job &&
+        job->stage == JOB_SHIP) /* room in the socket must wake the loop, for the next part */
+        watch_set(&s->channel.watch, POLLIN | (s->channel.out.len ? POLLOUT : 0));
+    else
+        channel_flush(&s->channel);
+    return running;
+}
+
+static void stop(void *ctx, enum cause cause, const struct error *why)
+{
+    pooled_job_stop(&((struct submission *)ctx)->pooled, cause, why);
+}
+
+static void kill_job(void *ctx)
+{
+    struct submission *s = ctx;
+
+    if (s->pooled.job)
+        job_kill(s->pooled.job);
+    if (!timer_running(&s->last_word)) /* the pool finishes what is left */
+        timer_start(&s->last_word, s->pooled.loop, LAST_WORD_MS, lose_pool, s);
+}
+
+static void pass_signal(void *ctx, int number)
+{
+    struct submission *s = ctx;
+
+    if (s->pooled.job)
+        job_signal(s->pooled.job, number);
+    channel_flush(&s->channel);
+}
+
+static void suspend(void *ctx, bool suspended)
+{
+    pass_signal(ctx, suspended ? SIGSTOP : SIGCONT);
+}
+
+static void send_request(struct submission *s, const struct options *o)
+{
+    struct buf label = {0}, body = {0};
+
+    strv_join(&o->apps.v[0].argv, " ", &label);
+    buf_text(&body, muster_build);
+    buf_bytes(&body, (struct span){label.ptr, MIN(label.len, LABEL_MAX)});
+    demand_encode(&s->demand, &body);
+    channel_send(&s->channel, FRAME_SUBMIT, buf_span(&body));
+    channel_flush(&s->channel);
+    buf_fini(&label);
+    buf_fini(&body);
+}
+
+bool submit(const char *pool, struct options *o, const struct strv *env, int *status,
+            struct error *err)
+{
+    static const struct supervisor_ops ops = {advance, stop, kill_job, pass_signal, suspend};
+    static const struct pooled_job_ops job_ops = {{send_to_pool, is_congested, describe_wait},
+                                                  renew};
+    static const struct channel_ops channel_ops = {take_frame, lose_pool};
+    static struct submission s; /* its workers may outlast this call */
+    struct output *output = &s.supervisor.output;
+
+    if (!request_init(&s.plan, &s.demand, o, env, err))
+        return false;
+
+    int fd = channel_connect(pool);
+    if (fd < 0) {
+        fail(err, "cannot reach the pool that " POOL_VARIABLE " names: %s",
+             errno == ECONNREFUSED ? "it has ended, or is on another host"
+             : errno == EACCES     ? "it is another user's"
+                                   : explain(errno));
+        return hint(err, "unset " POOL_VARIABLE " to launch outside the pool");
+    }
+
+    struct loop *loop = loop_new(err);
+    if (!loop)
+        return false;
+    channel_open_take(&s.channel, loop, fd, &channel_ops, &s);
+    send_request(&s, o);
+    supervisor_init(&s.supervisor, loop, &ops, &s);
+    s.pooled = (struct pooled_job){loop,     &s.plan, s.demand.exact, output, &s.supervisor.input,
+                                   &job_ops, &s};
+    s.progress = (struct progress){loop, output, describe_progress, &s};
+    supervisor_run(&s.supervisor);
+    channel_close(&s.channel);
+    timer_stop(&s.last_word);
+
+    *err = s.pooled.job ? supervisor_conclude(&s.supervisor) : s.pooled.refusal;
+    *status = err->status;
+    supervisor_finish(&s.supervisor);
+    return s.pooled.job;
+}

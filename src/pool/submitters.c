@@ -1,0 +1,182 @@
+#include "pool/submitters.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/version.h"
+#include "job/host_set.h"
+#include "link/key.h"
+#include "pool/channel.h"
+#include "status/server.h"
+
+struct submitter {
+    struct list_link link;
+    struct submitters *all;
+    struct channel channel;
+    struct demand demand;
+    char *label; /* NULL until it has submitted */
+    struct lease *lease;
+    bool wants_pause, paused;
+};
+
+static void submitter_free(void *ctx)
+{
+    struct submitter *s = ctx;
+
+    if (s->lease)
+        lease_close(s->lease);
+    list_remove(&s->all->all, &s->link);
+    channel_close(&s->channel);
+    demand_fini(&s->demand);
+    free(s->label);
+    free(s);
+}
+
+static void send_stop(struct submitter *s, enum cause cause, const struct error *why)
+{
+    struct buf body = {0};
+
+    buf_u8(&body, cause);
+    error_encode(why, &body);
+    channel_send(&s->channel, FRAME_STOP, buf_span(&body));
+    buf_fini(&body);
+}
+
+static void granted(void *ctx, struct span grant)
+{
+    struct submitter *s = ctx;
+
+    s->wants_pause = s->paused = false;
+    channel_send(&s->channel, FRAME_GRANT, grant);
+}
+
+static void refused(void *ctx, const struct error *why)
+{
+    send_stop(ctx, CAUSE_START, why);
+}
+
+static bool deliver(void *ctx, const struct message *m)
+{
+    channel_send_message(&((struct submitter *)ctx)->channel, m);
+    return true;
+}
+
+static bool take_request(struct submitter *s, struct reader r)
+{
+    static const struct lease_ops ops = {granted, refused, deliver};
+    struct span build = reader_bytes(&r), command = reader_bytes(&r);
+    struct error why = s->all->closed;
+    struct ucred peer = {0};
+
+    getsockopt(s->channel.watch.fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    s->label = xformat("pid %d: %.*s", peer.pid, SPAN_ARG(command));
+    demand_decode(&s->demand, &r);
+    if (!span_is(build, muster_build)) {
+        fail(&why, "the pool's muster is build %s, and this one is build %.*s", muster_build,
+             SPAN_ARG(build));
+        hint(&why, "use one file for both");
+    } else if (!reader_done(&r)) {
+        return false;
+    }
+    if (!why.status)
+        s->lease = lease_open(&s->all->pool->leases, &s->demand, s->label, &ops, s, &why);
+    if (!s->lease)
+        refused(s, &why);
+    return true;
+}
+
+static bool take_frame(void *ctx, enum frame_kind kind, struct span body)
+{
+    struct submitter *s = ctx;
+    struct message m;
+
+    if (!s->lease)
+        return kind == FRAME_SUBMIT && !s->label && take_request(s, reader_of(body));
+    if (kind == FRAME_RENEW) {
+        lease_renew(s->lease);
+        return true;
+    }
+    if (kind != FRAME_MESSAGE || !message_decode(&m, body))
+        return false;
+    s->channel.held |= m.type == MSG_SHIP;
+    if (m.type != MSG_PAUSE)
+        return lease_send(s->lease, &m);
+    s->wants_pause = m.pause.paused;
+    return true;
+}
+
+static void accepted(void *ctx, int fd)
+{
+    static const struct channel_ops ops = {take_frame, submitter_free};
+    struct submitters *all = ctx;
+
+    if (!status_peer_is_us(fd)) {
+        close(fd);
+        return;
+    }
+
+    struct submitter *s = NEW(struct submitter);
+    s->all = all;
+    list_append(&all->all, &s->link);
+    channel_open_take(&s->channel, all->pool->tree->loop, fd, &ops, s);
+}
+
+bool submitters_start(struct submitters *s, struct pool *pool, struct error *err)
+{
+    static const struct listener_ops ops = {accepted};
+
+    s->pool = pool;
+    s->name = random_hex(12);
+
+    int fd = channel_listen(s->name);
+    if (fd < 0)
+        return fail(err, "cannot listen for the pool's jobs: %s", explain(errno));
+    listener_start_take(&s->listener, pool->tree->loop, fd, &ops, s);
+    return true;
+}
+
+/* Its reader is slow, or it has itself stopped reading. */
+static void pace_output(struct submitter *s)
+{
+    bool pause = s->wants_pause || s->channel.out.len >= CHANNEL_CONGESTED;
+    struct buf hosts = {0};
+
+    if (pause == s->paused || !s->lease || s->lease->state < LEASE_ANNOUNCED)
+        return;
+    s->paused = pause;
+    host_set_add(&hosts, 0, (uint32_t)s->lease->portions.count);
+    lease_send(s->lease, &(struct message){MSG_PAUSE, s->lease->id, .hosts = buf_span(&hosts),
+                                           .pause = {pause}});
+    buf_fini(&hosts);
+}
+
+void submitters_advance(struct submitters *all)
+{
+    LIST_FOR_EACH (s, &all->all, struct submitter, link) {
+        s->channel.held = s->channel.held && tree_is_congested(all->pool->tree, LANE_SHIP);
+        channel_flush(&s->channel);
+        pace_output(s);
+        if (s->paused && all->pool->tree->stage >= TREE_ENDING)
+            submitter_free(s); /* or its daemons could never finish */
+    }
+}
+
+void submitters_stop(struct submitters *all, const struct error *why)
+{
+    if (all->closed.status)
+        return;
+    all->closed = *why;
+    LIST_FOR_EACH (s, &all->all, struct submitter, link)
+        if (s->lease)
+            send_stop(s, CAUSE_INTERRUPT, why);
+}
+
+void submitters_disconnect(struct submitters *all)
+{
+    listener_stop(&all->listener);
+    LIST_FOR_EACH (s, &all->all, struct submitter, link) {
+        channel_flush(&s->channel);
+        submitter_free(s);
+    }
+}
