@@ -15,6 +15,8 @@ enum {
     REFUSALS_SHOWN = 3,
     READS_PER_TURN = 32,
     PRINTED_MAX = 256,
+    UNREAD_MAX = 256 * 1024, /* what a rank may log while the output is held up, before it waits */
+    UNREAD_POLL_MS = 50,
 };
 
 struct pmi_server {
@@ -25,6 +27,16 @@ struct pmi_server {
     struct list unnamed; /* callers that have yet to name their rank */
     unsigned refusals;
     struct table printed;
+    size_t unread; /* logged while the output was held up, by the client that is being served */
+    struct table world_ports;
+    struct timer alarm;
+};
+
+struct world_port {
+    struct pmi_server *server;
+    uint32_t world;
+    uint16_t number;
+    struct listener listener;
 };
 
 struct pmi_connection {
@@ -35,7 +47,8 @@ struct pmi_connection {
     struct watch watch;
     struct pmi_client *client;
     struct timer stalled;
-    bool was_stopped;
+    bool was_stopped, by_port;
+    size_t unread;
 };
 
 struct tmpdir_request {
@@ -161,6 +174,24 @@ static bool join_world(struct pmi_connection *c, struct host_world *w)
     return true;
 }
 
+static bool output_is_held_up(const struct host_world *w)
+{
+    return w->job->output_paused || node_is_congested(w->streams.node, LANE_STDERR);
+}
+
+/* As a write to a full pipe does, this holds up a rank that logs more than is being read. */
+static void await_reader(void *ctx)
+{
+    struct pmi_connection *c = ctx;
+
+    if (output_is_held_up(c->world)) {
+        timer_start(&c->stalled, c->server->host->loop, UNREAD_POLL_MS, await_reader, c);
+        return;
+    }
+    c->unread = 0;
+    watch_set(&c->watch, pmi_client_output(c->client)->len ? POLLOUT : POLLIN);
+}
+
 /* False if the connection is gone. */
 static bool serve(struct pmi_connection *c, struct span bytes)
 {
@@ -172,6 +203,7 @@ static bool serve(struct pmi_connection *c, struct span bytes)
         c->world->used_pmi = true;
         segments_note_world(&host->files->segments, c->world->plan->id, c->world->plan->name);
     }
+    c->server->unread = 0;
     for (bool more = true; more; bytes = NO_BYTES) {
         if (!pmi_client_feed(c->client, bytes, &why)) {
             drop(c, &why);
@@ -194,6 +226,11 @@ static bool serve(struct pmi_connection *c, struct span bytes)
         timer_start(&c->stalled, host->loop, host->config.host_ms / 2, check_stalled, c);
 
     bool waits = !c->rank && c->world && c->world->tmpdir_request;
+    c->unread += c->server->unread;
+    if (c->unread > UNREAD_MAX) {
+        timer_start(&c->stalled, host->loop, UNREAD_POLL_MS, await_reader, c);
+        waits = true;
+    }
     watch_set(&c->watch, out->len ? POLLOUT : waits ? 0 : POLLIN);
     return true;
 }
@@ -230,6 +267,11 @@ void pmi_server_catch_up(struct rank *r)
 
     for (int i = 0; i < SOCKETFUL && r->pmi && read_some(r->pmi); i++)
         continue;
+    if (!table_get(&r->world->host->pmi_server->world_ports, BYTES_OF(r->world->plan->id)))
+        return;
+    LIST_FOR_EACH (c, &r->world->connections, struct pmi_connection, link)
+        if (c->by_port)
+            read_some(c);
 }
 
 static struct pmi_connection *connection_new(struct pmi_server *s, int fd, struct list *list)
@@ -257,8 +299,64 @@ int pmi_server_connect(struct rank *r)
     return ends[1];
 }
 
+/* PMI-1 has no secret to show, so the kernel must vouch for the caller. */
+static void accepted_for_world(void *ctx, int fd)
+{
+    const struct world_port *port = ctx;
+    struct pmi_server *s = port->server;
+    struct host_world *w = host_find_world(s->host, port->world);
+    struct error why;
+
+    if (net_peer_owner(fd) != OWNER_US) {
+        fail(&why, "refused a caller on the PMI port of %s: it is not known to be this user's",
+             s->host->name);
+        refuse(s, &why);
+        close(fd);
+        return;
+    }
+
+    struct pmi_connection *c = connection_new(s, fd, &w->connections);
+    c->client = pmi_client_for_port(s->host->pmi, port->world, c);
+    c->world = w;
+    c->by_port = true;
+}
+
+uint16_t pmi_server_world_port(const struct host_world *w)
+{
+    static const struct listener_ops ops = {accepted_for_world};
+    struct pmi_server *s = w->host->pmi_server;
+    struct world_port *port = table_get(&s->world_ports, BYTES_OF(w->plan->id));
+    uint16_t number;
+    struct error why;
+
+    if (port)
+        return port->number;
+
+    int fd = net_listen(&address_loopback, 0, 0, &number);
+    if (fd < 0) {
+        fail(&why, "cannot listen on loopback for PMI on %s: %s", s->host->name, explain(errno));
+        world_fail(w, &why);
+        return 0;
+    }
+    port = NEW(struct world_port);
+    *port = (struct world_port){s, w->plan->id, number};
+    table_put(&s->world_ports, BYTES_OF(port->world), port);
+    listener_start_take(&port->listener, s->host->loop, fd, &ops, port);
+    return number;
+}
+
+static void world_port_free(void *ctx)
+{
+    struct world_port *port = ctx;
+
+    if (port)
+        listener_stop(&port->listener);
+    free(port);
+}
+
 void pmi_server_close_world(struct host_world *w)
 {
+    world_port_free(table_remove(&w->host->pmi_server->world_ports, BYTES_OF(w->plan->id)));
     LIST_FOR_EACH (c, &w->connections, struct pmi_connection, link)
         connection_close(c);
     if (w->tmpdir_request)
@@ -321,8 +419,13 @@ static void on_print(void *ctx, uint32_t world, uint32_t rank, struct span text)
 
     if (printed->count == PRINTED_MAX)
         table_fini(printed, NULL);
-    if (w && !table_put(printed, BYTES_OF(key), host))
-        streams_print(&w->streams, rank, text);
+    if (!w || text.len == 0 || table_put(printed, BYTES_OF(key), host))
+        return;
+    if (output_is_held_up(w))
+        host->pmi_server->unread += text.len;
+    message_send(host->tree,
+                 &(struct message){MSG_STDERR, world,
+                                   .output = {rank, text.ptr[text.len - 1] != '\n', text}});
 }
 
 static const char *on_tmpdir(void *ctx, uint32_t world)
@@ -337,9 +440,27 @@ static void on_put(void *ctx, uint32_t world, struct span value)
     segments_note_put(&((struct local_host *)ctx)->files->segments, world, value);
 }
 
+static uint64_t on_now(void *ctx)
+{
+    return loop_now(((struct local_host *)ctx)->loop);
+}
+
+static void alarm_rang(void *ctx)
+{
+    pmi_expire(((struct local_host *)ctx)->pmi);
+}
+
+static void on_set_alarm(void *ctx, uint64_t at)
+{
+    struct local_host *host = ctx;
+
+    timer_start(&host->pmi_server->alarm, host->loop, at - MIN(at, on_now(host)), alarm_rang, host);
+}
+
 void pmi_server_start(struct local_host *host, bool (*is_stopped)(const struct host_world *w))
 {
-    static const struct pmi_ops ops = {on_output, on_send, on_print, on_tmpdir, on_put};
+    static const struct pmi_ops ops = {on_output, on_send,       on_print,    on_tmpdir,
+                                       on_put,    .now = on_now, on_set_alarm};
     static const struct listener_ops listener_ops = {accepted, starved};
     struct pmi_server *s = host->pmi_server = NEW(struct pmi_server);
 
@@ -360,6 +481,8 @@ void pmi_server_stop(struct local_host *host)
     LIST_FOR_EACH (c, &s->unnamed, struct pmi_connection, link)
         connection_close(c);
     listener_stop(&s->listener);
+    timer_stop(&s->alarm);
+    table_fini(&s->world_ports, world_port_free);
     table_fini(&s->printed, NULL);
     pmi_free(host->pmi);
     free(s);

@@ -1,5 +1,5 @@
 /* The sockets over which ranks reach the wire-up service: each rank's PMI_FD, and a port on
- * loopback for PMIx. */
+ * loopback for PMIx. A world that asks gets a port for PMI-1 too. */
 #pragma once
 
 #include "daemon/state.h"
@@ -8,6 +8,8 @@
 void pmi_server_start(struct local_host *host, bool (*is_stopped)(const struct host_world *w));
 void pmi_server_stop(struct local_host *host);
 uint16_t pmi_server_port(const struct local_host *host); /* 0 if there is none */
+/* Opens the world's PMI_PORT, unless it has one. 0, once the job has been told, if it cannot. */
+uint16_t pmi_server_world_port(const struct host_world *w);
 
 /* Returns the rank's end of its PMI socket, which the caller closes; or -1 and errno. */
 int pmi_server_connect(struct rank *r);

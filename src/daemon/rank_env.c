@@ -2,7 +2,36 @@
 
 #include "base/env.h"
 #include "daemon/pmi_server.h"
+#include "pmi/apps.h"
+#include "pmi/modex.h"
 #include "rank/variables.h"
+
+/* Clients take PMI_FD if it is set, even when a wrapper has closed it. So they get one or the
+ * other. */
+static void wire_pmi(const struct host_world *w, struct strv *env)
+{
+    const char *wish = env_get(env, "MUSTER_PMI_PORT");
+
+    if (wish && wish[0] && !span_is(span_of(wish), "0"))
+        env_put_take(env, xformat("PMI_PORT=127.0.0.1:%u", pmi_server_world_port(w)));
+    else
+        env_set(env, "PMI_FD", "3");
+    if (w->plan->index)
+        env_set(env, "PMI_SPAWNED", "1");
+    env_default(env, "MPIR_CVAR_PMI_VERSION", "1");
+}
+
+static void describe_apps(const struct apps *apps, struct strv *env)
+{
+    struct buf sizes = {0}, firsts = {0};
+
+    pmi_describe_apps(apps, &sizes, &firsts);
+    env_set_number(env, "OMPI_NUM_APP_CTX", (uint32_t)apps->count);
+    env_set(env, "OMPI_APP_CTX_NUM_PROCS", buf_string(&sizes));
+    env_set(env, "OMPI_FIRST_RANKS", buf_string(&firsts));
+    buf_fini(&sizes);
+    buf_fini(&firsts);
+}
 
 /* docs/mpi-libraries.md gives the reason for each. */
 static void wire(const struct host_world *w, bool crowded, struct strv *env)
@@ -11,10 +40,7 @@ static void wire(const struct host_world *w, bool crowded, struct strv *env)
     const struct world *world = w->plan;
     const char *shared_memory = w->shared_memory;
 
-    env_set(env, "PMI_FD", "3");
-    if (world->index)
-        env_set(env, "PMI_SPAWNED", "1");
-    env_default(env, "MPIR_CVAR_PMI_VERSION", "1");
+    wire_pmi(w, env);
 
     env_set(env, "PMIX_NAMESPACE", world->name);
     env_put_take(env,
@@ -29,7 +55,9 @@ static void wire(const struct host_world *w, bool crowded, struct strv *env)
     env_set(env, "OMPI_MCA_orte_bound_at_launch", "1");
     env_set(env, "OMPI_MCA_orte_precondition_transports", world->fabric);
     env_set_number(env, "OMPI_UNIVERSE_SIZE", world->universe);
-    env_set_number(env, "OMPI_NUM_APP_CTX", (uint32_t)world->apps.count);
+    describe_apps(&world->apps, env);
+    if (world->size > COLLECT_MAX || env_get(env, "OMPI_MCA_pmix_base_async_modex"))
+        env_default(env, "OMPI_MCA_topo", "basic");
     if (shared_memory) {
         env_default(env, "I_MPI_SHM_FILE_PREFIX_4K", shared_memory);
         env_default(env, "UCX_POSIX_DIR", shared_memory);

@@ -87,7 +87,7 @@ bool fence_take_release(struct pmi *pmi, const struct msg_release *release)
 {
     uint32_t serial = htobe32(release->serial);
 
-    if (!kvs_take_entries(pmi, release->data))
+    if (!kvs_take_entries(pmi, release->data, release->serial))
         return false;
     LIST_FOR_EACH (w, &pmi->worlds, struct pmi_world, link)
         table_fini(&w->fetched, free);

@@ -57,6 +57,12 @@ void app_set_info(struct app *app, struct span key, struct span value)
         set_text(&app->path, value);
     else if (span_among(key, "host hosts"))
         set_text(&app->hosts, value);
+    else if (span_is(key, "hostfile"))
+        set_text(&app->hostfile, value);
+    else if (span_among(key, "add-host addhost"))
+        set_text(&app->add_hosts, value);
+    else if (span_among(key, "add-hostfile addhostfile"))
+        set_text(&app->add_hostfile, value);
 }
 
 /* A program starts at mcmd in PMI-1, where the order of its fields varies, and at subcmd in PMI-2.

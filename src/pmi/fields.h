@@ -22,5 +22,5 @@ bool fields_name_result(struct span result, struct span *value);
 
 bool fields_request_spawn(struct pmi_client *c, const struct fields *f, resume_fn *resume,
                           struct span note, struct error *err);
-/* Applies an MPI_Info key of MPI_Comm_spawn. */
+/* Applies an MPI_Info key of MPI_Comm_spawn, or PMIx's key for it less the "pmix.". */
 void app_set_info(struct app *app, struct span key, struct span value);

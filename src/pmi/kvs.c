@@ -1,5 +1,8 @@
 #include "pmi/kvs.h"
 
+#include <endian.h>
+#include <string.h>
+
 #define DEAD_KEY SPAN("PMI_dead_processes")
 
 enum { DEAD_LIST_MAX = 673 }; /* characters; a longer value crashes MPICH 4.0 */
@@ -36,6 +39,44 @@ void kvs_add_dead(struct pmi_world *w, uint32_t first, uint32_t count)
     buf_fini(&list);
 }
 
+static void set_number(uint8_t bytes[4], uint32_t number)
+{
+    number = htobe32(number);
+    memcpy(bytes, &number, sizeof number);
+}
+
+struct rank_key kvs_record_key(uint32_t rank)
+{
+    struct rank_key key = {0};
+
+    set_number(key.rank, rank);
+    return key;
+}
+
+struct rank_key kvs_group_key(uint32_t rank, uint32_t serial)
+{
+    struct rank_key key = kvs_record_key(rank);
+
+    key.is_group_info = true;
+    set_number(key.serial, serial);
+    return key;
+}
+
+static void take_entry(struct pmi_world *w, struct span key, struct span value, uint32_t serial)
+{
+    struct rank_key own;
+
+    if (key.len == sizeof own && key.ptr[0] == 0) {
+        memcpy(&own, key.ptr, sizeof own);
+        if (own.is_group_info)
+            set_number(own.serial, serial);
+        else
+            w->has_records = true;
+        key = BYTES_OF(own);
+    }
+    value_set(&w->values, key, value);
+}
+
 void kvs_add_entry(struct buf *entries, uint32_t world, struct span key, struct span value)
 {
     buf_u32(entries, world);
@@ -43,7 +84,7 @@ void kvs_add_entry(struct buf *entries, uint32_t world, struct span key, struct 
     buf_bytes(entries, value);
 }
 
-bool kvs_take_entries(struct pmi *pmi, struct span entries)
+bool kvs_take_entries(struct pmi *pmi, struct span entries, uint32_t serial)
 {
     struct reader r = reader_of(entries);
     struct pmi_world *w = NULL;
@@ -55,7 +96,7 @@ bool kvs_take_entries(struct pmi *pmi, struct span entries)
         if (!w || w->plan->id != world)
             w = store_world(pmi, world);
         if (w && !r.failed)
-            value_set(&w->values, key, value);
+            take_entry(w, key, value, serial);
     }
     return !r.failed;
 }

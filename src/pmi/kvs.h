@@ -15,6 +15,16 @@ bool kvs_get_on_host(const struct pmi_world *w, struct span key, struct span *va
 bool kvs_await_on_host(struct pmi_client *c, struct span key, resume_fn *resume, struct span note,
                        struct error *err);
 
+/* PMIx's data is stored among the world's values, under keys that no PMI client can spell. */
+struct rank_key {
+    uint8_t zero, is_group_info;
+    uint8_t rank[4], serial[4];
+};
+
+struct rank_key kvs_record_key(uint32_t rank);
+/* In an entry, SERIAL is 0. It becomes that of the fence which brings the entry. */
+struct rank_key kvs_group_key(uint32_t rank, uint32_t serial);
+
 /* A fence's data is a run of entries. */
 void kvs_add_entry(struct buf *entries, uint32_t world, struct span key, struct span value);
-bool kvs_take_entries(struct pmi *pmi, struct span entries);
+bool kvs_take_entries(struct pmi *pmi, struct span entries, uint32_t serial);

@@ -1,21 +1,6 @@
 #include "pmi/modex.h"
 
-#include <endian.h>
-
 #include "pmi/kvs.h"
-
-/* Beyond this many ranks, fences gather nothing: a rank asks for the few peers that it talks to. */
-enum { COLLECT_MAX = 1024 };
-
-/* A record is stored among the world's values, under a key that no PMI client can spell. */
-struct record_key {
-    uint32_t zero, rank_be;
-};
-
-static struct record_key record_key(uint32_t rank)
-{
-    return (struct record_key){0, htobe32(rank)};
-}
 
 static void encode_record(const struct pmi *pmi, const struct pmi_rank *r, struct buf *out)
 {
@@ -27,7 +12,7 @@ static void encode_record(const struct pmi *pmi, const struct pmi_rank *r, struc
 /* Once other hosts hold a rank's record, each fence keeps it fresh. */
 void modex_gather(const struct pmi *pmi, struct pmi_rank *r, uint64_t members, bool collect)
 {
-    struct record_key key = record_key(r->rank);
+    struct rank_key key = kvs_record_key(r->rank);
     struct buf record = {0};
 
     if (!r->committed || !((collect && members <= COLLECT_MAX) || (r->gathered && r->changed)))
@@ -57,20 +42,19 @@ static void answer_askers(struct pmi *pmi, struct pmi_rank *r)
     pending_resume(pmi, (struct pmi_event){EVENT_RECORD, world, BYTES_OF(r->rank)}, NO_BYTES);
 }
 
-static void replace(struct buf *kept, struct span bytes)
+static void keep(struct buf *kept, struct span bytes, bool adds)
 {
-    if (bytes.len) {
+    if (bytes.len && !adds)
         buf_clear(kept);
-        buf_add(kept, bytes);
-    }
+    buf_add(kept, bytes);
 }
 
-void modex_commit(struct pmi_client *c, struct span near, struct span far)
+void modex_commit(struct pmi_client *c, struct span near, struct span far, bool adds)
 {
     struct pmi_rank *r = c->rank;
 
-    replace(&r->near, near);
-    replace(&r->far, far);
+    keep(&r->near, near, adds);
+    keep(&r->far, far, adds);
     r->committed = true;
     r->changed |= far.len > 0;
     answer_askers(c->pmi, r);
@@ -85,7 +69,7 @@ void modex_rank_exited(struct pmi *pmi, struct pmi_rank *r)
 bool modex_get(const struct pmi *pmi, const struct pmi_world *w, uint32_t rank, struct record *out)
 {
     const struct pmi_rank *local = store_local_rank(w, rank);
-    struct record_key key = record_key(rank);
+    struct rank_key key = kvs_record_key(rank);
     struct span bytes;
 
     if (local) {
@@ -102,6 +86,31 @@ bool modex_get(const struct pmi *pmi, const struct pmi_world *w, uint32_t rank, 
     return !r.failed;
 }
 
+bool modex_put_group_info(struct pmi_rank *r, struct span info, struct error *err)
+{
+    struct rank_key key = kvs_group_key(r->rank, 0);
+
+    if (!store_charge(r, info.len, err))
+        return false;
+    kvs_add_entry(&r->puts, r->world->plan->id, BYTES_OF(key), info);
+    return true;
+}
+
+bool modex_get_group_info(const struct pmi_world *w, uint32_t rank, uint32_t serial,
+                          struct span *info)
+{
+    struct rank_key key = kvs_group_key(rank, serial);
+
+    return kvs_get(w, BYTES_OF(key), info);
+}
+
+bool modex_is_gone(const struct pmi_world *w, uint32_t rank)
+{
+    const struct pmi_rank *local = store_local_rank(w, rank);
+
+    return (local && local->exited) || rank_set_overlap(&w->dead, w->plan->id, rank, 1);
+}
+
 bool modex_await(struct pmi_client *c, const struct pmi_world *w, uint32_t rank, resume_fn *resume,
                  struct span note, struct error *err)
 {
@@ -109,10 +118,6 @@ bool modex_await(struct pmi_client *c, const struct pmi_world *w, uint32_t rank,
     struct pmi_event event = {EVENT_RECORD, w->plan->id, BYTES_OF(rank)};
     bool asked = pending_exists(c->pmi, event);
 
-    if ((local && local->exited) || rank_set_overlap(&w->dead, w->plan->id, rank, 1)) {
-        resume(c, note, NO_BYTES);
-        return true;
-    }
     if (!pending_add(c, event, resume, note, err))
         return false;
     if (!local && !asked)
@@ -161,7 +166,7 @@ bool modex_take_fetch(struct pmi *pmi, const struct message *m)
 void modex_take_fetched(struct pmi *pmi, const struct message *m)
 {
     struct pmi_world *w = store_world(pmi, m->world);
-    struct record_key key = record_key(m->fetched.rank);
+    struct rank_key key = kvs_record_key(m->fetched.rank);
 
     if (w && m->fetched.record.len)
         value_set(&w->fetched, BYTES_OF(key), m->fetched.record);

@@ -1,5 +1,7 @@
 #include "pmi/names.h"
 
+#include "pmi/request.h"
+
 struct entry {
     char *world_name;
     uint32_t rank;
@@ -90,13 +92,25 @@ static bool try_lookup(struct names *names, const struct message *q, struct span
     return true;
 }
 
+/* Or it would take a name that may be read only once from whoever asks next. */
+static void withdraw(struct names *names, const struct message *q)
+{
+    LIST_FOR_EACH (l, &names->lookups, struct lookup, link)
+        if (l->request.host == q->host && l->request.request.ticket == q->request.ticket)
+            lookup_free(names, l);
+}
+
 static void lookup(struct names *names, const struct message *q, struct reader *r)
 {
-    bool wait = reader_u8(r);
+    uint8_t mode = reader_u8(r);
 
+    if (mode == LOOKUP_WITHDRAW) {
+        withdraw(names, q);
+        return;
+    }
     if (try_lookup(names, q, r->rest))
         return;
-    if (!wait || names->bytes > NAMES_MAX) {
+    if (mode == LOOKUP_NOW || names->bytes > NAMES_MAX) {
         reply(names, q, false, NO_BYTES);
         return;
     }

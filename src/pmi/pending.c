@@ -9,11 +9,13 @@ struct queue {
 };
 
 struct pending {
-    struct list_link in_queue, in_client;
+    struct list_link in_queue, in_client, in_timed;
     struct queue *queue;
     struct pmi_client *client;
     resume_fn *resume;
     struct buf note;
+    resume_fn *expired; /* NULL unless it has a deadline */
+    uint64_t deadline;
 };
 
 static struct buf key_of(struct pmi_event event)
@@ -73,6 +75,8 @@ static void pending_free(struct pending *p)
     r->wait_bytes -= p->queue->key.len + p->note.len;
     list_remove(&p->queue->requests, &p->in_queue);
     list_remove(&p->client->pending, &p->in_client);
+    if (p->expired)
+        list_remove(&p->client->pmi->timed, &p->in_timed);
     buf_fini(&p->note);
     free(p);
 }
@@ -111,24 +115,72 @@ void pending_resume_world(struct pmi *pmi, uint32_t world)
             close_queue(pmi, queue, NO_BYTES);
 }
 
+static struct span event_key(const struct queue *queue)
+{
+    struct span key = buf_span(&queue->key);
+
+    span_take(&key, sizeof(uint8_t) + sizeof queue->world);
+    return key;
+}
+
 void pending_visit(struct pmi *pmi, enum event_kind kind,
                    void (*visit)(struct pmi *pmi, struct pmi_event event))
 {
-    LIST_FOR_EACH (queue, &pmi->pending, struct queue, in_service) {
-        struct reader key = reader_of(buf_span(&queue->key));
+    LIST_FOR_EACH (queue, &pmi->pending, struct queue, in_service)
+        if (queue->kind == kind)
+            visit(pmi, (struct pmi_event){kind, queue->world, event_key(queue)});
+}
 
-        if (reader_u8(&key) == kind && reader_u32(&key) == queue->world)
-            visit(pmi, (struct pmi_event){kind, queue->world, key.rest});
-    }
+static void withdraw(struct pending *p)
+{
+    struct pmi *pmi = p->client->pmi;
+    struct queue *queue = p->queue;
+
+    pending_free(p);
+    if (queue->requests.count == 0)
+        close_queue(pmi, queue, NO_BYTES);
 }
 
 void pending_cancel(struct pmi_client *c)
 {
-    LIST_FOR_EACH (p, &c->pending, struct pending, in_client) {
-        struct queue *queue = p->queue;
+    LIST_FOR_EACH (p, &c->pending, struct pending, in_client)
+        withdraw(p);
+}
 
-        pending_free(p);
-        if (queue->requests.count == 0)
-            close_queue(c->pmi, queue, NO_BYTES);
+static void wake_by(struct pmi *pmi, uint64_t deadline)
+{
+    if (pmi->alarm && pmi->alarm <= deadline)
+        return;
+    pmi->alarm = deadline;
+    pmi->ops->set_alarm(pmi->ctx, deadline);
+}
+
+void pending_limit(struct pmi_client *c, uint32_t seconds, resume_fn *expired)
+{
+    struct pmi *pmi = c->pmi;
+
+    if (!seconds || !pmi->ops->now)
+        return;
+
+    struct pending *p = LIST_ITEM(c->pending.last, struct pending, in_client);
+    p->expired = expired;
+    p->deadline = pmi->ops->now(pmi->ctx) + seconds * UINT64_C(1000);
+    list_append(&pmi->timed, &p->in_timed);
+    wake_by(pmi, p->deadline);
+}
+
+void pending_expire(struct pmi *pmi)
+{
+    uint64_t now = pmi->ops->now(pmi->ctx);
+
+    pmi->alarm = 0;
+    LIST_FOR_EACH (p, &pmi->timed, struct pending, in_timed) {
+        if (p->deadline > now) {
+            wake_by(pmi, p->deadline);
+            continue;
+        }
+        p->expired(p->client, buf_span(&p->note), event_key(p->queue));
+        pmi->ops->output(p->client->handle);
+        withdraw(p);
     }
 }

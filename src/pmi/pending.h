@@ -17,6 +17,10 @@ typedef void resume_fn(struct pmi_client *c, struct span note, struct span resul
 /* Fails only at a limit. */
 bool pending_add(struct pmi_client *c, struct pmi_event event, resume_fn *resume, struct span note,
                  struct error *err);
+/* Gives the request that was just added a time limit, unless SECONDS is 0. EXPIRED is then called
+ * in place of RESUME, with the event's key as its RESULT. */
+void pending_limit(struct pmi_client *c, uint32_t seconds, resume_fn *expired);
+void pending_expire(struct pmi *pmi);
 bool pending_exists(const struct pmi *pmi, struct pmi_event event);
 void pending_resume(struct pmi *pmi, struct pmi_event event, struct span result);
 /* Resumes, with no result, whoever waits for something of a world that has been removed. */

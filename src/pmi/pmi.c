@@ -1,12 +1,12 @@
 #include "pmi/pmi.h"
 
-#include "pmi/deaths.h"
 #include "pmi/fence.h"
 #include "pmi/kvs.h"
 #include "pmi/modex.h"
 #include "pmi/pmi1.h"
 #include "pmi/pmi2.h"
 #include "pmi/pmix/connection.h"
+#include "pmi/pmix/events.h"
 #include "pmi/request.h"
 
 enum { OUTPUT_PAUSE = 256 * 1024 }; /* a client that does not read cannot make us grow */
@@ -33,7 +33,7 @@ void pmi_free(struct pmi *pmi)
     if (!pmi)
         return;
     LIST_FOR_EACH (w, &pmi->worlds, struct pmi_world, link) {
-        deaths_forget_world(pmi, w);
+        events_forget_world(pmi, w);
         store_remove_world(pmi, w);
     }
     table_fini(&pmi->by_id, NULL);
@@ -52,7 +52,7 @@ void pmi_remove_world(struct pmi *pmi, uint32_t world)
 {
     struct pmi_world *w = store_world(pmi, world);
 
-    deaths_forget_world(pmi, w);
+    events_forget_world(pmi, w);
     store_remove_world(pmi, w);
     pending_resume_world(pmi, world);
 }
@@ -83,6 +83,25 @@ void pmi_repeat_fetches(struct pmi *pmi)
     modex_repeat_fetches(pmi);
 }
 
+void pmi_expire(struct pmi *pmi)
+{
+    pending_expire(pmi);
+}
+
+static bool take_death(struct pmi *pmi, const struct message *m)
+{
+    struct pmi_world *w = store_world(pmi, m->world);
+    struct msg_death death = m->death;
+
+    if (w && (death.serial == 0 || (uint64_t)death.rank + death.count > w->plan->size))
+        return false;
+    if (w && events_announce_death(pmi, w, death)) {
+        kvs_add_dead(w, death.rank, death.count);
+        modex_ranks_died(pmi, w, death.rank, death.count);
+    }
+    return true;
+}
+
 bool pmi_take(struct pmi *pmi, const struct message *m)
 {
     switch (m->type) {
@@ -97,9 +116,9 @@ bool pmi_take(struct pmi *pmi, const struct message *m)
         request_take_reply(pmi, &m->reply);
         return true;
     case MSG_DEATH:
-        return deaths_take(pmi, m);
+        return take_death(pmi, m);
     case MSG_NOTIFY:
-        return true;
+        return events_take_notify(pmi, m);
     default:
         return false;
     }
@@ -124,6 +143,15 @@ struct pmi_client *pmi_client_for_rank(struct pmi *pmi, uint32_t world, uint32_t
     return c;
 }
 
+struct pmi_client *pmi_client_for_port(struct pmi *pmi, uint32_t world, void *handle)
+{
+    struct pmi_client *c = NEW(struct pmi_client);
+
+    *c = (struct pmi_client){pmi, handle, PROTOCOL_PMI1, .port_world = world};
+    list_append(&pmi->clients, &c->link);
+    return c;
+}
+
 void pmi_client_free(struct pmi_client *c)
 {
     if (!c)
@@ -133,13 +161,17 @@ void pmi_client_free(struct pmi_client *c)
     buf_fini(&c->in);
     buf_fini(&c->out);
     buf_fini(&c->spawn);
+    table_fini(&c->event_codes, NULL);
+    table_fini(&c->located_worlds, NULL);
     free(c);
 }
 
 static bool blame(const struct pmi_client *c, struct error *err)
 {
     if (!c->rank)
-        return fail_at(err, "refused a caller on the PMIx port of %s: ", c->pmi->host_name);
+        return fail_at(err,
+                       "refused a caller on the %s port of %s: ", c->port_world ? "PMI" : "PMIx",
+                       c->pmi->host_name);
     return fail_at(err, "%s on %s sent a bad %s request: ", store_rank_name(c->rank),
                    c->pmi->host_name, protocols[c->protocol].name);
 }

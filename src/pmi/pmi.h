@@ -20,15 +20,18 @@ bool pmi_rank_wants_signal(const struct pmi *pmi, uint32_t world, uint32_t rank)
 /* Asks again for the data that this host's ranks wait for, since a request or its answer may have
  * been lost with a link. MSG_DEATH does this too. */
 void pmi_repeat_fetches(struct pmi *pmi);
+void pmi_expire(struct pmi *pmi); /* answers the requests that have timed out */
 
 /* Takes MSG_RELEASE, MSG_FETCH, MSG_FETCHED, MSG_REPLY, MSG_DEATH or MSG_NOTIFY. False if it is
  * malformed. */
 bool pmi_take(struct pmi *pmi, const struct message *m);
 
-/* The other end of a rank's PMI_FD; and a caller on the PMIx port, who will say who it is. */
+/* The other end of a rank's PMI_FD; and callers on the PMIx port and on a world's PMI_PORT, who
+ * will say who they are. */
 struct pmi_client *pmi_client_for_rank(struct pmi *pmi, uint32_t world, uint32_t rank,
                                        void *handle);
 struct pmi_client *pmi_client_for_caller(struct pmi *pmi, void *handle);
+struct pmi_client *pmi_client_for_port(struct pmi *pmi, uint32_t world, void *handle);
 void pmi_client_free(struct pmi_client *c);
 
 /* Takes bytes, and answers in the output. It pauses while that is long: once it has been sent, feed

@@ -7,6 +7,7 @@
 enum {
     LINE_MAX_BYTES = 65536, /* clients are told 1,024 for a value, and some go a little over */
     SPAWN_MAX = 1 << 20,
+    BARRIER_MAX = 8 << 20, /* its line may list a million ranks */
 };
 
 typedef bool handler(struct pmi_client *c, const struct fields *f, struct error *err);
@@ -28,9 +29,9 @@ static bool on_init(struct pmi_client *c, const struct fields *f, struct error *
 
     c->rank->phase = PHASE_JOINED;
     c->rank->protocol = PROTOCOL_PMI1;
-    /* Subversion 2 would let MPICH ask for barriers among some of the ranks. */
+    /* Subversion 2 lets MPICH ask for barriers among some of the ranks. */
     if (span_is(version, "1"))
-        return say(c, "cmd=response_to_init rc=0 pmi_version=1 pmi_subversion=1\n");
+        return say(c, "cmd=response_to_init rc=0 pmi_version=1 pmi_subversion=2\n");
     if (!span_is(version, "2"))
         return fail(err, "it wants PMI version '%.*s', and muster speaks 1 and 2",
                     SPAN_ARG(version));
@@ -79,9 +80,62 @@ static bool on_get(struct pmi_client *c, const struct fields *f, struct error *e
     return say(c, "\n");
 }
 
+/* LIST is WORLD, NODE, or ranks with commas between. */
+static bool parse_members(const struct pmi_world *w, struct span list, struct rank_set *members)
+{
+    uint32_t rank;
+
+    if (span_is(list, "WORLD")) {
+        rank_set_add(members, w->plan->id, 0, w->plan->size);
+    } else if (span_is(list, "NODE")) {
+        for (size_t i = 0; i < w->nranks; i++)
+            rank_set_add(members, w->plan->id, w->ranks[i].rank, 1);
+    } else {
+        while (list.len) {
+            if (!span_u32(span_cut(&list, ','), w->plan->size - 1, &rank))
+                return false;
+            rank_set_add(members, w->plan->id, rank, 1);
+        }
+    }
+    rank_set_normalize(members);
+    return true;
+}
+
+/* A group is MEMBERS:TAG. The reply repeats the tag, since several threads may each be in one. */
 static bool on_barrier_in(struct pmi_client *c, const struct fields *f, struct error *err)
 {
-    return fence_enter(c, (struct fence_entry){0}, say_note, SPAN("cmd=barrier_out rc=0\n"), err);
+    struct span tag = fields_get(f, "group"), list = span_cut(&tag, ':');
+    struct rank_set members = {0};
+    struct buf reply = {0};
+
+    if (list.len == 0)
+        return fence_enter(c, (struct fence_entry){0}, say_note, SPAN("cmd=barrier_out rc=0\n"),
+                           err);
+    buf_printf(&reply, "cmd=barrier_out rc=0 tag=%.*s\n", SPAN_ARG(tag.len ? tag : SPAN("0")));
+
+    bool entered =
+        parse_members(c->rank->world, list, &members)
+            ? fence_enter(c, (struct fence_entry){&members, tag}, say_note, buf_span(&reply), err)
+            : fail(err, "its barrier names a rank that is not in its world");
+    rank_set_fini(&members);
+    buf_fini(&reply);
+    return entered;
+}
+
+/* How a caller on PMI_PORT starts. Its PMI_ID is its rank. */
+static bool on_initack(struct pmi_client *c, const struct fields *f, struct error *err)
+{
+    const struct pmi_world *w = store_world(c->pmi, c->port_world);
+    uint32_t rank;
+
+    if (!span_is(fields_get(f, "cmd"), "initack"))
+        return fail(err, "it did not start with PMI-1's initack");
+    if (!span_u32(fields_get(f, "pmiid"), UINT32_MAX, &rank) ||
+        !(c->rank = store_local_rank(w, rank)))
+        return fail(err, "it is not a rank of this job");
+    buf_printf(&c->out, "cmd=initack\ncmd=set size=%u\ncmd=set rank=%u\ncmd=set debug=0\n",
+               w->plan->size, rank);
+    return true;
 }
 
 static void name_served(struct pmi_client *c, struct span reply, struct span result)
@@ -168,7 +222,7 @@ static void split_words(struct span line, struct fields *f)
 static bool dispatch(struct pmi_client *c, struct span line, struct error *err)
 {
     struct fields f = {0};
-    handler *handle = NULL;
+    handler *handle = c->rank ? NULL : on_initack;
 
     split_words(line, &f);
 
@@ -224,10 +278,11 @@ static bool take_spawn_line(struct pmi_client *c, struct span line, struct error
 
 enum step pmi1_step(struct pmi_client *c, struct error *err)
 {
-    struct span rest = buf_span(&c->in), line = span_cut(&rest, '\n');
+    struct span rest = buf_span(&c->in), line = span_cut(&rest, '\n'), start = line;
+    size_t limit = span_skip(&start, "cmd=barrier_in ") ? BARRIER_MAX : LINE_MAX_BYTES;
 
-    if (line.len > LINE_MAX_BYTES) {
-        fail(err, "a line is over the limit of %d bytes", LINE_MAX_BYTES);
+    if (line.len > limit) {
+        fail(err, "a line is over the limit of %zu bytes", limit);
         return STEP_FAILED;
     }
     if (span_has(line, '\0')) {
@@ -238,7 +293,7 @@ enum step pmi1_step(struct pmi_client *c, struct error *err)
         return STEP_MORE;
     buf_consume(&c->in, line.len + 1);
 
-    bool served = c->spawn.len || span_is(span_trim(line), "mcmd=spawn")
+    bool served = c->spawn.len || (c->rank && span_is(span_trim(line), "mcmd=spawn"))
                       ? take_spawn_line(c, line, err)
                       : span_trim(line).len == 0 || dispatch(c, line, err);
     return served ? STEP_DONE : STEP_FAILED;

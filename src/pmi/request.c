@@ -13,6 +13,18 @@ bool request_send(struct pmi_client *c, enum request_kind kind, struct span body
     return true;
 }
 
+void request_withdraw_lookup(const struct pmi_client *c, struct span key)
+{
+    struct reader r = reader_of(key);
+    uint8_t mode = LOOKUP_WITHDRAW;
+    uint32_t ticket;
+
+    reader_copy(&r, &ticket, sizeof ticket);
+    store_send(c->pmi, &(struct message){
+                           MSG_REQUEST, c->rank->world->plan->id,
+                           .request = {c->rank->rank, ticket, REQUEST_LOOKUP, BYTES_OF(mode)}});
+}
+
 void request_take_reply(struct pmi *pmi, const struct msg_reply *reply)
 {
     struct buf result = {0};

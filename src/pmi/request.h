@@ -2,7 +2,7 @@
  *
  *     request     body                                        reply
  *     PUBLISH     u8 forget after one lookup; key, value...
- *     LOOKUP      u8 wait; key...                             world's name, rank, key, value...
+ *     LOOKUP      u8 mode; key...                             world's name, rank, key, value...
  *     UNPUBLISH   key...
  *     SPAWN       struct apps; keys and values to preput      the new world's name
  */
@@ -10,9 +10,14 @@
 
 #include "pmi/pending.h"
 
+/* A lookup that is withdrawn has its ticket, no keys and no reply. */
+enum lookup_mode { LOOKUP_NOW, LOOKUP_WAIT, LOOKUP_WITHDRAW };
+
 /* RESULT is a u8 that says success, and then the reply. */
 bool request_send(struct pmi_client *c, enum request_kind kind, struct span body, resume_fn *resume,
                   struct span note, struct error *err);
+/* KEY is that of the event under which the lookup waited. */
+void request_withdraw_lookup(const struct pmi_client *c, struct span key);
 void request_take_reply(struct pmi *pmi, const struct msg_reply *reply);
 
 void request_abort(const struct pmi_client *c, uint32_t code, struct span text);

@@ -70,6 +70,8 @@ void store_remove_world(struct pmi *pmi, struct pmi_world *w)
         buf_fini(&r->near);
         buf_fini(&r->far);
         free(r->askers);
+        free(r->locality);
+        free(r->cpus);
     }
     table_fini(&w->values, free);
     table_fini(&w->host_values, free);
@@ -119,6 +121,29 @@ bool store_charge(struct pmi_rank *r, size_t bytes, struct error *err)
     r->charged += bytes + BOOKKEEPING;
     return r->charged <= RANK_DATA_MAX ||
            fail(err, "it put more than the limit of %d MiB", RANK_DATA_MAX >> 20);
+}
+
+void store_fail(const struct pmi_client *c, const struct error *why)
+{
+    store_send(c->pmi,
+               &(struct message){MSG_FAIL, c->rank->world->plan->id, .error = error_text_of(why)});
+}
+
+void store_learn_locality(const struct pmi *pmi, struct pmi_world *w)
+{
+    struct buf locality = {0}, cpus = {0};
+
+    if (w->knows_locality || !pmi->ops->locality)
+        return;
+    w->knows_locality = true;
+    for (uint32_t i = 0; i < w->nranks; i++, buf_clear(&locality), buf_clear(&cpus)) {
+        if (pmi->ops->locality(pmi->ctx, w->plan->id, i, &locality, &cpus)) {
+            w->ranks[i].locality = xstrdup(buf_string(&locality));
+            w->ranks[i].cpus = xformat("hwloc:%s", buf_string(&cpus));
+        }
+    }
+    buf_fini(&locality);
+    buf_fini(&cpus);
 }
 
 void store_send(const struct pmi *pmi, const struct message *m)

@@ -24,6 +24,7 @@ struct pmi_rank {
     size_t charged, wait_bytes;
     struct buf puts; /* entries, for its next fence */
 
+    char *locality, *cpus; /* for PMIx; NULL unless it is bound, and a client has asked */
     bool committed, gathered, changed;
     struct buf near, far; /* what it committed through PMIx for this host, and for others */
     uint32_t *askers;     /* hosts that wait for that */
@@ -42,6 +43,8 @@ struct pmi_world {
     struct table fetched;     /* other hosts' records, good until the next fence */
     struct table fence_uses;  /* how often each rank has entered each fence that names this world */
     struct rank_set dead;
+    bool has_records; /* a fence has brought some */
+    bool knows_locality;
 };
 
 struct pmi {
@@ -50,11 +53,12 @@ struct pmi {
     const struct pmi_ops *ops;
     void *ctx;
     struct list worlds, clients;
-    struct list deaths; /* in the order of their arrival */
+    struct list deaths, events; /* see pmi/pmix/events.h */
     struct table by_id, by_name;
     struct buf host_ranks; /* a byte for each: whether it is taken */
     struct table queues;   /* see pmi/pending.h */
-    struct list pending;
+    struct list pending, timed;
+    uint64_t alarm; /* 0 if none is set */
     uint32_t tickets;
 };
 
@@ -65,7 +69,8 @@ struct pmi_client {
     struct pmi *pmi;
     void *handle;
     enum protocol protocol;
-    struct pmi_rank *rank; /* NULL until a PMIx caller has named itself */
+    struct pmi_rank *rank; /* NULL until a caller has named itself */
+    uint32_t port_world;   /* PMI-1: the world whose PMI_PORT it called, or 0 */
     struct buf in, out;
     bool midway;
     struct list pending;
@@ -75,7 +80,9 @@ struct pmi_client {
     size_t spawn_block;   /* and where the last of them starts */
     uint32_t version;     /* PMIx: the client's, as 0xMMmmpp */
     bool has_local_peers; /* PMIx: it was sent them all */
-    bool wants_deaths;    /* PMIx: it has a handler for that event */
+    bool has_committed, has_default_handler;
+    struct table event_codes;    /* PMIx: those that it has handlers for */
+    struct table located_worlds; /* PMIx: by name; it was told where their ranks run */
 };
 
 struct pmi_world *store_add_world(struct pmi *pmi, const struct world *plan);
@@ -90,6 +97,9 @@ bool store_same_attempt(const struct pmi_world *a, const struct pmi_world *b);
 const char *store_rank_name(const struct pmi_rank *r); /* as rank_name */
 /* Counts BYTES against the rank's limit. */
 bool store_charge(struct pmi_rank *r, size_t bytes, struct error *err);
+/* Ends the client's job. */
+void store_fail(const struct pmi_client *c, const struct error *why);
+void store_learn_locality(const struct pmi *pmi, struct pmi_world *w);
 void store_send(const struct pmi *pmi, const struct message *m);
 
 /* For the tables of values. A value that is got lasts until its key is set again. */

@@ -5,6 +5,7 @@
 enum kind {
     OURS,
     WIRING,  /* only the launcher that serves the protocol may set it */
+    PORT,    /* as WIRING, and only beside PMI_PORT */
     GENERIC, /* torchrun's, which the user may override */
     SLURM,   /* as GENERIC, but only in a Slurm job, and not in place of srun's */
 };
@@ -29,6 +30,7 @@ static const struct variable {
     {"MPI_LOCALNRANKS", FACT_LOCAL_SIZE, OURS},
     {"PMI_RANK", FACT_RANK, WIRING},
     {"PMI_SIZE", FACT_SIZE, WIRING},
+    {"PMI_ID", FACT_RANK, PORT},
     {"PMIX_RANK", FACT_RANK, WIRING},
     {"RANK", FACT_RANK, GENERIC},
     {"WORLD_SIZE", FACT_SIZE, GENERIC},
@@ -65,13 +67,14 @@ void rank_env_prepare(struct rank_env *e, const uint32_t facts[FACT_COUNT], bool
 {
     bool under_muster = wired || env_get(&e->env, "MUSTER_RANK");
     bool in_slurm = wired && env_get(&e->env, "SLURM_JOB_ID");
+    bool by_port = wired && env_get(&e->env, "PMI_PORT");
 
     for (size_t i = 0; i < LENGTH(variables); i++) {
         const struct variable *v = &variables[i];
 
         e->slots[i] = 0;
         if (facts[v->fact] == FACT_UNKNOWN || (v->kind == WIRING && !wired) ||
-            (v->kind == SLURM && !in_slurm) ||
+            (v->kind == PORT && !by_port) || (v->kind == SLURM && !in_slurm) ||
             (v->kind >= GENERIC && under_muster && env_get(&e->env, v->name)))
             continue;
         env_set_number(&e->env, v->name, facts[v->fact]);

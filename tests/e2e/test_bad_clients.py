@@ -40,7 +40,7 @@ def rank_one_does(code, *options, then="time.sleep(300)"):
     (r"pmi(b'cmd=init pmi_version=2\n999999')", "PMI-2 request: '999999' is not a length"),
     (r"pmi(b'cmd=init pmi_version=2\n9     cmd=warp;')", "PMI-2 request: unknown command 'warp'"),
     (r"[(pmi(b'cmd=put key=%d value=%s\n' % (i, b'v' * 60000)), os.read(3, 99)) for i in range(999)]", "limit of 16 MiB"),
-    ("hello(b'7.0.0')", "libpmix is version '7.0.0'"),
+    ("hello(b'8.0.0')", "libpmix is version '8.0.0'"),
     ("hello(encoding=b'v61')", "encoding 'v61'"),
     ("hello(); pmix(b'x', 2**32 - 1)", "PMIx request: a message of 4294967295 bytes is over the limit"),
     ("hello(); pmix(b'rubbish')", "does not start with a command"),

@@ -191,7 +191,201 @@ static void chatter(void)
         printf("seconds=%f\n", MPI_Wtime() - start);
 }
 
+/* serve FILE, and call FILE: the two sides of a connection between jobs. FILE holds the port. */
+static void serve(void)
+{
+    char port[MPI_MAX_PORT_NAME] = "";
+    FILE *file = fopen(words[2], "w");
+    MPI_Comm other;
+
+    MPI_Open_port(MPI_INFO_NULL, port);
+    require(file && fputs(port, file) >= 0 && fclose(file) == 0, "file");
+    printf("ready %d\n", getpid());
+    fflush(stdout);
+    MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other);
+    meet(other, 0);
+}
+
+static void call(void)
+{
+    char port[MPI_MAX_PORT_NAME];
+    FILE *file = fopen(words[2], "r");
+    MPI_Comm other;
+
+    require(file && fgets(port, sizeof port, file), "file");
+    fclose(file);
+    MPI_Comm_connect(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other);
+    meet(other, 1);
+}
+
+/* Each rank talks mostly to the one half the world away, which a reordering should bring closer. */
+static void graph(void)
+{
+    int across = (rank + size / 2) % size, degree = 1, weight = 1000, new_rank;
+    MPI_Comm reordered;
+
+    MPI_Dist_graph_create(MPI_COMM_WORLD, 1, &rank, &degree, &across, &weight, MPI_INFO_NULL, 1,
+                          &reordered);
+    MPI_Comm_rank(reordered, &new_rank);
+    exchange(reordered);
+    MPI_Comm_free(&reordered);
+    printf("rank=%d becomes=%d\n", rank, new_rank);
+}
+
+static void split(void)
+{
+    printf("rank=%d", rank);
+#ifdef OPEN_MPI
+    static const struct {
+        const char *name;
+        int type;
+    } levels[] = {{"socket", OMPI_COMM_TYPE_SOCKET}, {"numa", OMPI_COMM_TYPE_NUMA},
+                  {"l3", OMPI_COMM_TYPE_L3CACHE},    {"l2", OMPI_COMM_TYPE_L2CACHE},
+                  {"l1", OMPI_COMM_TYPE_L1CACHE},    {"core", OMPI_COMM_TYPE_CORE}};
+
+    for (size_t i = 0; i < sizeof levels / sizeof *levels; i++) {
+        MPI_Comm part;
+        int members;
+
+        MPI_Comm_split_type(MPI_COMM_WORLD, levels[i].type, 0, MPI_INFO_NULL, &part);
+        MPI_Comm_size(part, &members);
+        MPI_Comm_free(&part);
+        printf(" %s=%d", levels[i].name, members);
+    }
+#endif
+    printf("\n");
+}
+
+static void info(void)
+{
+    char sizes[100] = "", firsts[100] = "";
+    int found;
+
+    MPI_Info_get(MPI_INFO_ENV, "ompi_np", sizeof sizes - 1, sizes, &found);
+    MPI_Info_get(MPI_INFO_ENV, "ompi_first_rank", sizeof firsts - 1, firsts, &found);
+    printf("%s, from %s\n", sizes, firsts);
+}
+
+/* Between rank 0 and PEER. Returns the seconds that a message takes one way. */
+static double bounce(int peer, int bytes, int rounds)
+{
+    char *message = calloc(1, (size_t)bytes);
+    double start = MPI_Wtime();
+
+    for (int i = 0; i < rounds && (rank == 0 || rank == peer); i++) {
+        if (rank == 0)
+            MPI_Send(message, bytes, MPI_CHAR, peer, 0, MPI_COMM_WORLD);
+        MPI_Recv(message, bytes, MPI_CHAR, peer - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        if (rank == peer)
+            MPI_Send(message, bytes, MPI_CHAR, 0, 0, MPI_COMM_WORLD);
+    }
+    free(message);
+    return (MPI_Wtime() - start) / rounds / 2;
+}
+
+/* The best of many short batches, so that a busy moment spoils few. */
+static double best_bounce(int bytes, int rounds)
+{
+    double best = 1e9;
+
+    for (int batch = number(words[2]); batch > 0; batch--) {
+        double seconds = bounce(1, bytes, rounds);
+
+        best = seconds < best ? seconds : best;
+    }
+    return best;
+}
+
+/* pingpong BATCHES */
+static void pingpong(void)
+{
+    enum { LARGE = 1 << 20 };
+    double latency = best_bounce(8, 200), transfer = best_bounce(LARGE, 5);
+
+    if (rank == 0)
+        printf("pingpong=0 seconds=%g bytes_per_second=%g\n", latency, LARGE / transfer);
+}
+
+static long long bytes_sent_on(const char *interface)
+{
+    char line[512], name[64];
+    long long sent = -1;
+    FILE *file = fopen("/proc/net/dev", "r");
+
+    while (file && sent < 0 && fgets(line, sizeof line, file))
+        /* NOLINTNEXTLINE(cert-err34-c) */
+        if (sscanf(line, " %63[^:]: %*d %*d %*d %*d %*d %*d %*d %*d %lld", name, &sent) != 2 ||
+            strcmp(name, interface) != 0)
+            sent = -1;
+    require(sent >= 0 && fclose(file) == 0, "interface");
+    return sent;
+}
+
+/* Which interface a large message to each peer leaves by, whatever the library says of itself. */
+static void paths(void)
+{
+    enum { LARGE = 4 << 20 };
+
+    for (int peer = 1; peer < size; peer++) {
+        long long lo = bytes_sent_on("lo"), eth0 = bytes_sent_on("eth0");
+
+        bounce(peer, LARGE, 1);
+        if (rank == 0)
+            printf("peer=%d by=%s\n", peer,
+                   bytes_sent_on("eth0") - eth0 >= LARGE ? "eth0"
+                   : bytes_sent_on("lo") - lo >= LARGE   ? "lo"
+                                                         : "memory");
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+}
+
+/* The library's control variables, which choose its transports and its collectives. */
+static void settings(void)
+{
+    static char value[1 << 16];
+    int count = 0, provided, ignored, bind;
+
+    MPI_T_init_thread(MPI_THREAD_SINGLE, &provided);
+    MPI_T_cvar_get_num(&count);
+    for (int i = 0; i < count; i++) {
+        char name[256];
+        int length = sizeof name, no_text = 0, elements;
+        MPI_T_cvar_handle handle;
+        MPI_Datatype type;
+        MPI_T_enum choices;
+
+        if (MPI_T_cvar_get_info(i, name, &length, &ignored, &type, &choices, NULL, &no_text, &bind,
+                                &ignored) != MPI_SUCCESS ||
+            bind != MPI_T_BIND_NO_OBJECT ||
+            MPI_T_cvar_handle_alloc(i, NULL, &handle, &elements) != MPI_SUCCESS)
+            continue;
+        memset(value, 0, sizeof(long long));
+        if (elements < (int)sizeof value / 8 && MPI_T_cvar_read(handle, value) == MPI_SUCCESS) {
+            long long digits;
+
+            memcpy(&digits, value, sizeof digits);
+            if (type == MPI_CHAR)
+                printf("setting %s %s\n", name, value);
+            else
+                printf("setting %s %lld\n", name, digits);
+            fflush(stdout);
+        }
+        MPI_T_cvar_handle_free(&handle);
+    }
+    MPI_T_finalize();
+}
+
+static void choices(void)
+{
+    paths();
+    fflush(stdout);
+    if (rank == 0)
+        settings();
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
 #if MPI_VERSION >= 4 || (defined(OPEN_MPI) && OMPI_MAJOR_VERSION >= 5)
+/* session [even]: the odd ranks then make no communicator, and wait for no peer. */
 static void session(void)
 {
     MPI_Session handle;
@@ -200,6 +394,19 @@ static void session(void)
 
     MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &handle);
     MPI_Group_from_session_pset(handle, "mpi://WORLD", &group);
+    if (words[2]) {
+        MPI_Group all = group;
+
+        MPI_Group_size(all, &size);
+        MPI_Group_range_incl(all, 1, (int[][3]){{0, size - 1, 2}}, &group);
+        MPI_Group_free(&all);
+        MPI_Group_rank(group, &rank);
+    }
+    if (rank == MPI_UNDEFINED) {
+        MPI_Group_free(&group);
+        MPI_Session_finalize(&handle);
+        return;
+    }
     MPI_Comm_create_from_group(group, "probe", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
     MPI_Comm_rank(comm, &rank);
     MPI_Comm_size(comm, &size);
@@ -225,10 +432,20 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"hello", hello},           {"hang", hang},
-                  {"spawn", spawn},           {"child", child},
-                  {"rendezvous", rendezvous}, {"chatter", chatter},
-                  {"checkpoint", checkpoint}};
+    } scenes[] = {{"hello", hello},
+                  {"hang", hang},
+                  {"spawn", spawn},
+                  {"child", child},
+                  {"rendezvous", rendezvous},
+                  {"chatter", chatter},
+                  {"checkpoint", checkpoint},
+                  {"serve", serve},
+                  {"call", call},
+                  {"graph", graph},
+                  {"split", split},
+                  {"info", info},
+                  {"pingpong", pingpong},
+                  {"choices", choices}};
     const char *scene = argc > 1 ? argv[1] : "hello";
 
     words = argv;

@@ -215,7 +215,7 @@ static void mpich_reads_the_dead_in_order(void **state)
 
     assert_false(pmi_rank_wants_signal(f->pmi, FIXTURE_ID, 0));
     assert_reply(c, "cmd=init pmi_version=1\n",
-                 "cmd=response_to_init rc=0 pmi_version=1 pmi_subversion=1\n");
+                 "cmd=response_to_init rc=0 pmi_version=1 pmi_subversion=2\n");
     assert_true(pmi_rank_wants_signal(f->pmi, FIXTURE_ID, 0));
     assert_reply(c, "cmd=get key=PMI_dead_processes\n", "cmd=get_result rc=0 value=\n");
     die(f, 1, 2, 2);

@@ -7,7 +7,7 @@ enum {
     HANDSHAKE_MAX = 256 * 1024, /* libpmix 6 adds the command line */
     REQUEST_MAX = 8 << 20,
     OLDEST_MAJOR = 2, /* the bytes are no standard, so only what is known to work is let in */
-    NEWEST_MAJOR = 6,
+    NEWEST_MAJOR = 7,
 };
 
 static struct span c_string(struct reader *r)

@@ -1,0 +1,25 @@
+/* One PMIx request, as its handler sees it. A handler reads its fields, and acts only if the reader
+ * has not failed. Newer clients append fields, so trailing bytes are no fault. It returns false,
+ * with ERR, only if the client must be dropped. */
+#pragma once
+
+#include "pmi/pmix/codec.h"
+#include "pmi/pmix/reply.h"
+
+enum { TAG_SIZE = 4 };
+
+struct call {
+    struct pmi_client *client;
+    struct span tag;
+    struct reader r;
+    struct error *err;
+    struct buf body, note; /* scratch space, freed after the handler */
+    struct rank_set group;
+};
+
+bool call_reply(struct call *call, enum pmix_status status); /* with no more than that; true */
+bool call_succeed(struct call *call);
+/* The seconds of pmix.timeout among INFOS, or 0 for none. */
+uint32_t call_timeout(struct span infos);
+/* Answers a request that has timed out. NOTE starts with its tag. */
+void call_timed_out(struct pmi_client *c, struct span note, struct span result);
