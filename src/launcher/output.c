@@ -119,13 +119,39 @@ static void write_file(struct output *o, const char *pattern, struct source from
         table_put(&o->file_lines, buf_span(&o->path), o);
 }
 
+static void note_file(struct output *o, uint32_t job)
+{
+    struct strv *paths = table_get(&o->job_files, BYTES_OF(job));
+
+    if (!paths)
+        table_put(&o->job_files, BYTES_OF(job), paths = NEW(struct strv));
+    strv_add(paths, buf_string(&o->path));
+}
+
+void output_forget_job(struct output *o, uint32_t job, bool files_to_itself)
+{
+    struct strv *paths = table_remove(&o->job_files, BYTES_OF(job));
+
+    for (size_t i = 0; paths && files_to_itself && i < paths->count; i++) {
+        table_remove(&o->file_lines, span_of(paths->v[i]));
+        writer_add(o->files, (struct piece){.path = span_of(paths->v[i]), .is_last = true});
+    }
+    if (paths)
+        strv_fini(paths);
+    free(paths);
+}
+
 void output_add_world(struct output *o, const struct plan *plan, const struct world *world)
 {
     const char *patterns[] = {plan->options->stdout_pattern, plan->options->stderr_pattern};
 
-    for (size_t i = 0; i < LENGTH(patterns); i++)
-        for (uint32_t rank = 0; patterns[i] && rank < world->size; rank++)
+    for (size_t i = 0; i < LENGTH(patterns); i++) {
+        for (uint32_t rank = 0; patterns[i] && rank < world->size; rank++) {
             write_file(o, patterns[i], (struct source){plan, world, rank}, NO_BYTES);
+            if (plan->job.shares_output)
+                note_file(o, job_of(world->id));
+        }
+    }
 }
 
 void output_take(struct output *o, const struct plan *plan, const struct world *world,

@@ -19,6 +19,7 @@ struct output {
     struct outlet outlets[2], *out, *err; /* one and the same if both lead to one place */
     struct writer *files;
     struct table file_lines; /* the files whose last line is unfinished */
+    struct table job_files;  /* by job, for those that share this output: a strv of paths */
     bool on_terminal, showing_progress, ranks_used_stderr;
     struct buf prefix, path;
 };
@@ -26,6 +27,9 @@ struct output {
 void output_init(struct output *o, struct loop *loop);
 /* Creates the files for a world's ranks, so that none is left from an earlier run. */
 void output_add_world(struct output *o, const struct plan *plan, const struct world *world);
+/* For a job that shared this output. Unless it had its FILES_TO_ITSELF, they are not emptied again.
+ */
+void output_forget_job(struct output *o, uint32_t job, bool files_to_itself);
 void output_take(struct output *o, const struct plan *plan, const struct world *world,
                  const struct message *m);
 

@@ -98,10 +98,14 @@ static void write_batch(struct writer *w)
     while (reader_more(&r) && !w->batch_error) {
         piece.path = reader_bytes(&r);
         piece.mid_line = reader_u8(&r);
+        piece.is_last = reader_u8(&r);
         if (reader_u8(&r)) /* the prefix has changed */
             piece.prefix = reader_bytes(&r);
         piece.text = reader_bytes(&r);
-        w->batch_error = write_piece(w, piece);
+        if (piece.is_last)
+            table_remove(&w->emptied, piece.path);
+        else
+            w->batch_error = write_piece(w, piece);
     }
     buf_clear(&w->batch);
 }
@@ -174,6 +178,7 @@ void writer_add(struct writer *w, struct piece piece)
     if (!w->last_length || new_prefix) {
         buf_bytes(&w->queue, piece.path);
         buf_u8(&w->queue, piece.mid_line);
+        buf_u8(&w->queue, piece.is_last);
         buf_u8(&w->queue, new_prefix);
         if (new_prefix) {
             buf_bytes(&w->queue, piece.prefix);

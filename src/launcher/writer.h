@@ -14,6 +14,7 @@ struct piece {
     struct span prefix; /* for each line */
     bool mid_line;      /* so the first line has had its prefix */
     struct span path;
+    bool is_last; /* for that file, which need not be remembered; it has no text */
 };
 
 void writer_add(struct writer *w, struct piece piece);

@@ -11,7 +11,7 @@ bool is_option_of_pool(struct span name)
                             "--host-timeout --pool --tasks --task-log --resume --daemon-wrapper");
 }
 
-static bool is_on_command_line(const struct options *o, const char *name)
+bool is_on_command_line(const struct options *o, const char *name)
 {
     const struct origin *origin = options_origin(o, name);
 

@@ -15,3 +15,4 @@ void request_fini(struct plan *plan, struct demand *d);
 
 /* Whether this option, by its first name, is about the pool itself and means nothing to a job. */
 bool is_option_of_pool(struct span name);
+bool is_on_command_line(const struct options *o, const char *name);

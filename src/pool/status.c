@@ -30,7 +30,7 @@ static void summarize(const struct pool_status *s, struct buf *out)
     buf_printf(out, "a pool: %zu job%s running, %zu queued, %" PRIu64 " of %" PRIu64 " slot%s idle",
                all->active.count, plural(all->active.count), all->queue.count, all->slots.free,
                all->slots.all, plural(all->slots.all));
-    if (s->workload->ops->describe) {
+    if (s->workload->ops->describe && all->started) {
         buf_puts(out, "; ");
         s->workload->ops->describe(s->workload, out);
     }

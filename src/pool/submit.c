@@ -28,10 +28,9 @@ struct submission {
 const char *submit_target(const struct options *o, const struct strv *env)
 {
     const char *name = env_get(env, POOL_VARIABLE);
-    const struct origin *other_way = options_origin(o, o->join ? "--join" : "--connect");
 
     if (!name || !*name || o->pool || o->tasks || o->dry_run || o->doctor ||
-        (other_way && other_way->level == FROM_COMMAND_LINE))
+        is_on_command_line(o, "--join") || is_on_command_line(o, "--connect"))
         return NULL;
     return name;
 }

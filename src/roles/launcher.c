@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/env.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/version.h"
@@ -14,8 +15,10 @@
 #include "launcher/supervisor.h"
 #include "plan/dry_run.h"
 #include "pool/command.h"
+#include "pool/request.h"
 #include "pool/run.h"
 #include "pool/submit.h"
+#include "pool/tasks.h"
 #include "status/client.h"
 
 static int print_take(struct buf *text)
@@ -34,7 +37,14 @@ static bool check_request(struct options *o, struct error *err)
 
     if (o->doctor && !o->apps.v[0].argv.count)
         strv_add(&o->apps.v[0].argv, "");
-    if (!o->apps.v[0].argv.count) {
+    if (o->tasks && !o->doctor && o->apps.v[0].argv.count)
+        return fail(err, "with --tasks the commands are the file's, so '%s' has no meaning",
+                    o->apps.v[0].argv.v[0]);
+    if (o->tasks && o->dry_run)
+        strv_add(&o->apps.v[0].argv, "/bin/sh");
+    if (!o->tasks && (is_on_command_line(o, "--task-log") || is_on_command_line(o, "--resume")))
+        return fail(err, "--task-log and --resume are for --tasks");
+    if (!o->apps.v[0].argv.count && !o->tasks) {
         fail(err, "no program was given");
         return hint(err, "`muster --help` shows how");
     }
@@ -111,7 +121,10 @@ static bool launch(struct options *o, char **argv, const struct strv *env, int *
         return plan_dry_run(&plan, &text, end) && (*status = print_take(&text), true);
     if (!prepare(&plan, env, &loop, &access, end))
         return false;
-    if (o->pool && !o->doctor && !(workload = command_new(o, end))) {
+    if ((o->pool || o->tasks) && !o->doctor && env_get(env, POOL_VARIABLE))
+        notice("this pool is inside another, and neither knows which slots the other uses");
+    if ((o->pool || o->tasks) && !o->doctor &&
+        !(workload = o->tasks ? tasks_new(o, argv, env, end) : command_new(o, end))) {
         join_server_free(access.join_server, end);
         return false;
     }

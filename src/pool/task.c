@@ -1,0 +1,161 @@
+#include "pool/task.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/env.h"
+#include "base/file.h"
+
+enum { LABEL_MAX = 200 };
+
+static void note_news(struct task *t)
+{
+    if (!t->has_news)
+        list_append(t->news, &t->news_link);
+    t->has_news = true;
+}
+
+static void clear_news(struct task *t)
+{
+    if (t->has_news)
+        list_remove(t->news, &t->news_link);
+    t->has_news = false;
+}
+
+static void granted(void *ctx, struct span grant)
+{
+    struct task *t = ctx;
+
+    pooled_job_grant(&t->pooled, grant);
+    note_news(t);
+}
+
+static void refused(void *ctx, const struct error *why)
+{
+    struct task *t = ctx;
+
+    pooled_job_stop(&t->pooled, CAUSE_START, why);
+    note_news(t);
+}
+
+static bool deliver(void *ctx, const struct message *m)
+{
+    struct task *t = ctx;
+
+    if (m->type == MSG_EXIT) {
+        t->record.cpu_us += m->exit.cpu_us;
+        t->record.peak_bytes = MAX(t->record.peak_bytes, m->exit.peak_bytes);
+    }
+    note_news(t);
+    return pooled_job_take(&t->pooled, m);
+}
+
+static void send_to_pool(void *ctx, const struct message *m)
+{
+    lease_send(((struct task *)ctx)->lease, m);
+}
+
+static bool is_congested(void *ctx, enum lane lane)
+{
+    return tree_is_congested(((struct task *)ctx)->pool->tree, lane);
+}
+
+static void describe_wait(void *ctx, struct buf *out)
+{
+    buf_puts(out, "free slots in the pool");
+}
+
+static void renew(void *ctx)
+{
+    lease_renew(((struct task *)ctx)->lease);
+}
+
+/* DIR/NAME becomes DIR/LINE/NAME. */
+static char *own_pattern(const struct task *t, const char *pattern)
+{
+    if (!pattern || t->shared->has_own_files)
+        return pattern ? xstrdup(pattern) : NULL;
+
+    const char *name = file_base_name(pattern);
+    return xformat("%.*s%u/%s", (int)(name - pattern), pattern, t->record.line, name);
+}
+
+static void make_options(struct task *t, struct span command)
+{
+    const struct options *shared = &t->shared->options;
+    struct options *o = &t->options;
+
+    *o = *shared;
+    o->apps = (struct apps){0};
+    apps_copy(&o->apps, &shared->apps);
+    strv_add_take(&o->apps.v[0].argv, span_dup(command));
+    env_put_take(&o->apps.v[0].env, xformat("MUSTER_TASK=%u", t->record.line));
+    o->stdout_pattern = own_pattern(t, shared->stdout_pattern);
+    o->stderr_pattern = own_pattern(t, shared->stderr_pattern);
+    if (o->tag)
+        o->tag = *o->tag == '[' ? xformat("[%u:%s", t->record.line, o->tag + 1)
+                                : xformat("%u:%s", t->record.line, o->tag);
+}
+
+struct task *task_new(struct pool *pool, struct task_options *shared, struct task_line line,
+                      struct span command, struct list *news)
+{
+    static const struct pooled_job_ops job_ops = {{send_to_pool, is_congested, describe_wait},
+                                                  renew};
+    static const struct lease_ops lease_ops = {granted, refused, deliver};
+    struct task *t = NEW(struct task);
+    struct error why;
+
+    t->pool = pool;
+    t->news = news;
+    t->shared = shared;
+    t->record =
+        (struct task_record){line.number, task_id(line.text), shared->text, span_dup(command)};
+    t->label = xformat("line %u: %.*s", line.number, LABEL_MAX, t->record.command);
+    make_options(t, command);
+    t->plan = shared->plan;
+    t->plan.options = &t->options;
+    t->pooled = (struct pooled_job){
+        pool->tree->loop, &t->plan, shared->demand.exact, pool->output, NULL, &job_ops, t};
+    t->lease = lease_open(&pool->leases, &shared->demand, t->label, &lease_ops, t, &why);
+    if (!t->lease)
+        refused(t, &why);
+    return t;
+}
+
+void task_free(struct task *t)
+{
+    if (t->lease)
+        lease_close(t->lease);
+    if (t->pooled.job)
+        output_forget_job(t->pool->output, t->pooled.job->context.id, !t->shared->has_own_files);
+    clear_news(t);
+    pooled_job_fini(&t->pooled);
+    apps_fini(&t->options.apps);
+    free(t->options.stdout_pattern);
+    free(t->options.stderr_pattern);
+    free(t->options.tag);
+    free((char *)t->record.command);
+    free(t->label);
+    free(t);
+}
+
+bool task_advance(struct task *t)
+{
+    clear_news(t);
+    return pooled_job_advance(&t->pooled);
+}
+
+void task_format_record(struct task *t, struct buf *out)
+{
+    const struct job *job = t->pooled.job;
+    struct error verdict = pooled_job_verdict(&t->pooled);
+    struct task_record record = t->record;
+
+    record.hosts = &t->pooled.grant.hosts;
+    record.verdict = &verdict;
+    record.restarts = job ? job->attempt.restart : 0;
+    record.ended_ms = clock_wall_ms();
+    record.started_ms = job ? job->report.started_ms : record.ended_ms;
+    task_record_format(&record, out);
+}

@@ -1,0 +1,31 @@
+/* One line of --tasks, as a job inside the pool's own process. */
+#pragma once
+
+#include "pool/pool.h"
+#include "pool/pooled_job.h"
+#include "pool/task_file.h"
+#include "pool/task_log.h"
+#include "pool/task_options.h"
+
+struct task {
+    struct list_link link, news_link; /* the owner's */
+    struct pool *pool;
+    struct list *news; /* it puts itself there when it needs task_advance */
+    bool has_news;
+
+    struct task_options *shared;
+    struct options options; /* these two borrow from SHARED, but for the command and the files */
+    struct plan plan;
+    char *label;
+    struct lease *lease;
+    struct pooled_job pooled;
+    struct task_record record;
+};
+
+/* Joins the queue. SHARED is borrowed, and COMMAND is the end of LINE. */
+struct task *task_new(struct pool *pool, struct task_options *shared, struct task_line line,
+                      struct span command, struct list *news);
+void task_free(struct task *t);
+
+bool task_advance(struct task *t); /* false once it is over */
+void task_format_record(struct task *t, struct buf *out);

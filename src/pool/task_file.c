@@ -1,0 +1,72 @@
+#include "pool/task_file.h"
+
+#include <ctype.h>
+
+static void consume(struct task_file *f, size_t count)
+{
+    buf_consume(&f->bytes, count);
+    f->taken = f->searched = 0;
+}
+
+/* LF, CRLF and a lone CR each end a line. */
+static bool next_line(struct task_file *f, struct span *line)
+{
+    struct buf *b = &f->bytes;
+
+    if (f->taken)
+        consume(f, f->taken);
+    if (f->after_cr && b->len) {
+        consume(f, b->ptr[0] == '\n');
+        f->after_cr = false;
+    }
+    while (f->searched < b->len && b->ptr[f->searched] != '\n' && b->ptr[f->searched] != '\r')
+        f->searched++;
+
+    bool whole = f->searched < b->len;
+    f->too_long |= f->searched > TASK_LINE_MAX;
+    if (!whole && !(f->ended && (b->len || f->too_long))) {
+        if (f->too_long)
+            consume(f, b->len);
+        return false;
+    }
+    *line = (struct span){b->ptr, f->searched};
+    f->after_cr = whole && b->ptr[f->searched] == '\r';
+    f->taken = f->searched + whole;
+    return true;
+}
+
+enum task_result task_file_next(struct task_file *f, struct task_line *line, struct error *err)
+{
+    for (struct span text; next_line(f, &text);) {
+        *line = (struct task_line){++f->lines, NO_BYTES};
+        if (f->too_long) {
+            f->too_long = false;
+            fail(err, "the line is longer than the limit of %d bytes", TASK_LINE_MAX);
+            return TASK_BAD;
+        }
+        if (span_has(text, '\0')) {
+            fail(err, "holds a NUL byte; save the file as UTF-8");
+            return TASK_BAD;
+        }
+        span_skip(&text, "\xef\xbb\xbf"); /* on any line, since files get joined with cat */
+        line->text = span_trim(text);
+        if (line->text.len && line->text.ptr[0] != '#')
+            return TASK_FOUND;
+    }
+    return TASK_NONE;
+}
+
+struct span task_line_word(struct span *rest)
+{
+    struct span all = *rest;
+
+    while (rest->len && !isspace((unsigned char)rest->ptr[0])) {
+        char c = span_take(rest, 1).ptr[0];
+
+        if (c == '"' || c == '\'')
+            span_cut(rest, c);
+    }
+    all.len -= rest->len;
+    *rest = span_trim(*rest);
+    return all;
+}

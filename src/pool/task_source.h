@@ -1,0 +1,36 @@
+/* The tasks that have yet to run: those of a file or of stdin, less what --resume finds done. Only
+ * a little is held at a time. */
+#pragma once
+
+#include "base/loop.h"
+#include "pool/task_file.h"
+#include "pool/task_log.h"
+#include "pool/task_options.h"
+
+/* It must last as long as the process, as its worker may. */
+struct task_source {
+    const char *name;
+    int fd;
+    struct task_file file;
+    struct successes successes;
+    bool is_counted; /* it is a file, and has been checked to its end */
+    uint64_t total;  /* if so */
+    uint64_t skipped;
+    struct error failure; /* of a read; its status is 0 otherwise */
+
+    bool reading;
+    struct buf chunk; /* these two are the worker's while it reads */
+    int error;
+};
+
+/* Reads the log for --resume, and checks every line of a file that can be read twice. This blocks.
+ */
+bool task_source_open(struct task_source *s, const struct options *o,
+                      struct task_options_cache *options, struct error *err);
+/* After TASK_NONE the loop wakes when there is more. */
+enum task_result task_source_next(struct task_source *s, struct loop *loop, struct task_line *line,
+                                  struct error *err);
+bool task_source_is_spent(const struct task_source *s); /* after TASK_NONE */
+
+/* Opens --task-log for appending, behind a line that was torn. -1 on failure. This blocks. */
+int task_log_open(const char *path, struct error *err);

@@ -1,0 +1,301 @@
+#include "pool/tasks.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "pool/task.h"
+#include "pool/task_source.h"
+
+enum {
+    FAILURES_NAMED = 5,
+    READ_AT_ONCE = 4096, /* lines in one turn of the loop */
+    FEW_TASKS = 256,     /* which can all be looked at in every turn */
+    SWEEP_MS = 10,
+    LOG_BACKLOG_MAX = 1 << 20,
+};
+
+struct tasks {
+    struct workload workload;
+    const struct options *options;
+    struct pool *pool;
+    struct task_options_cache cache;
+    struct task_source source;
+    int log_fd;
+    struct writer *log; /* NULL without --task-log */
+    struct buf record;
+
+    struct list all, news;
+    const struct task *speaking; /* whose notices are being made */
+    struct timer sweep, read_on;
+    bool sweep_is_due, spent;
+
+    uint64_t began_ms, succeeded, failed;
+    struct strv failures; /* the first few */
+    uint8_t first_status;
+    struct error stopped; /* why no more tasks start; its status is 0 otherwise */
+};
+
+static void log_with_line(void *ctx, enum log_level level, const char *text)
+{
+    const struct tasks *all = ctx;
+    char *placed = all->speaking
+                       ? xformat("%s:%u: %s", all->source.name, all->speaking->record.line, text)
+                       : NULL;
+
+    output_log(all->pool->output, level, NULL, placed ? placed : text);
+    free(placed);
+}
+
+static void count_failure(struct tasks *all, uint32_t line, const struct error *why)
+{
+    if (all->failed++ == 0)
+        all->first_status = why->status;
+    if (all->failures.count < FAILURES_NAMED)
+        strv_add_take(&all->failures, xformat("%s:%u: %s", all->source.name, line, why->cause));
+}
+
+static void finish(struct tasks *all, struct task *t)
+{
+    struct error verdict = pooled_job_verdict(&t->pooled);
+    const struct job *job = t->pooled.job;
+    struct task_options *shared = t->shared;
+    bool cut_short = all->stopped.status && verdict.status == all->stopped.status;
+
+    if (!verdict.status && job->attempt.outcome.solo_warning.cause[0])
+        notice("%s", job->attempt.outcome.solo_warning.cause);
+    if (!verdict.status)
+        all->succeeded++;
+    else if (!cut_short)
+        count_failure(all, t->record.line, &verdict);
+    if (all->log && (job || !cut_short)) {
+        buf_clear(&all->record);
+        task_format_record(t, &all->record);
+        writer_add(all->log, (struct piece){buf_span(&all->record)});
+    }
+    list_remove(&all->all, &t->link);
+    task_free(t);
+    task_options_put_back(&all->cache, shared);
+}
+
+static void advance_task(struct tasks *all, struct task *t)
+{
+    all->speaking = t;
+    if (!task_advance(t))
+        finish(all, t);
+    all->speaking = NULL;
+}
+
+static void sweep_soon(void *ctx)
+{
+    ((struct tasks *)ctx)->sweep_is_due = true;
+}
+
+/* A job's own timers and workers wake the loop without saying whose they are. */
+static void advance_unprompted(struct tasks *all)
+{
+    if (all->all.count > FEW_TASKS && !all->sweep_is_due) {
+        if (!timer_running(&all->sweep))
+            timer_start(&all->sweep, all->pool->tree->loop, SWEEP_MS, sweep_soon, all);
+        return;
+    }
+    all->sweep_is_due = false;
+    LIST_FOR_EACH (t, &all->all, struct task, link)
+        if (t->pooled.job || all->stopped.status)
+            advance_task(all, t);
+}
+
+/* False if there is none for now. */
+static bool read_task(struct tasks *all)
+{
+    struct task_options *shared = NULL;
+    struct task_line line;
+    struct span command;
+    struct error why;
+    enum task_result got = task_source_next(&all->source, all->pool->tree->loop, &line, &why);
+
+    all->spent = got == TASK_NONE && task_source_is_spent(&all->source);
+    if (got == TASK_FOUND)
+        shared = task_options_get(&all->cache, line.text, &command, &why);
+    if (shared)
+        list_append(&all->all, &task_new(all->pool, shared, line, command, &all->news)->link);
+    else if (got != TASK_NONE)
+        count_failure(all, line.number, &why);
+    return got != TASK_NONE;
+}
+
+static void stop(struct workload *w, enum cause cause, const struct error *why)
+{
+    struct tasks *all = (struct tasks *)w;
+
+    if (all->stopped.status)
+        return;
+    all->stopped = *why;
+    all->sweep_is_due = true;
+    LIST_FOR_EACH (t, &all->all, struct task, link)
+        pooled_job_stop(&t->pooled, cause, why);
+}
+
+static void check_for_trouble(struct tasks *all)
+{
+    struct error why;
+    int error = all->log ? writer_error(all->log, &why) : 0;
+
+    if (error)
+        fail(&why, "cannot write the task log %s: %s", all->options->task_log, explain(error));
+    else if (all->pool->leases.slots.all == 0)
+        fail(&why, "the pool has lost all its hosts");
+    else
+        return;
+    stop(&all->workload, CAUSE_OUTPUT, &why);
+}
+
+static bool wants_tasks(const struct tasks *all)
+{
+    return !all->stopped.status && all->pool->leases.queue.count < QUEUE_LOOKAHEAD &&
+           (!all->log || writer_backlog(all->log) < LOG_BACKLOG_MAX);
+}
+
+static bool advance(struct workload *w)
+{
+    struct tasks *all = (struct tasks *)w;
+    size_t read = 0;
+
+    if (all->log)
+        writer_flush(all->log);
+    check_for_trouble(all);
+    advance_unprompted(all);
+    for (bool more = true; more;) {
+        leases_start_due(&all->pool->leases);
+        more = all->news.count;
+        if (more)
+            advance_task(all, LIST_ITEM(all->news.first, struct task, news_link));
+        else if (read++ == READ_AT_ONCE)
+            timer_start(&all->read_on, all->pool->tree->loop, 0, NULL, NULL);
+        else
+            more = wants_tasks(all) && read_task(all);
+    }
+    if (all->log)
+        writer_flush(all->log);
+    return all->all.count || !(all->spent || all->stopped.status);
+}
+
+static void start(struct workload *w, struct pool *pool)
+{
+    struct tasks *all = (struct tasks *)w;
+
+    all->pool = pool;
+    all->began_ms = loop_now(pool->tree->loop);
+    if (all->options->task_log)
+        all->log = writer_new(pool->tree->loop, all->log_fd, all->options->task_log);
+    log_to(log_with_line, all);
+}
+
+static void kill_tasks(struct workload *w)
+{
+    struct tasks *all = (struct tasks *)w;
+
+    if (all->log && writer_is_stuck(all->log))
+        writer_abandon(all->log);
+    LIST_FOR_EACH (t, &all->all, struct task, link)
+        if (t->pooled.job)
+            job_kill(t->pooled.job);
+}
+
+static bool hosts_gone(struct workload *w)
+{
+    struct tasks *all = (struct tasks *)w;
+
+    LIST_FOR_EACH (t, &all->all, struct task, link)
+        pooled_job_abandon(&t->pooled, &all->stopped);
+    all->sweep_is_due = true;
+    advance(w);
+    return all->all.count || (all->log && !writer_is_idle(all->log));
+}
+
+static struct error verdict(struct workload *w)
+{
+    struct tasks *all = (struct tasks *)w;
+    uint64_t ran = all->succeeded + all->failed;
+    struct error end = all->stopped.status ? all->stopped : all->source.failure;
+    bool cut_short = end.status;
+
+    if (cut_short && !end.cause[0])
+        return end; /* the reader has quit */
+    if (all->source.skipped)
+        notice("skipped %" PRIu64 " task%s that had succeeded", all->source.skipped,
+               plural(all->source.skipped));
+    for (size_t i = 0; i < all->failures.count; i++)
+        notice("%s", all->failures.v[i]);
+    if (cut_short) {
+        uint8_t status = end.status;
+
+        fail(&end, "%s; %" PRIu64 " task%s had succeeded, and %" PRIu64 " failed", end.cause,
+             all->succeeded, plural(all->succeeded), all->failed);
+        end.status = status;
+    } else if (all->failed) {
+        fail(&end, "%" PRIu64 " of %" PRIu64 " task%s failed", all->failed, ran, plural(ran));
+        end.status = all->first_status;
+    }
+    if (end.status && all->log)
+        hint(&end, "--resume runs those that have not succeeded");
+    else if (all->failed > FAILURES_NAMED)
+        hint(&end, "--task-log records them all");
+    return end;
+}
+
+static void describe(struct workload *w, struct buf *out)
+{
+    const struct tasks *all = (struct tasks *)w;
+    const struct task_source *source = &all->source;
+    uint64_t done = all->succeeded + all->failed;
+    uint64_t total = MAX(source->total, source->skipped + done) - source->skipped;
+    double seconds = (double)(loop_now(all->pool->tree->loop) - all->began_ms) / 1000;
+    double rate = seconds > 0 ? (double)done / seconds : 0;
+
+    buf_printf(out, "%" PRIu64, done);
+    if (source->is_counted)
+        buf_printf(out, " of %" PRIu64, total);
+    buf_printf(out, " done, %zu running, %" PRIu64 " failed, %.*f/s",
+               all->pool->leases.active.count, all->failed,
+               rate >= 10  ? 0
+               : rate >= 1 ? 1
+                           : 3,
+               rate);
+    if (source->is_counted && rate > 0) {
+        uint64_t left = (uint64_t)((double)(total - done) / rate);
+
+        buf_printf(out, ", %" PRIu64 ":%02u:%02u left", left / 3600, (unsigned)(left / 60 % 60),
+                   (unsigned)(left % 60));
+    }
+}
+
+static bool check_options(const struct options *o, struct error *err)
+{
+    if (is_on_command_line(o, "--report")) {
+        fail(err, "--report is for one job");
+        return hint(err, "--task-log records each task");
+    }
+    if (o->ship) {
+        fail(err, "--ship cannot tell which program a shell command runs");
+        return hint(err, "--ship-file sends files along with each task");
+    }
+    if (o->debugger.count)
+        return fail(err, "--debug-rank is for one job");
+    return !o->resume || o->task_log || fail(err, "--resume needs --task-log");
+}
+
+struct workload *tasks_new(const struct options *o, char *const *argv, const struct strv *env,
+                           struct error *err)
+{
+    static const struct workload_ops ops = {start,      advance, stop,    kill_tasks,
+                                            hosts_gone, verdict, describe};
+    static struct tasks all = {{&ops}};
+
+    all.options = o;
+    all.cache = (struct task_options_cache){argv, env};
+    if (!check_options(o, err) || !task_source_open(&all.source, o, &all.cache, err) ||
+        (o->task_log && (all.log_fd = task_log_open(o->task_log, err)) < 0))
+        return NULL;
+    return &all.workload;
+}
