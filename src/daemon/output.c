@@ -2,14 +2,19 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
 
+#include "daemon/last_words.h"
+
 enum {
-    CHUNK = 64000,  /* with its header, one frame */
+    CHUNK = 64000, /* with its header, one frame */
+    CHUNKS_IN_A_PIPE = 2,
     SNIFFED = 8000, /* a NUL this early marks a stream as binary, as it does for git */
     PROMPT_PAUSE_MS = 100,
+    TERMINAL_READ = 2048, /* a read of this much suggests that a terminal has more */
 };
 
 struct stream {
@@ -20,7 +25,8 @@ struct stream {
     uint32_t rank;
     struct buf held; /* an unfinished line */
     size_t sniffed;
-    bool binary, paused, hurried;
+    bool is_terminal, binary, paused, hurried;
+    bool redrawing; /* the last line ended in a bare CR, as those of a progress bar do */
     struct timer timer;
 };
 
@@ -57,16 +63,21 @@ static void stream_close(struct stream *s)
     free(s);
 }
 
-/* How much of TEXT is whole lines. A CR at the very end of many lines is probably half a CRLF. */
+/* How much of TEXT is whole lines. After a line that ends in CRLF, a last CR is half of another. */
 static size_t whole_lines(struct span text)
 {
     size_t length = text.len;
 
-    if (text.ptr[length - 1] == '\r' && span_has(text, '\n'))
+    if (text.ptr[length - 1] == '\r' && memmem(text.ptr, length, "\r\n", 2))
         length--;
     while (length && text.ptr[length - 1] != '\n' && text.ptr[length - 1] != '\r')
         length--;
     return length;
+}
+
+static bool carries_stderr(const struct stream *s)
+{
+    return s->type == MSG_STDERR || s->all->config->merge_stderr;
 }
 
 static void take(struct stream *s, struct span text)
@@ -76,6 +87,8 @@ static void take(struct stream *s, struct span text)
     s->sniffed += early.len;
     s->binary |= span_has(early, '\0');
     s->all->bytes += text.len;
+    if (carries_stderr(s))
+        last_words_add(&s->all->last_words, s->rank, text, loop_now(s->all->loop));
     if (s->all->lone) {
         send_held(s, text, text.ptr[text.len - 1] != '\n');
         return;
@@ -83,6 +96,7 @@ static void take(struct stream *s, struct span text)
 
     struct span lines = span_take(&text, whole_lines(text));
     if (lines.len) {
+        s->redrawing = lines.ptr[lines.len - 1] == '\r' && !s->binary;
         send_held(s, lines, false);
         timer_stop(&s->timer);
     }
@@ -91,13 +105,27 @@ static void take(struct stream *s, struct span text)
         s->binary = true; /* it has no lines worth the name, so the launcher must add no newline */
         send_held(s, NO_BYTES, false);
     }
-    if (s->held.len && s->all->config->terminal && !timer_running(&s->timer))
+    if (s->held.len && (s->all->config->terminal || s->redrawing) && !s->paused &&
+        !timer_running(&s->timer))
         timer_start(&s->timer, s->all->loop, PROMPT_PAUSE_MS, show_prompt, s);
+}
+
+/* A terminal gives 4 KiB at a time, which would make many small messages. */
+static ssize_t read_chunk(struct stream *s)
+{
+    static char chunk[CHUNK];
+    ssize_t total = read(s->watch.fd, chunk, CHUNK), last = total;
+
+    while (s->is_terminal && last >= TERMINAL_READ && total < CHUNK &&
+           (last = read(s->watch.fd, chunk + total, CHUNK - (size_t)total)) > 0)
+        total += last;
+    if (total > 0)
+        take(s, (struct span){chunk, (size_t)total});
+    return total;
 }
 
 static void readable(void *ctx)
 {
-    static char chunk[CHUNK];
     struct stream *s = ctx;
     struct streams *all = s->all;
 
@@ -110,9 +138,7 @@ static void readable(void *ctx)
         return;
     }
 
-    ssize_t count = read(s->watch.fd, chunk, sizeof chunk);
-    if (count > 0)
-        take(s, (struct span){chunk, (size_t)count});
+    ssize_t count = read_chunk(s);
     if (count > 0 && s->hurried)
         timer_start(&s->timer, all->loop, 0, readable, s);
     else if (count == 0 || (count < 0 && (errno != EAGAIN || s->hurried)))
@@ -130,6 +156,8 @@ static bool open_terminal(int ends[2])
     ends[1] = unlockpt(ends[0]) < 0 ? -1 : open(ptsname(ends[0]), O_RDWR | O_NOCTTY | O_CLOEXEC);
     if (ends[1] < 0 || tcgetattr(ends[1], &modes) < 0) {
         close(ends[0]);
+        if (ends[1] >= 0)
+            close(ends[1]);
         return false;
     }
     cfmakeraw(&modes);
@@ -137,19 +165,28 @@ static bool open_terminal(int ends[2])
     return true;
 }
 
-int streams_open(struct streams *all, enum message_type type, uint32_t rank)
+bool streams_want_terminal(const struct streams *all, bool program_expects_one)
+{
+    const struct job_config *config = all->config;
+
+    return config->pty == PTY_AUTO ? config->terminal || program_expects_one
+                                   : config->pty == PTY_ALWAYS;
+}
+
+int streams_open(struct streams *all, enum message_type type, uint32_t rank, bool terminal)
 {
     const struct job_config *config = all->config;
     int ends[2];
 
-    if (type == MSG_STDOUT && config->terminal && open_terminal(ends))
+    terminal = terminal && open_terminal(ends);
+    if (terminal)
         ioctl(ends[0], TIOCSWINSZ, &(struct winsize){config->rows, config->columns, 0, 0});
     else if (pipe2(ends, O_CLOEXEC) < 0)
         return -1;
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
 
     struct stream *s = NEW(struct stream);
-    *s = (struct stream){.all = all, .type = type, .rank = rank};
+    *s = (struct stream){.all = all, .type = type, .rank = rank, .is_terminal = terminal};
     list_append(&all->reading, &s->link);
     watch_take(&s->watch, all->loop, ends[0], POLLIN, readable, s);
     return ends[1];
@@ -157,8 +194,22 @@ int streams_open(struct streams *all, enum message_type type, uint32_t rank)
 
 void streams_print(struct streams *all, uint32_t rank, struct span text)
 {
+    last_words_add(&all->last_words, rank, text, loop_now(all->loop));
     if (text.len && !node_is_congested(all->node, LANE_STDERR))
         send_piece(all, MSG_STDERR, rank, text.ptr[text.len - 1] != '\n', text);
+}
+
+static void catch_up(const struct list *streams, uint32_t rank)
+{
+    LIST_FOR_EACH (s, streams, struct stream, link)
+        for (unsigned i = 0; s->rank == rank && carries_stderr(s) && i < CHUNKS_IN_A_PIPE; i++)
+            read_chunk(s);
+}
+
+void streams_catch_up(struct streams *all, uint32_t rank)
+{
+    catch_up(&all->reading, rank);
+    catch_up(&all->paused, rank);
 }
 
 void streams_resume(struct streams *all)

@@ -19,12 +19,18 @@ struct streams {
 
     struct list reading, paused;
     uint64_t bytes;
+    struct table last_words; /* see daemon/last_words.h */
 };
 
-/* Returns the descriptor that the rank writes to, which the caller closes; or -1 and errno. */
-int streams_open(struct streams *all, enum message_type type, uint32_t rank);
+bool streams_want_terminal(const struct streams *all, bool program_expects_one); /* as stdout */
+/* Returns the descriptor that the rank writes to, which the caller closes; or -1 and errno. It is a
+ * pipe if no TERMINAL is to be had. */
+int streams_open(struct streams *all, enum message_type type, uint32_t rank, bool terminal);
 /* Output that a rank asked us to print for it. */
 void streams_print(struct streams *all, uint32_t rank, struct span text);
+/* Reads what that rank has written to stderr, even if output is paused: its last words are wanted.
+ */
+void streams_catch_up(struct streams *all, uint32_t rank);
 void streams_resume(struct streams *all); /* call before each wait */
 
 bool streams_are_closed(const struct streams *all);

@@ -5,13 +5,16 @@
 #include <unistd.h>
 
 #include "base/elf.h"
+#include "base/env.h"
 #include "base/spawn.h"
 #include "base/worker.h"
 #include "daemon/pmi_server.h"
 #include "daemon/rank_env.h"
+#include "daemon/rank_exit.h"
 #include "daemon/ranks.h"
 #include "job/networks.h"
 #include "rank/affinity.h"
+#include "rank/crash.h"
 #include "rank/mpi_detect.h"
 #include "rank/steering.h"
 #include "ship/receive.h"
@@ -32,6 +35,7 @@ struct starter {
     bool crowded, spawning;
     bool finished; /* it is kept only to say which CPUs and GPUs the ranks hold */
     bool warned_of_memory;
+    bool names_error_files; /* the user has named none */
     struct strv debug_command;
     uint32_t facts[FACT_COUNT];
     struct host_affinity affinity;
@@ -43,7 +47,9 @@ struct starter {
     uint32_t app;
     struct interfaces networks; /* that the ranks should keep to */
     char *job_directory;        /* NULL unless files were shipped */
-    bool links_mpi, one_by_one;
+    enum mpi_library library;
+    uint64_t oom_kills;
+    bool one_by_one;
     struct starting_rank *batch;
     size_t count, capacity;
     struct process_limits limits;
@@ -81,7 +87,7 @@ static void give_up(struct starter *s, const struct error *why)
     starter_free(s);
 }
 
-static bool open_descriptors(struct rank *r, int fds[4])
+static bool open_descriptors(struct rank *r, bool terminal, int fds[4])
 {
     struct host_world *w = r->world;
     const struct job_config *config = &w->job->config;
@@ -89,9 +95,10 @@ static bool open_descriptors(struct rank *r, int fds[4])
         w->plan->index == 0 && (config->stdin_rank == r->rank || config->stdin_rank == ALL_RANKS);
 
     return (fds[0] = reads ? stdin_feed_open(&w->input) : w->host->no_input) >= 0 &&
-           (fds[1] = streams_open(&w->streams, MSG_STDOUT, r->rank)) >= 0 &&
-           (fds[2] = config->merge_stderr ? fds[1]
-                                          : streams_open(&w->streams, MSG_STDERR, r->rank)) >= 0 &&
+           (fds[1] = streams_open(&w->streams, MSG_STDOUT, r->rank, terminal)) >= 0 &&
+           (fds[2] = config->merge_stderr
+                         ? fds[1]
+                         : streams_open(&w->streams, MSG_STDERR, r->rank, false)) >= 0 &&
            (fds[3] = pmi_server_connect(r)) >= 0;
 }
 
@@ -149,7 +156,6 @@ static bool prepare_rank(struct starter *s, struct rank *r, struct starting_rank
     out->how = (struct spawn){SPAWN_RANK,
                               p->path,
                               p->argv.v,
-                              strv_pack(&p->env.env, &out->env),
                               .fds = {-1, -1, -1, -1},
                               .directory = p->directory,
                               .cpus = out->affinity.bound ? out->affinity.cpus.words : NULL,
@@ -159,12 +165,22 @@ static bool prepare_rank(struct starter *s, struct rank *r, struct starting_rank
     if (w->job->config.debugger.count && w->plan->index == 0 &&
         r->rank == w->job->config.stdin_rank)
         run_under_debugger(s, &out->how);
-    r->links_mpi = s->links_mpi;
-    if (open_descriptors(r, out->how.fds))
-        return true;
-    program_explain(p, w->host->name, errno, err);
-    close_descriptors(s, out->how.fds);
-    return false;
+    r->links_mpi = s->library != MPI_NONE;
+
+    bool terminal = streams_want_terminal(&w->streams, s->library == MPI_OPEN_MPI);
+    if (!open_descriptors(r, terminal, out->how.fds)) {
+        program_explain(p, w->host->name, errno, err);
+        close_descriptors(s, out->how.fds);
+        return false;
+    }
+    if (terminal && !isatty(out->how.fds[1])) { /* Open MPI 5, and before */
+        env_default(&p->env.env, "OMPI_MCA_ompi_stream_buffering", "1");
+        env_default(&p->env.env, "OMPI_MCA_ess_base_stream_buffering", "1");
+    }
+    if (s->names_error_files)
+        rank_name_error_file(r, &p->env.env);
+    out->how.envp = strv_pack(&p->env.env, &out->env);
+    return true;
 }
 
 /* A script with no #! line goes to sh, as it would from a shell or through execvp. */
@@ -288,6 +304,8 @@ static void start_batch(struct starter *s)
     struct host_world *w = s->world;
     struct error err;
 
+    if (s->next == 0)
+        w->oom_kills = s->oom_kills;
     for (s->count = 0; s->count < s->capacity && s->next + s->count < w->count; s->count++) {
         struct rank *r = &w->ranks[s->next + s->count];
 
@@ -320,7 +338,9 @@ static void locate(void *ctx)
     steering_apply(&s->networks, s->program.path, s->program.directory, &s->program.env.env);
     if (program_starts_among_shipped(&s->program))
         received_keep_results(s->job_directory);
-    s->links_mpi = s->program.path && program_links_mpi(&s->program);
+    s->library = s->program.path ? program_mpi_library(&s->program) : MPI_NONE;
+    if (s->next == 0)
+        s->oom_kills = oom_kills("");
 }
 
 /* A host that joined runs its own command line, unless the launcher has shipped one. */
@@ -340,6 +360,7 @@ static void load_program(struct starter *s)
         networks_choose(&w->host->info, &w->plan->good, &w->plan->bad, w->job->config.net,
                         &s->networks);
     rank_env_add_world(w, s->crowded, &s->program.env.env);
+    s->names_error_files = !env_get(&s->program.env.env, ERROR_FILE_VARIABLE);
     rank_env_prepare(&s->program.env, s->facts, true);
     free(shipped);
 }

@@ -1,11 +1,13 @@
 #include "daemon/ranks.h"
 
 #include <signal.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/procfs.h"
 #include "daemon/pmi_server.h"
+#include "daemon/rank_exit.h"
 #include "pmi/pmi.h"
 
 static uint64_t microseconds(struct timeval t)
@@ -13,24 +15,38 @@ static uint64_t microseconds(struct timeval t)
     return (uint64_t)t.tv_sec * 1000000 + (uint64_t)t.tv_usec;
 }
 
+/* A wrapper's shell dies of SIGTERM at once, and the program that it ran goes on. */
+static bool lingers(const struct rank *r)
+{
+    return r->provoked && kill(-r->group, 0) == 0;
+}
+
 static void exited(void *ctx, int status, const struct rusage *usage)
 {
     struct rank *r = ctx;
     struct host_world *w = r->world;
-    struct rank_exit e = {r->rank, (uint32_t)status, r->provoked ? EXIT_PROVOKED : 0,
-                          microseconds(usage->ru_utime) + microseconds(usage->ru_stime),
-                          (uint64_t)usage->ru_maxrss * 1024};
+    struct rank_exit *e = &r->exit;
+
+    e->rank = r->rank;
+    e->wait_status = (uint32_t)status;
+    e->cpu_us = MAX(e->cpu_us, microseconds(usage->ru_utime) + microseconds(usage->ru_stime));
+    e->peak_bytes = MAX(e->peak_bytes, (uint64_t)usage->ru_maxrss * 1024);
+    if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL)
+        e->flags &= (uint8_t)~EXIT_OUTSTAYED; /* it got out just in time */
+    e->flags |= r->provoked ? EXIT_PROVOKED : 0;
 
     pmi_server_catch_up(r); /* its abort comes before its exit */
 
     enum pmi_phase phase = pmi_rank_phase(w->host->pmi, w->plan->id, r->rank);
     if (phase != PHASE_ABSENT)
-        e.flags |= EXIT_JOINED | (phase == PHASE_FINALIZED ? EXIT_FINALIZED : 0);
+        e->flags |= EXIT_JOINED | (phase == PHASE_FINALIZED ? EXIT_FINALIZED : 0);
     else if (!r->provoked && r->links_mpi)
-        e.flags |= EXIT_LINKS_MPI;
+        e->flags |= EXIT_LINKS_MPI;
     w->running--;
     w->host->running--;
-    message_send(w->host->tree, &(struct message){MSG_EXIT, w->plan->id, .exit = e});
+    r->exit_held = w->stage == STAGE_GRACE && lingers(r);
+    if (!r->exit_held)
+        rank_exit_send(r);
     pmi_rank_exited(w->host->pmi, w->plan->id, r->rank);
 }
 
@@ -70,6 +86,15 @@ static bool is_in_a_ranks_group(const void *ctx, pid_t pid)
     return false;
 }
 
+/* A wrapper that is signalled waits for no child, so the kernel will not count them as its own. */
+static void count_children(struct rank *r)
+{
+    struct process_usage usage = process_family_usage(r->child.pid);
+
+    r->exit.cpu_us = MAX(r->exit.cpu_us, usage.cpu_us);
+    r->exit.peak_bytes = MAX(r->exit.peak_bytes, usage.peak_bytes);
+}
+
 void ranks_end(struct host_world *w, int number)
 {
     struct process_stat now;
@@ -79,10 +104,13 @@ void ranks_end(struct host_world *w, int number)
     segments_note_held(&w->host->files->segments, w->plan->id, is_in_a_ranks_group, w);
     /* One that is already on its way out may be the true first cause, with its exit still to come.
      */
-    for (struct rank *r = w->ranks; r < w->ranks + w->count; r++)
-        if (r->child.pid &&
-            !(process_stat(r->child.pid, &now) && (now.exiting || now.state == 'Z')))
-            r->provoked = true;
+    for (struct rank *r = w->ranks; r < w->ranks + w->count; r++) {
+        if (!r->child.pid ||
+            (process_stat(r->child.pid, &now) && (now.exiting || now.state == 'Z')))
+            continue;
+        r->provoked = true;
+        count_children(r);
+    }
     ranks_signal(w, number);
     ranks_signal(w, SIGCONT);
 }
@@ -90,9 +118,25 @@ void ranks_end(struct host_world *w, int number)
 bool ranks_linger(const struct host_world *w)
 {
     for (const struct rank *r = w->ranks; r < w->ranks + w->count; r++)
-        if (r->provoked && kill(-r->group, 0) == 0)
+        if (r->exit_held && lingers(r))
             return true;
     return false;
+}
+
+void ranks_note_outstayed(struct host_world *w)
+{
+    for (struct rank *r = w->ranks; r < w->ranks + w->count; r++)
+        if (r->child.pid || (r->exit_held && lingers(r)))
+            r->exit.flags |= EXIT_OUTSTAYED;
+}
+
+void ranks_send_held_exits(struct host_world *w)
+{
+    for (struct rank *r = w->ranks; r < w->ranks + w->count; r++) {
+        if (r->exit_held)
+            rank_exit_send(r);
+        r->exit_held = false;
+    }
 }
 
 bool ranks_any_stopped(const struct host_world *w)

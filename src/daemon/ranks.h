@@ -11,5 +11,8 @@ void ranks_signal(struct host_world *w, int number);
 void ranks_end(struct host_world *w, int number);
 /* Whether the process group of a rank that we ended still has members. */
 bool ranks_linger(const struct host_world *w);
+void ranks_note_outstayed(struct host_world *w); /* the grace is over, and SIGKILL comes next */
+/* Of ranks that left members in their groups, since what became of those belongs in the report. */
+void ranks_send_held_exits(struct host_world *w);
 /* Whether a process in some rank's group is stopped, by a signal or a debugger. */
 bool ranks_any_stopped(const struct host_world *w);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/sweep.h"
+#include "daemon/last_words.h"
 #include "daemon/pmi_server.h"
 #include "daemon/rank_start.h"
 #include "daemon/ranks.h"
@@ -49,6 +50,7 @@ static void sweep(struct host_world *w)
         w->deadline_ms = now(w) + SWEEP_PATIENCE_MS;
     w->stage = STAGE_SWEEPING;
     loop_reap(w->host->loop);
+    ranks_send_held_exits(w);
 
     size_t left = strays_kill(w);
     if (!left)
@@ -65,18 +67,30 @@ static void sweep(struct host_world *w)
     w->stage = STAGE_DRAINING;
 }
 
+/* A wrapper's shell dies of SIGTERM at once, but the program that it ran is owed its grace. */
+static bool grace_is_owed(const struct host_world *w)
+{
+    return !w->at_once && now(w) < w->deadline_ms && ranks_linger(w);
+}
+
 static void wait_for_strays(struct host_world *w)
 {
     w->bytes_seen = w->streams.bytes;
-    enter(w, STAGE_STRAYS, STRAY_MS);
+    enter(w, STAGE_STRAYS, grace_is_owed(w) ? MIN(w->deadline_ms - now(w), STRAY_MS) : STRAY_MS);
 }
 
-/* A wrapper's shell dies of SIGTERM at once, but the program that it ran is owed its grace. And a
- * stray that a paused reader holds up has not had its time. */
+/* A stray that a paused reader holds up has not had its time. */
 static bool strays_deserve_more(const struct host_world *w)
 {
-    return !w->at_once && ((now(w) < w->deadline_ms && ranks_linger(w)) ||
-                           (w->streams.paused.count && w->streams.bytes == w->bytes_seen));
+    return grace_is_owed(w) ||
+           (!w->at_once && w->streams.paused.count && w->streams.bytes == w->bytes_seen);
+}
+
+static void sweep_strays(struct host_world *w)
+{
+    if (!w->at_once)
+        ranks_note_outstayed(w);
+    sweep(w);
 }
 
 static void expired(void *ctx)
@@ -84,12 +98,16 @@ static void expired(void *ctx)
     struct host_world *w = ctx;
 
     if (w->stage == STAGE_GRACE) {
+        if (!w->at_once)
+            ranks_note_outstayed(w);
         ranks_end(w, SIGKILL);
         enter(w, STAGE_KILLED, SWEEP_PATIENCE_MS);
-    } else if (w->stage == STAGE_STRAYS && strays_deserve_more(w)) {
+    } else if (w->stage != STAGE_STRAYS) {
+        sweep(w);
+    } else if (strays_deserve_more(w)) {
         wait_for_strays(w);
     } else {
-        sweep(w);
+        sweep_strays(w);
     }
 }
 
@@ -127,6 +145,7 @@ static void remove_files(struct host_world *w)
     w->stage = STAGE_REMOVING;
     pmi_server_close_world(w);
     stdin_feed_fini(&w->input);
+    last_words_fini(&w->streams.last_words);
     segments_remove(&w->host->files->segments, w->plan->id);
     if (w->tmpdir)
         strv_add(&directories, w->tmpdir);
@@ -144,8 +163,8 @@ void shutdown_advance(struct host_world *w)
 
     if ((w->stage == STAGE_GRACE || w->stage == STAGE_KILLED) && w->running == 0)
         wait_for_strays(w);
-    if (w->stage == STAGE_STRAYS && (quiet || w->at_once))
-        sweep(w);
+    if (w->stage == STAGE_STRAYS && (w->at_once || (quiet && !grace_is_owed(w))))
+        sweep_strays(w);
     if (w->stage == STAGE_DRAINING && quiet)
         remove_files(w);
 }

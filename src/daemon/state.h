@@ -71,6 +71,8 @@ struct rank {
     pid_t group; /* its process group, which may outlive it */
     struct pmi_connection *pmi;
     bool provoked, links_mpi;
+    struct rank_exit exit; /* as far as it is known */
+    bool exit_held;        /* until the rest of its process group has gone too */
 };
 
 struct host_world {
@@ -84,6 +86,8 @@ struct host_world {
     struct starter *starter; /* NULL once all have started */
     uint64_t began_ticks;    /* as /proc counts the start of a process */
     bool stopped;            /* by Ctrl-Z */
+
+    uint64_t oom_kills; /* the host's count, as far as it is not news */
 
     struct streams streams;
     struct stdin_feed input;

@@ -4,13 +4,15 @@
 
 #include "base/list.h"
 #include "job/hosts.h"
+#include "job/postmortem.h"
 #include "job/world.h"
 
 enum exit_flag {
-    EXIT_JOINED = 1,    /* it spoke PMI or PMIx */
-    EXIT_FINALIZED = 2, /* and called finalize */
-    EXIT_PROVOKED = 4,  /* muster had signalled it to end */
-    EXIT_LINKS_MPI = 8, /* it never joined, though its program links an MPI library */
+    EXIT_JOINED = 1,     /* it spoke PMI or PMIx */
+    EXIT_FINALIZED = 2,  /* and called finalize */
+    EXIT_PROVOKED = 4,   /* muster had signalled it to end */
+    EXIT_LINKS_MPI = 8,  /* it never joined, though its program links an MPI library */
+    EXIT_OUTSTAYED = 16, /* it, or the program behind it, got SIGKILL at the end of the grace */
 };
 
 struct rank_exit {
@@ -50,6 +52,7 @@ struct rank_table {
     uint32_t *busy; /* live ranks, by host */
     size_t nbusy;
     uint64_t total, live; /* TOTAL includes the worlds that have been removed */
+    struct postmortem postmortem;
 };
 
 void rank_table_init(struct rank_table *t, const struct hosts *hosts);
@@ -71,4 +74,7 @@ const char *rank_table_name(const struct rank_table *t, const struct world_recor
 
 /* RANK is live. */
 void rank_table_note_exit(struct rank_table *t, struct world_record *w, const struct rank_exit *e);
+/* Keeps its details, which the outcome does not depend on. NOW is in milliseconds. */
+void rank_table_note_death(struct rank_table *t, const struct world_record *w,
+                           const struct rank_exit *e, bool is_culprit, uint64_t now);
 void rank_table_note_lost(struct rank_table *t, struct world_record *w, uint32_t rank);

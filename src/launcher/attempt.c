@@ -4,6 +4,7 @@
 #include "job/host_set.h"
 #include "launcher/awaited.h"
 #include "launcher/spawn.h"
+#include "launcher/verdict.h"
 #include "link/key.h"
 #include "plan/place.h"
 
@@ -202,6 +203,8 @@ static bool take_exit(struct attempt *a, struct world_record *w, const struct ra
         (o->show_exit_codes ? notice : trace)("%s %s", rank_table_name(&a->ranks, w, e->rank),
                                               describe_wait_status((int)e->wait_status));
     outcome_exit(&a->outcome, w, e, now(a));
+    rank_table_note_death(&a->ranks, w, e, verdict_blames(&a->outcome, w->plan->index, e->rank),
+                          now(a));
     if (w->live == 0 && w->plan->index && a->ranks.live && !a->closed)
         end_world(a, w);
     return true;
@@ -237,6 +240,14 @@ static bool take_spawn(struct attempt *a, const struct world_record *parent,
     return true;
 }
 
+static void note_if_shown(struct attempt *a, const struct message *m)
+{
+    const struct options *o = a->job->plan->options;
+
+    if (o->tee || !(m->type == MSG_STDOUT ? o->stdout_pattern : o->stderr_pattern))
+        tail_add(&a->ranks.postmortem.shown, m->output.bytes);
+}
+
 /* 0 for a message that names none. */
 static uint32_t rank_in(const struct message *m)
 {
@@ -269,6 +280,7 @@ bool attempt_take(struct attempt *a, const struct message *m)
     case MSG_STDOUT:
     case MSG_STDERR:
         output_take(a->job->output, a->job->plan, w->plan, m);
+        note_if_shown(a, m);
         return true;
     case MSG_STDOUT_END:
     case MSG_STDERR_END:

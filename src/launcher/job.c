@@ -7,6 +7,7 @@
 #include "launcher/mpir.h"
 #include "launcher/progress.h"
 #include "launcher/restart.h"
+#include "launcher/verdict.h"
 #include "plan/dry_run.h"
 #include "ship/send.h"
 #include "status/print.h"
@@ -45,7 +46,7 @@ void job_stop(struct job *job, enum cause cause, const struct error *why)
 
 struct error job_verdict(const struct job *job)
 {
-    return outcome_verdict(&job->attempt.outcome);
+    return verdict_of(&job->attempt.outcome);
 }
 
 void job_signal(struct job *job, int number)
@@ -93,6 +94,15 @@ static void diagnosed(void *ctx, const struct survey *survey)
 
     diagnosis_line(survey, &line);
     notice("%s", buf_string(&line));
+    if (survey->stacks) {
+        buf_clear(&line);
+        diagnosis_stacks(survey, &line);
+        output_say(job->context.output, buf_span(&line));
+        buf_clear(&line);
+        diagnosis_places(survey, &line);
+        if (line.len)
+            notice("%s", buf_string(&line));
+    }
     job->end_held--;
     buf_fini(&line);
 }
@@ -106,7 +116,7 @@ static void out_of_time(void *ctx)
     why.status = STATUS_TIMEOUT;
     if (job->stage < JOB_END) {
         job->end_held++;
-        survey_start(&job->surveys, false, diagnosed, job);
+        survey_start(&job->surveys, job->options->stacks, diagnosed, job);
     }
     job_stop(job, CAUSE_TIMEOUT, &why);
 }
@@ -302,8 +312,11 @@ static void record_attempt(struct job *job)
                    (double)phases[stage].us / 1e6);
     }
     trace("where the time went:%s", buf_string(&text));
+    buf_clear(&text);
+    verdict_add_last_words(&job->attempt.outcome, &text);
+    output_say(job->context.output, buf_span(&text));
     buf_fini(&text);
-    job->verdict = outcome_verdict(&job->attempt.outcome);
+    job->verdict = verdict_of(&job->attempt.outcome);
     if (job->options->report)
         report_add_attempt(&job->report, job->attempt.restart, &job->attempt.outcome, phases,
                            LENGTH(phases), &job->attempt.reports);

@@ -11,6 +11,50 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/version.h"
+#include "launcher/verdict.h"
+
+static void add_text(struct buf *out, const char *key, struct span text)
+{
+    char *string = span_dup(text);
+
+    json_string(out, key, text.len ? string : NULL);
+    free(string);
+}
+
+static void add_death(struct buf *out, const struct failure *f)
+{
+    static const char *const oom[] = {[OOM_NO] = "no", [OOM_LIKELY] = "likely", [OOM_YES] = "yes"};
+    const struct death_details *d = &f->death;
+
+    json_integer(out, "pid", d->pid);
+    add_text(out, "last_words", d->words);
+    add_text(out, "core_file", d->core_kind == CORE_FILE ? d->core : NO_BYTES);
+    json_string(out, "oom_killed", oom[d->oom]);
+}
+
+static void add_culprit(struct buf *out, const struct outcome *outcome)
+{
+    const struct failure *culprit = verdict_culprit(outcome), *candidates[CANDIDATES_MAX];
+    const struct rank_table *table = outcome->ranks;
+
+    json_integer(out, "world", outcome->culprit.world);
+    json_integer(out, "rank", outcome->culprit.rank);
+    json_string(out, "host", table->hosts->v[outcome->culprit.host].name);
+    if (!culprit)
+        return;
+    add_death(out, culprit);
+    json_open(out, "candidates", '[');
+    for (size_t i = 0, count = postmortem_candidates(&table->postmortem, culprit, candidates);
+         i < count; i++) {
+        json_open(out, NULL, '{');
+        json_integer(out, "world", candidates[i]->world);
+        json_integer(out, "rank", candidates[i]->rank);
+        json_string(out, "host", table->hosts->v[candidates[i]->host].name);
+        add_death(out, candidates[i]);
+        json_close(out, '}');
+    }
+    json_close(out, ']');
+}
 
 static void add_outcome(struct buf *out, const struct outcome *outcome, const struct error *verdict)
 {
@@ -23,11 +67,8 @@ static void add_outcome(struct buf *out, const struct outcome *outcome, const st
     json_string(out, "kind", cause_name(outcome ? outcome->cause : CAUSE_START));
     json_string(out, "message", verdict->cause);
     json_string(out, "hint", verdict->hint[0] ? verdict->hint : NULL);
-    if (outcome && outcome->culprit.rank != NO_RANK) {
-        json_integer(out, "world", outcome->culprit.world);
-        json_integer(out, "rank", outcome->culprit.rank);
-        json_string(out, "host", outcome->ranks->hosts->v[outcome->culprit.host].name);
-    }
+    if (outcome && outcome->culprit.rank != NO_RANK)
+        add_culprit(out, outcome);
     json_close(out, '}');
 }
 
@@ -35,17 +76,23 @@ static void add_rank(struct buf *out, const struct rank_table *table, const stru
                      uint32_t rank)
 {
     const struct rank_record *r = &w->ranks[rank];
+    const struct failure *failure = postmortem_find(&table->postmortem, w->plan->index, rank);
     int status = r->wait_status;
 
     json_open(out, NULL, '{');
     json_integer(out, "world", w->plan->index);
     json_integer(out, "rank", rank);
     json_string(out, "host", rank_table_host(table, w, rank));
+    if (failure)
+        add_death(out, failure);
+    else if (r->pid)
+        json_integer(out, "pid", r->pid);
     if (r->state == RANK_EXITED) {
         json_integer(out, "status",
                      WIFSIGNALED(status) ? STATUS_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status));
         json_string(out, "signal", WIFSIGNALED(status) ? signal_name(WTERMSIG(status)) : NULL);
         json_bool(out, "ended_by_muster", r->flags & EXIT_PROVOKED);
+        json_bool(out, "killed_after_grace", r->flags & EXIT_OUTSTAYED);
         json_seconds(out, "cpu_seconds", r->cpu_us);
         json_integer(out, "peak_memory_bytes", (int64_t)r->peak_bytes);
     } else {
@@ -79,7 +126,7 @@ void report_add_attempt(struct report *r, uint32_t restart, const struct outcome
                         const struct phase_time *phases, size_t nphases,
                         const struct rank_reports *ranks)
 {
-    struct error verdict = outcome_verdict(outcome);
+    struct error verdict = verdict_of(outcome);
     struct buf *out = &r->attempts;
 
     json_open(out, NULL, '{');

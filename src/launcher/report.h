@@ -1,4 +1,4 @@
-/* --report: an account of the job as JSON. docs/long-jobs.md has the fields. */
+/* --report: an account of the job as JSON. docs/diagnosis.md has the fields. */
 #pragma once
 
 #include "cli/settings.h"

@@ -1,67 +1,139 @@
 #include "rank/mpi_detect.h"
 
+#include <ctype.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/elf.h"
+#include "base/env.h"
+#include "base/file.h"
 #include "base/path.h"
 
-enum { WORDS_TRIED = 64, SCRIPT_READ = 8192 };
+enum { WORDS_TRIED = 256, PATH_SEARCHES = 8, SCRIPTS_READ = 4, SCRIPT_BYTES = 8192 };
 
-enum file_kind { FILE_OTHER, FILE_PROGRAM, FILE_MPI_PROGRAM };
+static const char mpi_libraries[] = "libmpi.* libmpi_* libmpich* libmpifort*";
+/* The number of libmpi.so is 20 in Open MPI 2, and 40 from 3 to 5. IBM's is derived from it. */
+static const char open_mpi_libraries[] = "libmpi.so.20 libmpi.so.40 libmpi_mpifh* libmpi_usempi* "
+                                         "libmpi_cxx.* libmpi_ibm* libopen-pal.* liboshmem.*";
+/* These run a command that follows. Other bare words are not worth a search of PATH. */
+static const char runners[] = "exec env nice time timeout numactl taskset stdbuf valgrind perf";
+/* These only look at a program that they are given. */
+static const char file_tools[] = "ls stat file cat cp du ldd grep md5sum sha256sum";
 
-static enum file_kind kind_of(const char *path)
+struct search {
+    const struct program *program;
+    unsigned words, path_searches; /* that are left */
+    struct strv scripts;           /* that have been met, to be read in turn */
+    enum mpi_library found;
+};
+
+static void examine(struct search *s, const char *path)
 {
     struct elf elf;
-    enum file_kind kind = elf_read(path, &elf) ? FILE_PROGRAM : FILE_OTHER;
 
-    for (size_t i = 0; i < elf.needed.count; i++)
-        if (span_among(span_of(elf.needed.v[i]), "libmpi.* libmpi_* libmpich* libmpifort*"))
-            kind = FILE_MPI_PROGRAM;
+    if (!elf_read(path, &elf) && s->scripts.count < SCRIPTS_READ)
+        strv_add(&s->scripts, path);
+    for (size_t i = 0; i < elf.needed.count; i++) {
+        struct span name = span_of(elf.needed.v[i]);
+
+        if (span_among(name, open_mpi_libraries))
+            s->found = MPI_OPEN_MPI;
+        else if (!s->found && span_among(name, mpi_libraries))
+            s->found = MPI_OTHER;
+    }
     elf_fini(&elf);
-    return kind;
 }
 
-static bool names_mpi_program(const struct program *p, struct span text, unsigned *budget)
+/* Puts the rank's value for a leading $NAME or ${NAME}. The caller frees the result. */
+static char *expand(const struct search *s, struct span word)
 {
-    bool found = false;
+    struct span rest = word;
+    size_t length = 0;
 
-    while (!found && *budget && text.len) {
+    if (!span_skip(&rest, "${") && !span_skip(&rest, "$"))
+        return span_dup(word);
+    while (length < rest.len &&
+           (isalnum((unsigned char)rest.ptr[length]) || rest.ptr[length] == '_'))
+        length++;
+
+    char *name = span_dup(span_take(&rest, length));
+    const char *value = env_get(&s->program->env.env, name);
+    span_skip(&rest, "}");
+    free(name);
+    return xformat("%s%.*s", value ? value : "", SPAN_ARG(rest));
+}
+
+/* BESIDE is the directory of the script that has the word, or NULL. */
+static void try_word(struct search *s, struct span word, bool may_be_in_path, const char *beside)
+{
+    const struct program *p = s->program;
+    bool searches = may_be_in_path && s->path_searches && isalpha((unsigned char)word.ptr[0]);
+    char *name = expand(s, word);
+    char *path = name[0] ? path_find(name, searches ? p->search_path : ".", p->directory) : NULL;
+
+    if (!path && beside && name[0] == '/') /* what is left of $(dirname $0)/solver */
+        path = path_find(name + 1, ".", beside);
+    if (path)
+        examine(s, path);
+    s->words--;
+    s->path_searches -= searches;
+    free(name);
+    free(path);
+}
+
+/* *AFTER_RUNNER says whether the command so far has one of the runners. */
+static void try_words(struct search *s, struct span text, bool *after_runner, const char *beside)
+{
+    while (!s->found && s->words && text.len) {
         size_t length = 0;
 
-        while (length < text.len && !strchr(" \t\n'\"`;&|()[],=", text.ptr[length]))
+        while (length < text.len && !strchr(" \t\r\n'\"`;&|()[],=", text.ptr[length]))
             length++;
 
-        char *word = span_dup(span_take(&text, length));
-        /* A bare word is far more often an argument, and PATH is long to search. */
-        char *path = length ? path_find(word, ".", p->directory) : NULL;
-        *budget -= length > 0;
-        found = path && kind_of(path) == FILE_MPI_PROGRAM;
+        struct span word = span_take(&text, length);
+        if (span_among(word, runners))
+            *after_runner = true;
+        else if (word.len)
+            try_word(s, word, *after_runner, beside);
         span_take(&text, 1);
-        free(word);
-        free(path);
     }
-    return found;
 }
 
-bool program_links_mpi(const struct program *p)
+static void read_script(struct search *s, const char *path)
 {
-    unsigned budget = WORDS_TRIED;
-    enum file_kind kind = kind_of(p->path);
-    bool found = kind == FILE_MPI_PROGRAM;
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    char *copy = xstrdup(path);
+    const char *directory = dirname(copy);
     struct buf script = {0};
 
-    for (size_t i = 1; !found && i < p->argv.count; i++)
-        found = names_mpi_program(p, span_of(p->argv.v[i]), &budget);
+    if (fd >= 0 && buf_read(&script, fd, SCRIPT_BYTES) > 2 && script.ptr[0] == '#') {
+        for (struct span rest = buf_span(&script); rest.len;) {
+            struct span line = span_trim(span_cut(&rest, '\n'));
 
-    int fd = found || kind != FILE_OTHER ? -1 : open(p->path, O_RDONLY | O_CLOEXEC);
-    if (fd >= 0) {
-        budget = 4 * WORDS_TRIED;
-        found = buf_read(&script, fd, SCRIPT_READ) > 2 && script.ptr[0] == '#' &&
-                names_mpi_program(p, buf_span(&script), &budget);
-        close(fd);
+            if (!span_skip(&line, "#"))
+                try_words(s, line, &(bool){false}, directory);
+        }
     }
+    if (fd >= 0)
+        close(fd);
     buf_fini(&script);
-    return found;
+    free(copy);
+}
+
+enum mpi_library program_mpi_library(const struct program *p)
+{
+    struct search s = {p, WORDS_TRIED / 4, PATH_SEARCHES};
+    struct span name = span_of(file_base_name(p->path));
+    bool after_runner = span_among(name, runners);
+
+    examine(&s, p->path);
+    for (size_t i = 1; !span_among(name, file_tools) && i < p->argv.count; i++)
+        try_words(&s, span_of(p->argv.v[i]), &after_runner, NULL);
+    s.words = WORDS_TRIED;
+    for (size_t i = 0; !s.found && i < s.scripts.count; i++)
+        read_script(&s, s.scripts.v[i]);
+    strv_fini(&s.scripts);
+    return s.found;
 }

@@ -1,8 +1,10 @@
-/* Finds out whether a rank that never joined the job may have run as a job of one. */
+/* Finds out which MPI library a rank will use, even behind a wrapper. Open MPI's programs get a
+ * terminal, and any MPI program that never joins the job draws a warning. */
 #pragma once
 
 #include "rank/program.h"
 
-/* It blocks. Whether P, or a program that its arguments or its script name, links an MPI library.
- */
-bool program_links_mpi(const struct program *p);
+enum mpi_library { MPI_NONE, MPI_OPEN_MPI, MPI_OTHER };
+
+/* It blocks. What P links, or a program that its arguments or its scripts name. */
+enum mpi_library program_mpi_library(const struct program *p);

@@ -58,6 +58,7 @@ void program_init(struct program *p, const struct job_config *job, const struct 
     p->directory = directory_for(job, app, shipped);
     environment_for_ranks(&own, &job->env, app->inherit, env);
     job_config_set_variables(job, app, env);
+    env_default(env, "PYTHONUNBUFFERED", "1"); /* or a crash would lose what Python has printed */
     fill_in_shipped(&p->argv, shipped);
     fill_in_shipped(env, shipped);
 

@@ -6,8 +6,9 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "pmi/ops.h"
+#include "status/stack.h"
 
-enum { RANGES_SHOWN = 8, RANKS_SHOWN = 4, HOSTS_SHOWN = 4, STACKS_SHOWN = 8 };
+enum { RANGES_SHOWN = 8, RANKS_SHOWN = 4, HOSTS_SHOWN = 4, STACKS_SHOWN = 8, PLACES_SHOWN = 4 };
 
 /* The first are those of enum pmi_phase. */
 enum { STATE_STOPPED = PHASE_COUNT, STATE_IN_KERNEL, STATE_COUNT };
@@ -193,66 +194,112 @@ static void add_group(const struct survey *s, const struct ranks *g, const char 
     }
 }
 
-struct stacks {
-    struct ranks **v; /* the rarest first */
+/* Ranks whose stacks give the same text. */
+struct alike {
+    struct ranks ranks;
+    struct buf text;
+};
+
+struct merged {
+    struct alike **v; /* the rarest first */
     size_t count;
 };
 
 static int by_size(const void *a, const void *b)
 {
-    const struct ranks *x = *(struct ranks *const *)a, *y = *(struct ranks *const *)b;
+    const struct ranks *x = &(*(struct alike *const *)a)->ranks;
+    const struct ranks *y = &(*(struct alike *const *)b)->ranks;
 
     if (x->count != y->count)
         return x->count < y->count ? -1 : 1;
     return x->v[0] < y->v[0] ? -1 : 1;
 }
 
-static struct stacks merge_stacks(const struct survey *s)
+static struct merged merge_stacks(const struct survey *s, void (*word)(struct span, struct buf *))
 {
-    struct stacks stacks = {0};
+    struct merged merged = {0};
     struct table by_text = {0};
+    struct buf text = {0};
 
     for (const struct rank_status *r = s->ranks; r && r < s->ranks + s->count; r++) {
-        struct ranks *same = table_get(&by_text, r->stack);
+        if (!r->stack.len)
+            continue;
+        buf_clear(&text);
+        word(r->stack, &text);
 
+        struct alike *same = table_get(&by_text, buf_span(&text));
         if (!same) {
-            same = *PUSH(stacks.v, stacks.count) = NEW(struct ranks);
-            table_put(&by_text, r->stack, same);
+            same = *PUSH(merged.v, merged.count) = NEW(struct alike);
+            buf_add(&same->text, buf_span(&text));
+            table_put(&by_text, buf_span(&same->text), same);
         }
-        *PUSH(same->v, same->count) = r;
+        *PUSH(same->ranks.v, same->ranks.count) = r;
     }
     table_fini(&by_text, NULL);
-    if (stacks.count)
-        qsort(stacks.v, stacks.count, sizeof(struct ranks *), by_size);
-    return stacks;
+    buf_fini(&text);
+    if (merged.count)
+        qsort(merged.v, merged.count, sizeof(struct alike *), by_size);
+    return merged;
 }
 
-static void add_stacks(const struct survey *s, struct buf *out)
+static void merged_fini(struct merged *merged)
 {
-    struct stacks stacks = merge_stacks(s);
+    for (size_t i = 0; i < merged->count; i++) {
+        buf_fini(&merged->v[i]->text);
+        free(merged->v[i]->ranks.v);
+        free(merged->v[i]);
+    }
+    free(merged->v);
+}
 
-    for (size_t i = 0; i < stacks.count; i++) {
-        struct ranks *same = stacks.v[i];
-        struct span frames = same->v[0]->stack;
+void diagnosis_places(const struct survey *s, struct buf *out)
+{
+    struct merged places = merge_stacks(s, stack_place);
+    size_t elsewhere = 0;
 
-        if (i < STACKS_SHOWN) {
-            buf_printf(out, "\n%s of %zu rank%s: ",
-                       frames.len ? "stack" : "no stack (gdb or eu-stack gives one)", same->count,
-                       plural(same->count));
-            add_ranges(same, out);
-            buf_u8(out, '\n');
-        }
-        while (i < STACKS_SHOWN && frames.len) {
-            buf_puts(out, "    ");
-            text_printable(out, span_cut(&frames, '\n'));
-            buf_u8(out, '\n');
-        }
-        free(same->v);
-        free(same);
+    for (size_t i = 0; i < places.count; i++) {
+        const struct alike *same = places.v[places.count - 1 - i];
+        size_t count = same->ranks.count;
+
+        if (i == 0)
+            buf_printf(out, "%zu rank%s in %.*s", count, plural(count), SPAN_ARG(same->text));
+        else if (i < PLACES_SHOWN)
+            buf_printf(out, ", %zu in %.*s", count, SPAN_ARG(same->text));
+        else
+            elsewhere += count;
+    }
+    if (elsewhere)
+        buf_printf(out, ", %zu elsewhere", elsewhere);
+    merged_fini(&places);
+}
+
+void diagnosis_stacks(const struct survey *s, struct buf *out)
+{
+    struct merged stacks = merge_stacks(s, stack_describe);
+    struct ranks unseen = {0};
+
+    for (size_t i = 0; i < MIN(stacks.count, STACKS_SHOWN); i++) {
+        const struct ranks *ranks = &stacks.v[i]->ranks;
+
+        buf_printf(out, "stack of %zu rank%s: ", ranks->count, plural(ranks->count));
+        add_ranges(ranks, out);
+        buf_printf(out, "\n%.*s", SPAN_ARG(stacks.v[i]->text));
     }
     if (stacks.count > STACKS_SHOWN)
-        buf_printf(out, "\nand %zu more stacks, which --json shows\n", stacks.count - STACKS_SHOWN);
-    free(stacks.v);
+        buf_printf(out, "and %zu more stacks, which --status --json shows\n",
+                   stacks.count - STACKS_SHOWN);
+    merged_fini(&stacks);
+
+    for (const struct rank_status *r = s->ranks; r && r < s->ranks + s->count; r++)
+        if (!r->stack.len)
+            *PUSH(unseen.v, unseen.count) = r;
+    if (unseen.count) {
+        buf_printf(out, "no stack (gdb or eu-stack gives one) of %zu rank%s: ", unseen.count,
+                   plural(unseen.count));
+        add_ranges(&unseen, out);
+        buf_u8(out, '\n');
+    }
+    free(unseen.v);
 }
 
 void diagnosis_text(const struct survey *s, struct buf *out)
@@ -282,8 +329,23 @@ void diagnosis_text(const struct survey *s, struct buf *out)
         buf_printf(out, "  %" PRIu64 " not heard of\n", table->live - s->count);
     if (table->total > table->live)
         buf_printf(out, "  %" PRIu64 " exited\n", table->total - table->live);
-    if (s->stacks)
-        add_stacks(s, out);
+    if (s->stacks) {
+        diagnosis_places(s, &line);
+        buf_printf(out, "\n%s%s", buf_string(&line), line.len ? "\n" : "");
+        diagnosis_stacks(s, out);
+    }
+    buf_fini(&line);
+}
+
+static void add_stack_json(const char *key, struct span stack,
+                           void (*word)(struct span, struct buf *), struct buf *out)
+{
+    struct buf text = {0};
+
+    if (stack.len)
+        word(stack, &text);
+    json_string(out, key, stack.len ? buf_string(&text) : NULL);
+    buf_fini(&text);
 }
 
 void diagnosis_json(const struct survey *s, struct buf *out)
@@ -313,7 +375,8 @@ void diagnosis_json(const struct survey *s, struct buf *out)
         json_string(out, "state", states[state_of(r)].key);
         json_seconds(out, "cpu_seconds", r->cpu_us);
         json_integer(out, "memory_bytes", (int64_t)r->resident_bytes);
-        json_string(out, "stack", r->stack.len ? r->stack.ptr : NULL);
+        add_stack_json("stack", r->stack, stack_names, out);
+        add_stack_json("place", r->stack, stack_place, out);
         json_close(out, '}');
     }
     json_close(out, ']');

@@ -2,12 +2,13 @@
 
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/procfs.h"
-#include "base/spawn.h"
 #include "base/worker.h"
+#include "status/stack.h"
 
-enum { FRAMES_MAX = 40 };
+enum { STACKS_TIME_US = 20000000 }; /* the launcher waits for 30 s, and some stacks beat none */
 
 struct inspection {
     struct sender to;
@@ -67,7 +68,7 @@ static void measure(struct inspection *in)
         struct rank_status *r = table_get(&by_group, BYTES_OF(group));
         if (!r || !process_stat((pid_t)pid, &now))
             continue;
-        r->cpu_us += now.cpu_us;
+        r->cpu_us += now.cpu_us + now.reaped_cpu_us;
         r->resident_bytes += now.resident_bytes;
         if (now.resident_bytes >= largest[r - in->ranks]) {
             largest[r - in->ranks] = now.resident_bytes;
@@ -80,53 +81,17 @@ static void measure(struct inspection *in)
     free(largest);
 }
 
-/* Keeps the functions' names from "#1 0x... in f (...) at ..." or "#1 0x... f": addresses and
- * arguments would make every rank's stack differ. */
-static void add_frames(struct span text, struct buf *out)
-{
-    for (unsigned frames = 0; text.len && frames < FRAMES_MAX;) {
-        struct span line = span_cut(&text, '\n'), number = span_word(&line), name;
-
-        if (!span_among(number, "#*"))
-            continue;
-        if (frames++ && span_is(number, "#0"))
-            return; /* another thread */
-        do
-            name = span_word(&line);
-        while (span_among(name, "0x* in"));
-        buf_add(out, name.len ? name : SPAN("??"));
-        buf_u8(out, '\n');
-    }
-}
-
-static void take_stack(uint32_t pid, struct buf *out)
-{
-    char *number = xformat("%u", pid);
-    char *const debuggers[][10] = {
-        {"eu-stack", "-1", "-p", number},
-        {"gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off", "-ex", "bt", "-p", number},
-    };
-    struct buf text = {0};
-
-    for (size_t i = 0; out->len == 0 && i < LENGTH(debuggers); i++) {
-        buf_clear(&text);
-        process_capture(debuggers[i], environ, &text);
-        add_frames(buf_span(&text), out);
-    }
-    buf_fini(&text);
-    free(number);
-}
-
 static void look(void *ctx)
 {
     struct inspection *in = ctx;
+    uint64_t deadline = clock_us() + STACKS_TIME_US;
     struct buf stack = {0};
 
     measure(in);
     for (struct rank_status *r = in->ranks; r < in->ranks + in->count; r++) {
         buf_clear(&stack);
-        if (in->stacks && r->pid)
-            take_stack(r->pid, &stack);
+        if (in->stacks && r->pid && clock_us() < deadline)
+            stack_take(r->pid, &stack);
         r->stack = buf_span(&stack);
         rank_status_encode(r, &in->reply);
     }

@@ -9,8 +9,8 @@ struct rank_status {
     uint8_t phase; /* enum pmi_phase */
     char state;    /* as ps shows it */
     uint64_t cpu_us, resident_bytes;
-    struct span stack;
-    uint32_t host; /* filled in by the launcher, which also turns WORLD into its index */
+    struct span stack; /* see status/stack.h */
+    uint32_t host;     /* filled in by the launcher, which also turns WORLD into its index */
 };
 
 void rank_status_encode(const struct rank_status *s, struct buf *out);

@@ -1,0 +1,43 @@
+#include "daemon/last_words.h"
+
+#include <string.h>
+
+enum { ONE_ERROR_MS = 5000 }; /* a traceback may come in many writes */
+
+void last_words_add(struct table *by_rank, uint32_t rank, struct span text, uint64_t now)
+{
+    struct last_words *w = table_get(by_rank, BYTES_OF(rank));
+
+    if (!w) {
+        w = NEW(struct last_words);
+        table_put(by_rank, BYTES_OF(rank), w);
+    }
+    tail_add(&w->tail, text);
+    w->written_ms = now;
+    if (w->has_error && now - w->error_ms < ONE_ERROR_MS)
+        return;
+
+    /* Python writes an exception's name and its colon apart, so look a little way back too. */
+    struct span fresh = buf_span(&w->tail);
+    span_take(&fresh, fresh.len - MIN(fresh.len, text.len + strlen("Error")));
+    if (words_read_as_error(fresh)) {
+        w->has_error = true;
+        w->error_ms = now;
+    }
+}
+
+const struct last_words *last_words_of(const struct table *by_rank, uint32_t rank)
+{
+    return table_get(by_rank, BYTES_OF(rank));
+}
+
+static void free_words(void *words)
+{
+    buf_fini(&((struct last_words *)words)->tail);
+    free(words);
+}
+
+void last_words_fini(struct table *by_rank)
+{
+    table_fini(by_rank, free_words);
+}

@@ -1,0 +1,135 @@
+"""What the verdict and the report say of a death or a hang."""
+
+import json
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from cluster import MUSTER, PYTHON, muster, run, script, start, wait_for
+from mishap import SOURCE, mishap
+
+
+@pytest.fixture
+def report(tmp_path):
+    class Report:
+        option = ["--report", tmp_path / "report"]
+        whole = property(lambda self: json.loads((tmp_path / "report").read_text()))
+        cause = property(lambda self: self.whole["cause"])
+        ranks = property(lambda self: self.whole["attempts"][-1]["ranks"])
+    return Report()
+
+
+RAISE = f"[ $RANK = 1 ] || exec sleep 300; exec {PYTHON} -c 'raise ValueError(\"bad batch\")'"
+
+
+def test_last_words_in_plain_view_are_reported_but_not_repeated(report):
+    job = muster(*report.option, "-H", "n1,n2", "sh", "-c", RAISE).fails(1, "rank 1 on n2")
+    assert job.err.count("ValueError: bad batch") == 1
+    assert re.fullmatch(r"Traceback(?s:.*)\nValueError: bad batch\n", report.cause["last_words"])
+    assert [rank.get("last_words") for rank in report.ranks] == [None, report.cause["last_words"]]
+
+
+def test_last_words_that_went_to_a_file_come_before_the_verdict(tmp_path):
+    job = muster("--output-dir", tmp_path, "-H", "n1,n2", "sh", "-c", RAISE).fails(1, "rank 1 on n2")
+    assert re.fullmatch(r"  last words of rank 1 on n2:\n    Traceback(?s:.*)\n    ValueError: bad batch\nmuster: .*\n", job.err)
+
+
+def test_buried_last_words_are_repeated_as_text(tmp_path):
+    rank = (f"if [ $RANK = 0 ]; then trap 'seq 100 >&2; exit' TERM; touch {tmp_path}/up; sleep 300 & wait; fi;"
+            f"until [ -e {tmp_path}/up ]; do sleep 0.01; done; printf 'no mesh\\a\\n' >&2; exit 3")
+    job = muster("-H", "n1:2", "sh", "-c", rank).fails(3, "rank 1 on n1")
+    assert "\n100\n  last words of rank 1 on n1:\n    no mesh\\x07\nmuster: " in job.err
+
+
+def test_error_file_beats_stderr(report):
+    text = json.dumps({"message": {"message": "KeyError: 7", "extraInfo": {"py_callstack": "Traceback\nKeyError: 7\n"}}})
+    job = muster(*report.option, "-H", "n1", "sh", "-c", 'printf %s "$0" >$TORCHELASTIC_ERROR_FILE; echo noise >&2; exit 1', text)
+    assert "    KeyError: 7\nmuster: " in job.fails(1, "rank 0").err and report.cause["last_words"] == "Traceback\nKeyError: 7\n"
+
+
+SLOW_TO_EXIT = """
+import atexit, datetime, time, torch, torch.distributed as dist
+dist.init_process_group("gloo", timeout=datetime.timedelta(seconds=60))
+dist.barrier()
+if dist.get_rank() == 2:
+    atexit.register(time.sleep, 300)
+    atexit.register(dist.destroy_process_group)
+    raise ValueError("bad batch")
+dist.all_reduce(torch.ones(9))
+"""
+# The same with a bare socket: what Gloo's peers see is a closed connection.
+SLOW_TO_EXIT_BARE = """
+import atexit, os, socket, sys, time
+s = socket.socket(socket.AF_UNIX)
+if os.environ["RANK"] == "2":
+    s.bind(sys.argv[1]), s.listen()
+    peers = [s.accept()[0] for _ in range(2)]
+    atexit.register(lambda: ([peer.close() for peer in peers], time.sleep(300)))
+    raise ValueError("bad batch")
+while s.connect_ex(sys.argv[1]):
+    time.sleep(0.01)
+s.recv(1)
+raise RuntimeError("Connection closed by peer")
+"""
+
+
+@pytest.mark.parametrize("program", [SLOW_TO_EXIT_BARE, pytest.param(SLOW_TO_EXIT, marks=pytest.mark.slow)], ids=["bare", "gloo"])
+def test_rank_that_raised_first_but_is_slow_to_exit_is_a_candidate(program, report, tmp_path):
+    job = muster(*report.option, "-H", "n1:2,n2", PYTHON, "-c", program, tmp_path / "socket")
+    job.fails(1, "rank [01] on n1 exited with status 1", hint="rank 2 on n2 may have failed first: .*ValueError: bad batch")
+    assert re.search(r"heard first:\n(?s:.*)by peer(?s:.*)rank 2 on n2, which may have failed before it:\n", job.err)
+    assert [(other["rank"], "bad batch" in other["last_words"]) for other in report.cause["candidates"]] == [(2, True)]
+
+
+def test_crash_names_the_pid_and_the_core_file(report, tmp_path):
+    crash = [MUSTER, *report.option, "-H", "n1", "--wdir", tmp_path, "sh", "-c", "echo $$; kill -SEGV $$"]
+    job = run("prlimit", "--core=unlimited", *crash)
+    job.fails(139, "SIGSEGV", hint=f"pid {int(job.out)}, and its core ")
+    assert report.cause["pid"] == int(job.out)
+    if Path("/proc/sys/kernel/core_pattern").read_text() == "core\n":
+        assert Path(report.cause["core_file"]).read_bytes()[:4] == b"\x7fELF" and report.cause["core_file"] in job.err
+        run("prlimit", "--core=0", MUSTER, "-n", "1", *crash[-5:]).fails(139, "SIGSEGV", hint="no core file; `ulimit -c")
+
+
+def test_sigkill_comes_with_the_peak_memory(report):
+    hog = "import os; x = b'x' * 60_000_000; os.kill(os.getpid(), 9)"
+    muster(*report.option, "-H", "n1", PYTHON, "-c", hog).fails(137, "SIGKILL", hint=r"out-of-memory.*peak memory was [6-9]\d\.\d MB")
+    assert report.cause["oom_killed"] in ("no", "likely", "yes")  # by what else runs on this machine
+
+
+@pytest.mark.parametrize("wrapper", ["exec {}", "{}; true", "{} >/dev/null 2>&1; true"])
+def test_rank_that_is_killed_at_the_end_of_the_grace_is_named(wrapper, report, tmp_path):
+    rank = script(tmp_path / "rank", f"[ $RANK = 1 ] && trap '' TERM; touch {tmp_path}/up$RANK; exec sleep 300")
+    job = start(*report.option, "-H", "n1:2", "--grace", "0.5", "sh", "-c", wrapper.format(rank))
+    wait_for(lambda: len(list(tmp_path.glob("up?"))) == 2, "the ranks")
+    job.signal(signal.SIGTERM).finish().fails(143, "ended 2 ranks; rank 1 on n1 got SIGKILL at the end of --grace")
+    assert [rank["killed_after_grace"] for rank in report.ranks] == [False, True]
+
+
+def test_time_and_memory_include_the_program_behind_a_wrapper(report):
+    hog = "import time; x = b'x' * 100_000_000\nwhile time.process_time() < 0.3: pass\nprint('ready'); time.sleep(300)"
+    job = start(*report.option, "-H", "n1", "sh", "-c", f'{PYTHON} -c "$0"; true', hog).expect("ready")
+    job.signal(signal.SIGTERM).finish().fails(143, "ended 1 rank$")
+    assert report.ranks[0]["peak_memory_bytes"] > 100_000_000 and report.ranks[0]["cpu_seconds"] > 0.25
+
+
+def line_of(call):
+    return next(number for number, line in enumerate(SOURCE.read_text().splitlines(), 1) if call in line)
+
+
+@pytest.mark.parametrize("library", ["openmpi", "mpich"])
+def test_deadlock_reads_as_one_line(library):
+    barrier, receive = (f"{call} at mishap.c:{line_of(call)}" for call in ("MPI_Barrier", "MPI_Recv"))
+    job = start("-H", "n1:2,n2:2", mishap(library), "deadlock").expect("step 1", 4)
+    out = wait_for(lambda: f"\n3 ranks in {barrier}, 1 in {receive}\n" in (out := muster("--status", "--stacks").out) and out, "it")
+    assert out.endswith(f"stack of 3 ranks: 0,2-3\n    MPI_Barrier\n    main at mishap.c:{line_of('MPI_Barrier')}\n")
+    ranks = json.loads(muster("--status", "--stacks", "--json").out)["ranks"]
+    assert [rank["place"] for rank in ranks] == [barrier, receive, barrier, barrier] and "\nmain\n" in ranks[0]["stack"]
+    job.signal(signal.SIGTERM).finish()
+
+
+def test_timeout_takes_stacks_before_it_ends_the_ranks():
+    job = muster("-H", "n1,n2", "--timeout", "1", "--stacks", "sleep", "300")
+    assert job.status == 124 and "stack of 2 ranks: 0-1\n" in job.err and re.match("2 ranks in .*sleep", job.said[1])
