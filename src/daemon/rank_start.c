@@ -262,10 +262,13 @@ static void watch_batch(struct starter *s)
         rank_pid_encode((struct rank_pid){r->rank, (uint32_t)pid}, &s->pids);
     }
     children_settle(s->loop, s->expectation);
+
+    /* With no rank known to run, the world may have gone on to its strays within the grace. */
+    bool in_grace = w->stage < STAGE_SWEEPING && !w->at_once && loop_now(s->loop) < w->deadline_ms;
     if (w->stage != STAGE_RUNNING)
         for (const struct rank *r = &w->ranks[s->next]; r < &w->ranks[s->next + s->count]; r++)
             if (r->child.pid)
-                kill(-r->group, w->stage == STAGE_GRACE ? SIGTERM : SIGKILL);
+                kill(-r->group, in_grace ? SIGTERM : SIGKILL);
     if (w->stopped)
         ranks_signal(w, SIGSTOP);
     s->next += s->count;
