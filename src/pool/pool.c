@@ -4,6 +4,9 @@
 #include "job/host_set.h"
 #include "plan/slots.h"
 
+/* Up to this many hosts, each is the launcher's own child, so that none is lost with another. */
+enum { FLAT_MAX = 1024 };
+
 static void fail_to_open(struct pool *p, const struct error *why)
 {
     if (!p->failure.status)
@@ -76,7 +79,8 @@ void pool_init(struct pool *p, struct loop *loop, struct plan *plan, struct tree
 
     *p = (struct pool){plan, output};
     plan->tree.pooled = plan->tree.count_cores = plan->tree.list_interfaces = true;
-    plan->tree.may_restart = false;
+    plan->tree.may_restart = plan->tree.resilient = false;
+    plan->flat |= plan->hosts.count <= FLAT_MAX && !options_origin(plan->options, "--fanout");
     p->tree = tree_new(loop, plan, access, &ops, p);
 }
 

@@ -80,8 +80,10 @@ static void read_chunk(void *ctx)
     struct task_source *s = ctx;
 
     buf_clear(&s->chunk);
-    while ((s->error = buf_read(&s->chunk, s->fd, CHUNK) < 0 ? errno : 0) == EAGAIN)
+    do { /* a named pipe would read as ended before its writer has opened it */
         poll(&(struct pollfd){s->fd, POLLIN, 0}, 1, -1);
+        s->error = buf_read(&s->chunk, s->fd, CHUNK) < 0 ? errno : 0;
+    } while (s->error == EAGAIN);
 }
 
 static void take_chunk(void *ctx)
@@ -137,7 +139,7 @@ bool task_source_open(struct task_source *s, const struct options *o,
     struct stat file, log;
 
     *s = (struct task_source){is_stdin ? "stdin" : o->tasks};
-    s->fd = is_stdin ? STDIN_FILENO : open(o->tasks, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    s->fd = is_stdin ? STDIN_FILENO : open(o->tasks, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (s->fd < 0 || fstat(s->fd, &file) < 0)
         return cannot_read(s->name, errno, err);
     if (S_ISDIR(file.st_mode))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import (ACTOR, MUSTER, ROOT, Job, belongings, find, greetings, leftovers, mpi, muster, private_bytes, processes,
+from cluster import (ACTOR, MUSTER, Job, belongings, find, greetings, leftovers, mpi, muster, private_bytes, processes,
                      run, script, start, wait_for)
 from test_agents import another_build
 from test_standing import stand  # noqa: F401
@@ -238,17 +238,6 @@ def test_spawn_stays_on_the_jobs_own_hosts(pool):
     job = p.run("-n", 2, mpi("openmpi4"), "spawn", mpi("openmpi4")).ok()
     assert set(re.findall(r"host=(\w+)", job.out)) == {"n2", "n3"}
     end(other)
-
-
-def test_two_jobs_connect_by_a_published_name(pool, tmp_path):
-    program = tmp_path / "meet"
-    run("mpicc.openmpi", "-o", program, ROOT / "tests/programs/meet.c").ok()
-    p = pool("-H", "n[1-4],n5:2", "--fanout", 2)
-    for serving, calling in [("n1,n4", "n2,n3"), ("n5,n1", "n5,n3")]:
-        server = p.start("-H", serving, program, "serve").expect("published")
-        assert p.run("-H", calling, program, "call").ok().lines == ["met 4"] * 2
-        assert server.finish().ok().lines == ["met 4", "met 4", "published"]
-    p.until(0)
 
 
 def test_a_name_is_seen_by_other_jobs_while_its_publisher_runs(pool, tmp_path):

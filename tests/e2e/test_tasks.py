@@ -66,6 +66,13 @@ def test_stdin_is_read_as_it_comes():
     assert (job.status, job.lines, job.said) == (125, ["one", "two"], ["stdin:2: unknown option --nonesuch", "1 of 3 tasks failed"])
 
 
+def test_a_named_pipe_is_waited_for():
+    os.mkfifo("pipe")
+    job = start("-v", "--tasks", "pipe", "-H", "n1").expect("the pool has 1 slot", stream="stderr")
+    Path("pipe").write_text("echo late\n")
+    assert job.finish().ok().out == "late\n"
+
+
 def test_failures_stop_nothing_and_are_named_at_the_end():
     job = tasks("".join(f"exit {i}\n" for i in range(3, 23)) + "echo last\n", "-H", "n1")
     assert (job.status, job.out) == (3, "last\n")
@@ -153,12 +160,12 @@ def test_more_tasks_at_once_than_are_looked_at_in_every_turn():
 def test_memory_does_not_grow_with_the_tasks():
     job = start("--tasks", "-", "--task-log", "log", "--output-dir", "out", "--ppn", 4, stdin=subprocess.PIPE)
     sizes = []
-    for first, last in (0, 500), (500, 2500):
+    for first, last in (0, 400), (400, 1400):
         job.process.stdin.write("".join(f"-x SEED={i} :\n" for i in range(first, last)).encode())
         wait_for(lambda: Path("log").exists() and Path("log").read_bytes().count(b"\n") == last, "the tasks")
         sizes.append(private_bytes([job.pid, *find("musterd")]))
     job.finish(b"").ok()
-    assert sizes[1] - sizes[0] < 1 << 20, sizes
+    assert sizes[1] - sizes[0] < 1 << 19, sizes
 
 
 def test_a_terminal_shows_the_progress(terminal):  # noqa: F811

@@ -484,9 +484,10 @@ static bool seed_text(unsigned index, struct buf *out)
 }
 
 const struct target targets[] = {
-    {"pmi1", run_pmi1, seed_pmi1}, {"pmi2", run_pmi2, seed_pmi2},
-    {"pmix", run_pmix, seed_pmix}, {"noise", run_noise, seed_noise},
-    {"tls", run_tls, seed_tls},    {"frames", run_frames, seed_frames},
-    {"text", run_text, seed_text},
+    {"pmi1", run_pmi1, seed_pmi1},       {"pmi2", run_pmi2, seed_pmi2},
+    {"pmix", run_pmix, seed_pmix},       {"noise", run_noise, seed_noise},
+    {"tls", run_tls, seed_tls},          {"frames", run_frames, seed_frames},
+    {"text", run_text, seed_text},       {"tasks", run_tasks, seed_tasks},
+    {"demand", run_demand, seed_demand},
 };
 const size_t ntargets = LENGTH(targets);

@@ -14,6 +14,12 @@ struct target {
 extern const struct target targets[];
 extern const size_t ntargets;
 
+/* Those that are in pool.c. */
+void run_tasks(struct span input);
+bool seed_tasks(unsigned index, struct buf *out);
+void run_demand(struct span input);
+bool seed_demand(unsigned index, struct buf *out);
+
 /* Has a caller and an answerer exchange bytes until neither has more to say. */
 struct codec;
 void shake_hands(struct codec *caller, struct codec *answerer);

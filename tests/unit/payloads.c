@@ -15,7 +15,8 @@ LAYOUT(tree_config_layout, RANGE(agent_kind, 0, AGENT_LOCAL), ANY(agent), ANY(ag
        ANY(remote_path), ANY(key_path), RANGE(fanout, 1, UINT32_MAX), ANY(ports.first),
        ANY(ports.last), ANY(net_include), ANY(net_exclude), ANY(launch_ms), ANY(host_ms),
        ANY(reattach.port), ANY(reattach.addresses), ANY(reattach.key), ANY(count_cores),
-       ANY(hwthreads), ANY(list_interfaces), ANY(resilient), ANY(may_restart), ANY(verbose));
+       ANY(hwthreads), ANY(list_interfaces), ANY(resilient), ANY(may_restart), ANY(verbose),
+       ANY(pooled));
 #undef STRUCT
 
 #define STRUCT struct job_config
@@ -28,8 +29,8 @@ LAYOUT(job_config_layout, ANY(env), ANY(overrides), ANY(exports), TEXT(directory
        ANY(binding.meant_logical), ANY(binding.gpus),
        RANGE(binding.memory, 0, MEMORY_POLICY_COUNT - 1), ANY(binding.memory_nodes),
        ANY(limits.soft), ANY(limits.umask), ANY(idle_ms), ANY(grace_ms), ANY(max_restarts),
-       ANY(stdin_rank), RANGE(pty, 0, PTY_NEVER), ANY(terminal), ANY(merge_stderr), ANY(debugger),
-       ANY(rows), ANY(columns), ANY(hold));
+       ANY(stdin_rank), RANGE(pty, 0, PTY_NEVER), ANY(terminal), ANY(merge_stderr),
+       ANY(shares_output), ANY(debugger), ANY(rows), ANY(columns), ANY(hold));
 #undef STRUCT
 
 #define STRUCT struct app
@@ -64,7 +65,7 @@ LAYOUT(interface_layout, AS(FIELD_BYTES, name, 0), ANY(address));
 #undef STRUCT
 
 #define STRUCT struct host_info
-LAYOUT(host_info_layout, RANGE(cpus, 1, MAX_RANKS), ANY(places), ANY(free_port),
+LAYOUT(host_info_layout, RANGE(cpus, 1, MAX_RANKS), ANY(places), ANY(gpus), ANY(free_port),
        ARRAY(interfaces.v, 0, 3, interface_layout), ANY(link), ANY(reached), ANY(unreached));
 #undef STRUCT
 
