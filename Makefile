@@ -17,10 +17,15 @@ BUILD_ID := $(shell cat $(SOURCES) $(HEADERS) | sha256sum | cut -c 1-12)
 WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes \
             -Wmissing-prototypes -Wno-unused-parameter -Wno-missing-field-initializers
 LANGUAGE := -std=c11 -D_GNU_SOURCE -Isrc -DMUSTER_BUILD='"$(BUILD_ID)"' -DMUSTER_MACHINE='"$(ARCH)"'
-CFLAGS   := $(LANGUAGE) $(WARNINGS) -O2 -g -fPIE -fstack-protector-strong -ffunction-sections \
-            -fdata-sections -ffile-prefix-map=$(CURDIR)=. -ffile-prefix-map=$(VENDOR)=vendor
+CFLAGS   := $(LANGUAGE) $(WARNINGS) -g -fPIE -fstack-protector-strong -ffunction-sections \
+            -fdata-sections -fno-asynchronous-unwind-tables \
+            -ffile-prefix-map=$(CURDIR)=. -ffile-prefix-map=$(VENDOR)=vendor
 LDFLAGS  := -static-pie -Wl,--gc-sections,-z,relro,-z,now,--build-id=sha1 \
             '-Wl,--export-dynamic-symbol=MPIR_*'
+
+# The file copies itself to hosts, so it is small but for the folders that every message passes.
+OPTIMIZE := -Os
+$(foreach folder,base link tree,$(BUILD)/obj/$(folder)/%.o): OPTIMIZE := -O2
 
 .PHONY: all clean
 .DELETE_ON_ERROR:
@@ -33,7 +38,7 @@ $(VENDOR)/done:
 $(BUILD)/obj/%.o: src/%.c $(VENDOR)/done Makefile
 	@mkdir -p $(@D)
 	@echo "cc $<"
-	@$(VENDOR)/bin/cc $(CFLAGS) -MMD -MP -c -o $@ $<
+	@$(VENDOR)/bin/cc $(CFLAGS) $(OPTIMIZE) -MMD -MP -c -o $@ $<
 
 $(BUILD)/obj/base/version.o: $(SOURCES) $(HEADERS)
 

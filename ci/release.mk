@@ -2,14 +2,14 @@
 
 .PHONY: install deb dist
 
-# mpirun and mpiexec go in a directory of their own, so that installing muster shadows nothing.
+# Other launchers' names go in a directory of their own, so that installing muster shadows nothing.
 install: $(BUILD)/muster
 	install -D -m 755 $< "$(DESTDIR)$(PREFIX)/bin/muster"
 	ln -sf muster "$(DESTDIR)$(PREFIX)/bin/musterd"
 	ln -sf muster "$(DESTDIR)$(PREFIX)/bin/muster-rank"
 	install -d "$(DESTDIR)$(PREFIX)/lib/muster/bin"
-	ln -sf ../../../bin/muster "$(DESTDIR)$(PREFIX)/lib/muster/bin/mpirun"
-	ln -sf ../../../bin/muster "$(DESTDIR)$(PREFIX)/lib/muster/bin/mpiexec"
+	for name in mpirun mpiexec mpiexec.hydra mpirun_rsh; do \
+	    ln -sf ../../../bin/muster "$(DESTDIR)$(PREFIX)/lib/muster/bin/$$name"; done
 	install -D -m 644 docs/muster.1 "$(DESTDIR)$(PREFIX)/share/man/man1/muster.1"
 	install -D -m 644 ci/completion.bash "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/muster"
 

@@ -103,7 +103,7 @@ CONDA_LIBRARIES := mpich3 mpich5 mvapich intel openmpi3 openmpi5
 .PHONY: test-programs conda-programs
 test-programs: $(BUILD)/muster $(BUILD)/unit $(STATIC_PROGRAMS) \
                $(BUILD)/programs/pmi2_client $(addprefix $(BUILD)/mpi/,mpich4 openmpi4 fortran-mpich4 fortran-openmpi4)
-conda-programs: $(addprefix $(BUILD)/mpi/,$(CONDA_LIBRARIES)) $(MPI_PROGRAMS)
+conda-programs: $(addprefix $(BUILD)/mpi/,$(CONDA_LIBRARIES) survivor-openmpi5) $(MPI_PROGRAMS)
 
 $(STATIC_PROGRAMS): $(BUILD)/programs/%: tests/programs/%.c $(VENDOR)/done
 	@mkdir -p $(@D)
@@ -120,6 +120,10 @@ $(BUILD)/mpi/%: MPI_CC = gcc -I$(CONDA)/$(subst intel,mpich3,$*)/include -L$(CON
 $(BUILD)/mpi/%: tests/programs/mpi_probe.c
 	@mkdir -p $(@D)
 	$(MPI_CC) -O1 -o $@ $< $(if $(filter gcc,$(MPI_CC)),-lmpi)
+
+$(BUILD)/mpi/survivor-%: tests/programs/survivor.c
+	@mkdir -p $(@D)
+	gcc -O1 -I$(CONDA)/$*/include -L$(CONDA)/$*/lib -Wl,-rpath,$(CONDA)/$*/lib -o $@ $< -lmpi
 
 $(BUILD)/mpi/fortran-%4: tests/programs/hello.f90
 	@mkdir -p $(@D)

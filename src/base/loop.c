@@ -186,7 +186,8 @@ static void signals_ready(void *ctx)
 /* Signals are blocked, never ignored, so that a child has only the mask to restore. */
 static int take_signals(void)
 {
-    static const int caught[] = {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP};
+    static const int caught[] = {SIGCHLD, SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
+                                 SIGUSR2, SIGTSTP, SIGALRM, SIGURG,  SIGXCPU};
     struct sigaction hangup;
     sigset_t wanted, blocked;
 
@@ -233,9 +234,15 @@ void loop_on_signal(struct loop *loop, void (*handler)(void *ctx, int number), v
     loop->signal_ctx = ctx;
 }
 
+bool signal_is_for_ranks(int number)
+{
+    return number == SIGUSR1 || number == SIGUSR2 || number == SIGALRM || number == SIGURG ||
+           number == SIGXCPU;
+}
+
 bool signal_asks_to_end(int number)
 {
-    return number != SIGUSR1 && number != SIGUSR2 && number != SIGTSTP;
+    return number == SIGINT || number == SIGQUIT || number == SIGTERM || number == SIGHUP;
 }
 
 static void wait_for_events(struct loop *loop)

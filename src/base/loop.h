@@ -40,10 +40,11 @@ struct child {
 };
 
 /* A process has one loop; a forked child closes what it inherited and makes its own. The loop takes
- * over the signals that end, stop or continue a process, and SIGUSR1 and SIGUSR2. */
+ * over the signals that end, stop or continue a process, and those that ranks are passed. */
 struct loop *loop_new(struct error *err);
 void loop_on_signal(struct loop *loop, void (*handler)(void *ctx, int number), void *ctx);
 bool signal_asks_to_end(int number);        /* of those that a handler sees */
+bool signal_is_for_ranks(int number);       /* a launcher passes it on */
 void loop_turn(struct loop *loop);          /* waits for events and handles them */
 uint64_t loop_now(const struct loop *loop); /* milliseconds */
 void loop_reap(struct loop *loop);          /* handles exits now, ahead of their SIGCHLD */

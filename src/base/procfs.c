@@ -48,6 +48,18 @@ bool process_stat(pid_t pid, struct process_stat *out)
     return name_end;
 }
 
+bool process_catches(pid_t pid, int signal)
+{
+    struct buf text = {0};
+
+    file_read_at(&text, "/proc/%d/status", pid);
+
+    const char *line = strstr(buf_string(&text), "SigCgt:");
+    bool catches = line && strtoull(line + strlen("SigCgt:"), NULL, 16) >> (signal - 1) & 1;
+    buf_fini(&text);
+    return catches;
+}
+
 uint64_t process_ticks_now(void)
 {
     uint64_t per_second = (uint64_t)sysconf(_SC_CLK_TCK);

@@ -14,6 +14,7 @@ struct process_stat {
 };
 
 bool process_stat(pid_t pid, struct process_stat *out); /* false without /proc */
+bool process_catches(pid_t pid, int signal);            /* it has a handler for it */
 uint64_t process_ticks_now(void); /* what a process that started now would have */
 
 struct process_usage {

@@ -75,6 +75,8 @@ static bool prepare(const struct spawn *how, pid_t parent)
         prlimit(0, RLIMIT_NOFILE, &original_files, NULL);
     if (how->limits)
         limits_apply(how->limits);
+    if (how->ignore_sigpipe)
+        signal(SIGPIPE, SIG_IGN);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     return !how->hold || ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0;

@@ -22,6 +22,7 @@ struct spawn {
     const cpu_set_t *cpus;
     size_t cpus_size;
     const struct process_limits *limits; /* may be NULL */
+    bool ignore_sigpipe;
     bool hold; /* leave it stopped at its first instruction, for a debugger */
 };
 

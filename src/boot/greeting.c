@@ -11,6 +11,7 @@ void greeting_encode(struct greeting g, struct buf *out)
     buf_u32(out, g.nodes);
     buf_u32(out, g.node_rank);
     buf_u32(out, g.slots);
+    buf_u32(out, g.attempts);
 }
 
 bool greeting_decode(struct greeting *g, struct span frame, struct error *err)
@@ -29,6 +30,7 @@ bool greeting_decode(struct greeting *g, struct span frame, struct error *err)
     g->nodes = reader_u32(&r);
     g->node_rank = reader_u32(&r);
     g->slots = reader_u32(&r);
+    g->attempts = reader_u32(&r);
     return reader_done(&r) || fail(err, "the greeting is malformed");
 }
 
@@ -55,9 +57,11 @@ enum verdict verdict_decode(struct span frame, struct error *why)
     struct reader r = reader_of(frame);
     uint8_t verdict = reader_u8(&r);
 
-    if (!r.failed && verdict <= VERDICT_WAIT)
+    if (!r.failed && (verdict <= VERDICT_WAIT || verdict == VERDICT_SPARE))
         return verdict;
     error_decode(why, &r);
+    if (!r.failed && verdict == VERDICT_OVER)
+        return verdict;
     if (r.failed || why->status == 0)
         fail(why, "the answer is malformed");
     return verdict == VERDICT_LATER ? VERDICT_LATER : VERDICT_REFUSED;

@@ -16,6 +16,7 @@ struct greeting {
     struct span version, build;
     struct span job_id, name;
     uint32_t nodes, node_rank, slots;
+    uint32_t attempts; /* that it has seen begin, under an earlier node 0 */
 };
 
 /* Fills in the version and the build. */
@@ -28,6 +29,8 @@ enum verdict {
     VERDICT_WAIT,    /* another verdict follows */
     VERDICT_LATER,   /* call again */
     VERDICT_REFUSED,
+    VERDICT_SPARE, /* the job runs without this host; another verdict follows, with no deadline */
+    VERDICT_OVER,  /* for a spare: how the job ended */
 };
 
 void verdict_send(struct link *link, enum verdict verdict, const struct error *why);

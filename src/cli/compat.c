@@ -224,9 +224,9 @@ static bool set_abort_on_failure(struct options *o, char *const *values, struct 
 
 static bool set_with_ft(struct options *o, char *const *values, struct error *err)
 {
-    if (!span_among(span_of(values[0]), "no false 0"))
-        options_warn(o, "ignoring --with-ft: muster tells no rank of another's death");
-    return true;
+    o->survive = span_among(span_of(values[0]), "ulfm mpi yes true 1");
+    return o->survive || span_among(span_of(values[0]), "no false 0") ||
+           fail(err, "'%s' is not ulfm, mpi or no", values[0]);
 }
 
 static bool set_forward_signals(struct options *o, char *const *values, struct error *err)
@@ -235,10 +235,10 @@ static bool set_forward_signals(struct options *o, char *const *values, struct e
         struct span name = span_trim(span_cut(&rest, ','));
 
         span_skip(&name, "SIG");
-        if (!span_among(name, "USR1 USR2 TSTP CONT 10 12"))
+        if (!span_among(name, "USR1 USR2 ALRM URG XCPU TSTP CONT 10 12 14 23 24"))
             options_warn(o,
                          "ignoring %.*s among the signals to forward: muster passes on USR1, "
-                         "USR2, TSTP and CONT",
+                         "USR2, ALRM, URG, XCPU, TSTP and CONT",
                          SPAN_ARG(name));
     }
     return true;

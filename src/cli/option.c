@@ -52,13 +52,27 @@ bool option_truth(const char *text, bool *value, struct error *err)
     return fail(err, "'%s' is not 1 or 0", text);
 }
 
-static bool parse_seconds(const char *text, uint32_t *ms, struct error *err)
+bool option_duration(const char *text, uint32_t *ms, struct error *err)
 {
+    static const char units[] = "smhd";
+    static const double seconds_in[] = {1, 60, 3600, 86400};
+    const char *start = text;
     char *end;
-    double seconds = strtod(text, &end);
+    double part = strtod(start, &end), seconds = part;
+    int colons = 0;
 
-    if (end == text || span_trim(span_of(end)).len || !(seconds >= 0 && seconds <= LONGEST_SECONDS))
-        return fail(err, "'%s' is not a number of seconds, up to %d", text, LONGEST_SECONDS);
+    for (; end > start && *end == ':' && colons < 2 && part >= 0; colons++) {
+        part = strtod(start = end + 1, &end);
+        seconds = part >= 0 && part < 60 ? seconds * 60 + part : -1;
+    }
+
+    struct span unit = span_trim(span_of(end));
+    const char *which = unit.len == 1 && !colons ? strchr(units, unit.ptr[0]) : NULL;
+    seconds *= which ? seconds_in[which - units] : 1;
+    if (end == start || (unit.len && !which) || !(seconds >= 0 && seconds <= LONGEST_SECONDS))
+        return fail(err,
+                    "'%s' is not a number of seconds, up to %d, or a time such as 10m or 1:00:00",
+                    text, LONGEST_SECONDS);
     *ms = (uint32_t)(seconds * 1000 + 0.999);
     return true;
 }
@@ -96,7 +110,7 @@ static bool set(struct options *o, const struct option *option, struct span sour
     case OPTION_NUMBER:
         return option_number(text, option->kind == OPTION_COUNT, option->most, field, err);
     case OPTION_SECONDS:
-        return parse_seconds(text, field, err);
+        return option_duration(text, field, err);
     case OPTION_WARNED:
         options_warn(o, "ignoring %.*s: %s", SPAN_ARG(source), option->text);
         break;

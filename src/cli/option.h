@@ -64,4 +64,6 @@ bool option_set(struct options *o, const char *name, const char *value, struct e
 bool option_export(struct options *o, struct strv *env, const char *entry, struct error *err);
 bool option_number(const char *text, uint32_t least, uint32_t most, uint32_t *value,
                    struct error *err);
+/* Seconds, or a time such as 10m, 2h, 1:30 or 12:00:00. */
+bool option_duration(const char *text, uint32_t *ms, struct error *err);
 bool option_truth(const char *text, bool *value, struct error *err);

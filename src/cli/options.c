@@ -4,6 +4,7 @@
 #include "cli/compat.h"
 #include "cli/defaults.h"
 #include "cli/dialect.h"
+#include "cli/failures.h"
 #include "cli/intel_pin.h"
 #include "cli/parameters.h"
 #include "cli/parse.h"
@@ -30,7 +31,8 @@ void options_help(struct buf *out)
 bool options_own_variable(const char *entry)
 {
     return syntax_option_of_variable(&launcher_syntax, entry) ||
-           span_among(env_name(entry), "MUSTER_SECRET MUSTER_SHIP_DIR MUSTER_LISTEN MUSTER_ALLOW");
+           span_among(env_name(entry),
+                      "MUSTER_SECRET MUSTER_SHIP_DIR MUSTER_HEARTBEAT MUSTER_LISTEN MUSTER_ALLOW");
 }
 
 static void warn_of_misspelt_variables(struct options *o)
@@ -74,6 +76,8 @@ bool options_settle(struct options *o, struct error *err)
     if (o->apps.count > 1 && !last->argv.count &&
         (last->count || last->hosts || last->directory || last->path || last->inherit))
         return fail(err, "a program must come after ':' and its options");
+    if (!failures_settle(o, err))
+        return false;
     spread_settings(o);
     if (o->debugger.count)
         o->stdin_rank = o->debug_rank;

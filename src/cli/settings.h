@@ -55,11 +55,15 @@ struct options {
     char *net, *net_include, *net_exclude;
 
     char *join, *job_id;
-    uint32_t nodes, node_rank, connect;
+    bool elastic; /* --nodes is a range */
+    uint32_t least_nodes, nodes, node_rank, connect;
     struct credential_files files;
 
     uint32_t timeout_ms, grace_ms, launch_ms, host_ms, restarts;
-    bool keep_going, ship;
+    uint32_t spares, idle_ms, warn_ms;
+    int warn_signal;
+    bool is_final_status[256];
+    bool survive, keep_going, ship;
     struct strv ship_files;
     char *tmpdir, *report, *pid_file;
 

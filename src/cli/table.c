@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "cli/dialect.h"
+#include "cli/failures.h"
 
 static bool set_count(struct options *o, char *const *values, struct error *err)
 {
@@ -187,7 +188,8 @@ const struct option own_options[] = {
     {"--net", "CIDR|NAME|none", OPTION_TEXT, "the network for the ranks' traffic", AT(net)},
     {"--ports", "FIRST-LAST", OPTION_CUSTOM, "the ports on which muster may listen", .set = set_ports},
     {"--join", "HOST:PORT", OPTION_TEXT, "meet the others, which run the same command", AT(join)},
-    {"--nodes", "N", OPTION_COUNT, "  how many hosts join", AT(nodes), MAX_HOSTS},
+    {"--nodes", "N|MIN:MAX", OPTION_CUSTOM, "  how many hosts; with a range the job shrinks and grows",
+     .set = set_nodes},
     {"--node-rank", "I", OPTION_NUMBER, "  this host's number", AT(node_rank), MAX_HOSTS - 1},
     {"--job-id", "ID", OPTION_TEXT, "  a name that they must all give", AT(job_id)},
     {"--connect", "PORT", OPTION_COUNT, "use the hosts' `musterd --listen`", AT(connect), UINT16_MAX},
@@ -205,6 +207,12 @@ const struct option own_options[] = {
     {"--host-timeout", "S", OPTION_SECONDS, "for a host to answer (default: 30)", AT(host_ms)},
     {"--keep-going", NULL, OPTION_FLAG, "let the other ranks run on when one fails", AT(keep_going)},
     {"--restarts", "N", OPTION_NUMBER, "start a failed job again, up to N times", AT(restarts), 100000},
+    {"--final-status", "LIST", OPTION_CUSTOM, "  but not after these exit statuses", .set = set_final_statuses},
+    {"--spares", "N", OPTION_NUMBER, "hold back the last N hosts, to replace lost ones", AT(spares), MAX_HOSTS},
+    {"--survive", NULL, OPTION_FLAG, "tell the other ranks of a death, and go on", AT(survive)},
+    {"--idle-timeout", "S", OPTION_SECONDS, "fail after this long with no output or heartbeat", AT(idle_ms)},
+    {"--warn-signal", "SIG@S", OPTION_CUSTOM, "signal the ranks this long before their time is up",
+     .set = set_warn_signal},
 
     {"--pool", NULL, OPTION_FLAG, "run PROGRAM here; each muster in it gets free slots", AT(pool),
      .heading = "Many small jobs", .no_variable = true},

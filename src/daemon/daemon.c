@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/spawn.h"
+#include "boot/reattach.h"
 #include "daemon/job.h"
 #include "daemon/pmi_server.h"
 #include "daemon/ranks.h"
@@ -26,7 +27,10 @@ struct daemon {
     bool started;   /* the share has come */
     bool dismissed; /* the launcher has said to shut down, or is gone */
     bool removing;  /* all files at once, ahead of the jobs' own ends */
+    bool leaving;   /* it was told to stop */
     bool done, over;
+    struct reattach_call *reattaching;
+    struct error parent_loss;
 };
 
 static void send_note(void *ctx, enum log_level level, const char *text)
@@ -142,6 +146,7 @@ void daemon_leave(struct daemon *d, const char *what, bool at_once)
     d->over |= !d->started;
     if (!d->started || d->done)
         return;
+    d->leaving = true;
     fail(&why, "lost %s: %s", d->host.name, what);
     message_send(d->host.tree, &(struct message){MSG_LEAVING, .error = error_text_of(&why)});
     shut_down_unasked(d, at_once);
@@ -184,6 +189,9 @@ static bool deliver(void *ctx, const struct message *m)
         return pmi_take(host->pmi, m);
     case MSG_PROBE:
         return net_probe_start(host->loop, host->tree, m->payload);
+    case MSG_WORLD:
+        d->outcome->attempts = node_world(host->overlay.node, m->world)->restart + 1;
+        return jobs_take(host, m);
     default:
         return jobs_take(host, m);
     }
@@ -207,15 +215,41 @@ static void hand_back(void *ctx, uint32_t first, uint32_t count, uint32_t spent_
     buf_fini(&hosts);
 }
 
-static void lost_parent(void *ctx, const struct error *why)
+static void give_up_on_launcher(struct daemon *d)
 {
-    struct daemon *d = ctx;
-
     if (!d->outcome->told)
-        fail(&d->outcome->error, "lost node 0: %s", why->cause);
+        fail(&d->outcome->error, "lost node 0: %s", d->parent_loss.cause);
     d->dismissed = true;
     overlay_drop_children(&d->host.overlay);
     shut_down_unasked(d, false);
+}
+
+static void reattached(void *ctx, struct link *link)
+{
+    struct daemon *d = ctx;
+
+    reattach_call_free(d->reattaching);
+    d->reattaching = NULL;
+    node_set_detached(d->host.overlay.node, false);
+    if (link)
+        overlay_set_parent_take(&d->host.overlay, link);
+    else
+        give_up_on_launcher(d);
+}
+
+static void lost_parent(void *ctx, const struct error *why)
+{
+    struct daemon *d = ctx;
+    struct local_host *host = &d->host;
+
+    d->parent_loss = *why;
+    if (!d->started || d->done || !host->config.reattach.port) {
+        give_up_on_launcher(d);
+        return;
+    }
+    node_set_detached(host->overlay.node, true);
+    d->reattaching = reattach_call_new(host->loop, &host->config, host->number,
+                                       (uint32_t)d->names.count, reattached, d);
 }
 
 static void share_never_came(void *ctx)
@@ -247,6 +281,23 @@ void daemon_on_ping(struct daemon *d, callback *pinged, void *ctx)
     d->ping_ctx = ctx;
 }
 
+/* On a resilient tree one that was told to stop goes by itself, and its children find their own
+ * way. */
+static bool may_finish(const struct daemon *d)
+{
+    if (d->reattaching)
+        return false;
+    if (d->leaving && d->host.config.resilient && !d->dismissed)
+        return true;
+    return d->dismissed && overlay_is_alone(&d->host.overlay);
+}
+
+void daemon_pass_signal(struct daemon *d, int number)
+{
+    if (d->started && !d->done)
+        message_send(d->host.tree, &(struct message){MSG_SIGNALLED, .signal = (uint8_t)number});
+}
+
 bool daemon_advance(struct daemon *d)
 {
     struct local_host *host = &d->host;
@@ -257,8 +308,7 @@ bool daemon_advance(struct daemon *d)
     node_flush(overlay->node);
     LIST_FOR_EACH (w, &host->worlds, struct host_world, link)
         streams_resume(&w->streams);
-    if (!d->done && d->dismissed && jobs_are_clean(host) && overlay_is_alone(overlay) &&
-        node_is_drained(overlay->node)) {
+    if (!d->done && may_finish(d) && jobs_are_clean(host) && node_is_drained(overlay->node)) {
         d->done = true;
         overlay_send_done(overlay);
     }
@@ -271,6 +321,7 @@ void daemon_free(struct daemon *d)
 {
     struct local_host *host = &d->host;
 
+    reattach_call_free(d->reattaching);
     jobs_free(host);
     if (d->started) {
         pmi_server_stop(host);

@@ -12,6 +12,7 @@ struct join_outcome {
     bool told;  /* ERROR is the launcher's own word */
     struct error error;
     pid_t daemon;
+    uint32_t attempts; /* that it has seen begin */
 };
 
 /* What a host that joins brings of its own, in place of the launcher's. */
@@ -31,5 +32,7 @@ void daemon_free(struct daemon *d); /* once it is over */
 bool daemon_advance(struct daemon *d);
 /* Ends this host's ranks, and tells the launcher that the host is lost because of WHAT. */
 void daemon_leave(struct daemon *d, const char *what, bool at_once);
+/* Has the launcher pass a signal on to the whole job. */
+void daemon_pass_signal(struct daemon *d, int number);
 /* Has PINGED called at each ping from the parent. */
 void daemon_on_ping(struct daemon *d, callback *pinged, void *ctx);

@@ -31,7 +31,8 @@ static int watch_over(pid_t daemon, const struct host_files *files, const sigset
         /* After the host timeout and half as long again, its parent has given it up. */
         if (number < 0 && errno == EAGAIN && ++ticks == STOPPED_TICKS + STOPPED_TICKS / 2)
             kill(daemon, files->host_ms ? SIGKILL : SIGCONT);
-        if (number == SIGTERM || number == SIGINT || number == SIGHUP)
+        if (number == SIGTERM || number == SIGINT || number == SIGHUP ||
+            signal_is_for_ranks(number))
             kill(daemon, number);
         for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
             if (pid != daemon)

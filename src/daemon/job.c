@@ -1,5 +1,7 @@
 #include "daemon/job.h"
 
+#include <signal.h>
+
 #include "base/procfs.h"
 #include "daemon/rank_start.h"
 #include "daemon/ranks.h"
@@ -200,6 +202,21 @@ static void answer_query(const struct host_job *job, const struct msg_query *que
     sample_ranks_take(host->loop, host->tree, job->id, query, ranks, count);
 }
 
+static bool take_death(const struct host_job *job, const struct message *m)
+{
+    struct local_host *host = job->host;
+
+    if (!pmi_take(host->pmi, m))
+        return false;
+    LIST_FOR_EACH (w, &host->worlds, struct host_world, link)
+        for (const struct rank *r = w->ranks; w->plan->id == m->world && r < w->ranks + w->count;
+             r++)
+            if (r->child.pid && pmi_rank_wants_signal(host->pmi, m->world, r->rank) &&
+                process_catches(r->child.pid, SIGUSR1))
+                kill(r->child.pid, SIGUSR1);
+    return true;
+}
+
 static bool take_for_job(struct host_job *job, const struct message *m)
 {
     struct local_host *host = job->host;
@@ -233,8 +250,9 @@ static bool take_for_job(struct host_job *job, const struct message *m)
         job->output_paused = m->pause.paused;
         return true;
     case MSG_NOTIFY:
-    case MSG_DEATH:
         return pmi_take(host->pmi, m);
+    case MSG_DEATH:
+        return take_death(job, m);
     case MSG_QUERY:
         answer_query(job, &m->query);
         return true;
@@ -251,7 +269,10 @@ bool jobs_take(struct local_host *host, const struct message *m)
 {
     struct host_job *job = find_job(host, m->world);
 
-    /* A job is announced again when it gains hosts, and its data may come after it is forgotten. */
+    /* A job is announced again when it gains or regains hosts, and its data may come after it is
+     * forgotten. */
+    if (m->type == MSG_JOB && job)
+        pmi_repeat_fetches(host->pmi);
     if (m->type == MSG_JOB)
         return job || add_job(host, m);
     return !job || take_for_job(job, m);

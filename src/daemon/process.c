@@ -18,6 +18,7 @@ struct daemon_process {
     struct daemon *daemon;
     struct host_files *files;
     struct host_info info;
+    bool joined;
     pid_t guard;
     unsigned guard_stopped; /* pings for which it has been */
 };
@@ -42,6 +43,8 @@ static void signalled(void *ctx, int number)
 
     if (signal_asks_to_end(number))
         daemon_leave(p->daemon, orphaned ? "its muster-guard was killed" : what, orphaned);
+    else if (p->joined && signal_is_for_ranks(number))
+        daemon_pass_signal(p->daemon, number);
     free(what);
 }
 
@@ -62,6 +65,7 @@ static _Noreturn void serve(struct daemon_process *p, struct link *link,
                             const struct own_command *own)
 {
     p->daemon = daemon_new_take(p->loop, link, &p->info, p->files, own);
+    p->joined = own;
     daemon_on_ping(p->daemon, check_guard, p);
     loop_on_signal(p->loop, signalled, p);
     while (daemon_advance(p->daemon))

@@ -8,6 +8,7 @@
 #include "base/env.h"
 #include "base/spawn.h"
 #include "base/worker.h"
+#include "daemon/heartbeat.h"
 #include "daemon/pmi_server.h"
 #include "daemon/rank_env.h"
 #include "daemon/rank_exit.h"
@@ -161,6 +162,7 @@ static bool prepare_rank(struct starter *s, struct rank *r, struct starting_rank
                               .cpus = out->affinity.bound ? out->affinity.cpus.words : NULL,
                               .cpus_size = sizeof out->affinity.cpus,
                               .limits = &s->limits,
+                              .ignore_sigpipe = w->job->config.survive,
                               .hold = w->job->config.hold && w->plan->index == 0};
     if (w->job->config.debugger.count && w->plan->index == 0 &&
         r->rank == w->job->config.stdin_rank)
@@ -445,6 +447,7 @@ void rank_start_all(struct host_world *w)
     if (w->job->receiver)
         xreplace(&s->job_directory, receiver_directory(w->job->receiver));
     w->shared_memory = tmpdir_make_in(&host->files->dirs, SHARED_MEMORY);
+    heartbeat_start(w);
 
     load_program(s);
     if (host_affinity_init(&s->affinity, "", &allowed, &w->job->config.binding, w->plan->npins,

@@ -75,6 +75,12 @@ struct rank {
     bool exit_held;        /* until the rest of its process group has gone too */
 };
 
+struct heartbeat {
+    char *path; /* NULL if there is none */
+    uint64_t touched, bytes;
+    struct timer timer;
+};
+
 struct host_world {
     struct list_link link;
     struct local_host *host;
@@ -83,7 +89,7 @@ struct host_world {
     uint32_t node; /* this host's number within the world */
     struct rank *ranks;
     size_t count, running;
-    struct starter *starter; /* NULL once all have started */
+    struct starter *starter; /* NULL once all have started, unless they hold CPUs or GPUs */
     uint64_t began_ticks;    /* as /proc counts the start of a process */
     bool stopped;            /* by Ctrl-Z */
 
@@ -91,6 +97,7 @@ struct host_world {
 
     struct streams streams;
     struct stdin_feed input;
+    struct heartbeat heartbeat;
     struct list connections;               /* to the PMI server */
     struct tmpdir_request *tmpdir_request; /* while TMPDIR is being made */
     bool wants_tmpdir, used_pmi;

@@ -92,10 +92,14 @@ void stdin_feed_complete(struct stdin_feed *f)
 
 void stdin_feed_add(struct stdin_feed *f, const struct msg_input *input)
 {
-    if (input->offset != f->taken + f->pending.len)
+    uint64_t have = f->taken + f->pending.len;
+    struct span bytes = input->bytes;
+
+    if (input->offset > have)
         return;
-    f->ended |= input->bytes.len == 0;
-    buf_add(&f->pending, input->bytes);
+    f->ended |= bytes.len == 0 && input->offset == have;
+    span_take(&bytes, have - input->offset); /* some is sent again after a re-attachment */
+    buf_add(&f->pending, bytes);
     LIST_FOR_EACH (r, &f->readers, struct feed_reader, link)
         pour(f, r);
     trim(f);

@@ -17,9 +17,9 @@ static const char wrapper_advice[] =
 
 const char *cause_name(enum cause cause)
 {
-    static const char *const names[] = {"none",      "exit",      "signal",         "abort",
-                                        "desertion", "host-lost", "host-unreached", "start",
-                                        "output",    "timeout",   "interrupt"};
+    static const char *const names[] = {
+        "none",  "exit",   "signal",  "abort",     "desertion", "host-lost", "host-unreached",
+        "start", "output", "timeout", "interrupt", "idle",      "growth"};
 
     return names[cause];
 }

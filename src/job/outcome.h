@@ -17,6 +17,8 @@ enum cause {
     CAUSE_OUTPUT,
     CAUSE_TIMEOUT,
     CAUSE_INTERRUPT,
+    CAUSE_IDLE,
+    CAUSE_GROWTH, /* no failure: an elastic job has more hosts */
 };
 
 /* What the loss of hosts means for the processes there. */

@@ -4,19 +4,35 @@
 #include "job/host_set.h"
 #include "launcher/awaited.h"
 #include "launcher/spawn.h"
+#include "launcher/subset.h"
 #include "launcher/verdict.h"
 #include "link/key.h"
-#include "plan/place.h"
 
 static uint64_t now(const struct attempt *a)
 {
     return loop_now(a->job->loop);
 }
 
-static void send_to_hosts(const struct attempt *a, struct message m)
+static bool survives(const struct attempt *a)
 {
-    m.hosts = buf_span(&a->job->hosts);
-    message_send(a->job->tree, &m);
+    return a->job->plan->options->survive && !a->closed;
+}
+
+/* For a message that follows from no state which attempt_resend could read. */
+static void send_and_keep(void *ctx, const struct message *m)
+{
+    enum { RECENT_MAX = 1 << 20 };
+    struct attempt *a = ctx;
+
+    message_send(a->job->tree, m);
+    if (!a->job->plan->tree.reattach.port)
+        return;
+
+    struct reader r = reader_of(buf_span(&a->recent));
+    while (r.rest.len > RECENT_MAX)
+        reader_bytes(&r);
+    buf_consume(&a->recent, a->recent.len - r.rest.len);
+    message_encode(m, &a->recent);
 }
 
 void attempt_init(struct attempt *a, struct job_context *job, uint32_t restart)
@@ -25,8 +41,10 @@ void attempt_init(struct attempt *a, struct job_context *job, uint32_t restart)
 
     *a = (struct attempt){job, restart, random_hex(16), xformat("%.16s-%s", key, key + 16)};
     rank_table_init(&a->ranks, &job->plan->hosts);
-    a->outcome = (struct outcome){&a->ranks, .keep_going = job->plan->options->keep_going};
-    a->published.sender = job->tree;
+    a->outcome = (struct outcome){&a->ranks, .keep_going = job->plan->options->keep_going ||
+                                                           job->plan->options->survive};
+    a->published.sender = (struct sender){send_and_keep, a};
+    a->survival.first.ranks = &a->ranks;
     free(key);
 }
 
@@ -36,6 +54,10 @@ void attempt_fini(struct attempt *a)
     rank_table_fini(&a->ranks);
     names_fini(&a->published);
     table_fini(&a->ending, NULL);
+    LIST_FOR_EACH (spawn, &a->spawns, struct pending_spawn, link)
+        spawn_free(spawn);
+    survival_fini(&a->survival);
+    buf_fini(&a->recent);
     rank_reports_fini(&a->reports);
     free(a->secret);
     free(a->fabric);
@@ -66,10 +88,17 @@ static char *world_name(const struct attempt *a, uint32_t index)
                  : xformat("muster-%s@%u", a->secret, number);
 }
 
-static void add_world_take(struct attempt *a, struct world *world)
+static void send_world(const struct attempt *a, const struct world *world)
 {
     struct buf payload = {0};
 
+    world_encode(world, 0, MAX_HOSTS, &payload);
+    send_to_job(a->job, (struct message){MSG_WORLD, world->id, .payload = buf_span(&payload)});
+    buf_fini(&payload);
+}
+
+static void add_world_take(struct attempt *a, struct world *world)
+{
     world->id = free_world_id(a);
     world->index = a->worlds_made++;
     world->restart = a->restart;
@@ -77,15 +106,13 @@ static void add_world_take(struct attempt *a, struct world *world)
     world->fabric = xstrdup(a->fabric);
     rank_table_add_take(&a->ranks, world);
     output_add_world(a->job->output, a->job->plan, world);
-    world_encode(world, 0, MAX_HOSTS, &payload);
-    send_to_hosts(a, (struct message){MSG_WORLD, world->id, .payload = buf_span(&payload)});
-    buf_fini(&payload);
+    send_world(a, world);
 }
 
 const struct world *attempt_start(struct attempt *a)
 {
     struct error why;
-    struct world *world = place_first_world(a->job->plan, a->job->info, &why);
+    struct world *world = subset_place_first(a->job, &why);
 
     if (!world) {
         attempt_fail(a, CAUSE_START, &why);
@@ -107,6 +134,7 @@ static void drop_world(struct attempt *a, struct world_record *w)
     outcome_world_ended(&a->outcome, w);
     if (a->job->plan->options->report)
         rank_reports_add(&a->reports, &a->ranks, w);
+    survival_forget_world(&a->survival, w->plan->id);
     names_forget_world(&a->published, w->plan->id);
     rank_table_remove(&a->ranks, w);
 }
@@ -116,7 +144,7 @@ static void forget_if_clean(struct attempt *a, struct world_record *w,
 {
     if (!awaited || awaited->hosts)
         return;
-    send_to_hosts(a, (struct message){MSG_FORGET, w->plan->id});
+    send_and_keep(a, &(struct message){MSG_FORGET, w->plan->id, .hosts = buf_span(&a->job->hosts)});
     drop_world(a, w);
 }
 
@@ -137,7 +165,7 @@ static void end_world(struct attempt *a, struct world_record *w)
     for (struct share s; placement_next(&w->plan->placement, &at, &s);)
         if (host_set_has(buf_span(&a->job->hosts), s.host))
             awaited_add(awaited, s.host, END_ANSWERS);
-    send_to_hosts(a, (struct message){MSG_END, w->plan->id});
+    send_to_job(a->job, (struct message){MSG_END, w->plan->id});
     forget_if_clean(a, w, awaited);
 }
 
@@ -158,25 +186,58 @@ void attempt_drop_worlds(struct attempt *a)
         drop_world(a, w);
 }
 
+/* With --survive, the living may still name the dead in their fences. */
+static void end_if_empty(struct attempt *a, struct world_record *w)
+{
+    if (w->live == 0 && w->plan->index && a->ranks.live && !a->closed &&
+        !survival_has_deaths(&a->survival, w->plan->id))
+        end_world(a, w);
+}
+
+static void lose_share(struct attempt *a, struct world_record *w, struct share s, enum loss loss)
+{
+    for (uint32_t rank = s.first_rank; rank < s.first_rank + s.count; rank++) {
+        if (w->ranks[rank].state != RANK_LIVE)
+            continue;
+        rank_table_note_lost(&a->ranks, w, rank);
+        if (survives(a)) {
+            a->survival.dead++;
+            survival_announce(&a->survival, a->job, w->plan->id, rank, 1);
+        } else if (loss == LOSS_CUT_OFF) {
+            outcome_unaccounted(&a->outcome, s.host);
+        }
+    }
+}
+
 void attempt_lose_hosts(struct attempt *a, struct span hosts, enum loss loss)
 {
     LIST_FOR_EACH (w, &a->ranks.worlds, struct world_record, link) {
         struct awaited *awaited = ending_of(a, w);
         struct placement_cursor at = {0};
 
-        for (struct share s; placement_next(&w->plan->placement, &at, &s);) {
-            for (uint32_t i = host_set_has(hosts, s.host) ? 0 : s.count; i < s.count; i++) {
-                if (w->ranks[s.first_rank + i].state != RANK_LIVE)
-                    continue;
-                rank_table_note_lost(&a->ranks, w, s.first_rank + i);
-                if (loss == LOSS_CUT_OFF)
-                    outcome_unaccounted(&a->outcome, s.host);
-            }
-        }
+        for (struct share s; placement_next(&w->plan->placement, &at, &s);)
+            if (host_set_has(hosts, s.host))
+                lose_share(a, w, s, loss);
         if (awaited)
             awaited_drop(awaited, hosts);
         forget_if_clean(a, w, awaited);
     }
+}
+
+void attempt_resend(struct attempt *a)
+{
+    struct message m;
+
+    for (struct reader r = reader_of(buf_span(&a->recent)); reader_more(&r);)
+        if (message_decode(&m, reader_bytes(&r)) &&
+            (m.type != MSG_FORGET || !rank_table_world(&a->ranks, m.world)))
+            message_send(a->job->tree, &m);
+    LIST_FOR_EACH (w, &a->ranks.worlds, struct world_record, link) {
+        send_world(a, w->plan);
+        if (ending_of(a, w))
+            send_to_job(a->job, (struct message){MSG_END, w->plan->id});
+    }
+    survival_resend(&a->survival, a->job);
 }
 
 static bool take_started(struct world_record *w, struct reader r)
@@ -202,42 +263,60 @@ static bool take_exit(struct attempt *a, struct world_record *w, const struct ra
     if (o->show_exit_codes || o->verbose)
         (o->show_exit_codes ? notice : trace)("%s %s", rank_table_name(&a->ranks, w, e->rank),
                                               describe_wait_status((int)e->wait_status));
-    outcome_exit(&a->outcome, w, e, now(a));
+    if (!survives(a) || !survival_take_exit(&a->survival, a->job, w, e))
+        outcome_exit(&a->outcome, w, e, now(a));
     rank_table_note_death(&a->ranks, w, e, verdict_blames(&a->outcome, w->plan->index, e->rank),
                           now(a));
-    if (w->live == 0 && w->plan->index && a->ranks.live && !a->closed)
-        end_world(a, w);
+    end_if_empty(a, w);
     return true;
 }
 
 /* Not every library survives being told that a spawn failed, so the job ends instead. */
-static bool take_spawn(struct attempt *a, const struct world_record *parent,
-                       const struct message *m)
+static bool advance_spawn(struct attempt *a, struct pending_spawn *spawn)
 {
-    const char *who = rank_table_name(&a->ranks, parent, m->request.rank);
-    struct spawn_request request;
-    struct world *world = NULL;
+    const struct message *asker = &spawn->asker;
+    const struct world_record *parent = rank_table_world(&a->ranks, asker->world);
+    struct world *world;
     struct error why;
-    bool valid = spawn_request_decode(&request, m->request.body);
 
-    if (valid && !a->closed) {
-        world = spawn_place(&request, a->job->plan, a->job->info, &a->ranks, parent->plan,
-                            m->request.rank, &why);
-        if (!world) {
-            fail_at(&why, "%s cannot spawn: ", who);
-            attempt_fail(a, CAUSE_START, &why);
+    if (!parent || a->closed || a->outcome.must_end)
+        return true;
+
+    enum spawn_result result = spawn_advance(spawn, a->job, &a->ranks, parent->plan, &world, &why);
+    const char *who = rank_table_name(&a->ranks, parent, asker->request.rank);
+    if (result == SPAWN_FAILED) {
+        fail_at(&why, "%s cannot spawn: ", who);
+        attempt_fail(a, CAUSE_START, &why);
+    } else if (result == SPAWN_PLACED) {
+        trace("%s spawns world %u, of %u rank%s", who, a->worlds_made, world->size,
+              plural(world->size));
+        add_world_take(a, world);
+        send_and_keep(
+            a, &(struct message){MSG_REPLY, asker->world, asker->host,
+                                 .reply = {asker->request.ticket, true, span_of(world->name)}});
+    }
+    return result != SPAWN_WAITS;
+}
+
+void attempt_advance(struct attempt *a)
+{
+    LIST_FOR_EACH (spawn, &a->spawns, struct pending_spawn, link) {
+        if (advance_spawn(a, spawn)) {
+            list_remove(&a->spawns, &spawn->link);
+            spawn_free(spawn);
         }
     }
-    spawn_request_fini(&request);
-    if (!world)
-        return valid;
-    trace("%s spawns world %u, of %u rank%s", who, a->worlds_made, world->size,
-          plural(world->size));
-    add_world_take(a, world);
-    message_send(a->job->tree,
-                 &(struct message){MSG_REPLY, m->world, m->host,
-                                   .reply = {m->request.ticket, true, span_of(world->name)}});
-    return true;
+    if (a->ranks.live == 0)
+        survival_conclude(&a->survival, &a->outcome);
+}
+
+static bool take_spawn(struct attempt *a, const struct message *m)
+{
+    struct pending_spawn *spawn = spawn_begin(a->job, m);
+
+    if (spawn)
+        list_append(&a->spawns, &spawn->link);
+    return spawn;
 }
 
 static void note_if_shown(struct attempt *a, const struct message *m)
@@ -296,13 +375,16 @@ bool attempt_take(struct attempt *a, const struct message *m)
         outcome_abort(&a->outcome, w, m->abort.rank, m->abort.code, m->abort.text, now(a));
         return true;
     case MSG_DESERTED:
-        outcome_deserted(&a->outcome, w, m->rank, now(a));
+        if (survives(a))
+            survival_announce(&a->survival, a->job, m->world, m->rank, 1);
+        else
+            outcome_deserted(&a->outcome, w, m->rank, now(a));
         return true;
     case MSG_EVENT:
-        send_to_hosts(a, (struct message){MSG_NOTIFY, m->world, .payload = m->payload});
+        send_to_job(a->job, (struct message){MSG_NOTIFY, m->world, .payload = m->payload});
         return true;
     case MSG_REQUEST:
-        return m->request.kind == REQUEST_SPAWN ? take_spawn(a, w, m)
+        return m->request.kind == REQUEST_SPAWN ? take_spawn(a, m)
                                                 : names_serve(&a->published, m, w->plan->name);
     default:
         return false;

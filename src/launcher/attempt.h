@@ -2,22 +2,10 @@
  * is ended and freed as soon as its ranks have exited; the first lasts as long as the attempt. */
 #pragma once
 
-#include "launcher/output.h"
+#include "launcher/context.h"
 #include "launcher/report.h"
-#include "plan/plan.h"
+#include "launcher/survival.h"
 #include "pmi/names.h"
-
-/* What a job's attempts share. */
-struct job_context {
-    struct loop *loop;
-    struct plan *plan;
-    struct output *output;
-    struct sender tree;
-    uint32_t id;
-    const struct host_info *info; /* by host */
-    struct buf hosts;             /* those that know of the job, and are not lost */
-    uint32_t last_world;          /* the number that was given out last */
-};
 
 struct attempt {
     struct job_context *job;
@@ -30,6 +18,10 @@ struct attempt {
     struct table ending; /* by world: the hosts that have yet to say that it is clean */
     bool closed;         /* no more worlds are made */
     struct rank_reports reports;
+    struct list spawns; /* that have yet to be placed */
+    struct survival survival;
+    struct buf
+        recent; /* the latest messages that a re-attached host may have missed, as on a lane */
 };
 
 void attempt_init(struct attempt *a, struct job_context *job, uint32_t restart);
@@ -40,7 +32,10 @@ const struct world *attempt_start(struct attempt *a);
 void attempt_fail(struct attempt *a, enum cause cause, const struct error *why);
 /* Takes a message about one of its worlds. False if it is malformed. */
 bool attempt_take(struct attempt *a, const struct message *m);
+void attempt_advance(struct attempt *a); /* call before each wait, while it runs */
 void attempt_lose_hosts(struct attempt *a, struct span hosts, enum loss loss);
+/* Says again all that a host which is new, or was out of touch, must know. */
+void attempt_resend(struct attempt *a);
 
 /* Ends every world, and leaves the job as it is. The attempt is over once it has no world. */
 void attempt_end_worlds(struct attempt *a);

@@ -17,8 +17,7 @@ static const char *const stage_names[] = {"join", "launch", "ship", "run", "end"
 static void send_to_hosts(const struct job *job, struct message m)
 {
     m.world = job->context.id;
-    m.hosts = buf_span(&job->context.hosts);
-    message_send(job->context.tree, &m);
+    send_to_job(&job->context, m);
 }
 
 void job_enter(struct job *job, enum job_stage stage)
@@ -56,7 +55,7 @@ void job_signal(struct job *job, int number)
 
 static bool lacks_files(const void *ctx, uint32_t host)
 {
-    return awaited_has(&((const struct job *)ctx)->awaited, host);
+    return awaited_has(&((const struct job *)ctx)->lack_files, host);
 }
 
 void job_describe_wait(struct job *job, struct buf *out)
@@ -107,35 +106,38 @@ static void diagnosed(void *ctx, const struct survey *survey)
     buf_fini(&line);
 }
 
-static void out_of_time(void *ctx)
+static void out_of_time(void *ctx, enum cause cause, const struct error *why)
 {
     struct job *job = ctx;
-    struct error why;
 
-    fail(&why, "the job reached its --timeout of %g s", job->options->timeout_ms / 1000.0);
-    why.status = STATUS_TIMEOUT;
     if (job->stage < JOB_END) {
         job->end_held++;
         survey_start(&job->surveys, job->options->stacks, diagnosed, job);
     }
-    job_stop(job, CAUSE_TIMEOUT, &why);
+    (cause == CAUSE_IDLE ? job_fail : job_stop)(job, cause, why);
+}
+
+static void warn(void *ctx, int number)
+{
+    job_signal(ctx, number);
 }
 
 struct job *job_new(struct loop *loop, struct plan *plan, struct output *output,
                     struct input *input, uint32_t number, const struct job_ops *ops, void *ctx)
 {
+    static const struct deadline_ops deadline_ops = {out_of_time, warn};
     const struct options *o = plan->options;
     struct job *job = NEW(struct job);
 
     *job =
         (struct job){{loop, plan, output, {ops->send, ctx}, number << WORLD_BITS}, o, ops, input};
     job->stage = JOB_LAUNCH;
+    job->blamed_host = NO_HOST;
     job->report.started_ms = clock_wall_ms();
     job->surveys = (struct surveys){
         loop, job->context.tree, job->context.id, &job->attempt.ranks, summarize, job};
     attempt_init(&job->attempt, &job->context, 0);
-    if (o->timeout_ms)
-        timer_start(&job->timeout, loop, o->timeout_ms, out_of_time, job);
+    deadlines_start(&job->deadlines, loop, o, &deadline_ops, job);
     if ((o->ship || o->ship_files.count) && !o->doctor)
         job->shipment = shipment_new(
             loop, &(struct ship_request){&o->ship_files, o->ship, &o->apps, &plan->job});
@@ -148,24 +150,38 @@ void job_free(struct job *job)
     shipment_free(job->shipment);
     attempt_fini(&job->attempt);
     awaited_fini(&job->awaited);
+    awaited_fini(&job->lack_files);
+    deadlines_stop(&job->deadlines);
+    timer_stop(&job->pause);
     report_fini(&job->report);
     buf_fini(&job->context.hosts);
     buf_fini(&job->has_files);
     free(job);
 }
 
+static void send_config(const struct job *job)
+{
+    struct buf config = {0};
+
+    job_config_encode(&job->context.plan->job, &config);
+    send_to_hosts(job, (struct message){MSG_JOB, .payload = buf_span(&config)});
+    buf_fini(&config);
+}
+
 void job_announce(struct job *job, struct span hosts, const struct host_info *info)
 {
     struct job_context *context = &job->context;
-    struct buf config = {0};
 
     context->info = info;
     buf_clear(&context->hosts);
     buf_add(&context->hosts, hosts);
     context->plan->job.hold = mpir_is_attached();
-    job_config_encode(&context->plan->job, &config);
-    send_to_hosts(job, (struct message){MSG_JOB, .payload = buf_span(&config)});
-    buf_fini(&config);
+    send_config(job);
+}
+
+void job_count_restarts(struct job *job, uint32_t attempts)
+{
+    job->attempt.restart = MIN(attempts, job->options->restarts);
 }
 
 static void start_stdin(struct job *job, const struct world *world)
@@ -197,23 +213,39 @@ static void start_ranks(struct job *job)
         buf_fini(&text);
     }
     start_stdin(job, world);
+    deadlines_note_life(&job->deadlines);
 }
 
-void job_start(struct job *job)
+static void find_hosts_without_files(struct job *job)
 {
     struct host_cursor at = host_set_all(buf_span(&job->context.hosts));
 
+    awaited_fini(&job->lack_files);
     for (uint32_t host; job->shipment && host_set_next(&at, &host);) {
         while (job->has_files.len <= host)
             buf_u8(&job->has_files, false);
         if (!job->has_files.ptr[host])
-            awaited_add(&job->awaited, host, 1);
+            awaited_add(&job->lack_files, host, 1);
     }
     job->shipping = false;
-    if (job->awaited.hosts)
+}
+
+void job_start(struct job *job)
+{
+    find_hosts_without_files(job);
+    if (job->lack_files.hosts)
         job_enter(job, JOB_SHIP);
     else
         start_ranks(job);
+}
+
+void job_add_hosts(struct job *job, struct span hosts, const struct host_info *info)
+{
+    job_announce(job, hosts, info);
+    attempt_resend(&job->attempt);
+    find_hosts_without_files(job);
+    job->adding_hosts = job->context.growing = job->lack_files.hosts;
+    attempt_advance(&job->attempt);
 }
 
 static void advance_shipping(struct job *job)
@@ -227,13 +259,16 @@ static void advance_shipping(struct job *job)
         apps_fini(&context->plan->options->apps);
         apps_copy(&context->plan->options->apps, apps);
         for (uint32_t host = 0; host < job->has_files.len; host++)
-            host_set_add(&hosts, host, awaited_has(&job->awaited, host));
+            host_set_add(&hosts, host, awaited_has(&job->lack_files, host));
         shipment_start(job->shipment, context->tree, context->id, buf_span(&hosts));
         buf_fini(&hosts);
     }
     if (job->shipping && !job->ops->is_congested(context->tree.ctx, LANE_SHIP))
         shipment_advance(job->shipment);
-    if (job->awaited.hosts == 0)
+    if (job->lack_files.hosts)
+        return;
+    job->adding_hosts = context->growing = false;
+    if (job->stage == JOB_SHIP)
         start_ranks(job);
 }
 
@@ -271,7 +306,8 @@ static void end_attempt(struct job *job)
     trace("ending the job%s%s", outcome->cause ? ": " : "", outcome->error.cause);
     job_enter(job, JOB_END);
     job->attempt.closed = true;
-    awaited_fini(&job->awaited);
+    deadlines_note_no_ranks(&job->deadlines);
+    job->context.growing = job->adding_hosts = false;
     mpir_withdraw();
     if (job->input)
         input_stop(job->input);
@@ -322,6 +358,31 @@ static void record_attempt(struct job *job)
                            LENGTH(phases), &job->attempt.reports);
 }
 
+static void prepare_restart(struct job *job)
+{
+    const struct attempt *attempt = &job->attempt;
+    const struct outcome *outcome = &attempt->outcome;
+    uint64_t ran_us =
+        job->entered_us[JOB_RUN] ? job->entered_us[JOB_END] - job->entered_us[JOB_RUN] : 0;
+
+    if (outcome->culprit.rank != NO_RANK)
+        job->blamed_host = outcome->culprit.host;
+    else if (outcome->cause != CAUSE_HOST_LOST)
+        job->blamed_host = NO_HOST;
+    if (outcome->cause == CAUSE_GROWTH) {
+        notice("%s", outcome->error.cause);
+        job->quick_failures = 0;
+    } else {
+        notice("%s; restart %u of %u", job->verdict.cause, attempt->restart + 1,
+               job->options->restarts);
+        job->quick_failures = ran_us / 1000 < QUICK_FAILURE_MS ? job->quick_failures + 1 : 0;
+    }
+    timer_start(
+        &job->pause, job->context.loop,
+        restart_pause_ms(&job->context.plan->tree, job->options, outcome, job->quick_failures),
+        NULL, NULL);
+}
+
 static void advance_end(struct job *job)
 {
     struct attempt *attempt = &job->attempt;
@@ -336,16 +397,13 @@ static void advance_end(struct job *job)
     record_attempt(job);
     if (job->is_final)
         return;
-    notice("%s; restart %u of %u", job->verdict.cause, attempt->restart + 1,
-           job->options->restarts);
-    timer_start(&job->pause, job->context.loop, restart_pause_ms(job->options, &attempt->outcome),
-                NULL, NULL);
+    prepare_restart(job);
 }
 
 static void advance_pause(struct job *job)
 {
     struct attempt *attempt = &job->attempt;
-    uint32_t next = attempt->restart + 1;
+    uint32_t next = attempt->restart + (attempt->outcome.cause != CAUSE_GROWTH);
 
     if (job->stopped && (timer_running(&job->pause) || !job->is_final)) {
         timer_stop(&job->pause);
@@ -357,7 +415,7 @@ static void advance_pause(struct job *job)
         return;
     if (job->is_final) {
         send_to_hosts(job, (struct message){MSG_FORGET});
-        timer_stop(&job->timeout);
+        deadlines_stop(&job->deadlines);
         job_enter(job, JOB_OVER);
         return;
     }
@@ -365,6 +423,7 @@ static void advance_pause(struct job *job)
     attempt_init(attempt, &job->context, next);
     for (size_t i = 0; i < LENGTH(job->entered_us); i++)
         job->entered_us[i] = 0;
+    job->attempts++;
     job->announced_ranks = false;
     job->stage = JOB_LAUNCH;
 }
@@ -374,10 +433,12 @@ void job_advance(struct job *job)
     const struct attempt *attempt = &job->attempt;
     struct error why;
 
-    if (job->stage < JOB_RUN && job->shipment && shipment_has_failed(job->shipment, &why))
+    if (job->stage <= JOB_RUN && job->shipment && shipment_has_failed(job->shipment, &why))
         job_fail(job, CAUSE_START, &why);
-    if (job->stage == JOB_SHIP && !attempt->outcome.must_end)
+    if ((job->stage == JOB_SHIP || job->adding_hosts) && !attempt->outcome.must_end)
         advance_shipping(job);
+    if (job->stage == JOB_RUN)
+        attempt_advance(&job->attempt);
     if (job->stage == JOB_RUN && !attempt->outcome.must_end)
         announce_ranks(job);
     if (job->stage < JOB_END && !job->end_held &&
@@ -391,25 +452,76 @@ void job_advance(struct job *job)
         input_resume(job->input);
 }
 
+/* Until it has started, its owner judges what a loss means; and a spare's loss means nothing. */
+static bool is_needed(const struct job *job, uint32_t host)
+{
+    const struct job_context *context = &job->context;
+    bool active = !context->active || rank_table_busy(&job->attempt.ranks, host);
+
+    for (size_t i = 0; context->active && i < context->nactive; i++)
+        active |= context->active[i] == host;
+    return active && job->stage >= JOB_SHIP && job->stage <= JOB_END &&
+           host_set_has(buf_span(&context->hosts), host);
+}
+
+static void suffer_loss(struct job *job, uint32_t host, enum loss loss, const struct error *why)
+{
+    struct attempt *attempt = &job->attempt;
+    uint64_t now = loop_now(job->context.loop);
+    bool goes_on = job->options->survive && job->stage >= JOB_RUN;
+
+    if (!attempt->outcome.cause)
+        job->blamed_host = host;
+    if (!goes_on) {
+        outcome_lose(&attempt->outcome, loss, why, now);
+        return;
+    }
+    notice("%s", why->cause);
+    outcome_lose(&attempt->survival.first, loss, why, now);
+    attempt->outcome.lost_host = true;
+    attempt->outcome.cut_off |= loss == LOSS_CUT_OFF;
+}
+
 static void lose_hosts(struct job *job, const struct message *m)
 {
     struct host_cursor at = host_set_all(buf_span(&job->context.hosts));
     struct error why = error_from_text(m->lost.why);
+    uint32_t needed = NO_HOST, known = NO_HOST;
     struct buf left = {0};
 
     for (uint32_t host; host_set_next(&at, &host);) {
         bool lost = host_set_has(m->hosts, host);
 
         host_set_add(&left, host, !lost);
+        known = lost ? host : known;
+        if (lost && needed == NO_HOST && is_needed(job, host))
+            needed = host;
         if (lost && host < job->has_files.len)
             job->has_files.ptr[host] = false;
     }
+    if (needed != NO_HOST)
+        suffer_loss(job, needed, m->lost.loss, &why);
+    else if (known != NO_HOST && (job->stage == JOB_SHIP || job->stage == JOB_RUN))
+        notice("%s; it was a spare", why.cause);
     buf_fini(&job->context.hosts);
     job->context.hosts = left;
     awaited_drop(&job->awaited, m->hosts);
-    if (job->stage <= JOB_END)
-        outcome_lose(&job->attempt.outcome, m->lost.loss, &why, loop_now(job->context.loop));
+    awaited_drop(&job->lack_files, m->hosts);
     attempt_lose_hosts(&job->attempt, m->hosts, m->lost.loss);
+}
+
+/* Each of these does nothing at a host that has had it. */
+static void resend(struct job *job)
+{
+    if (job->stage == JOB_OVER)
+        return;
+    send_config(job);
+    attempt_resend(&job->attempt);
+    if (job->input)
+        input_resend(job->input);
+    if (job->is_final)
+        send_to_hosts(job, (struct message){MSG_END});
+    job->shipping = false;
 }
 
 void job_hosts_gone(struct job *job)
@@ -431,8 +543,8 @@ bool job_take(struct job *job, const struct message *m)
         return true;
     case MSG_LEAVING:
         why = error_from_text(m->error);
-        if (job->stage <= JOB_END)
-            outcome_lose(&job->attempt.outcome, LOSS_DEAD, &why, loop_now(job->context.loop));
+        if (is_needed(job, m->host))
+            suffer_loss(job, m->host, LOSS_DEAD, &why);
         return true;
     case MSG_FAIL:
         why = error_from_text(m->error);
@@ -442,8 +554,14 @@ bool job_take(struct job *job, const struct message *m)
     case MSG_SHIPPED:
         if (m->host < job->has_files.len)
             job->has_files.ptr[m->host] = true;
-        if (job->stage == JOB_SHIP)
-            awaited_take(&job->awaited, m->host);
+        awaited_take(&job->lack_files, m->host);
+        return true;
+    case MSG_REATTACHED:
+        resend(job);
+        return true;
+    case MSG_ALIVE:
+        if (job->stage == JOB_RUN && !job->attempt.outcome.must_end)
+            deadlines_note_life(&job->deadlines);
         return true;
     case MSG_STATUS:
         return surveys_take_answer(&job->surveys, m);

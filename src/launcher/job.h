@@ -4,6 +4,7 @@
 
 #include "launcher/attempt.h"
 #include "launcher/awaited.h"
+#include "launcher/deadlines.h"
 #include "launcher/stdin.h"
 #include "status/collect.h"
 
@@ -35,13 +36,17 @@ struct job {
     struct attempt attempt;
     struct report report;
     struct error verdict; /* of the last attempt that is over */
-    struct awaited awaited;
+    uint32_t attempts, quick_failures;
+    uint32_t blamed_host;   /* for the last attempt's failure, or NO_HOST */
+    struct awaited awaited; /* to answer the end of the whole job */
     struct surveys surveys;
-    struct timer timeout, pause;
+    struct deadlines deadlines;
+    struct timer pause;
 
     struct shipment *shipment; /* NULL if there is nothing to ship */
     struct buf has_files;      /* a byte for each host */
-    bool shipping;
+    struct awaited lack_files;
+    bool shipping, adding_hosts;
 
     bool announced_ranks;
     unsigned end_held; /* while a diagnosis is being made */
@@ -61,7 +66,11 @@ void job_free(struct job *job); /* once it is over */
 void job_enter(struct job *job, enum job_stage stage); /* JOB_JOIN or JOB_LAUNCH */
 /* Tells HOSTS of the job. INFO has an entry for each of the plan's hosts, and is borrowed. */
 void job_announce(struct job *job, struct span hosts, const struct host_info *info);
-void job_start(struct job *job);   /* on those hosts */
+void job_start(struct job *job); /* on those hosts */
+/* Adds hosts to a job that runs, for a spawn. HOSTS are all that it has now. */
+void job_add_hosts(struct job *job, struct span hosts, const struct host_info *info);
+/* Before the first start: an earlier launcher began this many attempts. */
+void job_count_restarts(struct job *job, uint32_t attempts);
 void job_advance(struct job *job); /* call before each wait */
 
 /* Takes a message about the job, one of its worlds, or its hosts. False if it is malformed. */

@@ -51,8 +51,12 @@ static void signalled(void *ctx, int number)
 {
     struct member *m = ctx;
 
-    if (!signal_asks_to_end(number) || !m->guard.pid)
+    if (!m->guard.pid || number == SIGTSTP)
         return;
+    if (!signal_asks_to_end(number)) {
+        kill(m->guard.pid, number);
+        return;
+    }
     m->stopped = true;
     kill(m->guard.pid, SIGTERM);
 }
@@ -82,8 +86,8 @@ static bool serve(struct loop *loop, const struct plan *plan, struct link *link,
     return outcome->again && !m.stopped;
 }
 
-struct join_server *joiner_take_part(struct loop *loop, const struct plan *plan,
-                                     const struct join *join, struct error *end)
+struct join_server *joiner_take_part(struct loop *loop, const struct plan *plan, struct join *join,
+                                     struct error *end)
 {
     struct join_outcome *outcome =
         mmap(NULL, sizeof *outcome, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -107,7 +111,8 @@ struct join_server *joiner_take_part(struct loop *loop, const struct plan *plan,
 
         bool again = serve(loop, plan, link, outcome);
         *end = outcome->error;
-        if (!again)
+        join->attempts = MAX(join->attempts, outcome->attempts);
+        if (!again || (!outcome->told && join->attempts > plan->options->restarts))
             return NULL;
         notice("%s; joining again", end->cause);
     }

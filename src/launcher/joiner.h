@@ -8,5 +8,5 @@
 bool joiner_describe(struct join *join, const struct options *o, const struct strv *env,
                      struct error *err);
 /* Returns the join server if this is node 0. Otherwise END says how the job ended. */
-struct join_server *joiner_take_part(struct loop *loop, const struct plan *plan,
-                                     const struct join *join, struct error *end);
+struct join_server *joiner_take_part(struct loop *loop, const struct plan *plan, struct join *join,
+                                     struct error *end);

@@ -1,8 +1,9 @@
-/* A plain launch: a tree with one job. It starts the job when the tree is up, and ends the tree
- * with the job. It makes no system call of its own. */
+/* A plain launch: a tree with one job. It starts each attempt when enough hosts are up, and ends
+ * the tree with the job. It makes no system call of its own. */
 #pragma once
 
 #include "launcher/job.h"
+#include "launcher/membership.h"
 #include "launcher/progress.h"
 #include "launcher/tree.h"
 
@@ -12,11 +13,19 @@ struct launch {
     struct tree_access access;
     struct output *output;
     struct job *job;
-    struct tree *tree;     /* NULL between trees */
+    struct tree *tree;     /* NULL until the first advance */
     struct doctor *doctor; /* for --doctor, which takes the place of the job's ranks */
     bool examining;
     bool insisted; /* the tree has been told to end surely */
     struct progress progress;
+
+    struct membership members;
+    bool waiting, settling; /* for hosts; and for more than the least */
+    struct timer settle, retry, deadline;
+    bool adding; /* hosts for a spawn, from FIRST_ADDED on */
+    uint32_t first_added;
+    uint8_t last_signal;
+    uint64_t last_signal_ms;
 };
 
 /* Everything is borrowed. INPUT may be NULL. */

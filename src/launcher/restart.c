@@ -1,15 +1,21 @@
 #include "launcher/restart.h"
 
 #include "base/log.h"
+#include "boot/reattach.h"
 
 enum {
     SETTLE_MS = 250,  /* for a dead daemon's guard to sweep */
     STRAYS_MS = 2000, /* what a daemon allows them after the grace */
+    FIRST_BACKOFF_MS = 125,
+    LONGEST_BACKOFF_MS = 30000,
 };
 
 bool restart_is_due(const struct options *o, const struct outcome *outcome, uint32_t restart)
 {
-    if (o->doctor || restart == o->restarts)
+    if (outcome->cause == CAUSE_GROWTH)
+        return true;
+    if (o->doctor || restart >= o->restarts ||
+        (outcome->culprit.rank != NO_RANK && o->is_final_status[outcome->error.status]))
         return false;
     switch (outcome->cause) {
     case CAUSE_EXIT:
@@ -17,6 +23,8 @@ bool restart_is_due(const struct options *o, const struct outcome *outcome, uint
     case CAUSE_ABORT:
     case CAUSE_DESERTION:
     case CAUSE_HOST_LOST:
+    case CAUSE_IDLE:
+    case CAUSE_GROWTH:
         return true;
     case CAUSE_HOST_UNREACHED:
         return restart > 0; /* it worked once, so it is not a mistyped name */
@@ -30,14 +38,30 @@ bool restart_is_due(const struct options *o, const struct outcome *outcome, uint
     return false;
 }
 
-/* No process of one attempt may meet the next, so hosts that we cannot hear get their full time. */
-uint64_t restart_pause_ms(const struct options *o, const struct outcome *outcome)
+/* The first quick failure may be bad luck, so it costs no pause. */
+static uint64_t backoff_ms(uint32_t quick_failures)
 {
-    if (outcome->cut_off) {
-        uint64_t ms = (uint64_t)o->host_ms / 2 + o->grace_ms + STRAYS_MS;
+    enum { DOUBLINGS_MAX = 16 };
 
+    return quick_failures < 2
+               ? 0
+               : MIN((uint64_t)FIRST_BACKOFF_MS << MIN(quick_failures - 2, DOUBLINGS_MAX),
+                     LONGEST_BACKOFF_MS);
+}
+
+/* No process of one attempt may meet the next, so hosts that we cannot hear get their full time: to
+ * notice, to call us in vain, and to end their ranks. */
+uint64_t restart_pause_ms(const struct tree_config *tree, const struct options *o,
+                          const struct outcome *outcome, uint32_t quick_failures)
+{
+    uint64_t ms = outcome->cause == CAUSE_HOST_UNREACHED ? STRAYS_MS
+                  : outcome->lost_host                   ? SETTLE_MS
+                                                         : 0;
+
+    if (outcome->cut_off) {
+        ms = (uint64_t)o->host_ms / 2 + (tree->reattach.port ? REATTACH_CALL_MS : 0) + o->grace_ms +
+             STRAYS_MS;
         notice("waiting %g s for the hosts that were cut off to clean up", (double)ms / 1000);
-        return ms;
     }
-    return outcome->cause == CAUSE_HOST_UNREACHED ? STRAYS_MS : outcome->lost_host ? SETTLE_MS : 0;
+    return MAX(ms, backoff_ms(quick_failures));
 }

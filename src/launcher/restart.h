@@ -6,4 +6,8 @@
 
 /* RESTART is the number of the attempt that had this OUTCOME. */
 bool restart_is_due(const struct options *o, const struct outcome *outcome, uint32_t restart);
-uint64_t restart_pause_ms(const struct options *o, const struct outcome *outcome);
+/* QUICK_FAILURES counts the attempts in a row, this one included, that did not run for long. */
+uint64_t restart_pause_ms(const struct tree_config *tree, const struct options *o,
+                          const struct outcome *outcome, uint32_t quick_failures);
+
+enum { QUICK_FAILURE_MS = 10000 };

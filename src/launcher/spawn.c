@@ -1,7 +1,9 @@
 #include "launcher/spawn.h"
 
 #include "base/env.h"
-#include "plan/place.h"
+#include "base/file.h"
+#include "base/worker.h"
+#include "launcher/subset.h"
 
 bool spawn_request_decode(struct spawn_request *r, struct span body)
 {
@@ -40,23 +42,125 @@ static void inherit(struct apps *apps, const struct world *parents, uint32_t ran
     }
 }
 
-struct world *spawn_place(struct spawn_request *r, const struct plan *plan,
-                          const struct host_info *info, const struct rank_table *ranks,
-                          const struct world *parent, uint32_t parent_rank, struct error *err)
+void spawn_free(struct pending_spawn *s)
 {
-    if (ranks->worlds.count == MAX_WORLDS) {
-        fail(err, "the job has as many worlds at once as the limit of %d", MAX_WORLDS);
+    s->abandoned = true;
+    if (s->reading)
+        return;
+    spawn_request_fini(&s->request);
+    hosts_fini(&s->new_hosts);
+    free(s->directory);
+    free(s);
+}
+
+static bool read_file(const struct pending_spawn *s, const char *name, struct hosts *hosts,
+                      struct error *err)
+{
+    char *path = file_resolve(s->directory, name);
+    bool valid = hostfile_read(hosts, path, err);
+
+    free(path);
+    return valid;
+}
+
+/* The hosts of "hostfile" are the only ones for that program. The job gains any that it lacks. */
+static bool read_hosts_of(struct pending_spawn *s, struct app *app, struct error *err)
+{
+    struct hosts only = {0};
+    struct buf list = {0};
+    bool valid = (!app->add_hosts || hosts_add_list(&s->new_hosts, span_of(app->add_hosts), err)) &&
+                 (!app->add_hostfile || read_file(s, app->add_hostfile, &s->new_hosts, err)) &&
+                 (!app->hostfile || read_file(s, app->hostfile, &only, err));
+
+    for (const struct host *host = only.v; valid && host && host < only.v + only.count; host++) {
+        buf_printf(&list, "%s%s:%u", list.len ? "," : "", host->name, host->slots);
+        valid =
+            hosts_find(&s->new_hosts, host->name) != NO_HOST || hosts_add(&s->new_hosts, host, err);
+    }
+    if (list.len && !app->hosts)
+        app->hosts = xstrdup(buf_string(&list));
+    hosts_fini(&only);
+    buf_fini(&list);
+    return valid;
+}
+
+static void read_hosts(void *ctx)
+{
+    struct pending_spawn *s = ctx;
+
+    for (size_t i = 0;
+         i < s->request.apps.count && read_hosts_of(s, &s->request.apps.v[i], &s->error); i++)
+        continue;
+}
+
+static void hosts_read(void *ctx)
+{
+    struct pending_spawn *s = ctx;
+
+    s->reading = false;
+    if (s->abandoned)
+        spawn_free(s);
+}
+
+struct pending_spawn *spawn_begin(const struct job_context *job, const struct message *m)
+{
+    struct pending_spawn *s = NEW(struct pending_spawn);
+
+    s->asker = *m;
+    if (!spawn_request_decode(&s->request, m->request.body)) {
+        spawn_free(s);
         return NULL;
     }
-    inherit(&r->apps, parent, parent_rank);
+    for (const struct app *app = s->request.apps.v; app < s->request.apps.v + s->request.apps.count;
+         app++)
+        s->reading |= app->hostfile || app->add_hosts || app->add_hostfile;
+    if (s->reading) {
+        s->directory = xstrdup(job->plan->job.directory);
+        worker_run(job->loop, read_hosts, hosts_read, s);
+    }
+    return s;
+}
 
-    struct world *world =
-        place_spawned_world(plan, info, ranks->busy, parent, parent->index + 1, &r->apps, err);
-    if (!world)
-        return NULL;
-    world->parent_name = xstrdup(parent->name);
-    world->parent_rank = parent_rank;
-    world->preput = r->preput;
+static bool add_hosts(const struct hosts *wanted, struct job_context *job, struct error *err)
+{
+    for (const struct host *host = wanted->v; host && host < wanted->v + wanted->count; host++) {
+        if (hosts_find(&job->plan->hosts, host->name) != NO_HOST)
+            continue;
+        if (!job->may_grow)
+            return fail(
+                err,
+                "%s is not one of the job's hosts, and in a pool or with --join it can gain none",
+                host->name);
+        if (!hosts_add(&job->plan->hosts, host, err))
+            return false;
+        job->growing = true;
+    }
+    return true;
+}
+
+enum spawn_result spawn_advance(struct pending_spawn *s, struct job_context *job,
+                                const struct rank_table *ranks, const struct world *parent,
+                                struct world **world, struct error *err)
+{
+    struct spawn_request *r = &s->request;
+
+    if (s->reading || job->growing)
+        return SPAWN_WAITS;
+    *err = s->error;
+    if (err->status || !add_hosts(&s->new_hosts, job, err))
+        return SPAWN_FAILED;
+    if (job->growing)
+        return SPAWN_WAITS;
+    if (ranks->worlds.count == MAX_WORLDS) {
+        fail(err, "the job has as many worlds at once as the limit of %d", MAX_WORLDS);
+        return SPAWN_FAILED;
+    }
+    inherit(&r->apps, parent, s->asker.request.rank);
+    if (!(*world = subset_place_spawned(job, ranks, parent, &r->apps, err)))
+        return SPAWN_FAILED;
+    (*world)->parent_name = xstrdup(parent->name);
+    (*world)->parent_rank = s->asker.request.rank;
+    (*world)->preput = r->preput;
     r->preput = (struct strv){0};
-    return world;
+    return SPAWN_PLACED;
 }

@@ -1,8 +1,7 @@
 /* MPI_Comm_spawn, at the launcher: from a rank's request to a world that is placed. */
 #pragma once
 
-#include "job/rank_table.h"
-#include "plan/plan.h"
+#include "launcher/context.h"
 
 struct spawn_request {
     struct apps apps;
@@ -13,7 +12,25 @@ struct spawn_request {
 bool spawn_request_decode(struct spawn_request *r, struct span body);
 void spawn_request_fini(struct spawn_request *r);
 
-/* Takes what R holds. NULL if the world cannot be had. */
-struct world *spawn_place(struct spawn_request *r, const struct plan *plan,
-                          const struct host_info *info, const struct rank_table *ranks,
-                          const struct world *parent, uint32_t parent_rank, struct error *err);
+/* A request that may have to wait, for its host files to be read and for new hosts to come up. */
+struct pending_spawn {
+    struct list_link link;
+    struct message asker; /* the MSG_REQUEST, without its body */
+    struct spawn_request request;
+    bool reading, abandoned;
+
+    /* The worker's, while it is reading. */
+    char *directory;
+    struct hosts new_hosts;
+    struct error error; /* its status is 0 unless it has failed */
+};
+
+struct pending_spawn *spawn_begin(const struct job_context *job,
+                                  const struct message *m); /* or NULL if malformed */
+void spawn_free(struct pending_spawn *s);                   /* at any time */
+
+enum spawn_result { SPAWN_WAITS, SPAWN_PLACED, SPAWN_FAILED };
+
+enum spawn_result spawn_advance(struct pending_spawn *s, struct job_context *job,
+                                const struct rank_table *ranks, const struct world *parent,
+                                struct world **world, struct error *err);

@@ -47,15 +47,37 @@ void start_local_daemon(struct daemon_starter *s, uint32_t host)
     overlay_arrivals.arrived(s->overlay, host, link_new_take(ends[0], ends[0], codec_plain()));
 }
 
-static void connect_to_hosts(struct daemon_starter *s)
+const struct interfaces *daemon_starter_interfaces(struct daemon_starter *s)
+{
+    if (!s->interfaces.count)
+        discover_interfaces(&s->interfaces);
+    return &s->interfaces;
+}
+
+void start_one_daemon(struct daemon_starter *s, uint32_t host)
 {
     const struct plan *plan = s->plan;
 
-    s->connections =
-        connections_new(s->overlay->loop, s->credentials, (uint16_t)plan->options->connect,
-                        &overlay_arrivals, s->overlay);
-    for (uint32_t host = 0; host < plan->hosts.count; host++)
+    if (plan->options->connect) {
+        if (!s->connections)
+            s->connections =
+                connections_new(s->overlay->loop, s->credentials, (uint16_t)plan->options->connect,
+                                &overlay_arrivals, s->overlay);
         connections_add(s->connections, host, s->overlay->names[host], plan->tree.launch_ms);
+    } else if (plan_is_local(plan, plan->hosts.v[host].name)) {
+        start_local_daemon(s, host);
+    } else {
+        daemon_starter_interfaces(s);
+        overlay_log_in(s->overlay, host, 1, plan->tree.launch_ms);
+    }
+}
+
+bool daemons_form_levels(const struct daemon_starter *s)
+{
+    const struct plan *plan = s->plan;
+
+    return !plan->flat && !plan->options->connect && !plan->options->join &&
+           plan->tree.agent_kind != AGENT_LOCAL && plan->hosts.count > plan->tree.fanout;
 }
 
 /* Shares are runs of hosts, so this host, which needs no login, ends one early. */
@@ -70,7 +92,7 @@ static void log_in_to_hosts(struct daemon_starter *s)
         remote += !local[host];
     }
     if (remote)
-        discover_interfaces(&s->interfaces);
+        daemon_starter_interfaces(s);
 
     uint32_t share = plan->flat ? 1 : node_share_size(remote, plan->tree.fanout);
     for (uint32_t host = 0, size = 1; host < count; host += size) {
@@ -87,10 +109,10 @@ static void log_in_to_hosts(struct daemon_starter *s)
 
 void start_all_daemons(struct daemon_starter *s)
 {
-    if (s->plan->options->connect)
-        connect_to_hosts(s);
-    else
+    if (!s->plan->options->connect)
         log_in_to_hosts(s);
+    for (uint32_t host = 0; s->plan->options->connect && host < s->plan->hosts.count; host++)
+        start_one_daemon(s, host);
 }
 
 void daemon_starter_cancel(struct daemon_starter *s)

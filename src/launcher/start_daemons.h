@@ -18,7 +18,12 @@ struct daemon_starter {
 
 void daemon_starter_fini(struct daemon_starter *s);
 
+/* Whether some daemon will start others. */
+bool daemons_form_levels(const struct daemon_starter *s);
+const struct interfaces *daemon_starter_interfaces(struct daemon_starter *s);
+
 void start_all_daemons(struct daemon_starter *s);
+void start_one_daemon(struct daemon_starter *s, uint32_t host); /* with no host below it */
 void start_local_daemon(struct daemon_starter *s, uint32_t host);
 
 void daemon_starter_cancel(struct daemon_starter *s);

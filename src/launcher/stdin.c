@@ -16,6 +16,19 @@ static void pass_on(struct input *in, struct span bytes)
     message_send(in->to, &(struct message){MSG_STDIN, in->world, .hosts = buf_span(&in->hosts),
                                            .input = {in->sent, bytes}});
     in->sent += bytes.len;
+    buf_add(&in->window, bytes);
+    buf_consume(&in->window,
+                in->window.len - MIN(in->window.len, in->sent - MIN(in->least, in->sent)));
+}
+
+void input_resend(struct input *in)
+{
+    if (in->world && in->window.len)
+        message_send(
+            in->to, &(struct message){MSG_STDIN, in->world, .hosts = buf_span(&in->hosts),
+                                      .input = {in->sent - in->window.len, buf_span(&in->window)}});
+    if (in->world && in->ended)
+        pass_on(in, NO_BYTES);
 }
 
 static void read_chunk(void *ctx)
@@ -76,6 +89,7 @@ void input_start(struct input *in, struct loop *loop, struct sender to, uint32_t
     in->to = to;
     in->world = world;
     in->sent = in->nhosts = 0;
+    buf_clear(&in->window);
     buf_clear(&in->hosts);
     buf_add(&in->hosts, hosts);
     for (uint32_t host; host_set_next(&at, &host); in->taken[host] = 0)

@@ -11,7 +11,8 @@ struct input {
     uint32_t world; /* 0 while stopped */
     struct buf hosts;
     uint64_t sent;
-    uint64_t *taken; /* by host; STDIN_UNWANTED for one that gets none */
+    struct buf window; /* the last of that, which some host has yet to take */
+    uint64_t *taken;   /* by host; STDIN_UNWANTED for one that gets none */
     size_t nhosts;
     uint64_t least;  /* of those */
     size_t at_least; /* how many are no further */
@@ -31,4 +32,5 @@ void input_start(struct input *in, struct loop *loop, struct sender to, uint32_t
                  struct span hosts);
 void input_stop(struct input *in);
 void input_take(struct input *in, const struct message *taken);
+void input_resend(struct input *in); /* what a re-attached host may have missed */
 void input_resume(struct input *in); /* call before each wait */

@@ -18,6 +18,8 @@ enum tree_stage {
 enum host_state {
     HOST_STARTING,
     HOST_UP,
+    HOST_DETACHED, /* its parent is lost, and it should call us */
+    HOST_ABSENT,   /* a place for a host that has yet to join */
     HOST_UNREACHED,
     HOST_LEAVING, /* its daemon was told to stop */
     HOST_LOST,
@@ -30,7 +32,8 @@ struct tree_access {
 };
 
 struct tree_ops {
-    /* Gets every message for the launcher but MSG_HOST_UP and MSG_HAND_BACK. Its HOST is valid, but
+    /* Gets every message for the launcher but MSG_HOST_UP and MSG_HAND_BACK. A MSG_LOST
+     * names only hosts that will not re-attach. Its HOST is valid, but
      * for the launcher's own, where that is NO_HOST. False if it is malformed. */
     bool (*deliver)(void *ctx, const struct message *m);
     size_t (*backlog)(void *ctx, enum lane lane);
@@ -53,8 +56,16 @@ struct tree {
     struct strv names;
     struct host_info *info; /* these two by host */
     enum host_state *states;
-    size_t starting;
-    size_t failed; /* hosts that are unreached, leaving or lost */
+    size_t starting, up, detached;
+    size_t failed; /* hosts in any other state */
+
+    struct joiner *joiners; /* nodes 1 and up, with no links */
+    struct timer settle;    /* for more to join, once there are enough */
+    bool settling;
+    struct reattach_server *reattach_server; /* NULL unless daemons may re-attach */
+    struct timer reattach_deadline;
+    struct error reattach_loss;
+    struct msg_shutdown shutdown; /* as it was sent last */
 };
 
 /* Everything is borrowed. Logins begin at once, and a failure may be reported before this returns.
@@ -67,6 +78,12 @@ void tree_advance(struct tree *t); /* call before each wait, after the jobs have
 void tree_send(struct tree *t, const struct message *m);
 bool tree_is_congested(const struct tree *t, enum lane lane);
 void tree_hosts_up(const struct tree *t, struct buf *hosts);
+
+/* Tries again to get a daemon on each host that has none: by a login, or from those that wait to
+ * join. */
+void tree_restore(struct tree *t);
+void tree_grow(struct tree *t); /* to the hosts that have been added to the plan */
+void tree_report_late_joiners(struct tree *t);
 
 /* Stops or continues every rank, and returns once that has been written. */
 void tree_suspend(struct tree *t, bool suspended);

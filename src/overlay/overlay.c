@@ -80,8 +80,6 @@ static void lose(struct peer *p, enum loss loss, const char *how, const char *ad
         fail(&why, "lost %s: %s%s%s", o->names[p->host - o->first], how,
              *words ? "; its last words: " : "", words);
         hint(&why, "%s", advice);
-        if (share_of(o, p->host) > 1)
-            loss = LOSS_CUT_OFF;
     }
     if (!parent && p->neighbour) {
         node_lose(o->node, p->neighbour, loss, &why);
@@ -103,6 +101,10 @@ static void finish(struct peer *p)
 {
     struct overlay *o = p->overlay;
 
+    if (!o->ending) {
+        lose(p, LOSS_DEAD, "its musterd has stopped", "");
+        return;
+    }
     if (!o->keep_finished || !p->is_tcp) {
         peer_free(p);
         return;
@@ -142,6 +144,8 @@ void overlay_set_parent_take(struct overlay *o, struct link *link)
 {
     o->parent = peer_new(o, NO_HOST, link);
     o->parent->neighbour = node_set_parent(o->node, o->parent);
+    if (o->host_ms && o->parent->is_tcp)
+        net_keep_alive(link_fd(link), o->host_ms);
 }
 
 const struct link *overlay_parent_link(const struct overlay *o)
@@ -194,9 +198,31 @@ void overlay_start(struct overlay *o, const struct tree_config *config,
     o->config = config;
     o->interfaces = interfaces;
     o->first = first;
+    o->count = count;
     o->names = names;
     o->shares = xcalloc(count, sizeof *o->shares);
     overlay_set_patience(o, config->host_ms);
+    if (config->reattach.port)
+        node_make_reliable(o->node);
+}
+
+void overlay_grow(struct overlay *o, uint32_t count, char *const *names)
+{
+    o->shares = xrealloc(o->shares, count * sizeof *o->shares);
+    while (o->count < count)
+        o->shares[o->count++] = 1;
+    o->names = names;
+    node_grow(o->node, count);
+}
+
+void overlay_readopt_take(struct overlay *o, uint32_t host, uint32_t count, struct span hosts,
+                          struct link *link)
+{
+    struct peer *p = peer_new(o, host, link);
+
+    trace("%s: re-attached to the launcher", o->names[host]);
+    p->neighbour = node_readopt(o->node, host, count, hosts, p);
+    list_append(&o->children, &p->in_list);
 }
 
 static void arrived(void *ctx, uint32_t host, struct link *link)
@@ -214,6 +240,7 @@ static void arrived(void *ctx, uint32_t host, struct link *link)
               link_is_socket(link) ? "by a socket pair" : "over the agent");
     }
     p->neighbour = node_adopt(o->node, host, share_of(o, host), names, p);
+    o->shares[host - o->first] = 1; /* if it ever comes again, it comes alone */
     list_append(&o->children, &p->in_list);
     node_flush(o->node); /* so that its config leaves in one write with its welcome */
 }

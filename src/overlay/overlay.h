@@ -23,7 +23,7 @@ struct overlay {
 
     const struct tree_config *config;
     const struct interfaces *interfaces;
-    uint32_t first;
+    uint32_t first, count;
     char *const *names; /* from FIRST */
     uint32_t *shares;   /* from FIRST: how many hosts each child answers for */
 
@@ -46,6 +46,12 @@ void overlay_set_parent_take(struct overlay *o, struct link *link);
 void overlay_start(struct overlay *o, const struct tree_config *config,
                    const struct interfaces *interfaces, uint32_t first, uint32_t count,
                    char *const *names);
+
+/* The launcher's, to COUNT hosts with these NAMES. */
+void overlay_grow(struct overlay *o, uint32_t count, char *const *names);
+/* Takes on a daemon that has lost its parent: see node_readopt. */
+void overlay_readopt_take(struct overlay *o, uint32_t host, uint32_t count, struct span hosts,
+                          struct link *link);
 
 /* Logs in to host FIRST, which is to answer for COUNT hosts. */
 void overlay_log_in(struct overlay *o, uint32_t first, uint32_t count, uint32_t patience_ms);

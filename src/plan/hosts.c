@@ -38,7 +38,12 @@ static bool is_this_host(const char *name)
 bool plan_is_local(const struct plan *plan, const char *name)
 {
     /* A standing daemon may run in another container or as another user, so it is always called. */
-    return plan->tree.agent_kind == AGENT_LOCAL || (!plan->options->connect && is_this_host(name));
+    if (plan->options->connect)
+        return plan->tree.agent_kind == AGENT_LOCAL;
+    /* salloc's shell is in no step, and only a step gets the CPUs and GPUs that the job holds. */
+    if (plan->tree.agent_kind == AGENT_SLURM && !getenv("SLURMD_NODENAME"))
+        return false;
+    return plan->tree.agent_kind == AGENT_LOCAL || is_this_host(name);
 }
 
 /* The hosts on offer: a file's, a scheduler's, or none. */

@@ -56,6 +56,8 @@ static bool describe_tree(struct plan *plan, struct error *err)
     tree->hwthreads = o->binding.hwthreads;
     tree->list_interfaces = several_hosts || o->net;
     tree->may_restart = o->restarts;
+    tree->resilient = !o->doctor && (o->restarts || o->survive || o->elastic || o->spares);
+    tree->count_cores |= o->join && tree->resilient;
     tree->verbose = o->verbose;
     strv_add_words(&tree->daemon_wrapper, span_of(o->daemon_wrapper ? o->daemon_wrapper : ""));
     if (o->remote_path && (!text_is_plain(o->remote_path) || o->remote_path[0] == '-'))
@@ -90,6 +92,7 @@ static void describe_job(struct plan *plan, const struct strv *env)
     if (job->terminal)
         ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
     job->pty = o->pty;
+    job->survive = o->survive;
     job->rows = size.ws_row;
     job->columns = size.ws_col;
     job->merge_stderr = o->merge_stderr;
@@ -97,6 +100,7 @@ static void describe_job(struct plan *plan, const struct strv *env)
     job->limits = limits_of_this_process();
     for (size_t i = 0; i < LIMIT_COUNT; i++)
         job->limits.soft[i] = MAX(job->limits.soft[i], o->least_limits[i]);
+    job->idle_ms = o->idle_ms;
     job->grace_ms = o->grace_ms;
 }
 
@@ -132,6 +136,16 @@ static bool add_ssh_options(struct plan *plan, struct error *err)
     return true;
 }
 
+static bool has_enough_hosts(const struct plan *plan, struct error *err)
+{
+    const struct options *o = plan->options;
+    uint32_t least = MAX(o->least_nodes, 1);
+
+    return o->join || plan->hosts.count >= least + o->spares ||
+           fail(err, "the job needs %u host%s and %u spare%s, and %s has %zu", least, plural(least),
+                o->spares, plural(o->spares), plan->hosts_source, plan->hosts.count);
+}
+
 bool plan_init(struct plan *plan, struct options *o, const struct strv *env, struct error *err)
 {
     *plan = (struct plan){.options = o};
@@ -143,7 +157,7 @@ bool plan_init(struct plan *plan, struct options *o, const struct strv *env, str
     if (!plan->job.directory)
         return fail(err, "cannot find the current directory: %s", explain(errno));
     if (!plan_choose_agent(plan, env, err) || !plan_choose_hosts(plan, env, err) ||
-        !add_ssh_options(plan, err) || !describe_tree(plan, err))
+        !has_enough_hosts(plan, err) || !add_ssh_options(plan, err) || !describe_tree(plan, err))
         return false;
     describe_job(plan, env);
     return true;

@@ -75,8 +75,9 @@ bool fence_enter(struct pmi_client *c, struct fence_entry entry, resume_fn *resu
         pending_add(c, (struct pmi_event){EVENT_FENCE, .key = buf_span(&name)}, resume, note, err);
     if (entered) {
         modex_gather(c->pmi, r, members, entry.collect);
-        store_send(c->pmi, &(struct message){MSG_FENCE, .fence = {buf_span(&name), entry.numbered,
-                                                                  buf_span(&r->puts)}});
+        store_send(c->pmi, &(struct message){MSG_FENCE, plan->id,
+                                             .fence = {buf_span(&name), entry.numbered,
+                                                       buf_span(&r->puts), r->rank}});
         buf_fini(&r->puts);
     }
     buf_fini(&name);

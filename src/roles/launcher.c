@@ -52,8 +52,6 @@ static bool check_request(struct options *o, struct error *err)
         return fail(err, "--join and --connect are two ways to reach the hosts; choose one");
     if (o->join && hosts && hosts->level == FROM_COMMAND_LINE)
         return fail(err, "with --join the hosts come by themselves, so -H has no meaning");
-    if (!o->join != !o->nodes)
-        return fail(err, "--join and --nodes go together");
     if ((o->files.cert || o->files.cert_key || o->files.ca) && !o->connect)
         return fail(err, "certificates are for --connect");
     return !o->report || report_check(o->report, err);

@@ -69,7 +69,8 @@ void receiver_free(struct receiver *r)
 {
     if (!r)
         return;
-    r->freed = r->stopped = true;
+    r->stopped = true;
+    r->freed = true;
     if (r->busy)
         return;
     close_all(r);

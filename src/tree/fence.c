@@ -4,9 +4,12 @@
 #include "job/host_set.h"
 #include "job/rank_set.h"
 
+enum { RECENT_BYTES_MAX = 64 << 20, RECENT_MAX = 1024 };
+
 struct member_host {
     uint32_t host;
-    uint32_t missing; /* for this host, its ranks; for another, 0 once it has arrived */
+    uint32_t
+        missing; /* its live members; this host's count down as they enter, another's all at once */
     bool arrived;
 };
 
@@ -20,12 +23,20 @@ struct fence {
     struct buf data;
     uint32_t *sources; /* the hosts, this one or its children, that await the release */
     size_t nsources;
+    struct rank_set entered; /* on this host, in the order of their entries */
+};
+
+struct recent_release {
+    struct list_link link;
+    struct buf name;
+    struct shared_message *message;
 };
 
 static void fence_free(struct fence *f)
 {
     buf_fini(&f->name);
     rank_set_fini(&f->members);
+    rank_set_fini(&f->entered);
     buf_fini(&f->data);
     free(f->hosts);
     free(f->sources);
@@ -38,8 +49,46 @@ static void close_fence(struct fences *all, struct fence *f)
     table_remove(&all->by_name, buf_span(&f->name));
 }
 
+static void forget_release(struct fences *all, struct recent_release *r)
+{
+    list_remove(&all->recent, &r->link);
+    all->recent_bytes -= r->message->bytes.len;
+    shared_message_drop(r->message);
+    buf_fini(&r->name);
+    free(r);
+}
+
+static void keep_release(struct fences *all, struct span name, struct shared_message *message)
+{
+    struct recent_release *kept = NEW(struct recent_release);
+
+    LIST_FOR_EACH (r, &all->recent, struct recent_release, link) {
+        if (all->recent.count < RECENT_MAX && all->recent_bytes < RECENT_BYTES_MAX)
+            break;
+        forget_release(all, r);
+    }
+    buf_add(&kept->name, name);
+    kept->message = message;
+    message->references++;
+    all->recent_bytes += message->bytes.len;
+    list_append(&all->recent, &kept->link);
+}
+
+static bool release_again(struct fences *all, struct neighbour *child, struct span name)
+{
+    LIST_FOR_EACH (r, &all->recent, struct recent_release, link) {
+        if (span_equal(buf_span(&r->name), name)) {
+            neighbours_share(all->neighbours, child, r->message);
+            return true;
+        }
+    }
+    return false;
+}
+
 void fences_fini(struct fences *all)
 {
+    LIST_FOR_EACH (r, &all->recent, struct recent_release, link)
+        forget_release(all, r);
     LIST_FOR_EACH (f, &all->open, struct fence, link)
         fence_free(f);
     table_fini(&all->by_name, NULL);
@@ -94,17 +143,18 @@ static uint64_t add_members_of(const struct fences *all, struct fence *f,
     for (struct share s; placement_next(&w->plan->placement, &at, &s);) {
         uint32_t count = rank_set_overlap(&f->members, w->plan->id, s.first_rank, s.count);
 
-        if (count && is_below(all, s.host)) {
+        if (!count || !is_below(all, s.host))
+            continue;
+        below += count;
+        for (uint32_t rank = s.first_rank; w->dead && rank < s.first_rank + s.count; rank++)
+            count -= w->dead[rank] && rank_set_overlap(&f->members, w->plan->id, rank, 1);
+        if (count)
             *PUSH(f->hosts, f->nhosts) = (struct member_host){s.host, count};
-            below += count;
-        }
     }
-    for (size_t i = 0; i < w->nexited; i++) {
-        if (rank_set_overlap(&f->members, w->plan->id, w->exited[i], 1)) {
+    for (size_t i = 0; i < w->nexited; i++)
+        if (!(w->dead && w->dead[w->exited[i]]) &&
+            rank_set_overlap(&f->members, w->plan->id, w->exited[i], 1))
             report_deserter(all, w->plan->id, w->exited[i]);
-            break;
-        }
-    }
     return below;
 }
 
@@ -134,7 +184,9 @@ static struct fence *open_fence(struct fences *all, const struct msg_fence *entr
     }
     merge_hosts(f);
     f->at_launcher = entry->at_launcher;
-    f->completes_here = all->self == NO_HOST || (below == members && !f->at_launcher);
+    bool alone = f->nhosts == 1 && f->hosts[0].host == all->self;
+    f->completes_here =
+        all->self == NO_HOST || (below == members && !f->at_launcher && (alone || !all->reliable));
     buf_add(&f->name, entry->name);
     list_append(&all->open, &f->link);
     table_put(&all->by_name, entry->name, f);
@@ -156,6 +208,8 @@ static void release(struct fences *all, struct fence *f, const struct message *m
             neighbours_share(all->neighbours, child, shared);
         here |= f->sources[i] == all->self;
     }
+    if (shared && all->reliable && all->self == NO_HOST)
+        keep_release(all, m->release.name, shared);
     shared_message_drop(shared);
     if (here)
         message_send(all->own, m);
@@ -176,11 +230,13 @@ static void complete(struct fences *all, struct fence *f)
     for (size_t i = 0; i < f->nhosts; i++)
         if (f->hosts[i].arrived)
             host_set_add(&hosts, f->hosts[i].host, 1);
-    neighbours_send(all->neighbours, all->neighbours->parent,
-                    &(struct message){MSG_FENCE, .hosts = buf_span(&hosts),
-                                      .fence = {name, f->at_launcher, data}});
+    if (hosts.len)
+        neighbours_send(all->neighbours, all->neighbours->parent,
+                        &(struct message){MSG_FENCE, .hosts = buf_span(&hosts),
+                                          .fence = {name, f->at_launcher, data}});
     buf_fini(&hosts);
-    buf_fini(&f->data);
+    if (!all->reliable)
+        buf_fini(&f->data);
 }
 
 /* False, once the job has been told, if there is too much. */
@@ -212,31 +268,54 @@ static bool stop_waiting_for(struct fence *f, struct member_host *h, bool arrive
     return --f->awaited == 0;
 }
 
-void fences_enter(struct fences *all, const struct msg_fence *entry)
+/* True if that was the last rank that this node waited for. */
+static bool count_down(struct fence *f, struct member_host *h, bool is_arrival)
 {
-    struct fence *f = open_fence(all, entry);
+    if (!h || h->missing <= 1)
+        return stop_waiting_for(f, h, is_arrival);
+    h->missing--;
+    return false;
+}
+
+static bool is_dead(const struct fences *all, uint32_t world, uint32_t rank)
+{
+    const struct node_world *w = node_worlds_find(all->worlds, world);
+
+    return w && w->dead && rank < w->plan->size && w->dead[rank];
+}
+
+void fences_enter(struct fences *all, const struct message *entry)
+{
+    struct fence *f =
+        is_dead(all, entry->world, entry->fence.rank) ? NULL : open_fence(all, &entry->fence);
     struct member_host *self = f ? find_host(f, all->self) : NULL;
 
-    if (!self || !add_data(all, f, all->self, entry->data))
+    if (!self || !add_data(all, f, all->self, entry->fence.data))
         return;
-    if (self->missing > 1)
-        self->missing--;
-    else if (stop_waiting_for(f, self, true))
+    rank_set_add(&f->entered, entry->world, entry->fence.rank, 1);
+    if (count_down(f, self, true))
         complete(all, f);
 }
 
-bool fences_take_arrival(struct fences *all, const struct neighbour *child, const struct message *m)
+bool fences_take_arrival(struct fences *all, struct neighbour *child, const struct message *m)
 {
     struct host_cursor at = host_set_between(m->hosts, child->first, child->end);
-    struct fence *f = open_fence(all, &m->fence);
-    bool last = false;
+    bool is_new = !table_get(&all->by_name, m->fence.name), last = false;
 
+    if (is_new && release_again(all, child, m->fence.name))
+        return true;
+
+    struct fence *f = open_fence(all, &m->fence);
     if (!f || !add_data(all, f, child->first, m->fence.data))
         return true;
     for (uint32_t host; host_set_next(&at, &host);)
         last |= stop_waiting_for(f, find_host(f, host), true);
-    if (last)
+    if (last) {
         complete(all, f);
+    } else if (is_new && f->awaited == f->nhosts) { /* they have all died since */
+        close_fence(all, f);
+        fence_free(f);
+    }
     return m->hosts.len;
 }
 
@@ -252,7 +331,7 @@ void fences_note_exit(struct fences *all, uint32_t world, uint32_t rank)
 {
     struct node_world *w = node_worlds_find(all->worlds, world);
 
-    if (!w)
+    if (!w || rank >= w->plan->size || is_dead(all, world, rank))
         return;
     *PUSH(w->exited, w->nexited) = rank;
     LIST_FOR_EACH (f, &all->open, struct fence, link) {
@@ -261,6 +340,47 @@ void fences_note_exit(struct fences *all, uint32_t world, uint32_t rank)
             return;
         }
     }
+}
+
+static bool has_entered(const struct fence *f, uint32_t world, uint32_t rank)
+{
+    for (size_t i = 0; i < f->entered.count; i++)
+        if (f->entered.runs[i].world == world && f->entered.runs[i].first == rank)
+            return true;
+    return false;
+}
+
+static void go_on_without(struct fences *all, const struct world *world, uint32_t rank)
+{
+    uint32_t host = placement_host_of(&world->placement, rank);
+
+    LIST_FOR_EACH (f, &all->open, struct fence, link)
+        if (rank_set_overlap(&f->members, world->id, rank, 1) && !has_entered(f, world->id, rank) &&
+            count_down(f, find_host(f, host), host == all->self && f->entered.count))
+            complete(all, f);
+}
+
+void fences_note_death(struct fences *all, uint32_t world, const struct msg_death *death)
+{
+    struct node_world *w = node_worlds_find(all->worlds, world);
+
+    if (!w || (uint64_t)death->rank + death->count > w->plan->size)
+        return;
+    if (!w->dead)
+        w->dead = xcalloc(w->plan->size, sizeof *w->dead);
+    for (uint32_t rank = death->rank; rank < death->rank + death->count; rank++) {
+        if (w->dead[rank])
+            continue;
+        w->dead[rank] = true;
+        go_on_without(all, w->plan, rank);
+    }
+}
+
+void fences_resend(struct fences *all)
+{
+    LIST_FOR_EACH (f, &all->open, struct fence, link)
+        if (f->awaited == 0)
+            complete(all, f);
 }
 
 /* The launcher still waits for those hosts, so a fence that needs them never completes short. */

@@ -14,6 +14,12 @@ struct fences {
     uint32_t self;     /* NO_HOST at the launcher */
     struct sender own; /* routes a message of this node's; a release goes to this host's ranks */
 
+    /* A daemon on the way may be lost. So arrivals are kept until their release, the launcher
+     * completes every fence that spans hosts, and it keeps the latest releases to send again. */
+    bool reliable;
+    struct list recent;
+    size_t recent_bytes;
+
     struct list open;
     struct table by_name;
     uint32_t released;
@@ -22,13 +28,15 @@ struct fences {
 void fences_fini(struct fences *all);
 
 /* A rank of this host enters a fence. */
-void fences_enter(struct fences *all, const struct msg_fence *entry);
+void fences_enter(struct fences *all, const struct message *entry);
 /* These take what comes from a child and from the parent. False if it is malformed. */
-bool fences_take_arrival(struct fences *all, const struct neighbour *child,
-                         const struct message *m);
+bool fences_take_arrival(struct fences *all, struct neighbour *child, const struct message *m);
 void fences_take_release(struct fences *all, const struct message *m);
 
 void fences_note_exit(struct fences *all, uint32_t world, uint32_t rank);
+/* From now on, fences go on without these ranks. */
+void fences_note_death(struct fences *all, uint32_t world, const struct msg_death *death);
+void fences_resend(struct fences *all); /* to a new parent */
 /* Call when some hosts are no longer below this node. */
 void fences_note_unrouted(struct fences *all);
 void fences_forget(struct fences *all, uint32_t world_or_job);

@@ -157,6 +157,7 @@ static void code_lost(struct wire *w, struct message *m)
 {
     u8(w, &m->lost.loss, LOSS_CUT_OFF);
     error_text(w, &m->lost.why);
+    u32(w, &m->lost.first);
     reader_require(&w->in, m->lost.why.status != 0);
 }
 
@@ -192,6 +193,13 @@ static void code_status(struct wire *w, struct message *m)
 {
     u32(w, &m->status.serial);
     bytes(w, &m->status.ranks);
+}
+
+static void code_ack(struct wire *w, struct message *m)
+{
+    for (size_t lane = 0; lane < UPWARD_LANES; lane++)
+        u32(w, &m->ack.taken[lane]);
+    flag(w, &m->ack.replay);
 }
 
 static void code_reply(struct wire *w, struct message *m)
@@ -241,6 +249,10 @@ static const struct {
     [MSG_HAND_BACK] = {LANE_CONTROL, ROUTE_LAUNCHER, code_hand_back},
     [MSG_LOST] = {LANE_CONTROL, ROUTE_LAUNCHER, code_lost},
     [MSG_LEAVING] = {LANE_CONTROL, ROUTE_LAUNCHER, code_error},
+    [MSG_REPLAY] = {LANE_CONTROL, ROUTE_LAUNCHER, code_nothing},
+    [MSG_REATTACHED] = {LANE_CONTROL, ROUTE_LAUNCHER, code_nothing},
+    [MSG_SIGNALLED] = {LANE_CONTROL, ROUTE_LAUNCHER, code_signal},
+    [MSG_ALIVE] = {LANE_CONTROL, ROUTE_LAUNCHER, code_nothing},
     [MSG_NOTE] = {LANE_CONTROL, ROUTE_LAUNCHER, code_note},
     [MSG_FAIL] = {LANE_CONTROL, ROUTE_LAUNCHER, code_error},
     [MSG_SHIPPED] = {LANE_CONTROL, ROUTE_LAUNCHER, code_nothing},
@@ -259,6 +271,7 @@ static const struct {
     [MSG_FINDINGS] = {LANE_DATA, ROUTE_LAUNCHER, code_payload},
     [MSG_PROBED] = {LANE_DATA, ROUTE_LAUNCHER, code_payload},
 
+    [MSG_ACK] = {LANE_CONTROL, ROUTE_HOST, code_ack},
     [MSG_REPLY] = {LANE_DATA, ROUTE_HOST, code_reply},
     [MSG_FETCHED] = {LANE_DATA, ROUTE_HOST, code_fetched},
     [MSG_PROBE] = {LANE_DATA, ROUTE_HOST, code_payload},
@@ -277,6 +290,9 @@ static void code(struct wire *w, struct message *m)
     u32(w, &m->world);
     u32(w, &m->host);
     bytes(w, &m->hosts);
+    flag(w, &m->numbered);
+    if (m->numbered)
+        u32(w, &m->serial);
     types[type].code(w, m);
 }
 

@@ -18,6 +18,8 @@ enum lane {
     LANE_COUNT,
 };
 
+enum { UPWARD_LANES = LANE_SHIP };
+
 enum route {
     ROUTE_CHILD,    /* one step down */
     ROUTE_PARENT,   /* one step up */
@@ -60,8 +62,12 @@ enum message_type {
     /* ROUTE_LAUNCHER */
     MSG_HOST_UP,     /* payload: struct host_info */
     MSG_HAND_BACK,   /* hand_back: HOSTS have no daemon, as the first was not reached from here */
-    MSG_LOST,        /* lost: the link to the first of HOSTS is gone, and the rest were below it */
+    MSG_LOST,        /* lost: the link to FIRST is gone, and the other HOSTS were below it */
     MSG_LEAVING,     /* error: the daemon was told to stop, and is ending its ranks */
+    MSG_REPLAY,      /* what the host has kept follows: see tree/replay.h */
+    MSG_REATTACHED,  /* HOSTS are back, and have missed messages; the launcher tells only itself */
+    MSG_SIGNALLED,   /* signal: the command of a host that joined has had it */
+    MSG_ALIVE,       /* the ranks have written something, or touched $MUSTER_HEARTBEAT */
     MSG_NOTE,        /* note */
     MSG_FAIL,        /* error: the job cannot go on */
     MSG_SHIPPED,     /* the files have been written */
@@ -81,6 +87,7 @@ enum message_type {
     MSG_PROBED,   /* payload: struct probe, to the end */
 
     /* ROUTE_HOST */
+    MSG_ACK,     /* ack */
     MSG_REPLY,   /* reply */
     MSG_FETCHED, /* fetched */
     MSG_PROBE,   /* payload: struct probe, to the end */
@@ -91,6 +98,7 @@ enum message_type {
     MSG_COUNT,
 };
 
+enum { IDLE_LOOKS = 8 };  /* for a sign of life, within one --idle-timeout */
 enum { END_ANSWERS = 2 }; /* messages with which a host answers MSG_END */
 
 enum { MESSAGE_MAX = 1 << 30 }; /* a fence of some hundred bytes for each of a million ranks */
@@ -114,6 +122,8 @@ struct message {
     uint32_t world; /* or the job, as job/world.h numbers them; 0 for the tree itself */
     uint32_t host;
     struct span hosts; /* see job/host_set.h */
+    bool numbered;     /* and then SERIAL counts its host's messages on its lane */
+    uint32_t serial;
 
     union {
         struct span payload;
@@ -135,6 +145,7 @@ struct message {
             struct span name;
             bool at_launcher; /* rather than at the members' lowest common parent */
             struct span data;
+            uint32_t rank; /* of WORLD, for one rank's entry; not sent */
         } fence;
         struct msg_shutdown {
             bool at_once;     /* with no grace */
@@ -164,6 +175,7 @@ struct message {
         struct msg_lost {
             uint8_t loss; /* enum loss */
             struct error_text why;
+            uint32_t first;
         } lost;
         struct msg_note {
             bool is_notice; /* rather than a step of the timeline */
@@ -187,6 +199,10 @@ struct message {
             uint32_t serial;
             struct span ranks; /* struct rank_status, to the end */
         } status;
+        struct msg_ack {
+            uint32_t taken[UPWARD_LANES];
+            bool replay;
+        } ack;
         struct msg_reply {
             uint32_t ticket;
             bool success;

@@ -42,22 +42,16 @@ struct neighbour *neighbours_add_parent(struct neighbours *all, void *handle)
     return all->parent;
 }
 
-static void reroute(struct neighbours *all, const struct neighbour *child,
-                    const struct neighbour *from, struct neighbour *to)
-{
-    for (uint32_t host = MAX(child->first, all->first); host < MIN(child->end, all->end); host++)
-        if (all->routes[host - all->first] == from)
-            all->routes[host - all->first] = to;
-}
-
 struct neighbour *neighbours_add_child(struct neighbours *all, uint32_t first, uint32_t end,
-                                       void *handle)
+                                       struct span hosts, void *handle)
 {
+    struct host_cursor at = host_set_between(hosts, MAX(first, all->first), MIN(end, all->end));
     struct neighbour *n = NEW(struct neighbour);
 
     *n = (struct neighbour){.handle = handle, .first = first, .end = end, .index = all->nchildren};
     *PUSH(all->children, all->nchildren) = n;
-    reroute(all, n, NULL, n);
+    for (uint32_t host; host_set_next(&at, &host);)
+        all->routes[host - all->first] = n;
     return n;
 }
 
@@ -72,7 +66,9 @@ void neighbours_remove(struct neighbours *all, struct neighbour *n)
     if (n == all->parent) {
         all->parent = NULL;
     } else {
-        reroute(all, n, n, NULL);
+        for (uint32_t host = n->first; host < MIN(n->end, all->end); host++)
+            if (neighbours_route(all, host) == n)
+                neighbours_unroute(all, host);
         all->children[n->index] = all->children[--all->nchildren];
         all->children[n->index]->index = n->index;
     }

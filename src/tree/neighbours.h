@@ -28,9 +28,9 @@ void neighbours_fini(struct neighbours *all);
 /* Makes the node's range the hosts from FIRST up to END. It may only grow, at its end. */
 void neighbours_set_range(struct neighbours *all, uint32_t first, uint32_t end);
 struct neighbour *neighbours_add_parent(struct neighbours *all, void *handle);
-/* Routes to the new child those of the hosts from FIRST up to END that have no route. */
+/* The child answers for the hosts from FIRST up to END. Those among HOSTS are routed to it. */
 struct neighbour *neighbours_add_child(struct neighbours *all, uint32_t first, uint32_t end,
-                                       void *handle);
+                                       struct span hosts, void *handle);
 void neighbours_remove(struct neighbours *all, struct neighbour *n);
 
 struct neighbour *neighbours_route(const struct neighbours *all, uint32_t host); /* or NULL */

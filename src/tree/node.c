@@ -4,6 +4,7 @@
 
 #include "job/host_set.h"
 #include "tree/fence.h"
+#include "tree/replay.h"
 
 enum { CONGESTED = 256 * 1024 }; /* bytes queued on a lane, from which its senders get no credit */
 
@@ -11,11 +12,15 @@ struct node {
     const struct node_ops *ops;
     void *ctx;
     bool root, suspended;
+    bool detached; /* it has lost its parent, and may get another */
     uint32_t self;
     struct shared_message *config;
     struct neighbours neighbours;
     struct node_worlds worlds;
     struct fences fences;
+    struct outbox outbox;
+    struct inbox *inboxes; /* by host, at the launcher */
+    size_t ninboxes;
 };
 
 static bool deliver(struct node *node, const struct message *m)
@@ -49,6 +54,8 @@ void node_free(struct node *node)
     node_worlds_fini(&node->worlds);
     neighbours_fini(&node->neighbours);
     shared_message_drop(node->config);
+    outbox_fini(&node->outbox);
+    free(node->inboxes);
     free(node);
 }
 
@@ -56,12 +63,28 @@ void node_make_root(struct node *node, uint32_t hosts, struct span config)
 {
     node->root = true;
     node->config = shared_message_new(&(struct message){MSG_CONFIG, .payload = config});
+    node_grow(node, hosts);
+}
+
+void node_grow(struct node *node, uint32_t hosts)
+{
     neighbours_set_range(&node->neighbours, 0, hosts);
+    while (node->ninboxes < hosts)
+        PUSH(node->inboxes, node->ninboxes);
+}
+
+void node_make_reliable(struct node *node)
+{
+    node->fences.reliable = true;
 }
 
 struct neighbour *node_set_parent(struct node *node, void *handle)
 {
-    return neighbours_add_parent(&node->neighbours, handle);
+    struct neighbour *parent = neighbours_add_parent(&node->neighbours, handle);
+
+    node->detached = false;
+    fences_resend(&node->fences);
+    return parent;
 }
 
 /* How many levels a tree needs for HOSTS, if each parent has WIDTH children. */
@@ -91,14 +114,34 @@ struct neighbour *node_adopt(struct node *node, uint32_t first, uint32_t count, 
                              void *handle)
 {
     struct neighbours *all = &node->neighbours;
-    struct neighbour *n = neighbours_add_child(all, first, first + count, handle);
     struct buf share = {0};
 
+    host_set_add(&share, first, count);
+
+    struct neighbour *n = neighbours_add_child(all, first, first + count, buf_span(&share), handle);
+    for (uint32_t host = first; node->root && host < first + count; host++)
+        node->inboxes[host] = (struct inbox){0};
+    buf_clear(&share);
     strv_encode(&(struct strv){(char **)names, count}, &share);
     neighbours_share(all, n, node->config);
     neighbours_send(all, n,
                     &(struct message){MSG_SHARE, .host = first, .payload = buf_span(&share)});
     buf_fini(&share);
+    return n;
+}
+
+struct neighbour *node_readopt(struct node *node, uint32_t first, uint32_t count, struct span hosts,
+                               void *handle)
+{
+    struct neighbour *n =
+        neighbours_add_child(&node->neighbours, first, first + count, hosts, handle);
+    struct host_cursor at = host_set_all(hosts);
+
+    for (uint32_t host; host_set_next(&at, &host);) {
+        struct message ack = inbox_ack(&node->inboxes[host], host, true);
+
+        node_send(node, &ack);
+    }
     return n;
 }
 
@@ -108,14 +151,20 @@ void node_drop(struct node *node, struct neighbour *n)
     fences_note_unrouted(&node->fences);
 }
 
+void node_set_detached(struct node *node, bool detached)
+{
+    node->detached = detached;
+}
+
 void node_lose(struct node *node, struct neighbour *child, enum loss loss, const struct error *why)
 {
+    uint32_t first = child->first;
     struct buf hosts = {0};
 
     neighbours_hosts_behind(&node->neighbours, child, &hosts);
     neighbours_remove(&node->neighbours, child);
     node_send(node, &(struct message){MSG_LOST, .hosts = buf_span(&hosts),
-                                      .lost = {(uint8_t)loss, error_text_of(why)}});
+                                      .lost = {(uint8_t)loss, error_text_of(why), first}});
     buf_fini(&hosts);
 }
 
@@ -220,6 +269,8 @@ static bool pass_to_hosts(struct node *node, const struct message *m)
     shared_message_drop(cast.shared);
 
     bool valid = !host_set_has(m->hosts, node->self) || deliver(node, m);
+    if (m->type == MSG_DEATH)
+        fences_note_death(&node->fences, m->world, &m->death);
     if (m->type == MSG_FORGET) {
         fences_forget(&node->fences, m->world);
         node_worlds_remove(&node->worlds, m->world);
@@ -227,24 +278,59 @@ static bool pass_to_hosts(struct node *node, const struct message *m)
     return valid;
 }
 
+/* False if the launcher has had it, or will get it again in its turn. */
+static bool is_in_turn(struct node *node, const struct message *m)
+{
+    bool ack_is_due = false;
+
+    if (!node->root || m->host >= node->ninboxes || !(m->numbered || m->type == MSG_REPLAY))
+        return true;
+
+    bool in_turn = inbox_take(&node->inboxes[m->host], m, &ack_is_due);
+    if (ack_is_due) {
+        struct message ack = inbox_ack(&node->inboxes[m->host], m->host, false);
+
+        node_send(node, &ack);
+    }
+    return in_turn;
+}
+
+/* Leaves in GONE those of HOSTS that have not found another way here since. */
+static void unroute(struct node *node, const struct neighbour *from, struct span hosts,
+                    struct buf *gone)
+{
+    struct host_cursor at = host_set_all(hosts);
+
+    for (uint32_t host; host_set_next(&at, &host);) {
+        if (neighbours_route(&node->neighbours, host) != from)
+            continue;
+        neighbours_unroute(&node->neighbours, host);
+        host_set_add(gone, host, 1);
+    }
+}
+
 static bool pass_to_launcher(struct node *node, const struct neighbour *from,
                              const struct message *m)
 {
-    struct neighbours *all = &node->neighbours;
-    struct host_cursor gone = host_set_all(m->hosts);
     bool unroutes = m->type == MSG_HAND_BACK || m->type == MSG_LOST;
+    struct message news = *m;
+    struct buf gone = {0};
 
-    for (uint32_t host; unroutes && host_set_next(&gone, &host);)
-        if (neighbours_route(all, host) == from)
-            neighbours_unroute(all, host);
-    if (node->root && !deliver(node, m))
-        return false;
-    neighbours_send(all, all->parent, m);
+    if (!is_in_turn(node, m))
+        return true;
+    if (unroutes) {
+        unroute(node, from, m->hosts, &gone);
+        news.hosts = buf_span(&gone);
+    }
+
+    bool valid = !node->root || (unroutes && !gone.len) || deliver(node, &news);
+    buf_fini(&gone);
+    neighbours_send(&node->neighbours, node->neighbours.parent, m);
     if (unroutes)
         fences_note_unrouted(&node->fences);
     if (m->type == MSG_EXIT)
         fences_note_exit(&node->fences, m->world, m->exit.rank);
-    return true;
+    return valid;
 }
 
 static bool pass_to_host(struct node *node, const struct neighbour *from, uint32_t host,
@@ -253,6 +339,10 @@ static bool pass_to_host(struct node *node, const struct neighbour *from, uint32
     struct neighbour *child = neighbours_route(&node->neighbours, host);
     struct neighbour *next = child ? child : node->neighbours.parent;
 
+    if (host == node->self && !node->root && m->type == MSG_ACK) {
+        outbox_take_ack(&node->outbox, &m->ack, node->self, &node->neighbours);
+        return true;
+    }
     if (host == node->self && !node->root)
         return deliver(node, m);
     if (next != from) /* otherwise that host is lost */
@@ -295,8 +385,10 @@ void node_send(struct node *node, const struct message *m)
 
     if (message_route(m->type) != ROUTE_HOST)
         own.host = node->self;
+    if (message_route(m->type) == ROUTE_LAUNCHER && node->fences.reliable && !node->root)
+        outbox_keep(&node->outbox, &own);
     if (m->type == MSG_FENCE)
-        fences_enter(&node->fences, &m->fence);
+        fences_enter(&node->fences, m);
     else
         route(node, NULL, &own);
 }
@@ -334,7 +426,8 @@ enum feed_result node_feed(struct node *node, struct neighbour *from, struct spa
 
 bool node_is_congested(const struct node *node, enum lane lane)
 {
-    return node->ops->backlog(node->ctx, lane) >= CONGESTED ||
+    return (node->detached && lane != LANE_SHIP) ||
+           node->ops->backlog(node->ctx, lane) >= CONGESTED ||
            neighbours_backlog(&node->neighbours, lane) >= CONGESTED;
 }
 

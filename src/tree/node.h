@@ -25,11 +25,20 @@ void node_free(struct node *node);
 
 /* Makes this the launcher's node. CONFIG is an encoded struct tree_config. */
 void node_make_root(struct node *node, uint32_t hosts, struct span config);
-struct neighbour *node_set_parent(struct node *node, void *handle);
+void node_grow(struct node *node, uint32_t hosts); /* the launcher's, to that many */
+/* Call before anything is sent, on every node of a tree in which daemons can re-attach. */
+void node_make_reliable(struct node *node);
+struct neighbour *node_set_parent(struct node *node, void *handle); /* or a new one */
 /* Takes a child on, and sends it the config and its share: the COUNT hosts from FIRST. */
 struct neighbour *node_adopt(struct node *node, uint32_t first, uint32_t count, char *const *names,
                              void *handle);
+/* Takes on a running daemon that has lost its parent. It answers for the COUNT hosts from FIRST, of
+ * which HOSTS are thought to be still below it. */
+struct neighbour *node_readopt(struct node *node, uint32_t first, uint32_t count, struct span hosts,
+                               void *handle);
 void node_drop(struct node *node, struct neighbour *n);
+/* While it looks for a new parent, output waits. */
+void node_set_detached(struct node *node, bool detached);
 /* Drops a child, and tells the launcher which hosts went with it. */
 void node_lose(struct node *node, struct neighbour *child, enum loss loss, const struct error *why);
 /* How many of these HOSTS each child answers for, itself included. */

@@ -6,6 +6,7 @@ static void remove_world(struct node_worlds *all, struct node_world *w)
     table_remove(&all->by_id, BYTES_OF(w->plan->id));
     world_free(w->plan);
     free(w->exited);
+    free(w->dead);
     free(w);
 }
 

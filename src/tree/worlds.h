@@ -10,6 +10,7 @@ struct node_world {
     struct world *plan;
     uint32_t *exited; /* the ranks whose exits have passed through this node */
     size_t nexited;
+    bool *dead; /* by rank; NULL until the launcher has announced a death */
 };
 
 /* All zeros is none. */

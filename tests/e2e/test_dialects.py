@@ -64,7 +64,6 @@ def test_placement_without_a_word(line, expected, dry_run):
     ("-H a -genv I_MPI_PIN_PROCESSOR_LIST all:grain=2 x", "a", "ignoring I_MPI_PIN_PROCESSOR_LIST=all:grain=2"),
     ("-H a -genv I_MPI_PIN_SHIFT 2 x", "a", "ignoring I_MPI_PIN_SHIFT"),
     ("-H a --mca orte_allowed_exit_without_sync 1 x", "a", "skips MPI_Finalize"),
-    ("-H a --with-ft ulfm x", "a", "ignoring --with-ft"),
     ("-H a --mca opal_set_max_sys_limits openfiles:9,core x", "a", "ignoring 'openfiles' among the limits"),
     ("-H a --forward-signals SIGWINCH x", "a", "ignoring WINCH"),
 ])

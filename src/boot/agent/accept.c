@@ -9,11 +9,9 @@ enum {
     MAX_CLAIMS = 8, /* for one ticket; each costs a run of the agent */
 };
 
-static void offer_addresses(struct acceptor *a, const struct interfaces *all)
+void acceptor_addresses(const struct tree_config *config, const struct interfaces *all,
+                        struct addresses *offered)
 {
-    const struct tree_config *config = a->config;
-    struct addresses *offered = &a->contact.addresses;
-
     for (size_t i = 0; i < all->count && offered->count < MAX_ADDRESSES; i++)
         if ((!config->net_include || interface_matches(&all->v[i], config->net_include)) &&
             (!config->net_exclude || !interface_matches(&all->v[i], config->net_exclude)))
@@ -37,7 +35,7 @@ void acceptor_init(struct acceptor *a, const struct tree_config *config,
     if (a->has_shared)
         a->contact.key_path = xstrdup(config->key_path ? config->key_path : CONTACT_SECRET);
     random_fill(a->contact.hello.job, sizeof a->contact.hello.job);
-    offer_addresses(a, interfaces);
+    acceptor_addresses(config, interfaces, &a->contact.addresses);
 }
 
 static void ticket_free(void *ctx)

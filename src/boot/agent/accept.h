@@ -40,6 +40,9 @@ struct acceptor {
 
 void acceptor_init(struct acceptor *a, const struct tree_config *config,
                    const struct interfaces *interfaces, const struct acceptor_ops *ops, void *ctx);
+/* The addresses of this host at which others are asked to call it. */
+void acceptor_addresses(const struct tree_config *config, const struct interfaces *all,
+                        struct addresses *offered);
 void acceptor_fini(struct acceptor *a);
 /* Does nothing the second time. EXPECTED hosts may call at once. */
 bool acceptor_open(struct acceptor *a, struct loop *loop, size_t expected, struct error *why);

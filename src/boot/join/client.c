@@ -59,6 +59,7 @@ static bool try_to_listen(struct join_client *c)
 }
 
 static void call_again(void *ctx);
+static void out_of_time(void *ctx);
 
 static void failed(void *ctx, const struct error *why, bool refused)
 {
@@ -74,6 +75,8 @@ static void failed(void *ctx, const struct error *why, bool refused)
         finish(c, JOIN_FAILED);
         return;
     }
+    if (c->join->patience_ms && !timer_running(&c->deadline)) /* it was a spare */
+        timer_start(&c->deadline, c->loop, c->join->patience_ms, out_of_time, c);
     timer_start(&c->pause, c->loop, c->pause_ms, call_again, c);
     c->pause_ms = MIN(2 * c->pause_ms, LONGEST_PAUSE_MS);
 }
@@ -101,6 +104,13 @@ static void take_verdict(void *ctx, struct span frame)
         finish(c, JOIN_WELCOMED);
     } else if (verdict == VERDICT_WAIT) {
         fail(&c->last, "node 0 is still waiting for other hosts");
+    } else if (verdict == VERDICT_SPARE) {
+        notice("the job has started; this host waits as a spare");
+        timer_stop(&c->deadline);
+    } else if (verdict == VERDICT_OVER) {
+        *c->err = why;
+        disconnect(c);
+        finish(c, JOIN_FAILED);
     } else {
         failed(c, &why, verdict == VERDICT_REFUSED);
     }
@@ -153,7 +163,8 @@ static void call_again(void *ctx)
                                       .name = span_of(join->name),
                                       .nodes = join->nodes,
                                       .node_rank = join->node_rank,
-                                      .slots = join->slots},
+                                      .slots = join->slots,
+                                      .attempts = join->attempts},
                     &greeting);
     c->call = call_new(c->loop, join->host, join->port, buf_span(&greeting), CALL_MS, &ops, c);
     buf_fini(&greeting);

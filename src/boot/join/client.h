@@ -17,6 +17,7 @@ struct join {
     const char *job_id, *name;
     struct key key;
     uint32_t patience_ms;
+    uint32_t attempts; /* that this host has seen begin */
 };
 
 enum join_result { JOIN_FAILED, JOIN_LEADS, JOIN_WELCOMED };

@@ -25,7 +25,9 @@ struct join_server {
     struct authenticator *auth;
     struct list members;
     struct member **numbered; /* by node */
-    bool open, may_reopen;
+    bool open;
+    enum late_joiners late;
+    uint32_t attempts;
     unsigned refusals;
 };
 
@@ -103,12 +105,11 @@ static void admit(void *ctx, struct link *link, struct span frame)
         fail(&why, "%.*s has taken this host's place", SPAN_ARG(g.name));
         verdict_send_last(remove_member(member), VERDICT_REFUSED, &why);
     }
-    if (!server->open || join_server_is_full(server)) {
+
+    bool late = !server->open || server->members.count >= server->join->nodes - 1;
+    if (late && (server->late == LATE_REFUSED || server->members.count == MAX_HOSTS)) {
         fail(&why, "the job has already started, with all its %u hosts", server->join->nodes);
-        if (server->may_reopen)
-            verdict_send_last(link, VERDICT_LATER, &why);
-        else
-            refuse(link, &why);
+        refuse(link, &why);
         return;
     }
 
@@ -118,7 +119,8 @@ static void admit(void *ctx, struct link *link, struct span frame)
     if (g.node_rank != NO_RANK)
         server->numbered[g.node_rank] = member;
     trace("%s has joined from %s", member->joiner.name, address_format(&from).text);
-    verdict_send(link, VERDICT_WAIT, NULL);
+    server->attempts = MAX(server->attempts, g.attempts);
+    verdict_send(link, late && server->late == LATE_SPARE ? VERDICT_SPARE : VERDICT_WAIT, NULL);
     link_attach(link, server->loop, &ops, member);
 }
 
@@ -161,15 +163,53 @@ void join_server_free(struct join_server *server, const struct error *why)
     free(server);
 }
 
-void join_server_open(struct join_server *server, bool may_reopen)
+void join_server_dismiss(struct join_server *server, const struct error *verdict, bool again)
 {
-    server->open = true;
-    server->may_reopen = may_reopen;
+    LIST_FOR_EACH (member, &server->members, struct member, in_server)
+        verdict_send_last(remove_member(member),
+                          again          ? VERDICT_LATER
+                          : server->open ? VERDICT_REFUSED
+                                         : VERDICT_OVER,
+                          verdict);
 }
 
-bool join_server_is_full(const struct join_server *server)
+void join_server_open(struct join_server *server, enum late_joiners late)
 {
-    return server->members.count == server->join->nodes - 1;
+    server->open = true;
+    server->late = late;
+}
+
+size_t join_server_waiting(const struct join_server *server)
+{
+    return server->members.count;
+}
+
+uint32_t join_server_attempts(const struct join_server *server)
+{
+    return server->attempts;
+}
+
+static struct joiner welcome(struct member *member)
+{
+    struct joiner joiner = member->joiner;
+
+    link_detach(joiner.link);
+    verdict_send(joiner.link, VERDICT_WELCOME, NULL);
+    member->joiner.name = NULL;
+    remove_member(member);
+    return joiner;
+}
+
+bool join_server_take(struct join_server *server, uint32_t node, struct joiner *joiner)
+{
+    struct member *found = server->numbered[node];
+
+    for (struct list_link *at = server->members.first; at && !found; at = at->next)
+        if (LIST_ITEM(at, struct member, in_server)->node_rank == NO_RANK)
+            found = LIST_ITEM(at, struct member, in_server);
+    if (found)
+        *joiner = welcome(found);
+    return found;
 }
 
 static int by_name(const void *a, const void *b)
@@ -190,13 +230,9 @@ void join_server_close(struct join_server *server, struct joiner *joiners)
 
     for (uint32_t node = 1; node < server->join->nodes; node++) {
         struct member *member =
-            server->numbered[node] ? server->numbered[node] : unnumbered[next++];
+            server->numbered[node] || next == count ? server->numbered[node] : unnumbered[next++];
 
-        joiners[node - 1] = member->joiner;
-        link_detach(member->joiner.link);
-        verdict_send(member->joiner.link, VERDICT_WELCOME, NULL);
-        member->joiner.name = NULL;
-        remove_member(member);
+        joiners[node - 1] = member ? welcome(member) : (struct joiner){0};
     }
     free(unnumbered);
     server->open = false;
@@ -205,7 +241,7 @@ void join_server_close(struct join_server *server, struct joiner *joiners)
 void join_server_describe_missing(const struct join_server *server, struct buf *out)
 {
     const struct join *join = server->join;
-    size_t missing = join->nodes - 1 - server->members.count, shown = 0;
+    size_t missing = join->nodes - 1 - MIN(server->members.count, join->nodes - 1), shown = 0;
 
     if (join->node_rank != NO_RANK) {
         buf_printf(out, "node%s", plural(missing));

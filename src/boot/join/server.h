@@ -1,4 +1,5 @@
-/* Node 0's side of joining: it gathers the other hosts, once for each attempt at the job. */
+/* Node 0's side of joining: it gathers the other hosts, and keeps late ones until there is a place.
+ */
 #pragma once
 
 #include "boot/join/client.h"
@@ -14,10 +15,22 @@ struct join_server *join_server_new_take(struct loop *loop, const struct join *j
 /* Whoever still waits is told WHY. */
 void join_server_free(struct join_server *server, const struct error *why);
 
-/* Until it is open, callers are refused, or told to try later if it MAY_REOPEN. */
-void join_server_open(struct join_server *server, bool may_reopen);
-bool join_server_is_full(const struct join_server *server);
-/* Welcomes everyone and closes. JOINERS gets nodes 1 and up, whose names and links it then owns. */
+/* What becomes of hosts that call once the job has all that it wants, or has started. */
+enum late_joiners {
+    LATE_REFUSED,
+    LATE_WAIT,  /* for a place, as long as their own deadline allows */
+    LATE_SPARE, /* they are told so, and wait as long as the job runs */
+};
+
+void join_server_open(struct join_server *server, enum late_joiners late);
+size_t join_server_waiting(const struct join_server *server);
+uint32_t join_server_attempts(const struct join_server *server); /* the most that a host has seen */
+/* Welcomes those who wait. JOINERS gets nodes 1 and up, whose names and links it then owns; a node
+ * that has not come has neither. */
 void join_server_close(struct join_server *server, struct joiner *joiners);
+/* Welcomes a late host as this NODE. False if none that waits can be it. */
+bool join_server_take(struct join_server *server, uint32_t node, struct joiner *joiner);
+/* Tells whoever still waits how the job ended, or to call AGAIN. */
+void join_server_dismiss(struct join_server *server, const struct error *verdict, bool again);
 /* "nodes 2 and 5", or "2 more hosts (joined: a, b)". */
 void join_server_describe_missing(const struct join_server *server, struct buf *out);

@@ -1,0 +1,84 @@
+#include "launcher/deadlines.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "tree/message.h"
+
+static void out_of_time(void *ctx)
+{
+    const struct deadlines *d = ctx;
+    struct error why;
+
+    fail(&why, "the job reached its --timeout of %g s", d->options->timeout_ms / 1000.0);
+    why.status = STATUS_TIMEOUT;
+    d->ops->expired(d->ctx, CAUSE_TIMEOUT, &why);
+}
+
+static void idle_too_long(void *ctx)
+{
+    const struct deadlines *d = ctx;
+    struct error why;
+
+    fail(&why, "no rank wrote output or touched $MUSTER_HEARTBEAT for the --idle-timeout of %g s",
+         d->options->idle_ms / 1000.0);
+    why.status = STATUS_TIMEOUT;
+    d->ops->expired(d->ctx, CAUSE_IDLE, &why);
+}
+
+static void warn(void *ctx)
+{
+    const struct deadlines *d = ctx;
+
+    notice("sending %s to the ranks, since the job's time is nearly up",
+           signal_name(d->options->warn_signal));
+    d->ops->warn(d->ctx, d->options->warn_signal);
+}
+
+/* Slurm tells a job when it ends, from 23.02 on. UINT64_MAX if nothing does. */
+static uint64_t time_left_ms(const struct options *o)
+{
+    const char *slurm = getenv("SLURM_JOB_END_TIME");
+    uint64_t left = o->timeout_ms ? o->timeout_ms : UINT64_MAX, now = clock_wall_ms(), end;
+
+    if (slurm && span_number(span_of(slurm), UINT64_MAX / 1000, &end))
+        left = MIN(left, MAX(end * 1000, now) - now);
+    return left;
+}
+
+void deadlines_start(struct deadlines *d, struct loop *loop, const struct options *o,
+                     const struct deadline_ops *ops, void *ctx)
+{
+    uint64_t left = o->warn_signal ? time_left_ms(o) : 0;
+
+    *d = (struct deadlines){loop, o, ops, ctx};
+    if (o->timeout_ms)
+        timer_start(&d->timeout, loop, o->timeout_ms, out_of_time, d);
+    if (left == UINT64_MAX)
+        notice("ignoring --warn-signal: there is no --timeout, and no batch system has said when "
+               "the job ends");
+    else if (o->warn_signal && left <= o->warn_ms)
+        notice("ignoring --warn-signal: the job has only %g s in all", (double)left / 1000);
+    else if (o->warn_signal)
+        timer_start(&d->warning, loop, left - o->warn_ms, warn, d);
+}
+
+void deadlines_stop(struct deadlines *d)
+{
+    timer_stop(&d->timeout);
+    timer_stop(&d->idle);
+    timer_stop(&d->warning);
+}
+
+/* A host looks only now and then, so its word of the next sign may come that much late. */
+void deadlines_note_life(struct deadlines *d)
+{
+    uint64_t ms = d->options->idle_ms;
+
+    if (ms)
+        timer_start(&d->idle, d->loop, ms + 2 * ms / IDLE_LOOKS, idle_too_long, d);
+}
+
+void deadlines_note_no_ranks(struct deadlines *d)
+{
+    timer_stop(&d->idle);
+}
