@@ -4,15 +4,7 @@
 
 #include "base/buf.h"
 #include "base/reader.h"
-
-enum {
-    STATUS_DESERTED = 1,
-    STATUS_TIMEOUT = 124,
-    STATUS_MUSTER = 125,
-    STATUS_CANNOT_RUN = 126,
-    STATUS_NOT_FOUND = 127,
-    STATUS_SIGNAL = 128, /* plus its number */
-};
+#include "base/status.h"
 
 struct error {
     uint8_t status;   /* muster's exit status */
