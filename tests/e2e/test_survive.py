@@ -67,6 +67,7 @@ def test_fences_go_on_without_the_dead(fanout, tmp_path):
 
 def test_every_host_hears_of_the_deaths_in_one_order(tmp_path):
     watch = script(tmp_path / "watch", """import os, signal, socket
+signal.signal(signal.SIGUSR1, lambda *_: None)
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
 pmi = socket.socket(fileno=int(os.environ["PMI_FD"])).makefile("rw")
 def ask(line):

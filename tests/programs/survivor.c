@@ -30,6 +30,7 @@ static MPI_Comm merge(MPI_Comm between, int is_new, struct state *s)
     MPI_Comm all;
 
     MPI_Intercomm_merge(between, is_new, &all);
+    MPI_Comm_free(&between);
     MPI_Bcast(s, sizeof *s, MPI_BYTE, 0, all);
     MPI_Barrier(all);
     MPI_Comm_set_errhandler(all, MPI_ERRORS_RETURN);
@@ -43,11 +44,13 @@ static MPI_Comm repair(MPI_Comm broken, struct state *s, char **argv)
 
     MPIX_Comm_revoke(broken);
     MPIX_Comm_shrink(broken, &left);
+    MPI_Comm_free(&broken);
     MPI_Comm_set_errhandler(left, MPI_ERRORS_ARE_FATAL);
     MPI_Comm_size(left, &size);
     s->repairs++;
     MPI_Comm_spawn(argv[0], argv + 1, (int)s->size - size, MPI_INFO_NULL, 0, left, &between,
                    MPI_ERRCODES_IGNORE);
+    MPI_Comm_free(&left);
     return merge(between, 0, s);
 }
 
@@ -91,5 +94,6 @@ int main(int argc, char **argv)
     if (s.total != s.step * (s.step + 1) / 2 * (s.size * (s.size + 1) / 2))
         return 1;
     puts("right");
+    MPI_Comm_free(&all);
     return MPI_Finalize();
 }
