@@ -289,7 +289,10 @@ static bool may_finish(const struct daemon *d)
         return false;
     if (d->leaving && d->host.config.resilient && !d->dismissed)
         return true;
-    return d->dismissed && overlay_is_alone(&d->host.overlay);
+    /* What is not acknowledged could still be lost with the parent. */
+    return d->dismissed && overlay_is_alone(&d->host.overlay) &&
+           (d->leaving || !overlay_parent_link(&d->host.overlay) ||
+            node_is_acknowledged(d->host.overlay.node));
 }
 
 void daemon_pass_signal(struct daemon *d, int number)

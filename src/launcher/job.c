@@ -40,6 +40,8 @@ void job_stop(struct job *job, enum cause cause, const struct error *why)
         job->stop_cause = cause;
     }
     job->stopped = true;
+    if (job->attempt.outcome.cause == CAUSE_GROWTH)
+        job->attempt.outcome.cause = CAUSE_NONE;
     job_fail(job, cause, why);
 }
 

@@ -55,7 +55,7 @@ static bool deliver(void *ctx, const struct message *m)
 {
     struct launch *l = ctx;
 
-    if (is_waiting(l) && (m->type == MSG_LOST || m->type == MSG_LEAVING)) {
+    if (is_waiting(l) && l->waiting && (m->type == MSG_LOST || m->type == MSG_LEAVING)) {
         struct error why = error_from_text(m->type == MSG_LOST ? m->lost.why : m->error);
 
         note_failed_host(l, CAUSE_HOST_LOST, &why);
@@ -269,6 +269,9 @@ static void provide_hosts(struct launch *l)
     struct job *job = l->job;
     bool first = !job->context.info;
 
+    /* Those that never come back were lost with the last attempt, and must not fail the next. */
+    if (!l->waiting && l->tree && l->tree->detached)
+        return;
     if (!l->waiting && !l->examining)
         begin_waiting(l);
     tree_advance(l->tree);

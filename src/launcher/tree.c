@@ -8,12 +8,17 @@
 
 enum { JOIN_SETTLE_MS = 3000 }; /* for more hosts to join, once there are enough */
 
+static bool is_detached(enum host_state state)
+{
+    return state == HOST_DETACHED || state == HOST_DETACHED_EARLY;
+}
+
 static size_t *count_of(struct tree *t, enum host_state state)
 {
-    return state == HOST_STARTING   ? &t->starting
-           : state == HOST_UP       ? &t->up
-           : state == HOST_DETACHED ? &t->detached
-                                    : &t->failed;
+    return state == HOST_STARTING ? &t->starting
+           : state == HOST_UP     ? &t->up
+           : is_detached(state)   ? &t->detached
+                                  : &t->failed;
 }
 
 static void set_state(struct tree *t, uint32_t host, enum host_state state)
@@ -46,9 +51,9 @@ static void give_up_on_detached(void *ctx)
     uint32_t first = NO_HOST;
 
     for (uint32_t host = (uint32_t)t->names.count; host--;)
-        first = t->states[host] == HOST_DETACHED ? host : first;
+        first = is_detached(t->states[host]) ? host : first;
     for (uint32_t host = first; host < t->names.count; host++)
-        host_set_add(&hosts, host, t->states[host] == HOST_DETACHED);
+        host_set_add(&hosts, host, is_detached(t->states[host]));
     if (hosts.len)
         fail_at(&why, "lost %s, which did not find its way back after muster ", t->names.v[first]);
     deliver_loss(t, buf_span(&hosts), LOSS_CUT_OFF, &why);
@@ -66,18 +71,23 @@ static bool take_loss(struct tree *t, const struct message *m)
     struct buf lost = {0};
 
     for (uint32_t host; host_set_next(&at, &host);) {
-        if (host != m->lost.first && t->reattach_server && t->states[host] == HOST_UP) {
-            set_state(t, host, HOST_DETACHED);
+        if (host != m->lost.first && t->reattach_server && t->states[host] <= HOST_UP) {
+            set_state(t, host, t->states[host] == HOST_UP ? HOST_DETACHED : HOST_DETACHED_EARLY);
+            t->lost_above[host] = m->lost.first;
         } else {
             loss = host != m->lost.first && t->states[host] != HOST_STARTING ? LOSS_CUT_OFF : loss;
             host_set_add(&lost, host, 1);
         }
     }
     if (t->detached > detached) {
+        uint64_t now = loop_now(t->loop),
+                 ms =
+                     2 * REATTACH_CALL_MS + (m->lost.loss == LOSS_CUT_OFF ? t->overlay.host_ms : 0);
+
         t->reattach_loss = why;
-        timer_start(&t->reattach_deadline, t->loop,
-                    2 * REATTACH_CALL_MS + (m->lost.loss == LOSS_CUT_OFF ? t->overlay.host_ms : 0),
-                    give_up_on_detached, t);
+        t->reattach_due_ms = MAX(detached ? t->reattach_due_ms : 0, now + ms);
+        timer_start(&t->reattach_deadline, t->loop, t->reattach_due_ms - now, give_up_on_detached,
+                    t);
     }
 
     bool valid = deliver_loss(t, buf_span(&lost), loss, &why);
@@ -91,9 +101,9 @@ static enum verdict judge_reattachment(void *ctx, uint32_t host)
 
     if (host >= t->names.count || t->stage == TREE_OVER)
         return VERDICT_REFUSED;
-    return t->states[host] == HOST_DETACHED ? VERDICT_WELCOME
-           : t->states[host] == HOST_UP     ? VERDICT_LATER
-                                            : VERDICT_REFUSED;
+    return is_detached(t->states[host]) ? VERDICT_WELCOME
+           : t->states[host] <= HOST_UP ? VERDICT_LATER
+                                        : VERDICT_REFUSED;
 }
 
 /* It may have lost some of the hosts below it meanwhile, and will say so. */
@@ -104,9 +114,9 @@ static void reattach(void *ctx, uint32_t first, uint32_t count, struct link *lin
 
     count = MAX(MIN(count, (uint32_t)t->names.count - first), 1);
     for (uint32_t host = first; host < first + count; host++) {
-        if (t->states[host] == HOST_DETACHED) {
+        if (is_detached(t->states[host]) && t->lost_above[host] == t->lost_above[first]) {
             host_set_add(&hosts, host, 1);
-            set_state(t, host, HOST_UP);
+            set_state(t, host, t->states[host] == HOST_DETACHED ? HOST_UP : HOST_STARTING);
         }
     }
     overlay_readopt_take(&t->overlay, first, count, buf_span(&hosts), link);
@@ -192,6 +202,7 @@ static void make_root(struct tree *t)
         strv_add(&t->names, hosts->v[host].name);
     t->info = xcalloc(hosts->count, sizeof *t->info);
     t->states = xcalloc(hosts->count, sizeof *t->states);
+    t->lost_above = xcalloc(hosts->count, sizeof *t->lost_above);
     t->starting = hosts->count;
     t->stage = TREE_LAUNCHING;
     if (t->plan->tree.resilient && daemons_form_levels(&t->starter))
@@ -285,6 +296,7 @@ void tree_free(struct tree *t)
         host_info_fini(&t->info[host]);
     free(t->info);
     free(t->states);
+    free(t->lost_above);
     strv_fini(&t->names);
     free(t);
 }
@@ -345,6 +357,7 @@ void tree_grow(struct tree *t)
 
     t->info = xrealloc(t->info, hosts->count * sizeof *t->info);
     t->states = xrealloc(t->states, hosts->count * sizeof *t->states);
+    t->lost_above = xrealloc(t->lost_above, hosts->count * sizeof *t->lost_above);
     for (uint32_t host = first; host < hosts->count; host++) {
         strv_add(&t->names, hosts->v[host].name);
         t->info[host] = (struct host_info){0};

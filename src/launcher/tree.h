@@ -18,8 +18,9 @@ enum tree_stage {
 enum host_state {
     HOST_STARTING,
     HOST_UP,
-    HOST_DETACHED, /* its parent is lost, and it should call us */
-    HOST_ABSENT,   /* a place for a host that has yet to join */
+    HOST_DETACHED,       /* its parent is lost, and it should call us */
+    HOST_DETACHED_EARLY, /* the same while it was starting: a login to it may be under way */
+    HOST_ABSENT,         /* a place for a host that has yet to join */
     HOST_UNREACHED,
     HOST_LEAVING, /* its daemon was told to stop */
     HOST_LOST,
@@ -64,6 +65,8 @@ struct tree {
     bool settling;
     struct reattach_server *reattach_server; /* NULL unless daemons may re-attach */
     struct timer reattach_deadline;
+    uint64_t reattach_due_ms;
+    uint32_t *lost_above; /* by host, for a detached one: whose loss detached it */
     struct error reattach_loss;
     struct msg_shutdown shutdown; /* as it was sent last */
 };

@@ -140,6 +140,11 @@ static uint64_t add_members_of(const struct fences *all, struct fence *f,
     struct placement_cursor at = {0};
     uint64_t below = 0;
 
+    /* First, since at the launcher a report may make that rank dead at once. */
+    for (size_t i = 0; i < w->nexited; i++)
+        if (!(w->dead && w->dead[w->exited[i]]) &&
+            rank_set_overlap(&f->members, w->plan->id, w->exited[i], 1))
+            report_deserter(all, w->plan->id, w->exited[i]);
     for (struct share s; placement_next(&w->plan->placement, &at, &s);) {
         uint32_t count = rank_set_overlap(&f->members, w->plan->id, s.first_rank, s.count);
 
@@ -151,10 +156,6 @@ static uint64_t add_members_of(const struct fences *all, struct fence *f,
         if (count)
             *PUSH(f->hosts, f->nhosts) = (struct member_host){s.host, count};
     }
-    for (size_t i = 0; i < w->nexited; i++)
-        if (!(w->dead && w->dead[w->exited[i]]) &&
-            rank_set_overlap(&f->members, w->plan->id, w->exited[i], 1))
-            report_deserter(all, w->plan->id, w->exited[i]);
     return below;
 }
 

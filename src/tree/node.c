@@ -12,7 +12,8 @@ struct node {
     const struct node_ops *ops;
     void *ctx;
     bool root, suspended;
-    bool detached; /* it has lost its parent, and may get another */
+    bool shutting_down; /* so hosts wait for their last acknowledgements */
+    bool detached;      /* it has lost its parent, and may get another */
     uint32_t self;
     struct shared_message *config;
     struct neighbours neighbours;
@@ -257,12 +258,23 @@ static const struct world *learn_world(struct node *node, const struct message *
     return known;
 }
 
+static void acknowledge(struct node *node, uint32_t host)
+{
+    struct message ack = inbox_ack(&node->inboxes[host], host, false);
+
+    node_send(node, &ack);
+}
+
 static bool pass_to_hosts(struct node *node, const struct message *m)
 {
     struct multicast cast = {node, m};
 
     if (m->type == MSG_WORLD && !(cast.world = learn_world(node, m)))
         return false;
+    node->shutting_down |= m->type == MSG_SHUTDOWN;
+    for (uint32_t host = 0; m->type == MSG_SHUTDOWN && host < node->ninboxes; host++)
+        if (node->inboxes[host].unacknowledged)
+            acknowledge(node, host);
     if (m->type == MSG_SUSPEND)
         node->suspended = m->signal == SIGSTOP;
     neighbours_visit(&node->neighbours, m->hosts, pass_to_child, &cast);
@@ -287,11 +299,8 @@ static bool is_in_turn(struct node *node, const struct message *m)
         return true;
 
     bool in_turn = inbox_take(&node->inboxes[m->host], m, &ack_is_due);
-    if (ack_is_due) {
-        struct message ack = inbox_ack(&node->inboxes[m->host], m->host, false);
-
-        node_send(node, &ack);
-    }
+    if (ack_is_due || (in_turn && node->shutting_down))
+        acknowledge(node, m->host);
     return in_turn;
 }
 
@@ -440,6 +449,14 @@ void node_flush(struct node *node)
 {
     neighbours_flush(&node->neighbours,
                      &(struct flush_ops){node->ops->write, node->ops->written, is_congested}, node);
+}
+
+bool node_is_acknowledged(const struct node *node)
+{
+    for (size_t lane = 0; lane < UPWARD_LANES; lane++)
+        if (node->outbox.lanes[lane].kept.len)
+            return false;
+    return true;
 }
 
 bool node_is_drained(const struct node *node)

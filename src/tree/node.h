@@ -61,6 +61,8 @@ struct world *node_world(const struct node *node, uint32_t id);
 
 /* Whether senders on this lane should wait. */
 bool node_is_congested(const struct node *node, enum lane lane);
+/* Whether the launcher has all that this host has sent. */
+bool node_is_acknowledged(const struct node *node);
 bool node_is_drained(const struct node *node); /* nothing waits to go up */
 
 /* Pings a child, or counts a tick against the parent. False if it has been silent too long. */

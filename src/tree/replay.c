@@ -65,6 +65,7 @@ struct message inbox_ack(struct inbox *in, uint32_t host, bool ask_for_replay)
 
     memcpy(m.ack.taken, in->taken, sizeof in->taken);
     in->unacknowledged = 0;
-    in->awaits_replay |= ask_for_replay;
+    /* A host that has not been heard yet may have no daemon to hear this. */
+    in->awaits_replay |= ask_for_replay && in->taken[LANE_CONTROL];
     return m;
 }
