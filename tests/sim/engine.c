@@ -85,6 +85,11 @@ bool sim_step(void)
     if (nevents == 0 || sim.now > PATIENCE_US)
         return false;
 
+    for (size_t i = 0; i < STRIKES; i++)
+        if (sim.s->strikes[i].fault > FAULT_NO_INIT && sim.s->strikes[i].at == sim.events)
+            fault_strike(i);
+    sim.events++;
+
     struct event e = pop();
     uint64_t mark[] = {sim.result->digest, e.at, e.serial};
     sim.result->digest = fnv1a(BYTES_OF(mark));

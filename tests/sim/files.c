@@ -60,7 +60,7 @@ void file_pair(struct process *a, struct process *b, int ends[2])
 
 static unsigned ready_events(const struct file *f)
 {
-    return f->events & (EPOLLOUT | (f->input.len || f->ended ? EPOLLIN : 0));
+    return f->events & ((f->connecting ? 0 : EPOLLOUT) | (f->input.len || f->ended ? EPOLLIN : 0));
 }
 
 static void list_if_ready(struct file *f)
@@ -89,6 +89,13 @@ void file_receive(struct file *f, struct span bytes)
         f->readable(f->ctx);
     else if (ready_events(f))
         process_wake(f->owner);
+}
+
+void file_connected(struct file *f)
+{
+    f->connecting = false;
+    list_if_ready(f);
+    process_wake(f->owner);
 }
 
 static uint64_t spend_on(struct process *p, size_t size)

@@ -1,15 +1,13 @@
-/* Logins, the network, what a host has in the way of files and CPUs, and the faults of hosts. */
+/* Logins, what a host has in the way of files, and the faults of hosts. */
 #include <signal.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/spawn.h"
 #include "boot/agent/login.h"
-#include "link/net.h"
-#include "rank/cpus.h"
 #include "rank/program.h"
 #include "sim/sim.h"
 
+enum { LATE_HOST_US = 5000000 };
 enum { GUARD_PATIENCE_US = 45000000 }; /* for a stopped daemon: the host timeout and a half */
 
 struct login {
@@ -74,7 +72,9 @@ static void answer(void *ctx)
 {
     struct call *call = ctx;
     struct login *login = call->login;
-    bool refused = sim.hosts[call->to->host].down || (sim.s->head_only && call->from->parent);
+    bool is_late = sim.s->grows && call->to->host == sim.s->hosts - 1 && sim.now < LATE_HOST_US;
+    bool refused =
+        is_late || sim.hosts[call->to->host].down || (sim.s->head_only && call->from->parent);
     int ends[2];
 
     call->to->gone = true;
@@ -153,43 +153,6 @@ REPLACE(const char *, login_last_words, const struct login *login)
     return "";
 }
 
-static struct address address_of(const struct process *p)
-{
-    uint32_t number = p->host + 2; /* the launcher is first */
-
-    return (struct address){
-        .size = 4,
-        .prefix = 8,
-        .bytes = {10, (uint8_t)(number >> 16), (uint8_t)(number >> 8), (uint8_t)number}};
-}
-
-REPLACE(void, net_each_interface, void (*visit)(void *, const char *, const struct address *),
-        void *ctx)
-{
-    struct address own = address_of(sim.current);
-
-    visit(ctx, "eth0", &own);
-}
-
-REPLACE(struct address, net_local_end, int fd, uint16_t *port)
-{
-    return address_of(file_of(fd)->owner);
-}
-
-REPLACE(struct address, net_remote_end, int fd, uint16_t *port)
-{
-    return address_of(file_of(fd)->peer->owner);
-}
-
-/* The kernel of a frozen daemon still acknowledges. */
-REPLACE(bool, net_is_silent, int fd, uint32_t patience_ms)
-{
-    const struct file *f = file_of(fd);
-    uint64_t cut_at = MIN(f->owner->cut_at, f->peer->owner->cut_at);
-
-    return cut_at != NEVER && sim.now - cut_at >= (uint64_t)patience_ms * 1000;
-}
-
 REPLACE(char *, get_current_dir_name, void)
 {
     return xstrdup("/");
@@ -210,23 +173,32 @@ REPLACE(int, process_empty_input, void)
     return file_new(sim.current)->fd;
 }
 
-bool is_below_fault(const struct process *p)
+static const struct process *fault_above(const struct process *p)
 {
-    while (p && !p->faulty)
+    do
         p = p->parent;
+    while (p && !p->faulty);
     return p;
 }
 
-static void strike_daemon(struct process *p)
+/* Where the job can go on after a loss, the daemons below it find their way back, unless a second
+ * one that falls silent keeps them from it for too long. */
+bool is_forsaken(const struct process *p)
 {
-    const struct scenario *s = sim.s;
+    const struct process *above = fault_above(p);
+    bool reattaches = sim.s->restarts || sim.s->mode == MODE_SURVIVE;
 
+    return p->faulty ||
+           (above &&
+            (!reattaches || ((above->frozen || above->cut_at != NEVER) && fault_above(above))));
+}
+
+static void strike_daemon(struct process *p, enum fault fault)
+{
     p->faulty = true;
-    sim.result->struck = p->reaped < s->each;
-    sim.result->grazed = true;
-    if (s->fault == FAULT_DAEMON_DIES) {
+    if (fault == FAULT_DAEMON_DIES) {
         process_kill(p);
-    } else if (s->fault == FAULT_CUT_OFF) {
+    } else if (fault == FAULT_CUT_OFF) {
         p->cut_at = sim.now;
     } else {
         p->frozen = true;
@@ -234,20 +206,24 @@ static void strike_daemon(struct process *p)
     }
 }
 
-void fault_strike(void *ctx)
+void fault_strike(size_t index)
 {
-    const struct scenario *s = sim.s;
+    const struct strike *s = &sim.s->strikes[index];
 
+    if (sim.launcher.gone)
+        return;
     if (s->fault == FAULT_INTERRUPT) {
-        sim.result->grazed = !sim.launcher.gone;
+        sim.result->struck[index]++;
         process_signal(&sim.launcher, SIGINT);
         return;
     }
 
     struct sim_host *host = &sim.hosts[s->victim];
-    host->down = s->stays_down;
-    if (!host->daemon)
-        sim.result->struck = host->down;
-    else if (!host->daemon->gone)
-        strike_daemon(host->daemon);
+    bool is_up = host->daemon && !host->daemon->gone && !host->daemon->faulty;
+    trace("fault %d strikes host %u", s->fault, s->victim);
+    sim.result->down += s->stays_down && !host->down;
+    host->down |= s->stays_down;
+    sim.result->struck[index] = is_up || host->down;
+    if (is_up)
+        strike_daemon(host->daemon, s->fault);
 }

@@ -29,8 +29,7 @@ static void take_own_line(struct span line)
 {
     struct span rest = line;
 
-    if (sim.s->verbose)
-        fprintf(stderr, "%.*s\n", SPAN_ARG(line));
+    trace("%.*s", SPAN_ARG(line));
     if (!span_skip(&rest, "muster: hint: "))
         snprintf(sim.result->verdict, sizeof sim.result->verdict, "%.*s", SPAN_ARG(line));
 }
@@ -107,9 +106,13 @@ REPLACE(void, launch_init, struct launch *l, struct loop *loop, struct plan *pla
 static int run_launcher(const struct scenario *s)
 {
     char *env[] = {xformat("FILLER=%0*d", ENVIRONMENT_BYTES, 0), NULL};
+    char *mode = s->mode == MODE_SPARES    ? xformat("--spares %u", s->slack)
+                 : s->mode == MODE_ELASTIC ? xformat("--nodes %u:%u", s->hosts - s->slack, s->hosts)
+                 : s->mode == MODE_SURVIVE ? "--survive"
+                                           : "";
     char *line = xformat("muster -H node[00000-%05u] --ppn %u --fanout %u --restarts %u --agent "
                          "/ssh --bind-to none --oversubscribe %s /rank",
-                         s->hosts - 1, s->each, s->fanout, s->restarts, s->verbose ? "-v" : "");
+                         s->hosts - 1, s->each, s->fanout, s->restarts, mode);
     struct strv argv = {0};
 
     strv_add_words(&argv, span_of(line));
@@ -123,6 +126,7 @@ static void exit_launcher(struct process *p)
     if (!launch)
         sim_wrong("the launcher did not take its command line");
     sim.result->ended_us = MAX(sim.now, p->busy_until);
+    sim.result->events = sim.events;
     ranks_check_gone();
     launch_fini(launch);
     heap_disown_held(p, p->loop, heap_size_of(p->loop));
@@ -138,8 +142,6 @@ static void run_job(const struct scenario *s, struct result *result)
     sim = (struct sim){s, result, .random = s->seed};
     sim.launcher = (struct process){.host = NO_HOST, .cut_at = NEVER, .timer_at = NEVER};
     sim.hosts = xcalloc(s->hosts, sizeof *sim.hosts);
-    if (strikes_host(s->fault) || s->fault == FAULT_INTERRUPT)
-        sim_at(s->fault_at, fault_strike, NULL);
     result->status = run_launcher(s);
     exit_launcher(&sim.launcher);
     while (sim_step())

@@ -1,4 +1,5 @@
-/* simulator faults FIRST COUNT       runs small jobs with one fault each, from seed FIRST
+/* simulator faults FIRST COUNT       runs small jobs with up to two faults each, from seed FIRST;
+ *                                    with SIM_VERBOSE set, it shows their timelines
  * simulator scale                    runs large jobs, with a core for each process
  * simulator predict HOSTS EACH FENCES BYTES CORES LOGIN_US RANK_US MESSAGE_US MEGABYTE_US
  *                                    the milliseconds of a job whose hosts share those cores */
@@ -6,121 +7,15 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "fuzz/fixture.h"
 #include "job/limits.h"
 #include "sim/sim.h"
 
-static const struct costs measured = {.login_parent = 700,
-                                      .login_child = 4600,
-                                      .fork = 350,
-                                      .message = 20,
-                                      .megabyte = 1600,
-                                      .latency = 0};
-
-static uint32_t below(uint64_t *seed, uint32_t limit)
-{
-    return (uint32_t)(next_random(seed) % limit);
-}
-
-static struct scenario draw(uint64_t seed)
-{
-    struct scenario s = {.costs = measured, .seed = seed};
-
-    s.hosts = 2 + below(&seed, below(&seed, 4) ? 6 : 14);
-    s.each = 1 + below(&seed, 3);
-    s.fanout = 1 + below(&seed, 4);
-    s.fences = 1 + below(&seed, 3);
-    s.put_bytes = below(&seed, 100) ? 8 : 20000; /* these two are enough to run out of credit */
-    s.line_bytes = below(&seed, 50) ? 4 : 20000;
-    s.slow_reader = below(&seed, 4) == 0;
-    s.spawns = below(&seed, 3) ? 0 : 1 + below(&seed, 3);
-    s.spawn_size = 1 + below(&seed, 5);
-    s.restarts = below(&seed, 2) ? 0 : 1 + below(&seed, 2);
-    s.repeats = below(&seed, s.restarts + 1);
-    s.head_only = below(&seed, 6) == 0;
-    s.stubborn = below(&seed, 4) == 0;
-    s.jitter = 1U << below(&seed, 15);
-    s.fault = below(&seed, FAULT_COUNT);
-    s.victim = below(&seed, strikes_host(s.fault) ? s.hosts : s.hosts * s.each);
-    s.stays_down = below(&seed, 2) || s.fault == FAULT_NO_LOGIN;
-    s.fault_at = s.fault == FAULT_NO_LOGIN ? 0 : next_random(&seed);
-    if (s.fault_at && s.fault > FAULT_NO_INIT) { /* at any moment of the same job without it */
-        struct scenario healthy = s;
-
-        healthy.fault = FAULT_NONE;
-        s.fault_at %= simulate(&healthy).ended_us + 1;
-    }
-    return s;
-}
-
-static bool must_fail(const struct scenario *s, const struct result *r)
-{
-    if (strikes_host(s->fault))
-        return r->struck && (!s->restarts || s->stays_down);
-    return r->struck > s->restarts;
-}
-
-/* A host that is lost after its ranks have finished may have held output, and is not restarted. */
-static bool may_fail(const struct scenario *s, const struct result *r)
-{
-    return must_fail(s, r) || (r->grazed && (!r->struck || !s->restarts || s->stays_down));
-}
-
-static const char *judge(const struct scenario *s, const struct result *r)
-{
-    static const uint8_t statuses[FAULT_COUNT] = {0, 3, 139, 7, 1, 1, 125, 125, 125, 125, 130};
-    char culprit[32] = "SIGINT";
-
-    if (strikes_host(s->fault))
-        snprintf(culprit, sizeof culprit, "node%05u:", s->victim);
-    else if (strikes_rank(s->fault))
-        snprintf(culprit, sizeof culprit, "muster: rank %u on ", s->victim);
-    if (*r->wrong)
-        return r->wrong;
-    if (strikes_rank(s->fault) && r->struck != s->repeats + 1)
-        return "the fault did not come in each attempt";
-    if (r->attempts > (r->struck || r->grazed ? s->restarts + 1 : 1))
-        return "there were too many attempts";
-    if (r->status ? r->status != statuses[s->fault] || !may_fail(s, r) : must_fail(s, r))
-        return "the status is wrong";
-    if (r->status && !strstr(r->verdict, culprit))
-        return "the culprit is wrong";
-    if (!r->status && !r->complete)
-        return "it succeeded, though not all ranks finished and were heard";
-    return NULL;
-}
-
-static void describe(const struct scenario *s, const struct result *r, const char *wrong)
-{
-    printf("seed %" PRIu64 ": %s\n  %u hosts of %u ranks, fanout %u, %u restarts, %u spawns; fault "
-           "%d at %u; status %d after %u attempts\n  %s\n",
-           s->seed, wrong, s->hosts, s->each, s->fanout, s->restarts, s->spawns, s->fault,
-           s->victim, r->status, r->attempts, r->verdict);
-}
-
-static int run_faults(uint64_t first, uint64_t count)
-{
-    uint64_t failed = 0, struck = 0, restarted = 0;
-
-    for (uint64_t seed = first; seed < first + count; seed++) {
-        struct scenario s = draw(seed);
-
-        s.verbose = getenv("SIM_VERBOSE");
-
-        struct result r = simulate(&s);
-        const char *wrong = judge(&s, &r);
-        if (!wrong && seed % 50 == 0 && simulate(&s).digest != r.digest)
-            wrong = "it does not replay";
-        if (wrong && failed++ < 10)
-            describe(&s, &r, wrong);
-        struck += r.struck || r.status;
-        restarted += r.attempts > 1;
-    }
-    printf("%" PRIu64 " simulated jobs, %" PRIu64 " struck by a fault, %" PRIu64
-           " restarted: %" PRIu64 " went wrong\n",
-           count, struck, restarted, failed);
-    return failed != 0;
-}
+const struct costs measured = {.login_parent = 700,
+                               .login_child = 4600,
+                               .fork = 350,
+                               .message = 20,
+                               .megabyte = 1600,
+                               .latency = 0};
 
 static bool show_large_job(uint32_t hosts, uint32_t put_bytes)
 {

@@ -4,6 +4,8 @@
  * stack of its own: it leaves its epoll_wait by a jump, and calls it anew when it is woken. */
 #include <setjmp.h>
 #include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -30,11 +32,20 @@ REPLACE(void, log_to, log_sink *sink, void *ctx)
     REAL(log_to)(sink, ctx);
 }
 
-/* There is one timeline, the launcher's. */
-REPLACE(void, log_set_verbose, bool verbose)
+/* The timeline goes straight to stderr. With -v it would travel in messages, and change the run. */
+REPLACE(void, trace, const char *format, ...)
 {
-    if (sim.current == &sim.launcher)
-        REAL(log_set_verbose)(verbose);
+    va_list args;
+
+    if (!sim.s->verbose)
+        return;
+    fprintf(stderr, "%10.6f ", (double)sim.now / 1e6);
+    if (sim.current && sim.current != &sim.launcher)
+        fprintf(stderr, "node%05u: ", sim.current->host);
+    va_start(args, format);
+    vfprintf(stderr, format, args);
+    va_end(args);
+    fputc('\n', stderr);
 }
 
 struct process *process_enter(struct process *p)
@@ -66,6 +77,7 @@ static void exit_daemon(struct process *p)
         sim_wrong("a daemon leaves %zu descriptors open", (size_t)p->descriptors);
     if (p->ranks.count)
         sim_wrong("a daemon leaves ranks behind");
+    trace("the daemon exits");
     free(p->loop);
     p->gone = true;
 }

@@ -12,18 +12,19 @@
 #include "base/sweep.h"
 #include "sim/sim.h"
 
-enum { FIRST_PID = 1000 };
+enum { FIRST_PID = 1000, LONG_WORK_US = 25000000 };
 
 struct rank {
     struct list_link link;
     struct process *daemon;
     pid_t pid;
-    uint32_t attempt, rank, size;
+    uint64_t start_ticks;
+    uint32_t attempt, world, rank, size;
     bool spawned, stubborn;
     struct file *files[4];
     uint32_t step, spawns;
     uint32_t printed, shown; /* lines */
-    bool waits, exited, reaped, finished;
+    bool waits, exited, reaped, finished, misbehaved;
     int status, fatal_signal;
 };
 
@@ -39,6 +40,7 @@ static void leave(struct rank *r, int status)
 {
     if (r->exited)
         return;
+    trace("rank %u on node%05u exits with wait status %#x", r->rank, r->daemon->host, status);
     r->exited = true;
     r->status = status;
     running--;
@@ -87,12 +89,13 @@ void ranks_take_line(struct span line)
 
 static bool misbehave(struct rank *r, uint32_t step, uint32_t last)
 {
-    const struct scenario *s = sim.s;
+    const struct strike *s = sim.s->strikes;
 
     if (!strikes_rank(s->fault) || r->spawned || r->rank != s->victim || r->attempt > s->repeats ||
-        step != (s->fault == FAULT_NO_INIT ? 0 : 1 + s->fault_at % last))
+        step != (s->fault == FAULT_NO_INIT ? 0 : 1 + s->at % last))
         return false;
-    sim.result->struck++;
+    sim.result->struck[0]++;
+    r->misbehaved = true;
     if (s->fault == FAULT_ABORT)
         file_send(r->files[3], SPAN("cmd=abort exitcode=7\n"));
     else
@@ -100,14 +103,29 @@ static bool misbehave(struct rank *r, uint32_t step, uint32_t last)
     return true;
 }
 
+static bool is_victim(const struct rank *r)
+{
+    return r->misbehaved || is_forsaken(r->daemon);
+}
+
+static bool next_rank_is_sound(const struct rank *r)
+{
+    for (size_t i = 0; i < nranks; i++)
+        if (ranks[i]->world == r->world && ranks[i]->rank == (r->rank + 1) % r->size)
+            return !is_victim(ranks[i]);
+    return false;
+}
+
 static void check_reply(struct rank *r, uint32_t step)
 {
     struct buf *reply = &r->files[3]->input;
     const char *value = reply->len ? strstr(buf_string(reply), "value=") : NULL;
+    bool refused = reply->len && (strstr(reply->ptr, "rc=-1") || strstr(reply->ptr, "rc=1"));
 
-    if (reply->len && (strstr(reply->ptr, "rc=-1") || strstr(reply->ptr, "rc=1")))
-        sim_wrong("a good request was refused: %s", reply->ptr);
-    if (value && strtoul(value + 6, NULL, 10) != (r->rank + 1) % r->size + r->attempt)
+    if (refused &&
+        (sim.s->mode != MODE_SURVIVE || !strstr(reply->ptr, "get_result") || next_rank_is_sound(r)))
+        sim_wrong("a good request of rank %u was refused: %s", r->rank, reply->ptr);
+    if (!refused && value && strtoul(value + 6, NULL, 10) != (r->rank + 1) % r->size + r->attempt)
         sim_wrong("a get gave the wrong value");
     if (step == 3 && !r->spawned)
         sim.result->fenced_us = sim.now;
@@ -155,24 +173,47 @@ static void answered(void *ctx)
     if (!r->waits || r->files[3]->ended)
         return;
     r->waits = false;
-    sim_at(sim_spend(r->daemon, 2 * sim.s->costs.message) + sim_jitter(), advance, r);
+
+    uint64_t work = sim.s->grows && r->step == 1 && !r->spawned ? LONG_WORK_US : 0;
+    sim_at(sim_spend(r->daemon, 2 * sim.s->costs.message) + work + sim_jitter(), advance, r);
 }
 
-static uint32_t variable(char *const *env, const char *prefix)
+static const char *text_of(char *const *env, const char *prefix)
 {
     size_t length = strlen(prefix);
 
     for (; *env; env++)
         if (strncmp(*env, prefix, length) == 0)
-            return (uint32_t)strtoul(*env + length, NULL, 10);
-    return 0;
+            return *env + length;
+    return "";
 }
 
-static void note_attempt(const struct rank *r)
+static uint32_t variable(char *const *env, const char *prefix)
 {
-    if (r->attempt + 1 < sim.result->attempts || (r->attempt >= sim.result->attempts && running))
+    return (uint32_t)strtoul(text_of(env, prefix), NULL, 10);
+}
+
+/* The names of an attempt's worlds are alike up to the @. */
+static void note_world(struct rank *r, struct span name)
+{
+    static uint32_t attempts[64];
+
+    r->world = fnv1a(name);
+
+    uint32_t attempt = fnv1a(span_cut(&name, '@')), *count = &sim.result->attempts;
+    while (r->attempt < *count && attempts[r->attempt] != attempt)
+        r->attempt++;
+    if (r->attempt + 1 < *count || (r->attempt == *count && running))
         sim_wrong("ranks of two attempts run at once");
-    sim.result->attempts = r->attempt + 1;
+    if (r->attempt == LENGTH(attempts))
+        sim_wrong("the job restarts without end");
+    attempts[r->attempt] = attempt;
+    *count = r->attempt + 1;
+    if (!r->spawned)
+        sim.result->size = r->size;
+    for (size_t i = 0; sim.s->line_bytes && ranks[i] != r; i++)
+        if (ranks[i]->world == r->world && ranks[i]->rank == r->rank)
+            sim_wrong("rank %u was started twice", r->rank);
 }
 
 REPLACE(pid_t, process_spawn, const struct spawn *how)
@@ -182,17 +223,19 @@ REPLACE(pid_t, process_spawn, const struct spawn *how)
 
     *r = (struct rank){.daemon = p,
                        .pid = FIRST_PID + (pid_t)nranks - 1,
-                       .attempt = variable(how->envp, "MUSTER_RESTART="),
                        .rank = variable(how->envp, "MUSTER_RANK="),
                        .size = variable(how->envp, "MUSTER_SIZE="),
                        .spawned = variable(how->envp, "PMI_SPAWNED=")};
+    process_enter(p);
+    r->start_ticks = process_ticks_now();
+    process_enter(NULL);
     r->stubborn = sim.s->stubborn && r->rank % 3 == 0;
     for (size_t i = 0; i < LENGTH(r->files); i++)
         (r->files[i] = file_of(how->fds[i]))->references++;
     r->files[3]->readable = answered;
     r->files[3]->ctx = r;
     list_append(&p->ranks, &r->link);
-    note_attempt(r);
+    note_world(r, span_of(text_of(how->envp, "PMIX_NAMESPACE=")));
     running++;
 
     uint64_t started = sim_spend(p, sim.s->costs.fork);
@@ -239,7 +282,6 @@ REPLACE(pid_t, wait4, pid_t which, int *status, int options, struct rusage *usag
             continue;
         list_remove(&p->ranks, &r->link);
         r->reaped = true;
-        p->reaped += !r->spawned;
         *status = r->status;
         *usage = (struct rusage){0};
         return r->pid;
@@ -251,7 +293,7 @@ REPLACE(bool, process_stat, pid_t pid, struct process_stat *out)
 {
     const struct rank *r = rank_of(pid);
 
-    *out = (struct process_stat){r && r->exited ? 'Z' : 'S'};
+    *out = (struct process_stat){r && r->exited ? 'Z' : 'S', .start_ticks = r ? r->start_ticks : 0};
     return r && !r->reaped;
 }
 
@@ -279,23 +321,27 @@ void ranks_sweep(struct process *p)
 void ranks_check_gone(void)
 {
     for (size_t i = 0; i < nranks; i++)
-        if (!ranks[i]->exited && !is_below_fault(ranks[i]->daemon))
+        if (!ranks[i]->exited && !is_forsaken(ranks[i]->daemon))
             sim_wrong("rank %u outlives the launcher", ranks[i]->rank);
 }
 
 void ranks_check_end(void)
 {
-    const struct scenario *s = sim.s;
-    uint64_t finished = 0;
+    struct result *result = sim.result;
 
     if (running)
         sim_wrong("%zu ranks are left running", running);
     for (size_t i = 0; i < nranks; i++) {
         const struct rank *r = ranks[i];
 
-        if (r->shown != r->printed && !is_below_fault(r->daemon))
+        if (r->shown != r->printed && !is_forsaken(r->daemon))
             sim_wrong("rank %u printed %u lines, and %u were shown", r->rank, r->printed, r->shown);
-        finished += r->finished && r->attempt + 1 == sim.result->attempts && r->shown == r->printed;
+        if (r->attempt + 1 < result->attempts)
+            continue;
+        result->started++;
+        result->finished += r->finished;
+        result->heard += r->finished && r->shown == r->printed;
+        result->victims += is_victim(r);
+        result->survivors += r->finished && !is_victim(r);
     }
-    sim.result->complete = finished == (uint64_t)s->hosts * s->each + s->spawns * s->spawn_size;
 }

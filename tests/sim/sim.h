@@ -47,44 +47,71 @@ static inline bool strikes_host(enum fault fault)
     return fault >= FAULT_DAEMON_DIES && fault <= FAULT_NO_LOGIN;
 }
 
+enum mode {
+    MODE_PLAIN,
+    MODE_SURVIVE,
+    MODE_SPARES,  /* SLACK of the hosts are */
+    MODE_ELASTIC, /* it can do without SLACK of the hosts */
+};
+
+struct strike {
+    enum fault fault;
+    uint32_t victim;  /* a rank or a host */
+    uint64_t at;      /* a step of the rank's, or else the number of an event */
+    uint32_t repeats; /* attempts after the first in which the rank fails too */
+    bool stays_down;  /* the host takes no login after it */
+};
+
+enum { STRIKES = 2 }; /* only the first may be of a rank */
+
 struct scenario {
     uint32_t hosts, each, fanout;
     uint32_t fences;
     uint32_t put_bytes;          /* for each rank; 0 for none */
     uint32_t line_bytes;         /* that a rank prints at each step; 0 for none */
     uint32_t spawns, spawn_size; /* worlds that rank 0 spawns */
-    uint32_t restarts;
+    enum mode mode;
+    uint32_t restarts, slack;
+    bool grows;       /* the last host takes no login at first, and the ranks outlast that */
     bool head_only;   /* only the launcher can log in */
     bool stubborn;    /* every third rank ignores SIGTERM */
     bool slow_reader; /* of the launcher's stdout */
     uint64_t jitter;  /* up to this much is added to every wait */
-    enum fault fault;
-    uint32_t victim;   /* a rank or a host */
-    uint64_t fault_at; /* a step of the rank's, or else a time */
-    uint32_t repeats;  /* attempts after the first in which the rank fails too */
-    bool stays_down;   /* the host takes no login after its fault */
+    struct strike strikes[STRIKES];
     struct costs costs;
     uint64_t seed;
-    bool verbose; /* show the launcher's stderr, under -v */
+    bool verbose; /* show the timeline */
 };
 
 struct result {
     uint64_t started_us, fenced_us, ended_us; /* all ranks; the first fence; the job */
     uint64_t bytes, memory, descriptors;      /* each at the process that has most */
+    uint64_t events;                          /* until the launcher's exit */
     int status;
-    char verdict[512]; /* the launcher's last line, other than a hint */
-    uint32_t attempts; /* in which a rank started */
-    uint32_t struck;   /* times that the fault came while the job still needed its victim */
-    bool grazed;       /* it came when the job may or may not have */
-    bool complete;     /* each rank of the last attempt ran to its end */
-    char wrong[160];   /* empty, or the promise that was broken */
-    uint32_t digest;   /* of every event and its time */
+    char verdict[512];        /* the launcher's last line, other than a hint */
+    uint32_t struck[STRIKES]; /* times that each came */
+    uint32_t down;            /* hosts that take no login */
+    uint32_t calls;           /* from daemons that have lost their parents */
+    uint32_t attempts;        /* in which a rank started */
+
+    /* Of the last attempt. */
+    uint32_t size, started; /* its first world, and how many of all its worlds' ranks started */
+    uint32_t finished;      /* ran to their end */
+    uint32_t heard;         /* of those, with all their output shown */
+    uint32_t victims;       /* of a fault, their own or their host's */
+    uint32_t survivors;     /* finished, and were no victims */
+
+    char wrong[160]; /* empty, or the promise that was broken */
+    uint32_t digest; /* of every event and its time */
 };
 
 /* Each job runs in a child process, so that the shipped code starts with its statics fresh. */
 struct result simulate(const struct scenario *s);
 /* From now on, every system call that could touch a file, a socket or a process fails. */
 bool sim_confine(void);
+
+extern const struct costs measured;
+int run_faults(uint64_t first, uint64_t count);
 
 /* The rest is shared by the simulator's own files. */
 
@@ -117,7 +144,6 @@ struct process {
     struct list ready; /* descriptors that may be */
     struct file *signals;
     struct list ranks; /* until they are reaped */
-    uint32_t reaped;   /* of a first world */
 
     struct list blocks;
     uint64_t bytes, memory, descriptors;
@@ -126,7 +152,7 @@ struct process {
 extern struct sim {
     const struct scenario *s;
     struct result *result;
-    uint64_t now, random;
+    uint64_t now, random, events;
     struct process launcher, *current;
     struct list daemons;
     struct sim_host {
@@ -158,7 +184,7 @@ struct file {
     struct file *peer;
     struct buf input;
     bool ended; /* nothing will follow the input */
-    bool remote;
+    bool remote, connecting, refused;
     uint64_t last_arrival;
     int fd; /* -1 once the owner has closed it */
     unsigned references;
@@ -177,6 +203,7 @@ void file_pair(struct process *a, struct process *b, int ends[2]);
 void file_receive(struct file *f, struct span bytes); /* none is the end */
 void file_send(struct file *f, struct span bytes);
 void file_drop(struct file *f);
+void file_connected(struct file *f);
 void files_close_all(struct process *p);
 bool files_are_ready(struct process *p);
 
@@ -196,5 +223,5 @@ void ranks_check_gone(void);            /* as the launcher exits */
 void ranks_check_end(void);
 
 /* hosts.c */
-bool is_below_fault(const struct process *p); /* or at it */
-void fault_strike(void *ctx);
+bool is_forsaken(const struct process *p); /* a fault has cut it off from the launcher for good */
+void fault_strike(size_t index);
