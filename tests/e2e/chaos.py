@@ -18,7 +18,8 @@ from cluster import ACTOR, HOSTS, STATE, find, muster, script, start
 from odd_agents import AGENTS, KEYED
 
 WORK = STATE / "chaos"
-FAULTS = ["exit", "crash", "kill daemon", "kill guard", "stop daemon", "interrupt", "kill launcher", "bad host"]
+FAULTS = ["exit", "crash", "kill daemon", "kill guard", "stop daemon", "interrupt", "kill launcher", "bad host",
+          "survive", "spares", "elastic", "growth"]
 BYSTANDERS = ["/tmp/muster.mounted/data", "/tmp/muster.0123456789ab.abcdef/ship", "/var/tmp/muster.log", "/tmp/ompi.n1.0/pid",
               "/dev/shm/muster.0123456789ab.abcdef/segment", "/dev/shm/Intel_MPI_Benchmarks.log", "/dev/shm/mpich_shar_tmpabcdef",
               "/dev/shm/ucx_shm_posix_1234abcd", "/dev/shm/vader_segment.n1.0.1.0"]
@@ -71,9 +72,65 @@ def muster_is_struck(rng, fault):
     job.finish().fails(125, f"^lost {host}: ")
 
 
+def kill_daemon(host):
+    for pid in find("musterd", host):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+
+
+def kill_daemons(rng, hosts):
+    """The second falls within the re-attachment or the restart that the first sets off."""
+    for host in hosts:
+        time.sleep(rng.random() * 0.01)
+        kill_daemon(host)
+
+
+def survivors_go_on(rng):
+    """Each rank prints numbered lines between its fences, and goes on until the daemons are dead."""
+    hosts = rng.sample(HOSTS[1:], rng.randint(3, 6))
+    victims = rng.sample(hosts, rng.randint(1, 2))
+    job = start("-H", ",".join(hosts), "--ppn", 2, "--fanout", rng.choice([1, 2, 3]), "--survive", "--grace", "0.1",
+                ACTOR, "count", WORK / "done")
+    job.expect(" 0\n", 2 * len(hosts))
+    kill_daemons(rng, victims)
+    job.expect("muster: lost ", len(victims), stream="stderr")
+    (WORK / "done").touch()
+    job.finish().ok()
+    assert sorted(line.split()[1] for line in job.said if line.startswith("lost ")) == sorted(f"{host}:" for host in victims), job.err
+    for rank in range(2 * len(hosts)):
+        words = [line.split()[1] for line in job.out.splitlines() if line.startswith(f"{rank} ")]
+        assert hosts[rank // 2] in victims or words == [*map(str, range(len(words) - 1)), "end"], f"rank {rank} lost or repeated a line"
+
+
+def job_restarts(rng, how):
+    """A rank that finds its lock taken is running twice. For a growth, the last host refuses its first login."""
+    hosts = rng.sample(HOSTS[1:], rng.randint(4, 6))
+    script(WORK / "late", f'[ $1 = {hosts[-1]} ] && [ ! -e {WORK}/done ] && exit 255; exec rsh "$@"')
+    options = {"spares": ["--spares", 2], "elastic": ["--nodes", f"{len(hosts) - 2}:{len(hosts)}"],
+               "growth": ["--nodes", f"{len(hosts) - 3}:{len(hosts)}", "--agent", WORK / "late"]}[how]
+    first = len(hosts) - {"spares": 2, "elastic": 0, "growth": 1}[how]
+    rank = (f"exec 9>{WORK}/lock.$RANK; flock -n 9 || echo twice; [ -e {WORK}/done ] && exec {ACTOR} pmi 8 1; "
+            f"echo ready $$; exec {ACTOR} fences 1000000000 0")
+    job = start("-H", ",".join(hosts), "--ppn", 1, "--fanout", rng.choice([1, 2, 3]), "--restarts", 2, "--grace", "0.1", *options,
+                "sh", "-c", rank)
+    job.ready(first)
+    (WORK / "done").touch()
+    victims = rng.sample(hosts[:first], rng.randint(1, 2))
+    kill_daemons(rng, victims)
+    job.finish()
+    assert "twice" not in job.out and any(f"muster: lost {host}" in job.err for host in victims), job.err
+    # The second may die as the last attempt ends, when nothing is left to restart.
+    assert job.status == 0 or (job.status == 125 and victims[1:] and job.said[-1].startswith(f"lost {victims[1]}")), job.err
+
+
 def faulty(rng):
-    fault = rng.choices(FAULTS, [10, 10, 10, 10, 1, 10, 10, 5])[0]
-    if fault in ("exit", "crash"):
+    fault = rng.choices(FAULTS, [10, 10, 10, 10, 1, 10, 10, 5, 10, 5, 5, 5])[0]
+    (WORK / "done").unlink(missing_ok=True)
+    if fault == "survive":
+        survivors_go_on(rng)
+    elif fault in ("spares", "elastic", "growth"):
+        job_restarts(rng, fault)
+    elif fault in ("exit", "crash"):
         rank_fails(rng, fault)
     elif fault == "bad host":
         hosts = rng.sample(HOSTS, rng.randint(1, 6))

@@ -7,6 +7,7 @@
  *                               for 0 bytes, the barriers alone
  *     actor spawn COUNT...      spawns COUNT worlds of two ranks, a few at a time; after each COUNT
  *                               it says that it is ready, and waits for a line on stdin
+ *     actor count FILE          prints its rank and a count between barriers, until FILE exists
  *     actor wait                says that it is ready, and waits for a signal
  *     actor exit CODE           the last rank exits with CODE, and the others wait */
 #include <fcntl.h>
@@ -106,6 +107,17 @@ static int fences(long rank, long size, long count, int bytes)
     return 0;
 }
 
+static int count_up(long rank, const char *file)
+{
+    join();
+    for (long i = 0; access(file, F_OK) < 0; i++) {
+        dprintf(STDOUT_FILENO, "%ld %ld\n", rank, i);
+        ask("cmd=barrier_in\n");
+    }
+    ask("cmd=finalize\n");
+    return printf("%ld end\n", rank) < 0;
+}
+
 /* Each child adds a byte to a FIFO as its last act, which is how the parent keeps them few. */
 static int spawn(const char *self, char **counts)
 {
@@ -115,7 +127,8 @@ static int spawn(const char *self, char **counts)
 
     snprintf(request, sizeof request,
              "mcmd=spawn\nnprocs=%d\nexecname=%s\ntotspawns=1\nspawnssofar=1\nargcnt=1\n"
-             "arg1=spawned\npreput_num=0\ninfo_num=0\nendcmd\n", RANKS, self);
+             "arg1=spawned\npreput_num=0\ninfo_num=0\nendcmd\n",
+             RANKS, self);
     join();
     for (; *counts; counts++) {
         for (long i = 0, count = number(*counts); i < count + AT_ONCE; i++) {
@@ -152,6 +165,8 @@ int main(int argc, char **argv)
         return exchange(rank, size, (int)number(argv[2]), number(argv[3]));
     if (argc == 4 && strcmp(argv[1], "fences") == 0 && size > 0)
         return fences(rank, size, number(argv[2]), (int)number(argv[3]));
+    if (argc == 3 && strcmp(argv[1], "count") == 0)
+        return count_up(rank, argv[2]);
     if (argc > 2 && strcmp(argv[1], "spawn") == 0)
         return spawn(argv[0], argv + 2);
     if (argc == 2 && strcmp(argv[1], "spawned") == 0 && size > 0)

@@ -17,9 +17,9 @@ const struct costs measured = {.login_parent = 700,
                                .megabyte = 1600,
                                .latency = 0};
 
-static bool show_large_job(uint32_t hosts, uint32_t put_bytes)
+static bool show_large_job(uint32_t hosts, uint32_t each, uint32_t put_bytes)
 {
-    struct scenario s = {hosts, 16, 128, .fences = 1, put_bytes, .costs = measured};
+    struct scenario s = {hosts, each, 128, .fences = 1, put_bytes, .costs = measured};
 
     s.costs.login_wait = 200000;
     s.costs.latency = 100;
@@ -36,16 +36,16 @@ static bool show_large_job(uint32_t hosts, uint32_t put_bytes)
 static int run_scale(void)
 {
     /* Every host keeps every put, and here all the hosts are in one process. */
-    enum { HOSTS_WITH_PUTS = 512 };
+    enum { HOSTS_WITH_PUTS = 512, RANKS_MAX = 262144 };
     bool sound = true;
 
-    puts("Simulated: 16 ranks a host, logins of 200 ms, messages of 0.1 ms, the default fanout.\n"
+    puts("Simulated: logins of 200 ms, messages of 0.1 ms, the default fanout.\n"
          "The last three columns are each at the process that has most.\n"
          "  hosts    ranks   put  started s  fence ms  ended s  link MB  heap MB  descriptors");
     for (uint32_t hosts = 64; sound && hosts <= MAX_HOSTS; hosts *= 4)
-        sound = show_large_job(hosts, 0);
+        sound = show_large_job(hosts, MIN(16, RANKS_MAX / hosts), 0);
     for (uint32_t hosts = 32; sound && hosts <= HOSTS_WITH_PUTS; hosts *= 4)
-        sound = show_large_job(hosts, 200);
+        sound = show_large_job(hosts, 16, 200);
     return !sound;
 }
 
