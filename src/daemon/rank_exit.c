@@ -132,7 +132,7 @@ void rank_exit_send(struct rank *r)
     struct rank_exit e = r->exit;
     struct buf details = {0};
 
-    if (e.wait_status || (e.flags & (EXIT_JOINED | EXIT_FINALIZED)) == EXIT_JOINED)
+    if (exit_is_failure(&e))
         explain_death(r, &details);
     e.details = buf_span(&details);
     message_send(w->host->tree, &(struct message){MSG_EXIT, w->plan->id, .exit = e});

@@ -16,7 +16,8 @@ void rank_table_fini(struct rank_table *t)
     }
     table_fini(&t->by_id, NULL);
     postmortem_fini(&t->postmortem);
-    free(t->busy);
+    free(t->loads);
+    free(t->deaths);
 }
 
 struct world_record *rank_table_add_take(struct rank_table *t, struct world *world)
@@ -30,10 +31,12 @@ struct world_record *rank_table_add_take(struct rank_table *t, struct world *wor
     list_append(&t->worlds, &w->link);
     table_put(&t->by_id, BYTES_OF(world->id), w);
 
-    while (t->nbusy < t->hosts->count)
-        PUSH(t->busy, t->nbusy);
-    for (struct share s; placement_next(&world->placement, &at, &s);)
-        t->busy[s.host] += s.count;
+    while (t->nloads < t->hosts->count)
+        PUSH(t->loads, t->nloads);
+    for (struct share s; placement_next(&world->placement, &at, &s);) {
+        t->loads[s.host].busy += s.count;
+        t->loads[s.host].used = true;
+    }
     t->total += world->size;
     t->live += world->size;
     return w;
@@ -43,7 +46,7 @@ static void settle(struct rank_table *t, struct world_record *w, uint32_t rank,
                    enum rank_state state)
 {
     w->ranks[rank].state = (uint8_t)state;
-    t->busy[placement_host_of(&w->plan->placement, rank)]--;
+    t->loads[placement_host_of(&w->plan->placement, rank)].busy--;
     t->live--;
     w->live--;
 }
@@ -82,7 +85,7 @@ struct world_record *rank_table_next(const struct world_record *w)
 
 uint32_t rank_table_busy(const struct rank_table *t, uint32_t host)
 {
-    return host < t->nbusy ? t->busy[host] : 0;
+    return host < t->nloads ? t->loads[host].busy : 0;
 }
 
 const char *rank_table_host(const struct rank_table *t, const struct world_record *w, uint32_t rank)
@@ -113,8 +116,8 @@ void rank_table_note_exit(struct rank_table *t, struct world_record *w, const st
         *example = e->rank;
 }
 
-void rank_table_note_death(struct rank_table *t, const struct world_record *w,
-                           const struct rank_exit *e, bool is_culprit, uint64_t now)
+void rank_table_keep_details(struct rank_table *t, const struct world_record *w,
+                             const struct rank_exit *e, bool is_culprit, uint64_t now)
 {
     if (!e->details.len && !(e->flags & EXIT_OUTSTAYED))
         return;
@@ -128,7 +131,18 @@ void rank_table_note_death(struct rank_table *t, const struct world_record *w,
     postmortem_add(&t->postmortem, who, e->details);
 }
 
+void rank_table_list_death(struct rank_table *t, const struct world_record *w, uint32_t rank)
+{
+    const struct rank_record *r = &w->ranks[rank];
+
+    if (t->dead++ < DEATHS_LISTED)
+        *PUSH(t->deaths, t->ndeaths) =
+            (struct rank_death){w->plan->index, rank, placement_host_of(&w->plan->placement, rank),
+                                r->wait_status, r->state == RANK_LOST};
+}
+
 void rank_table_note_lost(struct rank_table *t, struct world_record *w, uint32_t rank)
 {
     settle(t, w, rank, RANK_LOST);
+    rank_table_list_death(t, w, rank);
 }

@@ -23,6 +23,11 @@ struct rank_exit {
     struct span details; /* of a failure; see job/death.h */
 };
 
+static inline bool exit_is_failure(const struct rank_exit *e)
+{
+    return e->wait_status || (e->flags & (EXIT_JOINED | EXIT_FINALIZED)) == EXIT_JOINED;
+}
+
 enum rank_state {
     RANK_LIVE, /* running, or about to */
     RANK_EXITED,
@@ -45,13 +50,28 @@ struct world_record {
     uint32_t a_joiner, an_absentee; /* among those that exited with 0; NO_RANK if there is none */
 };
 
+enum { DEATHS_LISTED = 1024 };
+
+/* A rank that failed or was lost, and not because the attempt was ending. */
+struct rank_death {
+    uint32_t world, rank, host; /* WORLD is its index */
+    uint16_t wait_status;
+    bool lost;
+};
+
 struct rank_table {
     const struct hosts *hosts;
     struct list worlds; /* in the order of their start */
     struct table by_id;
-    uint32_t *busy; /* live ranks, by host */
-    size_t nbusy;
+    struct host_load {
+        uint32_t busy; /* live ranks */
+        bool used;     /* it has had some */
+    } * loads;
+    size_t nloads;
     uint64_t total, live; /* TOTAL includes the worlds that have been removed */
+    uint64_t dead;
+    struct rank_death *deaths; /* the first DEATHS_LISTED, as they were heard of */
+    size_t ndeaths;
     struct postmortem postmortem;
 };
 
@@ -75,6 +95,8 @@ const char *rank_table_name(const struct rank_table *t, const struct world_recor
 /* RANK is live. */
 void rank_table_note_exit(struct rank_table *t, struct world_record *w, const struct rank_exit *e);
 /* Keeps its details, which the outcome does not depend on. NOW is in milliseconds. */
-void rank_table_note_death(struct rank_table *t, const struct world_record *w,
-                           const struct rank_exit *e, bool is_culprit, uint64_t now);
+void rank_table_keep_details(struct rank_table *t, const struct world_record *w,
+                             const struct rank_exit *e, bool is_culprit, uint64_t now);
+/* For a rank that has exited. A lost one is listed already. */
+void rank_table_list_death(struct rank_table *t, const struct world_record *w, uint32_t rank);
 void rank_table_note_lost(struct rank_table *t, struct world_record *w, uint32_t rank);

@@ -263,10 +263,12 @@ static bool take_exit(struct attempt *a, struct world_record *w, const struct ra
     if (o->show_exit_codes || o->verbose)
         (o->show_exit_codes ? notice : trace)("%s %s", rank_table_name(&a->ranks, w, e->rank),
                                               describe_wait_status((int)e->wait_status));
+    if (exit_is_failure(e) && (!(e->flags & EXIT_PROVOKED) || survives(a)))
+        rank_table_list_death(&a->ranks, w, e->rank);
     if (!survives(a) || !survival_take_exit(&a->survival, a->job, w, e))
         outcome_exit(&a->outcome, w, e, now(a));
-    rank_table_note_death(&a->ranks, w, e, verdict_blames(&a->outcome, w->plan->index, e->rank),
-                          now(a));
+    rank_table_keep_details(&a->ranks, w, e, verdict_blames(&a->outcome, w->plan->index, e->rank),
+                            now(a));
     end_if_empty(a, w);
     return true;
 }

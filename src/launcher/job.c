@@ -81,6 +81,10 @@ static void summarize(void *ctx, struct job_summary *out)
     *out =
         (struct job_summary){stage_names[job->stage], job->attempt.restart, job->stage == JOB_RUN};
     out->output_is_stuck = job->stage >= JOB_RUN && output_is_stuck(job->context.output);
+    out->history = &job->history;
+    if (job->stage == JOB_RUN)
+        history_find_spares(&job->attempt.ranks, buf_span(&job->context.hosts), job->context.active,
+                            job->context.nactive, &out->spares);
     if (job->stage < JOB_RUN)
         job_describe_wait(job, &out->activity);
     else
@@ -156,6 +160,7 @@ void job_free(struct job *job)
     deadlines_stop(&job->deadlines);
     timer_stop(&job->pause);
     report_fini(&job->report);
+    history_fini(&job->history);
     buf_fini(&job->context.hosts);
     buf_fini(&job->has_files);
     free(job);
@@ -214,6 +219,8 @@ static void start_ranks(struct job *job)
         output_say(job->context.output, buf_span(&text));
         buf_fini(&text);
     }
+    history_find_spares(&job->attempt.ranks, buf_span(&job->context.hosts), job->context.active,
+                        job->context.nactive, &job->history.spares);
     start_stdin(job, world);
     deadlines_note_life(&job->deadlines);
 }
@@ -357,7 +364,7 @@ static void record_attempt(struct job *job)
     job->verdict = verdict_of(&job->attempt.outcome);
     if (job->options->report)
         report_add_attempt(&job->report, job->attempt.restart, &job->attempt.outcome, phases,
-                           LENGTH(phases), &job->attempt.reports);
+                           LENGTH(phases), &job->attempt.reports, buf_span(&job->history.spares));
 }
 
 static void prepare_restart(struct job *job)
@@ -367,6 +374,7 @@ static void prepare_restart(struct job *job)
     uint64_t ran_us =
         job->entered_us[JOB_RUN] ? job->entered_us[JOB_END] - job->entered_us[JOB_RUN] : 0;
 
+    history_add(&job->history, attempt->restart, &attempt->ranks, job->verdict.cause);
     if (outcome->culprit.rank != NO_RANK)
         job->blamed_host = outcome->culprit.host;
     else if (outcome->cause != CAUSE_HOST_LOST)

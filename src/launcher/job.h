@@ -35,6 +35,7 @@ struct job {
     uint64_t entered_us[JOB_PAUSE + 1]; /* in this attempt; 0 for a stage that was skipped */
     struct attempt attempt;
     struct report report;
+    struct history history;
     struct error verdict; /* of the last attempt that is over */
     uint32_t attempts, quick_failures;
     uint32_t blamed_host;   /* for the last attempt's failure, or NO_HOST */

@@ -12,6 +12,7 @@
 #include "base/json.h"
 #include "base/version.h"
 #include "launcher/verdict.h"
+#include "status/history.h"
 
 static void add_text(struct buf *out, const char *key, struct span text)
 {
@@ -124,7 +125,7 @@ void report_fini(struct report *r)
 
 void report_add_attempt(struct report *r, uint32_t restart, const struct outcome *outcome,
                         const struct phase_time *phases, size_t nphases,
-                        const struct rank_reports *ranks)
+                        const struct rank_reports *ranks, struct span spares)
 {
     struct error verdict = verdict_of(outcome);
     struct buf *out = &r->attempts;
@@ -132,6 +133,7 @@ void report_add_attempt(struct report *r, uint32_t restart, const struct outcome
     json_open(out, NULL, '{');
     json_integer(out, "restart", restart);
     add_outcome(out, outcome, &verdict);
+    attempt_hosts_json(outcome->ranks, spares, out);
     json_open(out, "phase_seconds", '{');
     for (size_t i = 0; i < nphases; i++)
         json_seconds(out, phases[i].name, phases[i].us);

@@ -1,7 +1,7 @@
 /* Asks every host what a job's ranks are doing, and makes do with the answers that come in time. */
 #pragma once
 
-#include "job/rank_table.h"
+#include "status/history.h"
 #include "status/sample.h"
 
 /* What the launcher knows without asking. */
@@ -11,6 +11,8 @@ struct job_summary {
     bool running;        /* so the ranks' states say most */
     struct buf activity; /* otherwise, what it is doing */
     bool output_is_stuck;
+    const struct history *history;
+    struct buf spares; /* a set of hosts */
 };
 
 /* All zeros, but for the first six, is none. */

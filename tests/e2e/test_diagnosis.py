@@ -1,13 +1,14 @@
 """What the verdict and the report say of a death or a hang."""
 
 import json
+import os
 import re
 import signal
 from pathlib import Path
 
 import pytest
 
-from cluster import MUSTER, PYTHON, muster, run, script, start, wait_for
+from cluster import ACTOR, MUSTER, PYTHON, find, muster, run, script, start, wait_for
 from mishap import SOURCE, mishap
 
 
@@ -130,6 +131,36 @@ def test_deadlock_reads_as_one_line(library):
     job.signal(signal.SIGTERM).finish()
 
 
-def test_timeout_takes_stacks_before_it_ends_the_ranks():
-    job = muster("-H", "n1,n2", "--timeout", "1", "--stacks", "sleep", "300")
+@pytest.mark.parametrize("option", ["--timeout", "--idle-timeout"])
+def test_timeout_takes_stacks_before_it_ends_the_ranks(option):
+    job = muster("-H", "n1,n2", option, "1", "--stacks", "sleep", "300")
     assert job.status == 124 and "stack of 2 ranks: 0-1\n" in job.err and re.match("2 ranks in .*sleep", job.said[1])
+
+
+def test_status_and_report_show_each_attempts_hosts_and_the_spares(report):
+    job = start(*report.option, "-H", "n[1-4]", "--spares", "2", "--restarts", "1", ACTOR, "wait")
+    job.ready(2)
+    assert muster("--status").ok().out.endswith("hosts: n1, n2\nspares: n3, n4\n")
+    os.kill(*find("musterd", "n2"), signal.SIGKILL)
+    job.ready(4)
+    assert re.search("\nhosts: n1, n3\nspares: (n2, )?n4\nan earlier attempt, on n1, n2: lost n2", muster("--status").ok().out)
+    status = json.loads(muster("--status", "--json").ok().out)
+    assert (status["hosts"], status["spares"][-1], status["earlier_attempts"][0]["hosts"]) == (["n1", "n3"], "n4", ["n1", "n2"])
+    job.signal(signal.SIGTERM).finish()
+    first, second = report.whole["attempts"]
+    assert (first["hosts"], first["spares"], second["hosts"], second["deaths"]) == (["n1", "n2"], ["n3", "n4"], ["n1", "n3"], [])
+    assert first["deaths"] == [{"world": 0, "rank": 1, "host": "n2", "kind": "host-lost"}]
+
+
+def test_status_and_report_show_the_deaths_that_a_job_survives(report):
+    job = start(*report.option, "-H", "n[1-3]", "--survive", ACTOR, "wait")
+    job.ready(3)
+    os.kill(*find("actor", "n3"), signal.SIGKILL)
+    wait_for(lambda: "1 rank died:\n  rank 2 on n3 was killed by SIGKILL" in muster("--status").out, "the first death")
+    os.kill(*find("musterd", "n2"), signal.SIGKILL)
+    wait_for(lambda: "\n  rank 1 on n2 was lost with its host\n" in muster("--status").out, "the second death")
+    deaths = json.loads(muster("--status", "--json").ok().out)["deaths"]
+    job.signal(signal.SIGTERM).finish()
+    [attempt] = report.whole["attempts"]
+    assert [(death["rank"], death["kind"]) for death in deaths] == [(2, "signal"), (1, "host-lost")]
+    assert (attempt["dead"], attempt["deaths"]) == (2, deaths)
