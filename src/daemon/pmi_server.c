@@ -466,6 +466,8 @@ void pmi_server_start(struct local_host *host, bool (*is_stopped)(const struct h
 
     *s = (struct pmi_server){host, is_stopped};
     host->pmi = pmi_new(host->number, host->name, &ops, host);
+    if (host->config.pooled)
+        pmi_share_names(host->pmi);
 
     int fd = net_listen(&address_loopback, 0, 0, &s->port);
     if (fd >= 0)

@@ -43,6 +43,11 @@ void pmi_free(struct pmi *pmi)
     free(pmi);
 }
 
+void pmi_share_names(struct pmi *pmi)
+{
+    pmi->shares_names = true;
+}
+
 void pmi_add_world(struct pmi *pmi, const struct world *world)
 {
     kvs_add_world(store_add_world(pmi, world));

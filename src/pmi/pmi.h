@@ -7,6 +7,8 @@
 /* HOST_NAME is borrowed. */
 struct pmi *pmi_new(uint32_t host, const char *host_name, const struct pmi_ops *ops, void *ctx);
 void pmi_free(struct pmi *pmi); /* after its clients */
+/* Says that the jobs see each other's published names, as in a pool, and so may connect. */
+void pmi_share_names(struct pmi *pmi);
 
 /* WORLD is borrowed until it is removed, which must come after its ranks' clients are freed. */
 void pmi_add_world(struct pmi *pmi, const struct world *world);

@@ -60,6 +60,7 @@ struct pmi {
     struct list pending, timed;
     uint64_t alarm; /* 0 if none is set */
     uint32_t tickets;
+    bool shares_names; /* see pmi_share_names */
 };
 
 /* What a front end says when asked to take one message off a client's input. */

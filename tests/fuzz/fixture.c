@@ -38,6 +38,8 @@ static void on_send(void *ctx, const struct message *m)
         buf_add(&f->fence_name, m->fence.name);
         post(f, &(struct message){MSG_RELEASE, .release = {m->fence.name, 1, m->fence.data}});
     }
+    if (m->type == MSG_EVENT)
+        post(f, &(struct message){MSG_NOTIFY, m->world, .payload = m->payload});
     if (m->type == MSG_REQUEST)
         take_request(f, m);
     if (m->type == MSG_ABORT)

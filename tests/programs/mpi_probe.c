@@ -322,7 +322,7 @@ static long long bytes_sent_on(const char *interface)
 }
 
 /* Which interface a large message to each peer leaves by, whatever the library says of itself. */
-static void paths(void)
+static void paths(FILE *out)
 {
     enum { LARGE = 4 << 20 };
 
@@ -331,16 +331,16 @@ static void paths(void)
 
         bounce(peer, LARGE, 1);
         if (rank == 0)
-            printf("peer=%d by=%s\n", peer,
-                   bytes_sent_on("eth0") - eth0 >= LARGE ? "eth0"
-                   : bytes_sent_on("lo") - lo >= LARGE   ? "lo"
-                                                         : "memory");
+            fprintf(out, "peer%d %s\n", peer,
+                    bytes_sent_on("eth0") - eth0 >= LARGE ? "eth0"
+                    : bytes_sent_on("lo") - lo >= LARGE   ? "lo"
+                                                          : "memory");
         MPI_Barrier(MPI_COMM_WORLD);
     }
 }
 
 /* The library's control variables, which choose its transports and its collectives. */
-static void settings(void)
+static void settings(FILE *out)
 {
     static char value[1 << 16];
     int count = 0, provided, ignored, bind;
@@ -365,22 +365,26 @@ static void settings(void)
 
             memcpy(&digits, value, sizeof digits);
             if (type == MPI_CHAR)
-                printf("setting %s %s\n", name, value);
+                fprintf(out, "%s %s\n", name, value);
             else
-                printf("setting %s %lld\n", name, digits);
-            fflush(stdout);
+                fprintf(out, "%s %lld\n", name, digits);
         }
         MPI_T_cvar_handle_free(&handle);
     }
     MPI_T_finalize();
 }
 
+/* choices FILE: rank 0 writes there, apart from whatever the library prints. */
 static void choices(void)
 {
-    paths();
-    fflush(stdout);
-    if (rank == 0)
-        settings();
+    FILE *out = rank == 0 ? fopen(words[2], "w") : NULL;
+
+    require(rank != 0 || out, "file");
+    paths(out);
+    if (out) {
+        settings(out);
+        fclose(out);
+    }
     MPI_Barrier(MPI_COMM_WORLD);
 }
 

@@ -44,17 +44,22 @@ static void pmi1_takes_pieces_and_spaces(void **state)
     pmi_client_free(c);
 }
 
-static struct pmi_client *pmix_client(struct fixture *f, uint32_t rank)
+static struct pmi_client *pmix_client_of(struct fixture *f, uint32_t rank, const char *version)
 {
     struct pmi_client *c = pmi_client_for_caller(f->pmi, NULL);
     struct buf hello = {0};
     struct error err;
 
-    pmix_hello(&hello, FIXTURE_WORLD, rank, "5.0.8");
+    pmix_hello(&hello, FIXTURE_WORLD, rank, version);
     assert_true(pmi_client_feed(c, buf_span(&hello), &err));
     buf_clear(pmi_client_output(c));
     buf_fini(&hello);
     return c;
+}
+
+static struct pmi_client *pmix_client(struct fixture *f, uint32_t rank)
+{
+    return pmix_client_of(f, rank, "5.0.8");
 }
 
 static void send_take(struct pmi_client *c, struct buf *command)
@@ -224,6 +229,87 @@ static void mpich_reads_the_dead_in_order(void **state)
     pmi_client_free(c);
 }
 
+static void mpich_barrier_may_be_among_some_of_the_ranks(void **state)
+{
+    struct fixture *f = *state;
+    struct pmi_client *c = pmi_client_for_rank(f->pmi, FIXTURE_ID, 1, NULL);
+    struct rank_set group = {0};
+    struct error err;
+
+    assert_reply(c, "cmd=barrier_in group=NODE:7\ncmd=barrier_in group=3,1:42\n", "");
+    assert_true(fence_name_decode(&group, buf_span(&f->fence_name)));
+    assert_int_equal(rank_set_overlap(&group, FIXTURE_ID, 0, 4), 2);
+    assert_int_equal(rank_set_overlap(&group, FIXTURE_ID, 3, 1), 1);
+    fixture_settle(f);
+    assert_reply(c, "", "cmd=barrier_out rc=0 tag=7\ncmd=barrier_out rc=0 tag=42\n");
+    assert_false(pmi_client_feed(c, SPAN("cmd=barrier_in group=1,4:0\n"), &err));
+    assert_holds(err.cause, "not in its world");
+    rank_set_fini(&group);
+    pmi_client_free(c);
+}
+
+static void caller_on_the_port_must_first_name_a_rank_of_this_host(void **state)
+{
+    static const char *const wrong[] = {"cmd=get key=k\n", "mcmd=spawn\n", "cmd=initack pmiid=2\n"};
+    struct fixture *f = *state;
+    struct pmi_client *c = pmi_client_for_port(f->pmi, FIXTURE_ID, NULL);
+    struct error err;
+
+    for (size_t i = 0; i < LENGTH(wrong); i++) {
+        assert_false(pmi_client_feed(c, span_of(wrong[i]), &err));
+        assert_holds(err.cause, "refused a caller on the PMI port of n1");
+    }
+    assert_reply(c, "cmd=initack pmiid=1\n",
+                 "cmd=initack\ncmd=set size=4\ncmd=set rank=1\ncmd=set debug=0\n");
+    pmi_client_free(c);
+}
+
+static void spawn_carries_the_keys_that_name_hosts(void **state)
+{
+    struct fixture *f = *state;
+    struct pmi_client *c = pmi_client_for_rank(f->pmi, FIXTURE_ID, 0, NULL);
+    struct apps apps = {0};
+
+    assert_reply(
+        c,
+        "mcmd=spawn\nnprocs=1\nexecname=p\ninfo_key_0=hostfile\ninfo_val_0=a\n"
+        "info_key_1=add-host\ninfo_val_1=b\ninfo_key_2=add-hostfile\ninfo_val_2=c\nendcmd\n",
+        "");
+
+    struct reader r = reader_of(buf_span(&f->spawn));
+    apps_decode(&apps, &r);
+    assert_string_equal(apps.v->hostfile, "a");
+    assert_string_equal(apps.v->add_hosts, "b");
+    assert_string_equal(apps.v->add_hostfile, "c");
+    apps_fini(&apps);
+    pmi_client_free(c);
+}
+
+static void commit(struct pmi_client *c, const char *text)
+{
+    struct buf command = pmix_command(2);
+
+    buf_u8(v21_add_item(&command), 1);
+    buf_u8(v21_add_item(&command), 1);
+    v21_add_bytes(&command, span_of(text));
+    send_take(c, &command);
+}
+
+static void commits_add_up_from_libpmix_7(void **state)
+{
+    struct fixture *f = *state;
+    struct pmi_client *old = pmix_client(f, 0), *new = pmix_client_of(f, 1, "7.0.0");
+
+    for (int i = 0; i < 2; i++) {
+        commit(old, i ? "b" : "a");
+        commit(new, i ? "b" : "a");
+    }
+    assert_string_equal(buf_string(&old->rank->near), "b");
+    assert_string_equal(buf_string(&new->rank->near), "ab");
+    pmi_client_free(old);
+    pmi_client_free(new);
+}
+
 static size_t job_info_size(const struct pmi_ops *ops, uint32_t hosts)
 {
     struct pmi *pmi = pmi_new(0, "n1", ops, NULL);
@@ -258,6 +344,10 @@ SUITE(pmi)
         with_fixture(each_death_is_told_once_even_to_a_late_client),
         with_fixture(a_death_ends_waits_for_the_dead_and_repeats_other_fetches),
         with_fixture(mpich_reads_the_dead_in_order),
+        with_fixture(mpich_barrier_may_be_among_some_of_the_ranks),
+        with_fixture(caller_on_the_port_must_first_name_a_rank_of_this_host),
+        with_fixture(spawn_carries_the_keys_that_name_hosts),
+        with_fixture(commits_add_up_from_libpmix_7),
         with_fixture(job_info_does_not_grow_with_the_job),
     };
 

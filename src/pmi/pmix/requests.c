@@ -96,7 +96,8 @@ bool pmix_lookup(struct call *call)
 
     if (call->r.failed)
         return true;
-    if (wait && port_is_foreign(call->client->rank->world, call->client->pmi, reader_bytes(&keys)))
+    if (wait && !call->client->pmi->shares_names &&
+        port_is_foreign(call->client->rank->world, call->client->pmi, reader_bytes(&keys)))
         return refuse_other_job(call->client);
     buf_u8(&call->body, wait ? LOOKUP_WAIT : LOOKUP_NOW);
     buf_add(&call->body, buf_span(&call->note));
