@@ -423,6 +423,7 @@ static void on_print(void *ctx, uint32_t world, uint32_t rank, struct span text)
         return;
     if (output_is_held_up(w))
         host->pmi_server->unread += text.len;
+    last_words_add(&w->streams.last_words, rank, text, loop_now(host->loop));
     message_send(host->tree,
                  &(struct message){MSG_STDERR, world,
                                    .output = {rank, text.ptr[text.len - 1] != '\n', text}});
