@@ -7,6 +7,8 @@
 
 #include "base/log.h"
 #include "base/worker.h"
+#include "daemon/last_words.h"
+#include "daemon/world_ports.h"
 #include "link/net.h"
 #include "pmi/pmi.h"
 
@@ -28,15 +30,8 @@ struct pmi_server {
     unsigned refusals;
     struct table printed;
     size_t unread; /* logged while the output was held up, by the client that is being served */
-    struct table world_ports;
+    struct world_ports ports;
     struct timer alarm;
-};
-
-struct world_port {
-    struct pmi_server *server;
-    uint32_t world;
-    uint16_t number;
-    struct listener listener;
 };
 
 struct pmi_connection {
@@ -267,7 +262,7 @@ void pmi_server_catch_up(struct rank *r)
 
     for (int i = 0; i < SOCKETFUL && r->pmi && read_some(r->pmi); i++)
         continue;
-    if (!table_get(&r->world->host->pmi_server->world_ports, BYTES_OF(r->world->plan->id)))
+    if (!world_ports_has(&r->world->host->pmi_server->ports, r->world->plan->id))
         return;
     LIST_FOR_EACH (c, &r->world->connections, struct pmi_connection, link)
         if (c->by_port)
@@ -300,11 +295,10 @@ int pmi_server_connect(struct rank *r)
 }
 
 /* PMI-1 has no secret to show, so the kernel must vouch for the caller. */
-static void accepted_for_world(void *ctx, int fd)
+static void accepted_for_world(void *ctx, uint32_t world, int fd)
 {
-    const struct world_port *port = ctx;
-    struct pmi_server *s = port->server;
-    struct host_world *w = host_find_world(s->host, port->world);
+    struct pmi_server *s = ctx;
+    struct host_world *w = host_find_world(s->host, world);
     struct error why;
 
     if (net_peer_owner(fd) != OWNER_US) {
@@ -316,47 +310,26 @@ static void accepted_for_world(void *ctx, int fd)
     }
 
     struct pmi_connection *c = connection_new(s, fd, &w->connections);
-    c->client = pmi_client_for_port(s->host->pmi, port->world, c);
+    c->client = pmi_client_for_port(s->host->pmi, world, c);
     c->world = w;
     c->by_port = true;
 }
 
 uint16_t pmi_server_world_port(const struct host_world *w)
 {
-    static const struct listener_ops ops = {accepted_for_world};
-    struct pmi_server *s = w->host->pmi_server;
-    struct world_port *port = table_get(&s->world_ports, BYTES_OF(w->plan->id));
-    uint16_t number;
+    uint16_t port = world_ports_open(&w->host->pmi_server->ports, w->plan->id);
     struct error why;
 
-    if (port)
-        return port->number;
-
-    int fd = net_listen(&address_loopback, 0, 0, &number);
-    if (fd < 0) {
-        fail(&why, "cannot listen on loopback for PMI on %s: %s", s->host->name, explain(errno));
+    if (!port) {
+        fail(&why, "cannot listen on loopback for PMI on %s: %s", w->host->name, explain(errno));
         world_fail(w, &why);
-        return 0;
     }
-    port = NEW(struct world_port);
-    *port = (struct world_port){s, w->plan->id, number};
-    table_put(&s->world_ports, BYTES_OF(port->world), port);
-    listener_start_take(&port->listener, s->host->loop, fd, &ops, port);
-    return number;
-}
-
-static void world_port_free(void *ctx)
-{
-    struct world_port *port = ctx;
-
-    if (port)
-        listener_stop(&port->listener);
-    free(port);
+    return port;
 }
 
 void pmi_server_close_world(struct host_world *w)
 {
-    world_port_free(table_remove(&w->host->pmi_server->world_ports, BYTES_OF(w->plan->id)));
+    world_ports_close(&w->host->pmi_server->ports, w->plan->id);
     LIST_FOR_EACH (c, &w->connections, struct pmi_connection, link)
         connection_close(c);
     if (w->tmpdir_request)
@@ -466,6 +439,7 @@ void pmi_server_start(struct local_host *host, bool (*is_stopped)(const struct h
     struct pmi_server *s = host->pmi_server = NEW(struct pmi_server);
 
     *s = (struct pmi_server){host, is_stopped};
+    s->ports = (struct world_ports){host->loop, accepted_for_world, s};
     host->pmi = pmi_new(host->number, host->name, &ops, host);
     if (host->config.pooled)
         pmi_share_names(host->pmi);
@@ -485,7 +459,7 @@ void pmi_server_stop(struct local_host *host)
         connection_close(c);
     listener_stop(&s->listener);
     timer_stop(&s->alarm);
-    table_fini(&s->world_ports, world_port_free);
+    world_ports_fini(&s->ports);
     table_fini(&s->printed, NULL);
     pmi_free(host->pmi);
     free(s);
