@@ -97,6 +97,8 @@ static void diagnosed(void *ctx, const struct survey *survey)
     struct job *job = ctx;
     struct buf line = {0};
 
+    if (job->name)
+        notice("%s has run out of time:", job->name);
     diagnosis_line(survey, &line);
     notice("%s", buf_string(&line));
     if (survey->stacks) {

@@ -49,6 +49,7 @@ struct job {
     struct awaited lack_files;
     bool shipping, adding_hosts;
 
+    const char *name; /* NULL, or what its owner calls it where many jobs share one stderr */
     bool announced_ranks;
     unsigned end_held; /* while a diagnosis is being made */
     bool is_final;     /* the hosts have been told to end the whole job */

@@ -78,6 +78,8 @@ void pool_init(struct pool *p, struct loop *loop, struct plan *plan, struct tree
     static const struct tree_ops ops = {deliver, backlog, unreached};
 
     *p = (struct pool){plan, output};
+    if (plan->options->spares)
+        notice("ignoring --spares: a pool uses all its hosts");
     plan->tree.pooled = plan->tree.count_cores = plan->tree.list_interfaces = true;
     plan->tree.may_restart = plan->tree.resilient = false;
     plan->flat |= plan->hosts.count <= FLAT_MAX && !options_origin(plan->options, "--fanout");
@@ -107,6 +109,9 @@ static void open_pool(struct pool *p)
     for (uint32_t host = 0; host < hosts->count && slots->local_host == NO_HOST; host++)
         if (plan_is_local(p->plan, hosts->v[host].name))
             slots->local_host = host;
+    for (uint32_t host = 0; host < hosts->count; host++)
+        if (p->tree->states[host] != HOST_UP) /* the places that --nodes MIN:MAX left empty */
+            slots_lose(slots, host);
     p->is_open = true;
     trace("the pool has %llu slot%s on %zu host%s", (unsigned long long)slots->all,
           plural(slots->all), hosts->count, plural(hosts->count));

@@ -8,7 +8,8 @@ bool is_option_of_pool(struct span name)
 {
     return span_among(name, "--agent --fanout --remote-path --ports --join --nodes --node-rank "
                             "--job-id --connect --cert --cert-key --ca --key --launch-timeout "
-                            "--host-timeout --pool --tasks --task-log --resume --daemon-wrapper");
+                            "--host-timeout --pool --tasks --task-log --resume --daemon-wrapper "
+                            "--spares");
 }
 
 bool is_on_command_line(const struct options *o, const char *name)
@@ -31,7 +32,10 @@ static void drop_inherited_hosts(struct options *o)
     xreplace(&o->join, NULL);
     free((char *)o->files.key);
     o->files.key = NULL;
-    o->nodes = o->connect = 0;
+    if (!o->tasks && (is_on_command_line(o, "--spares") || is_on_command_line(o, "--nodes")))
+        options_warn(o, "ignoring --nodes and --spares: the pool chooses the job's hosts");
+    o->nodes = o->least_nodes = o->spares = o->connect = 0;
+    o->elastic = false;
 }
 
 static bool places_its_own_ranks(const struct options *o)

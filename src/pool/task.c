@@ -11,14 +11,14 @@ enum { LABEL_MAX = 200 };
 static void note_news(struct task *t)
 {
     if (!t->has_news)
-        list_append(t->news, &t->news_link);
+        list_append(&t->group->news, &t->news_link);
     t->has_news = true;
 }
 
 static void clear_news(struct task *t)
 {
     if (t->has_news)
-        list_remove(t->news, &t->news_link);
+        list_remove(&t->group->news, &t->news_link);
     t->has_news = false;
 }
 
@@ -27,6 +27,8 @@ static void granted(void *ctx, struct span grant)
     struct task *t = ctx;
 
     pooled_job_grant(&t->pooled, grant);
+    if (t->pooled.job)
+        t->pooled.job->name = t->label;
     note_news(t);
 }
 
@@ -47,7 +49,13 @@ static bool deliver(void *ctx, const struct message *m)
         t->record.peak_bytes = MAX(t->record.peak_bytes, m->exit.peak_bytes);
     }
     note_news(t);
-    return pooled_job_take(&t->pooled, m);
+
+    const struct task *before = t->group->speaking;
+    t->group->speaking = t;
+
+    bool valid = pooled_job_take(&t->pooled, m);
+    t->group->speaking = before;
+    return valid;
 }
 
 static void send_to_pool(void *ctx, const struct message *m)
@@ -98,7 +106,7 @@ static void make_options(struct task *t, struct span command)
 }
 
 struct task *task_new(struct pool *pool, struct task_options *shared, struct task_line line,
-                      struct span command, struct list *news)
+                      struct span command, struct task_group *group)
 {
     static const struct pooled_job_ops job_ops = {{send_to_pool, is_congested, describe_wait},
                                                   renew};
@@ -107,7 +115,7 @@ struct task *task_new(struct pool *pool, struct task_options *shared, struct tas
     struct error why;
 
     t->pool = pool;
-    t->news = news;
+    t->group = group;
     t->shared = shared;
     t->record =
         (struct task_record){line.number, task_id(line.text), shared->text, span_dup(command)};

@@ -7,10 +7,16 @@
 #include "pool/task_log.h"
 #include "pool/task_options.h"
 
+/* What all the tasks of a pool share. */
+struct task_group {
+    struct list news;            /* those that need task_advance */
+    const struct task *speaking; /* NULL, or the one that a notice would be about */
+};
+
 struct task {
     struct list_link link, news_link; /* the owner's */
     struct pool *pool;
-    struct list *news; /* it puts itself there when it needs task_advance */
+    struct task_group *group;
     bool has_news;
 
     struct task_options *shared;
@@ -24,7 +30,7 @@ struct task {
 
 /* Joins the queue. SHARED is borrowed, and COMMAND is the end of LINE. */
 struct task *task_new(struct pool *pool, struct task_options *shared, struct task_line line,
-                      struct span command, struct list *news);
+                      struct span command, struct task_group *group);
 void task_free(struct task *t);
 
 bool task_advance(struct task *t); /* false once it is over */

@@ -25,8 +25,8 @@ struct tasks {
     struct writer *log; /* NULL without --task-log */
     struct buf record;
 
-    struct list all, news;
-    const struct task *speaking; /* whose notices are being made */
+    struct list all;
+    struct task_group group;
     struct timer sweep, read_on;
     bool sweep_is_due, spent;
 
@@ -39,9 +39,9 @@ struct tasks {
 static void log_with_line(void *ctx, enum log_level level, const char *text)
 {
     const struct tasks *all = ctx;
-    char *placed = all->speaking
-                       ? xformat("%s:%u: %s", all->source.name, all->speaking->record.line, text)
-                       : NULL;
+    char *placed = all->group.speaking ? xformat("%s:%u: %s", all->source.name,
+                                                 all->group.speaking->record.line, text)
+                                       : NULL;
 
     output_log(all->pool->output, level, NULL, placed ? placed : text);
     free(placed);
@@ -80,10 +80,10 @@ static void finish(struct tasks *all, struct task *t)
 
 static void advance_task(struct tasks *all, struct task *t)
 {
-    all->speaking = t;
+    all->group.speaking = t;
     if (!task_advance(t))
         finish(all, t);
-    all->speaking = NULL;
+    all->group.speaking = NULL;
 }
 
 static void sweep_soon(void *ctx)
@@ -118,7 +118,7 @@ static bool read_task(struct tasks *all)
     if (got == TASK_FOUND)
         shared = task_options_get(&all->cache, line.text, &command, &why);
     if (shared)
-        list_append(&all->all, &task_new(all->pool, shared, line, command, &all->news)->link);
+        list_append(&all->all, &task_new(all->pool, shared, line, command, &all->group)->link);
     else if (got != TASK_NONE)
         count_failure(all, line.number, &why);
     return got != TASK_NONE;
@@ -167,9 +167,9 @@ static bool advance(struct workload *w)
     advance_unprompted(all);
     for (bool more = true; more;) {
         leases_start_due(&all->pool->leases);
-        more = all->news.count;
+        more = all->group.news.count;
         if (more)
-            advance_task(all, LIST_ITEM(all->news.first, struct task, news_link));
+            advance_task(all, LIST_ITEM(all->group.news.first, struct task, news_link));
         else if (read++ == READ_AT_ONCE)
             timer_start(&all->read_on, all->pool->tree->loop, 0, NULL, NULL);
         else

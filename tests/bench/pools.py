@@ -62,7 +62,7 @@ def show_submission(rounds):
             theirs, ours = medians([lambda: seconds(tools / "prun", *as_root, "--pid", prte.pid, "--bind-to", "none", "-n", 4, NOTHING),
                                     lambda: seconds(MUSTER, "-n", 4, NOTHING, env=inside)], 10 * rounds)
         finally:
-            prte.terminate()
+            subprocess.run([tools / "pterm", "--pid", str(prte.pid)], env=ENV, stdout=subprocess.DEVNULL)
     print(f"a submission of 4 ranks on 2 hosts: prun {theirs * 1000:.1f} ms, muster {ours * 1000:.1f} ms, "
           f"ratio {ours / theirs:.2f}  {verdict(ours / theirs, 0.15)}")
 

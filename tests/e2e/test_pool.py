@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import (ACTOR, MUSTER, Job, belongings, find, greetings, leftovers, mpi, muster, private_bytes, processes,
+from cluster import (ACTOR, MUSTER, ROOT, Job, belongings, find, greetings, leftovers, mpi, muster, private_bytes, processes,
                      run, script, start, wait_for)
 from test_agents import another_build
 from test_standing import stand  # noqa: F401
@@ -159,6 +159,22 @@ def test_a_restart_moves_off_a_lost_host(pool):
     assert job.finish().ok().lines[:2] == greetings(["n2", "n3"])
 
 
+def test_survivors_go_on_after_a_lost_host(pool, tmp_path):
+    p = pool("-H", "n[1-3]")
+    job = p.start("-H", "n3,n2", "--survive", "sh", "-c", f"echo ready; until test -e {tmp_path}/go; do sleep 0.01; done; hostname")
+    job.expect("ready", 2)
+    os.kill(max(find("musterd", "n2")), signal.SIGKILL)
+    job.expect("n2", stream="stderr")
+    (tmp_path / "go").touch()
+    assert "n3" in job.finish().ok().lines
+
+
+def test_a_pool_opens_with_fewer_hosts_than_the_most(key):
+    jobs = [Job(MUSTER, "--pool", "--join", "n1:7000", "--nodes", "2:3", "--ppn", 1, "--key", key, MUSTER, ACTOR, "hello", host=host)
+            for host in ("n1", "n2")]
+    assert [job.finish().status for job in jobs] == [0, 0] and jobs[0].lines == greetings(["n1", "n2"])
+
+
 @pytest.mark.parametrize("stopped", [False, True])
 def test_a_slow_reader_slows_only_its_own_job(pool, stopped):
     p = pool("-H", "n1:3")
@@ -238,6 +254,17 @@ def test_spawn_stays_on_the_jobs_own_hosts(pool):
     job = p.run("-n", 2, mpi("openmpi4"), "spawn", mpi("openmpi4")).ok()
     assert set(re.findall(r"host=(\w+)", job.out)) == {"n2", "n3"}
     end(other)
+
+
+def test_two_jobs_connect_by_a_published_name(pool, tmp_path):
+    program = tmp_path / "meet"
+    run("mpicc.openmpi", "-o", program, ROOT / "tests/programs/meet.c").ok()
+    p = pool("-H", "n[1-4],n5:2", "--fanout", 2)
+    for serving, calling in [("n1,n4", "n2,n3"), ("n5,n1", "n5,n3")]:
+        server = p.start("-H", serving, program, "serve").expect("published")
+        assert p.run("-H", calling, program, "call").ok().lines == ["met 4"] * 2
+        assert server.finish().ok().lines == ["met 4", "met 4", "published"]
+    p.until(0)
 
 
 def test_a_name_is_seen_by_other_jobs_while_its_publisher_runs(pool, tmp_path):

@@ -88,6 +88,7 @@ def test_the_log():
     assert (records[0]["hosts"], records[0]["options"], records[0]["command"]) == (["n1", "n2"], "-n 3", mpi("mpich4"))
     assert records[2]["ended"] - records[2]["started"] > 0.09 and records[5]["peak_memory_bytes"] > 80 << 20
     assert len(job.fields("rank")) == 3 and re.search("tasks:5: .* restart 2 of 3", job.err)
+    assert "line 3: sleep 60 has run out of time:" in job.said
 
 
 def test_resume_after_sigkill_a_torn_line_and_an_edit():
