@@ -6,6 +6,7 @@
 
 /* Up to this many hosts, each is the launcher's own child, so that none is lost with another. */
 enum { FLAT_MAX = 1024 };
+enum { SAME_SIGNAL_MS = 1000 };
 
 static void fail_to_open(struct pool *p, const struct error *why)
 {
@@ -40,6 +41,17 @@ static void take_leaving(struct pool *p, const struct message *m)
     buf_fini(&host);
 }
 
+/* A batch system signals the command of every host that joined, and the ranks must get it once. */
+static void take_signal(struct pool *p, uint8_t number)
+{
+    if (number == p->last_signal && timer_running(&p->same_signal))
+        return;
+    p->last_signal = number;
+    timer_start(&p->same_signal, p->tree->loop, SAME_SIGNAL_MS, NULL, NULL);
+    if (p->is_open)
+        leases_signal(&p->leases, number);
+}
+
 static bool deliver(void *ctx, const struct message *m)
 {
     struct pool *p = ctx;
@@ -47,6 +59,8 @@ static bool deliver(void *ctx, const struct message *m)
 
     if (m->type == MSG_LOST)
         lose_hosts(p, m);
+    else if (m->type == MSG_SIGNALLED)
+        take_signal(p, m->signal);
     else if (m->type == MSG_LEAVING)
         take_leaving(p, m);
     else if (m->type == MSG_NOTE && (!lease || lease->releasing))

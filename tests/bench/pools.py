@@ -1,8 +1,10 @@
 """pools.py [ROUNDS [WORD]]: the rows for pools. It needs a testbed of 16 hosts. bench.py calls show_pools."""
 
+import contextlib
 import json
 import os
 import random
+import select
 import statistics
 import subprocess
 import sys
@@ -18,11 +20,17 @@ CORES = len(os.sched_getaffinity(0))
 TASKS = int(os.environ.get("BENCH_TASKS", 10000))
 
 
-def seconds(*words, stdin=os.devnull, env=None):
+def seconds(*words, stdin=os.devnull, env=None, limit=1800):
     with open(stdin) as source:
         began = time.perf_counter()
-        subprocess.run(list(map(str, words)), stdin=source, env=ENV | (env or {}), cwd=WORK, check=True)
-        return time.perf_counter() - began
+        process = subprocess.Popen(list(map(str, words)), stdin=source, env=ENV | (env or {}), cwd=WORK)
+        with os.fdopen(os.pidfd_open(process.pid)) as ended:
+            select.select([ended], [], [], limit)
+        taken = time.perf_counter() - began
+    process.kill()
+    if process.wait():
+        raise RuntimeError(f"{words[0]} {'hung' if taken > limit else 'failed'}")
+    return taken
 
 
 def medians(contenders, rounds):
@@ -53,16 +61,24 @@ def show_empty_tasks(rounds):
 def show_submission(rounds):
     tools = CONDA / "openmpi5/bin"
     held = {"env": ENV, "cwd": WORK, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    as_root = ["--allow-run-as-root"]
+    as_root, theirs, ours = ["--allow-run-as-root"], [], []
     with subprocess.Popen([MUSTER, "--pool", "-H", "n1:2,n2:2", "sh", "-c", "echo $MUSTER_POOL; cat"], **held) as pool, \
             subprocess.Popen([tools / "prte", *as_root, "--prtemca", "plm_ssh_agent", "rsh", "-H", "n1:2,n2:2"], **held) as prte:
         try:
             inside = {"MUSTER_POOL": pool.stdout.readline().strip()}
             assert "DVM ready" in prte.stdout.readline()
-            theirs, ours = medians([lambda: seconds(tools / "prun", *as_root, "--pid", prte.pid, "--bind-to", "none", "-n", 4, NOTHING),
-                                    lambda: seconds(MUSTER, "-n", 4, NOTHING, env=inside)], 10 * rounds)
+            prun = [tools / "prun", *as_root, "--pid", prte.pid, "--bind-to", "none", "--stdin", "none"]
+            for _ in range(10 * rounds):
+                ours.append(seconds(MUSTER, "-n", 4, NOTHING, env=inside))
+                if len(theirs) + 1 == len(ours):
+                    with contextlib.suppress(RuntimeError):  # prun sometimes hangs, and its slots are then lost
+                        theirs.append(seconds(*prun, "-n", 4, NOTHING, limit=5))
         finally:
-            subprocess.run([tools / "pterm", "--pid", str(prte.pid)], env=ENV, stdout=subprocess.DEVNULL)
+            subprocess.run(["timeout", "5", tools / "pterm", "--pid", str(prte.pid)], env=ENV, stdout=subprocess.DEVNULL)
+            prte.kill()
+    if len(theirs) < len(ours):
+        print(f"prun hung or failed after {len(theirs)} runs")
+    theirs, ours = statistics.median(theirs or [float("nan")]), statistics.median(ours)
     print(f"a submission of 4 ranks on 2 hosts: prun {theirs * 1000:.1f} ms, muster {ours * 1000:.1f} ms, "
           f"ratio {ours / theirs:.2f}  {verdict(ours / theirs, 0.15)}")
 
@@ -95,7 +111,10 @@ def show_pools(rounds=3, word=""):
     WORK.mkdir(exist_ok=True)
     for show in show_empty_tasks, show_submission, show_idle_slots, show_growth:
         if word in show.__name__:
-            show(int(rounds))
+            try:
+                show(int(rounds))
+            except RuntimeError as error:
+                print(f"{show.__name__}: {error}")
             sys.stdout.flush()
 
 
