@@ -118,12 +118,19 @@ static int count_up(long rank, const char *file)
     return printf("%ld end\n", rank) < 0;
 }
 
-/* Each child adds a byte to a FIFO as its last act, which is how the parent keeps them few. */
+static int open_fifo(void)
+{
+    const char *path = getenv("ACTOR_FIFO");
+
+    return path ? open(path, O_RDWR) : -1;
+}
+
+/* Each child adds a byte to $ACTOR_FIFO as its last act, which is how the parent keeps them few. */
 static int spawn(const char *self, char **counts)
 {
     enum { AT_ONCE = 4, RANKS = 2 };
     char request[1024], byte;
-    int finished = open(getenv("ACTOR_FIFO"), O_RDWR);
+    int finished = open_fifo();
 
     snprintf(request, sizeof request,
              "mcmd=spawn\nnprocs=%d\nexecname=%s\ntotspawns=1\nspawnssofar=1\nargcnt=1\n"
@@ -148,7 +155,7 @@ static int spawn(const char *self, char **counts)
 static int be_spawned(long rank, long size)
 {
     fences(rank, size, 1, 8);
-    return rank == 0 && write(open(getenv("ACTOR_FIFO"), O_WRONLY), "", 1) != 1;
+    return rank == 0 && write(open_fifo(), "", 1) != 1;
 }
 
 int main(int argc, char **argv)

@@ -5,6 +5,7 @@
 #include "tree/message.h"
 #include "unit/wire.h"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define STRUCT struct message
 #define BODY(member, ...)                                                                          \
     LAYOUT_OF(member##_body, __typeof__(MEMBER(member)), offsetof(STRUCT, member),                 \
@@ -13,7 +14,6 @@
 #define ERROR_TEXT(member, least)                                                                  \
     RANGE(member.status, least, 255), ANY(member.cause), ANY(member.hint)
 
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
 LAYOUT(head, UNSENT(type), ANY(world), ANY(host), ANY(hosts),
        {FIELD_UNSENT, "the union", offsetof(STRUCT, payload),
         sizeof(STRUCT) - offsetof(STRUCT, payload)});
