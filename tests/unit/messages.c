@@ -14,7 +14,7 @@
 #define ERROR_TEXT(member, least)                                                                  \
     RANGE(member.status, least, 255), ANY(member.cause), ANY(member.hint)
 
-LAYOUT(head, UNSENT(type), ANY(world), ANY(host), ANY(hosts),
+LAYOUT(head, UNSENT(type), ANY(world), ANY(host), ANY(hosts), ANY(numbered), ANY(serial),
        {FIELD_UNSENT, "the union", offsetof(STRUCT, payload),
         sizeof(STRUCT) - offsetof(STRUCT, payload)});
 
@@ -26,7 +26,7 @@ BODY(rank, ANY(rank));
 BODY(signal, ANY(signal));
 BODY(release, ANY(release.name), ANY(release.serial), ANY(release.data));
 BODY(bye, ANY(bye.again), ERROR_TEXT(bye.verdict, 0));
-BODY(fence, ANY(fence.name), ANY(fence.at_launcher), ANY(fence.data));
+BODY(fence, ANY(fence.name), ANY(fence.at_launcher), ANY(fence.data), UNSENT(fence.rank));
 BODY(shutdown, ANY(shutdown.at_once), ANY(shutdown.host_ms));
 BODY(end, ANY(end.at_once));
 BODY(input, ANY(input.offset), ANY(input.bytes));
@@ -34,13 +34,14 @@ BODY(pause, ANY(pause.paused));
 BODY(death, ANY(death.serial), ANY(death.rank), ANY(death.count));
 BODY(query, ANY(query.serial), ANY(query.stacks));
 BODY(hand_back, ANY(hand_back.spent_ms));
-BODY(lost, RANGE(lost.loss, 0, LOSS_CUT_OFF), ERROR_TEXT(lost.why, 1));
+BODY(lost, RANGE(lost.loss, 0, LOSS_CUT_OFF), ERROR_TEXT(lost.why, 1), ANY(lost.first));
 BODY(note, ANY(note.is_notice), ANY(note.text));
 BODY(abort, ANY(abort.rank), ANY(abort.code), ANY(abort.text));
 BODY(request, ANY(request.rank), ANY(request.ticket), RANGE(request.kind, 0, REQUEST_SPAWN),
      ANY(request.body));
 BODY(output, ANY(output.rank), ANY(output.mid_line), ANY(output.bytes));
 BODY(status, ANY(status.serial), ANY(status.ranks));
+BODY(ack, ANY(ack.taken), ANY(ack.replay));
 BODY(reply, ANY(reply.ticket), ANY(reply.success), ANY(reply.body));
 BODY(fetched, ANY(fetched.rank), ANY(fetched.record));
 /* NOLINTEND(bugprone-macro-parentheses) */
@@ -48,22 +49,32 @@ BODY(fetched, ANY(fetched.rank), ANY(fetched.record));
 static const struct layout no_body = {.fields = (const struct field[]){{0}}};
 
 static const struct layout *const bodies[MSG_COUNT] = {
-    [MSG_CONFIG] = &payload_body,  [MSG_SHARE] = &payload_body,   [MSG_PING] = &no_body,
-    [MSG_RELEASE] = &release_body, [MSG_BYE] = &bye_body,         [MSG_FENCE] = &fence_body,
-    [MSG_PONG] = &no_body,         [MSG_DONE] = &no_body,         [MSG_SHUTDOWN] = &shutdown_body,
-    [MSG_SUSPEND] = &signal_body,  [MSG_JOB] = &payload_body,     [MSG_WORLD] = &payload_body,
-    [MSG_SIGNAL] = &signal_body,   [MSG_END] = &end_body,         [MSG_FORGET] = &no_body,
-    [MSG_STDIN] = &input_body,     [MSG_SHIP] = &payload_body,    [MSG_PAUSE] = &pause_body,
-    [MSG_NOTIFY] = &payload_body,  [MSG_DEATH] = &death_body,     [MSG_QUERY] = &query_body,
-    [MSG_EXAMINE] = &payload_body, [MSG_HOST_UP] = &payload_body, [MSG_HAND_BACK] = &hand_back_body,
-    [MSG_LOST] = &lost_body,       [MSG_LEAVING] = &error_body,   [MSG_NOTE] = &note_body,
-    [MSG_FAIL] = &error_body,      [MSG_SHIPPED] = &no_body,      [MSG_STARTED] = &payload_body,
-    [MSG_EXIT] = &exit_body,       [MSG_ABORT] = &abort_body,     [MSG_DESERTED] = &rank_body,
-    [MSG_REQUEST] = &request_body, [MSG_EVENT] = &payload_body,   [MSG_STDIN_TAKEN] = &input_body,
-    [MSG_STDOUT] = &output_body,   [MSG_STDERR] = &output_body,   [MSG_STDOUT_END] = &no_body,
-    [MSG_STDERR_END] = &no_body,   [MSG_STATUS] = &status_body,   [MSG_FINDINGS] = &payload_body,
-    [MSG_PROBED] = &payload_body,  [MSG_REPLY] = &reply_body,     [MSG_FETCHED] = &fetched_body,
-    [MSG_PROBE] = &payload_body,   [MSG_FETCH] = &rank_body,
+    [MSG_CONFIG] = &payload_body,    [MSG_SHARE] = &payload_body,
+    [MSG_PING] = &no_body,           [MSG_RELEASE] = &release_body,
+    [MSG_BYE] = &bye_body,           [MSG_FENCE] = &fence_body,
+    [MSG_PONG] = &no_body,           [MSG_DONE] = &no_body,
+    [MSG_SHUTDOWN] = &shutdown_body, [MSG_SUSPEND] = &signal_body,
+    [MSG_JOB] = &payload_body,       [MSG_WORLD] = &payload_body,
+    [MSG_SIGNAL] = &signal_body,     [MSG_END] = &end_body,
+    [MSG_FORGET] = &no_body,         [MSG_STDIN] = &input_body,
+    [MSG_SHIP] = &payload_body,      [MSG_PAUSE] = &pause_body,
+    [MSG_NOTIFY] = &payload_body,    [MSG_DEATH] = &death_body,
+    [MSG_QUERY] = &query_body,       [MSG_EXAMINE] = &payload_body,
+    [MSG_HOST_UP] = &payload_body,   [MSG_HAND_BACK] = &hand_back_body,
+    [MSG_LOST] = &lost_body,         [MSG_LEAVING] = &error_body,
+    [MSG_NOTE] = &note_body,         [MSG_FAIL] = &error_body,
+    [MSG_SHIPPED] = &no_body,        [MSG_STARTED] = &payload_body,
+    [MSG_EXIT] = &exit_body,         [MSG_ABORT] = &abort_body,
+    [MSG_DESERTED] = &rank_body,     [MSG_REQUEST] = &request_body,
+    [MSG_EVENT] = &payload_body,     [MSG_STDIN_TAKEN] = &input_body,
+    [MSG_STDOUT] = &output_body,     [MSG_STDERR] = &output_body,
+    [MSG_STDOUT_END] = &no_body,     [MSG_STDERR_END] = &no_body,
+    [MSG_STATUS] = &status_body,     [MSG_FINDINGS] = &payload_body,
+    [MSG_PROBED] = &payload_body,    [MSG_REPLY] = &reply_body,
+    [MSG_FETCHED] = &fetched_body,   [MSG_PROBE] = &payload_body,
+    [MSG_REPLAY] = &no_body,         [MSG_REATTACHED] = &no_body,
+    [MSG_SIGNALLED] = &signal_body,  [MSG_ALIVE] = &no_body,
+    [MSG_ACK] = &ack_body,           [MSG_FETCH] = &rank_body,
 };
 
 static void round_trip(enum message_type type, uint64_t *random)
@@ -78,6 +89,7 @@ static void round_trip(enum message_type type, uint64_t *random)
         wire_fill(bodies[type], &sent, random);
     for (uint32_t host = 0; host < 8; host++)
         host_set_add(&hosts, host, next_random(random) % 2);
+    sent.serial *= sent.numbered;
     sent.hosts = buf_span(&hosts);
     message_encode(&sent, &wire);
 
