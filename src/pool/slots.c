@@ -188,7 +188,8 @@ static bool pick_several_hosts(const struct slots *s, const struct claim *c, boo
 static void empty(struct portions *p)
 {
     free(p->v);
-    *p = (struct portions){0};
+    p->v = NULL;
+    p->count = 0;
 }
 
 static bool pick(const struct slots *s, const struct claim *c, bool idle, struct portions *out)
@@ -290,7 +291,8 @@ static bool refuse(const struct slots *s, const struct claim *c, struct error *e
 bool slots_admit(const struct slots *s, const struct demand *d, struct claim *c, struct error *err)
 {
     claim_fini(c);
-    *c = (struct claim){d, .shares_cpus = d->unit > LEVEL_CORE};
+    c->demand = d;
+    c->shares_cpus = d->unit > LEVEL_CORE;
     if (!find_named(s, c, err))
         return false;
     if (fits_when_idle(s, c))
