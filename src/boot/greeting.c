@@ -45,6 +45,17 @@ void verdict_send(struct link *link, enum verdict verdict, const struct error *w
     buf_fini(&frame);
 }
 
+void verdict_send_invitation(struct link *link, uint32_t host, struct span contact)
+{
+    struct buf head = {0};
+
+    buf_u8(&head, VERDICT_INVITED);
+    buf_u32(&head, host);
+    link_send(link, buf_span(&head), contact);
+    link_flush(link);
+    buf_fini(&head);
+}
+
 void verdict_send_last(struct link *link, enum verdict verdict, const struct error *why)
 {
     verdict_send(link, verdict, why);
@@ -57,7 +68,8 @@ enum verdict verdict_decode(struct span frame, struct error *why)
     struct reader r = reader_of(frame);
     uint8_t verdict = reader_u8(&r);
 
-    if (!r.failed && (verdict <= VERDICT_WAIT || verdict == VERDICT_SPARE))
+    if (!r.failed &&
+        (verdict <= VERDICT_WAIT || verdict == VERDICT_SPARE || verdict == VERDICT_INVITED))
         return verdict;
     error_decode(why, &r);
     if (!r.failed && verdict == VERDICT_OVER)

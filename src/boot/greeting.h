@@ -29,11 +29,13 @@ enum verdict {
     VERDICT_WAIT,    /* another verdict follows */
     VERDICT_LATER,   /* call again */
     VERDICT_REFUSED,
-    VERDICT_SPARE, /* the job runs without this host; another verdict follows, with no deadline */
-    VERDICT_OVER,  /* for a spare: how the job ended */
+    VERDICT_SPARE,   /* the job runs without this host; another verdict follows, with no deadline */
+    VERDICT_OVER,    /* for a spare: how the job ended */
+    VERDICT_INVITED, /* its number and a struct attach_contact: call there, or wait on */
 };
 
 void verdict_send(struct link *link, enum verdict verdict, const struct error *why);
+void verdict_send_invitation(struct link *link, uint32_t host, struct span contact);
 /* Sends it, and frees the link. */
 void verdict_send_last(struct link *link, enum verdict verdict, const struct error *why);
 enum verdict verdict_decode(struct span frame, struct error *why);

@@ -331,13 +331,14 @@ const struct option foreign_options[] = {
      NULL, OPTION_FLAG, AT(show_plan)},
     {"--display", "DIRECTIVES", OPTION_CUSTOM, .set = openmpi5_set_display},
     {"--report-pid", "FILE", OPTION_TEXT, AT(pid_file)},
+    {"-pmi-port", NULL, OPTION_ALIAS, .text = "-x", .value = "MUSTER_PMI_PORT=1"},
     {"--do-not-launch", NULL, OPTION_ALIAS, .text = "--dry-run"},
     {"-print-all-exitcodes", NULL, OPTION_FLAG, AT(show_exit_codes)},
     {"-debug --debug-devel --debug-daemons --leave-session-attached", NULL, OPTION_ALIAS, .text = "-v"},
 
     {"--allow-run-as-root -q --quiet --noprefix -disable-x", NULL, .kind = OPTION_IGNORED},
     {"--report-state-on-timeout --show-progress --hetero-nodes --novm --no-aggregate-help -silent-abort "
-     "-ordered-output -disable-hostname-propagation -hybrid-hosts -pmi-port --line-buffer --no-transfer "
+     "-ordered-output -disable-hostname-propagation -hybrid-hosts --line-buffer --no-transfer "
      "--no-vni", NULL, .kind = OPTION_IGNORED},
     {"-demux -topolib -rmk --pmi --personality", "NAME", .kind = OPTION_IGNORED},
 

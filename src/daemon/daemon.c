@@ -4,9 +4,10 @@
 
 #include "base/log.h"
 #include "base/spawn.h"
-#include "boot/reattach.h"
+#include "boot/attach.h"
 #include "daemon/job.h"
 #include "daemon/pmi_server.h"
+#include "daemon/rank_start.h"
 #include "daemon/ranks.h"
 #include "doctor/net_probe.h"
 #include "job/host_set.h"
@@ -14,7 +15,7 @@
 #include "pmi/pmi.h"
 #include "rank/discover.h"
 
-enum { SHARE_PATIENCE_MS = 120000 };
+enum { SHARE_PATIENCE_MS = 120000, LEAST_REATTACH_MS = 10000 };
 
 struct daemon {
     struct local_host host;
@@ -29,7 +30,7 @@ struct daemon {
     bool removing;  /* all files at once, ahead of the jobs' own ends */
     bool leaving;   /* it was told to stop */
     bool done, over;
-    struct reattach_call *reattaching;
+    struct attach_call *reattaching;
     struct error parent_loss;
 };
 
@@ -96,12 +97,15 @@ static bool take_share(struct daemon *d, uint32_t number, struct reader r)
              share = node_share_size(count - 1, host->config.fanout);
     overlay_start(&host->overlay, &host->config, &host->info.interfaces, number, count, d->names.v);
     report_up(host);
-    /* Half the time, so that the launcher has the rest if these hosts must be handed back. */
-    for (uint32_t i = 1; i < count; i += share)
-        overlay_log_in(&host->overlay, number + i, MIN(share, count - i),
-                       host->config.launch_ms / 2);
+    for (uint32_t i = 1; i < count; i += share) {
+        if (host->config.joined)
+            overlay_invite(&host->overlay, number + i, MIN(share, count - i));
+        else /* for half the time, so that the launcher has the rest if they are handed back */
+            overlay_log_in(&host->overlay, number + i, MIN(share, count - i),
+                           host->config.launch_ms / 2);
+    }
     host->no_input = process_empty_input();
-    pmi_server_start(host, ranks_any_stopped);
+    pmi_server_start(host, ranks_any_stopped, rank_start_locality);
     return true;
 }
 
@@ -180,6 +184,7 @@ static bool deliver(void *ctx, const struct message *m)
         d->outcome->again = m->bye.again;
         d->outcome->told = true;
         d->outcome->error = error_from_text(m->bye.verdict);
+        overlay_say_goodbye(&host->overlay, m);
         d->over = d->done;
         return d->done;
     case MSG_RELEASE:
@@ -218,7 +223,7 @@ static void hand_back(void *ctx, uint32_t first, uint32_t count, uint32_t spent_
 static void give_up_on_launcher(struct daemon *d)
 {
     if (!d->outcome->told)
-        fail(&d->outcome->error, "lost node 0: %s", d->parent_loss.cause);
+        fail(&d->outcome->error, "lost contact with node 0: %s", d->parent_loss.cause);
     d->dismissed = true;
     overlay_drop_children(&d->host.overlay);
     shut_down_unasked(d, false);
@@ -228,7 +233,7 @@ static void reattached(void *ctx, struct link *link)
 {
     struct daemon *d = ctx;
 
-    reattach_call_free(d->reattaching);
+    attach_call_free(d->reattaching);
     d->reattaching = NULL;
     node_set_detached(d->host.overlay.node, false);
     if (link)
@@ -248,8 +253,11 @@ static void lost_parent(void *ctx, const struct error *why)
         return;
     }
     node_set_detached(host->overlay.node, true);
-    d->reattaching = reattach_call_new(host->loop, &host->config, host->number,
-                                       (uint32_t)d->names.count, reattached, d);
+
+    /* The launcher may take that long to find that the parent has gone silent. */
+    struct attach_request request = {&host->config.reattach, host->number, (uint32_t)d->names.count,
+                                     MAX(2 * (uint64_t)host->config.host_ms, LEAST_REATTACH_MS)};
+    d->reattaching = attach_call_new(host->loop, request, reattached, d);
 }
 
 static void share_never_came(void *ctx)
@@ -324,7 +332,7 @@ void daemon_free(struct daemon *d)
 {
     struct local_host *host = &d->host;
 
-    reattach_call_free(d->reattaching);
+    attach_call_free(d->reattaching);
     jobs_free(host);
     if (d->started) {
         pmi_server_stop(host);

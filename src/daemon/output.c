@@ -192,13 +192,6 @@ int streams_open(struct streams *all, enum message_type type, uint32_t rank, boo
     return ends[1];
 }
 
-void streams_print(struct streams *all, uint32_t rank, struct span text)
-{
-    last_words_add(&all->last_words, rank, text, loop_now(all->loop));
-    if (text.len && !node_is_congested(all->node, LANE_STDERR))
-        send_piece(all, MSG_STDERR, rank, text.ptr[text.len - 1] != '\n', text);
-}
-
 static void catch_up(const struct list *streams, uint32_t rank)
 {
     LIST_FOR_EACH (s, streams, struct stream, link)

@@ -26,8 +26,6 @@ bool streams_want_terminal(const struct streams *all, bool program_expects_one);
 /* Returns the descriptor that the rank writes to, which the caller closes; or -1 and errno. It is a
  * pipe if no TERMINAL is to be had. */
 int streams_open(struct streams *all, enum message_type type, uint32_t rank, bool terminal);
-/* Output that a rank asked us to print for it. */
-void streams_print(struct streams *all, uint32_t rank, struct span text);
 /* Reads what that rank has written to stderr, even if output is paused: its last words are wanted.
  */
 void streams_catch_up(struct streams *all, uint32_t rank);

@@ -24,6 +24,7 @@ enum {
 struct pmi_server {
     struct local_host *host;
     bool (*is_stopped)(const struct host_world *w);
+    locality_fn *locality;
     struct listener listener;
     uint16_t port;
     struct list unnamed; /* callers that have yet to name their rank */
@@ -414,6 +415,14 @@ static void on_put(void *ctx, uint32_t world, struct span value)
     segments_note_put(&((struct local_host *)ctx)->files->segments, world, value);
 }
 
+static bool on_locality(void *ctx, uint32_t world, uint32_t local_rank, struct buf *locality,
+                        struct buf *cpus)
+{
+    const struct host_world *w = host_find_world(ctx, world);
+
+    return w && w->host->pmi_server->locality(w, local_rank, locality, cpus);
+}
+
 static uint64_t on_now(void *ctx)
 {
     return loop_now(((struct local_host *)ctx)->loop);
@@ -431,14 +440,15 @@ static void on_set_alarm(void *ctx, uint64_t at)
     timer_start(&host->pmi_server->alarm, host->loop, at - MIN(at, on_now(host)), alarm_rang, host);
 }
 
-void pmi_server_start(struct local_host *host, bool (*is_stopped)(const struct host_world *w))
+void pmi_server_start(struct local_host *host, bool (*is_stopped)(const struct host_world *w),
+                      locality_fn *locality)
 {
-    static const struct pmi_ops ops = {on_output, on_send,       on_print,    on_tmpdir,
-                                       on_put,    .now = on_now, on_set_alarm};
+    static const struct pmi_ops ops = {on_output, on_send,     on_print, on_tmpdir,
+                                       on_put,    on_locality, on_now,   on_set_alarm};
     static const struct listener_ops listener_ops = {accepted, starved};
     struct pmi_server *s = host->pmi_server = NEW(struct pmi_server);
 
-    *s = (struct pmi_server){host, is_stopped};
+    *s = (struct pmi_server){host, is_stopped, locality};
     s->ports = (struct world_ports){host->loop, accepted_for_world, s};
     host->pmi = pmi_new(host->number, host->name, &ops, host);
     if (host->config.pooled)

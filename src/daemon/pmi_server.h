@@ -4,8 +4,12 @@
 
 #include "daemon/state.h"
 
+typedef bool locality_fn(const struct host_world *w, uint32_t local_rank, struct buf *locality,
+                         struct buf *cpus);
+
 /* IS_STOPPED says whether a world's ranks may be silent through no fault of theirs. */
-void pmi_server_start(struct local_host *host, bool (*is_stopped)(const struct host_world *w));
+void pmi_server_start(struct local_host *host, bool (*is_stopped)(const struct host_world *w),
+                      locality_fn *locality);
 void pmi_server_stop(struct local_host *host);
 uint16_t pmi_server_port(const struct local_host *host); /* 0 if there is none */
 /* Opens the world's PMI_PORT, unless it has one. 0, once the job has been told, if it cannot. */

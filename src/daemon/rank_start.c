@@ -476,3 +476,19 @@ void rank_start_abandon(struct host_world *w)
         w->starter->world = NULL;
     w->starter = NULL;
 }
+
+bool rank_start_locality(const struct host_world *w, uint32_t local_rank, struct buf *locality,
+                         struct buf *cpus)
+{
+    const char *pin = world_pin(w->plan, w->ranks[local_rank].rank);
+    struct affinity own;
+    struct error ignored; /* the rank's start reports it */
+
+    if (!w->starter ||
+        !affinity_assign(&w->starter->affinity, local_rank, pin, &own, NULL, &ignored) ||
+        !own.bound)
+        return false;
+    topology_locality(&w->starter->affinity.granted, &own.cpus, locality);
+    cpus_format(&own.cpus, cpus);
+    return true;
+}

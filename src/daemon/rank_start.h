@@ -10,3 +10,6 @@ void rank_start_all(struct host_world *w);
 bool rank_start_is_spawning(const struct host_world *w); /* so more children may come */
 /* Stops waiting for a worker that is stuck. */
 void rank_start_abandon(struct host_world *w);
+/* PMIx's locality string, and the list of CPUs, of a rank that is bound. False if it is not. */
+bool rank_start_locality(const struct host_world *w, uint32_t local_rank, struct buf *locality,
+                         struct buf *cpus);

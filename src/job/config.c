@@ -2,6 +2,26 @@
 
 #include "base/env.h"
 
+void attach_contact_fini(struct attach_contact *c)
+{
+    addresses_fini(&c->addresses);
+    *c = (struct attach_contact){0};
+}
+
+void attach_contact_encode(const struct attach_contact *c, struct buf *out)
+{
+    buf_u16(out, c->port);
+    addresses_encode(&c->addresses, out);
+    buf_add(out, BYTES_OF(c->key));
+}
+
+void attach_contact_decode(struct attach_contact *c, struct reader *r)
+{
+    c->port = reader_u16(r);
+    addresses_decode(&c->addresses, r);
+    reader_copy(r, c->key, sizeof c->key);
+}
+
 void tree_config_fini(struct tree_config *c)
 {
     strv_fini(&c->agent);
@@ -13,7 +33,7 @@ void tree_config_fini(struct tree_config *c)
     free(c->key_path);
     free(c->net_include);
     free(c->net_exclude);
-    addresses_fini(&c->reattach.addresses);
+    attach_contact_fini(&c->reattach);
     *c = (struct tree_config){0};
 }
 
@@ -35,13 +55,12 @@ void tree_config_encode(const struct tree_config *c, struct buf *out)
     buf_text(out, c->net_exclude);
     buf_u32(out, c->launch_ms);
     buf_u32(out, c->host_ms);
-    buf_u16(out, c->reattach.port);
-    addresses_encode(&c->reattach.addresses, out);
-    buf_add(out, BYTES_OF(c->reattach.key));
+    attach_contact_encode(&c->reattach, out);
 
     buf_u8(out, c->count_cores);
     buf_u8(out, c->hwthreads);
     buf_u8(out, c->list_interfaces);
+    buf_u8(out, c->joined);
     buf_u8(out, c->resilient);
     buf_u8(out, c->may_restart);
     buf_u8(out, c->verbose);
@@ -66,13 +85,12 @@ bool tree_config_decode(struct tree_config *c, struct reader *r)
     c->net_exclude = reader_optional(r);
     c->launch_ms = reader_u32(r);
     c->host_ms = reader_u32(r);
-    c->reattach.port = reader_u16(r);
-    addresses_decode(&c->reattach.addresses, r);
-    reader_copy(r, c->reattach.key, sizeof c->reattach.key);
+    attach_contact_decode(&c->reattach, r);
 
     c->count_cores = reader_u8(r);
     c->hwthreads = reader_u8(r);
     c->list_interfaces = reader_u8(r);
+    c->joined = reader_u8(r);
     c->resilient = reader_u8(r);
     c->may_restart = reader_u8(r);
     c->verbose = reader_u8(r);

@@ -19,12 +19,16 @@ struct port_range {
     uint16_t first, last; /* 0 and 0 for any */
 };
 
-/* Where a daemon that has lost its parent calls the launcher. */
-struct reattach_contact {
-    uint16_t port; /* 0 if no daemon may */
+/* Where a host calls a parent that expects it. */
+struct attach_contact {
+    uint16_t port; /* 0 if there is none */
     struct addresses addresses;
     uint8_t key[32];
 };
+
+void attach_contact_fini(struct attach_contact *c);
+void attach_contact_encode(const struct attach_contact *c, struct buf *out);
+void attach_contact_decode(struct attach_contact *c, struct reader *r);
 
 struct tree_config {
     enum agent_kind agent_kind;
@@ -38,11 +42,12 @@ struct tree_config {
     struct port_range ports;
     char *net_include, *net_exclude; /* NULL, or networks and interfaces for muster's own links */
     uint32_t launch_ms, host_ms;     /* 0 is never */
-    struct reattach_contact reattach;
+    struct attach_contact reattach;  /* the launcher, for a daemon that has lost its parent */
 
     bool count_cores; /* placement depends on the hosts' topologies */
     bool hwthreads;   /* and counts a hardware thread as a CPU */
     bool list_interfaces;
+    bool joined;      /* the hosts come by themselves, and nobody logs in */
     bool resilient;   /* the tree goes on when a host is lost */
     bool may_restart; /* a host that joined should join again if it loses the launcher */
     bool verbose;

@@ -13,7 +13,7 @@ enum { OVERTAKING_MS = 1000 };
 
 static const char wrapper_advice[] =
     "the program links an MPI library but never reached muster; a wrapper around it must keep the "
-    "PMI_*, PMIX_* and OMPI_* variables, and descriptor 3 (in Python, pass_fds=[3])";
+    "PMI_*, PMIX_* and OMPI_* variables, and descriptor 3 (in Python, pass_fds=[3]), which -pmi-port makes needless";
 
 const char *cause_name(enum cause cause)
 {
@@ -61,6 +61,9 @@ static void blame_for_failure(struct outcome *o, const struct world_record *w,
     if (number == SIGKILL)
         hint(&why, "muster did not send it; the out-of-memory killer may have, and `dmesg` there "
                    "would show that");
+    else if (why.status == STATUS_SIGNAL + SIGPIPE && (e->flags & EXIT_FINALIZED))
+        hint(&why, "if the rank ran a second MPI program, the first one's MPI_Finalize had closed "
+                   "their link to muster; with -pmi-port each program gets its own");
     else if (!number && (e->flags & EXIT_LINKS_MPI) && why.status != STATUS_NOT_FOUND)
         hint(&why, "unless it gave up before MPI_Init, %s", wrapper_advice);
 

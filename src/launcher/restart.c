@@ -1,7 +1,7 @@
 #include "launcher/restart.h"
 
 #include "base/log.h"
-#include "boot/reattach.h"
+#include "boot/attach.h"
 
 enum {
     SETTLE_MS = 250,  /* for a dead daemon's guard to sweep */
@@ -59,7 +59,7 @@ uint64_t restart_pause_ms(const struct tree_config *tree, const struct options *
                                                          : 0;
 
     if (outcome->cut_off) {
-        ms = (uint64_t)o->host_ms / 2 + (tree->reattach.port ? REATTACH_CALL_MS : 0) + o->grace_ms +
+        ms = (uint64_t)o->host_ms / 2 + (tree->reattach.port ? ATTACH_CALL_MS : 0) + o->grace_ms +
              STRAYS_MS;
         notice("waiting %g s for the hosts that were cut off to clean up", (double)ms / 1000);
     }

@@ -76,8 +76,9 @@ bool daemons_form_levels(const struct daemon_starter *s)
 {
     const struct plan *plan = s->plan;
 
-    return !plan->flat && !plan->options->connect && !plan->options->join &&
-           plan->tree.agent_kind != AGENT_LOCAL && plan->hosts.count > plan->tree.fanout;
+    return !plan->flat && !plan->options->connect &&
+           (plan->options->join || plan->tree.agent_kind != AGENT_LOCAL) &&
+           plan->hosts.count > plan->tree.fanout;
 }
 
 /* Shares are runs of hosts, so this host, which needs no login, ends one early. */

@@ -33,7 +33,7 @@ struct tree_access {
 };
 
 struct tree_ops {
-    /* Gets every message for the launcher but MSG_HOST_UP and MSG_HAND_BACK. A MSG_LOST
+    /* Gets every message for the launcher but MSG_HOST_UP, MSG_INVITE and MSG_HAND_BACK. A MSG_LOST
      * names only hosts that will not re-attach. Its HOST is valid, but
      * for the launcher's own, where that is NO_HOST. False if it is malformed. */
     bool (*deliver)(void *ctx, const struct message *m);
@@ -60,10 +60,10 @@ struct tree {
     size_t starting, up, detached;
     size_t failed; /* hosts in any other state */
 
-    struct joiner *joiners; /* nodes 1 and up, with no links */
+    struct joiner *joiners; /* nodes 1 and up */
     struct timer settle;    /* for more to join, once there are enough */
     bool settling;
-    struct reattach_server *reattach_server; /* NULL unless daemons may re-attach */
+    struct attach_server *reattach_server; /* NULL unless daemons may re-attach */
     struct timer reattach_deadline;
     uint64_t reattach_due_ms;
     uint32_t *lost_above; /* by host, for a detached one: whose loss detached it */
@@ -103,3 +103,25 @@ void tree_say_goodbye(struct tree *t, const struct error *verdict, bool again);
 
 /* "2 of 40 hosts: n7, n9". */
 void tree_describe_missing(const struct tree *t, struct buf *out);
+
+/* The rest is for the files that make up the tree. */
+
+static inline bool host_is_detached(enum host_state state)
+{
+    return state == HOST_DETACHED || state == HOST_DETACHED_EARLY;
+}
+
+void tree_set_state(struct tree *t, uint32_t host, enum host_state state);
+void tree_make_root(struct tree *t); /* once the plan has its hosts */
+
+void tree_allow_reattachment(struct tree *t);
+bool tree_take_loss(struct tree *t, const struct message *m);
+void tree_give_up_on_detached(struct tree *t);
+
+void tree_open_to_joiners(struct tree *t);
+void tree_gather_joiners(struct tree *t); /* makes the tree, once enough have come */
+void tree_welcome_joiner(struct tree *t, uint32_t host, uint32_t count); /* as a child of ours */
+void tree_invite_joiners(struct tree *t, const struct message *m);
+void tree_release_joiner(struct tree *t, uint32_t host); /* it has a parent */
+void tree_replace_joiner(struct tree *t, uint32_t host); /* if one waits for that place */
+void tree_dismiss_joiners(struct tree *t, const struct error *verdict, bool again);

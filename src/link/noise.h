@@ -24,7 +24,7 @@ enum noise_mode {
     MODE_JOIN,
     MODE_STANDING,
     MODE_AGENT_CLAIMED, /* the hello holds the caller's public key, which the agent must confirm */
-    MODE_REATTACH,
+    MODE_ATTACH,
 };
 
 struct noise_hello {

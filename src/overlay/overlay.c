@@ -1,6 +1,8 @@
 #include "overlay/overlay.h"
 
 #include "base/log.h"
+#include "boot/join/invite.h"
+#include "job/host_set.h"
 #include "link/net.h"
 #include "tree/lanes.h"
 
@@ -105,7 +107,7 @@ static void finish(struct peer *p)
         lose(p, LOSS_DEAD, "its musterd has stopped", "");
         return;
     }
-    if (!o->keep_finished || !p->is_tcp) {
+    if (!o->config->joined || !p->is_tcp) {
         peer_free(p);
         return;
     }
@@ -264,11 +266,38 @@ void overlay_log_in(struct overlay *o, uint32_t first, uint32_t count, uint32_t 
     logins_add(o->logins, first, o->names[first - o->first], patience_ms);
 }
 
+void overlay_invite(struct overlay *o, uint32_t first, uint32_t count)
+{
+    struct buf hosts = {0}, payload = {0};
+
+    if (!o->invitations)
+        o->invitations = invitations_new(o->loop, o->config, o->interfaces, &overlay_arrivals, o);
+    o->shares[first - o->first] = count;
+
+    const struct attach_contact *contact = invitations_add(o->invitations, first);
+    if (!contact)
+        return;
+    host_set_add(&hosts, first, 1);
+    attach_contact_encode(contact, &payload);
+    message_send(node_sender(o->node), &(struct message){MSG_INVITE, .hosts = buf_span(&hosts),
+                                                         .payload = buf_span(&payload)});
+    buf_fini(&hosts);
+    buf_fini(&payload);
+}
+
+void overlay_adopt_take(struct overlay *o, uint32_t first, uint32_t count, struct link *link)
+{
+    o->shares[first - o->first] = count;
+    arrived(o, first, link);
+}
+
 void overlay_end(struct overlay *o)
 {
     o->ending = true;
     if (o->logins)
         logins_cancel(o->logins);
+    if (o->invitations)
+        invitations_cancel(o->invitations);
 }
 
 static void free_each(const struct list *peers)
@@ -325,6 +354,7 @@ void overlay_fini(struct overlay *o)
         peer_free(o->parent);
     timer_stop(&o->tick);
     logins_free(o->logins);
+    invitations_free(o->invitations);
     node_free(o->node);
     free(o->shares);
 }

@@ -28,10 +28,11 @@ struct overlay {
     uint32_t *shares;   /* from FIRST: how many hosts each child answers for */
 
     struct logins *logins;
+    struct invitations *invitations;
     struct peer *parent;
     struct list children;
-    struct list finished; /* remote children that are kept to hear the outcome */
-    bool keep_finished, ending;
+    struct list finished; /* children that joined, which are kept to hear the outcome */
+    bool ending;
     uint32_t host_ms; /* how long a neighbour may be silent; 0 for ever */
     struct timer tick;
 };
@@ -55,6 +56,10 @@ void overlay_readopt_take(struct overlay *o, uint32_t host, uint32_t count, stru
 
 /* Logs in to host FIRST, which is to answer for COUNT hosts. */
 void overlay_log_in(struct overlay *o, uint32_t first, uint32_t count, uint32_t patience_ms);
+/* The same for a host that has joined: has the launcher send it here. */
+void overlay_invite(struct overlay *o, uint32_t first, uint32_t count);
+/* Makes host FIRST a child, to answer for COUNT hosts. */
+void overlay_adopt_take(struct overlay *o, uint32_t first, uint32_t count, struct link *link);
 /* Replaces the config's limit on silence. */
 void overlay_set_patience(struct overlay *o, uint32_t host_ms);
 /* From now on no login goes ahead. */

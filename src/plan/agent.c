@@ -132,7 +132,7 @@ bool plan_choose_agent(struct plan *plan, const struct strv *env, struct error *
     tree->agent_kind = span_is(name, "srun")        ? AGENT_SLURM
                        : span_is(name, "pbs_tmrsh") ? AGENT_PBS
                                                     : AGENT_SHELL;
-    plan->flat = o->head_only || span_among(name, "srun qrsh pbs_tmrsh blaunch");
+    plan->flat = o->head_only || (!o->join && span_among(name, "srun qrsh pbs_tmrsh blaunch"));
 
     /* A scheduler's agent would choke on options that are meant for ssh. */
     const char *hydras = env_get(env, "HYDRA_LAUNCHER_EXTRA_ARGS");

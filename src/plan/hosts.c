@@ -41,8 +41,8 @@ bool plan_is_local(const struct plan *plan, const char *name)
     if (plan->options->connect)
         return plan->tree.agent_kind == AGENT_LOCAL;
     /* salloc's shell is in no step, and only a step gets the CPUs and GPUs that the job holds. */
-    if (plan->tree.agent_kind == AGENT_SLURM && !getenv("SLURMD_NODENAME"))
-        return false;
+    if (plan->tree.agent_kind == AGENT_SLURM && !getenv("SLURMD_NODENAME") && !plan->options->join)
+        return strcmp(name, "localhost") == 0;
     return plan->tree.agent_kind == AGENT_LOCAL || is_this_host(name);
 }
 

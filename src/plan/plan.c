@@ -55,6 +55,7 @@ static bool describe_tree(struct plan *plan, struct error *err)
     tree->count_cores |= o->binding.per_place || o->doctor;
     tree->hwthreads = o->binding.hwthreads;
     tree->list_interfaces = several_hosts || o->net;
+    tree->joined = o->join;
     tree->may_restart = o->restarts;
     tree->resilient = !o->doctor && (o->restarts || o->survive || o->elastic || o->spares);
     tree->count_cores |= o->join && tree->resilient;

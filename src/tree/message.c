@@ -246,6 +246,7 @@ static const struct {
     [MSG_EXAMINE] = {LANE_DATA, ROUTE_HOSTS, code_payload},
 
     [MSG_HOST_UP] = {LANE_CONTROL, ROUTE_LAUNCHER, code_payload},
+    [MSG_INVITE] = {LANE_CONTROL, ROUTE_LAUNCHER, code_payload},
     [MSG_HAND_BACK] = {LANE_CONTROL, ROUTE_LAUNCHER, code_hand_back},
     [MSG_LOST] = {LANE_CONTROL, ROUTE_LAUNCHER, code_lost},
     [MSG_LEAVING] = {LANE_CONTROL, ROUTE_LAUNCHER, code_error},

@@ -61,6 +61,7 @@ enum message_type {
 
     /* ROUTE_LAUNCHER */
     MSG_HOST_UP,     /* payload: struct host_info */
+    MSG_INVITE,      /* payload: the struct attach_contact that HOSTS, which joined, are to call */
     MSG_HAND_BACK,   /* hand_back: HOSTS have no daemon, as the first was not reached from here */
     MSG_LOST,        /* lost: the link to FIRST is gone, and the other HOSTS were below it */
     MSG_LEAVING,     /* error: the daemon was told to stop, and is ending its ranks */

@@ -49,9 +49,12 @@ def test_same_transports_and_collectives(name, hosts, bound, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["openmpi3", "openmpi4", "openmpi5"])
-def test_same_split_by_socket_and_cache_when_unbound(name):
+@pytest.mark.parametrize("bound", [False, True], ids=["unbound", "bound"])
+def test_same_split_by_socket_and_cache(name, bound):
     ours, theirs = (run(*command, mpi(name), "split").ok().fields("rank")
-                    for command in (under_muster([], 2, False), under_its_own(name, [], 2, False)))
+                    for command in (under_muster([], 2, bound), under_its_own(name, [], 2, bound)))
+    if name == "openmpi3":  # its mpirun puts each bound rank alone, even on a host with one NUMA node
+        ours, theirs = ([{**row, "numa": None} for row in rows] for rows in (ours, theirs))
     assert ours == theirs and len(ours) == 2
 
 

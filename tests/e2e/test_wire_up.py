@@ -6,7 +6,7 @@ from cluster import BUILD, CONDA, PYTHON, find, mpi, muster, private_bytes, star
 
 CLIENT = BUILD / "programs/pmix_client"
 LIBPMIX5 = ["-x", f"LD_LIBRARY_PATH={CONDA}/openmpi5/lib"]
-BY_PORT = ["-x", "MUSTER_PMI_PORT=1"]
+BY_PORT = ["-pmi-port"]
 PMI_LIBRARIES = ["mpich4", *(pytest.param(name, marks=pytest.mark.slow) for name in ("mpich5", "mvapich", "intel"))]
 
 each_libpmix = pytest.mark.parametrize("libpmix", [[], LIBPMIX5], ids=["libpmix 4", "libpmix 5"])
@@ -92,6 +92,10 @@ def test_port_serves_two_programs_behind_a_wrapper_that_closes_descriptors(name)
     wrapper = f"import subprocess; [subprocess.run(['{mpi(name)}'], check=True) for _ in range(2)]"
     job = muster("-H", "n1:2,n2", *BY_PORT, PYTHON, "-c", wrapper).ok()
     assert [row["shared"] for row in job.fields("rank")] == ["2", "2", "2", "2", "1", "1"]
+
+
+def test_second_program_that_cannot_run_is_told_what_to_change():
+    muster("-n", "2", "sh", "-c", f"{mpi('mpich4')}; {mpi('mpich4')}").fails(141, "141|SIGPIPE", hint="-pmi-port")
 
 
 def test_abort_through_the_port():

@@ -132,6 +132,8 @@ static void add_pmix_fields(struct buf *c, const char *fields)
             add_infos(c);
         else if (*fields == 'a')
             add_app(c);
+        else if (*fields == 'e')
+            v21_add_list(c, 0);
         else if (*fields == 'u')
             buf_u32(v21_add_item(c), 1);
         else if (*fields == 't')
@@ -149,9 +151,9 @@ static void add_pmix_fields(struct buf *c, const char *fields)
 
 static bool seed_pmix(unsigned index, struct buf *out)
 {
-    static const char *const requests[] = {"",   "up", "bbB",       "pi",        "wui",
-                                           "",   "ui", "uzsi",      "uzsi",      "ia",
-                                           "pi", "pi", [16] = "ti", [24] = "spi"};
+    static const char *const requests[] = {
+        "",   "up", "bbB", "pi",  "wui", "",  "ui", "uzsi",       "uzsi",      "ia",
+        "pi", "pi", "ubi", "zui", "",    "e", "ti", [24] = "spi", [37] = "sw", "w"};
 
     pmix_hello(out, FIXTURE_WORLD, 1, index ? "6.1.0" : "4.2.2rc2");
     for (unsigned number = 0; number < LENGTH(requests); number++) {

@@ -60,6 +60,7 @@ static const struct layout *const bodies[MSG_COUNT] = {
     [MSG_SHIP] = &payload_body,      [MSG_PAUSE] = &pause_body,
     [MSG_NOTIFY] = &payload_body,    [MSG_DEATH] = &death_body,
     [MSG_QUERY] = &query_body,       [MSG_EXAMINE] = &payload_body,
+    [MSG_INVITE] = &payload_body,
     [MSG_HOST_UP] = &payload_body,   [MSG_HAND_BACK] = &hand_back_body,
     [MSG_LOST] = &lost_body,         [MSG_LEAVING] = &error_body,
     [MSG_NOTE] = &note_body,         [MSG_FAIL] = &error_body,

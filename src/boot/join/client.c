@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "boot/attach.h"
 #include "boot/dial_host.h"
 #include "link/net.h"
 #include "link/noise.h"
@@ -23,6 +24,8 @@ struct join_client {
     enum join_result result;
     struct call *call;
     struct link *link;
+    struct attach_contact parent; /* where node 0 has sent this host */
+    struct attach_call *parent_call;
     int listener;
     struct timer pause, deadline;
     uint32_t pause_ms;
@@ -40,7 +43,10 @@ static void disconnect(struct join_client *c)
 {
     call_free(c->call);
     link_free(c->link);
+    attach_call_free(c->parent_call);
+    attach_contact_fini(&c->parent);
     c->call = NULL;
+    c->parent_call = NULL;
     c->link = NULL;
 }
 
@@ -93,6 +99,36 @@ static void check_silence(void *ctx)
     failed(c, &why, false);
 }
 
+static void parent_answered(void *ctx, struct link *link)
+{
+    struct join_client *c = ctx;
+
+    attach_call_free(c->parent_call);
+    c->parent_call = NULL;
+    if (!link)
+        return;
+    disconnect(c);
+    timer_stop(&c->pause);
+    c->link = link;
+    finish(c, JOIN_WELCOMED);
+}
+
+static void call_parent(struct join_client *c, struct span invitation)
+{
+    struct reader r = reader_of(invitation);
+
+    if (c->parent.port)
+        return;
+    reader_u8(&r);
+
+    uint32_t host = reader_u32(&r);
+    attach_contact_decode(&c->parent, &r);
+    if (reader_done(&r))
+        c->parent_call =
+            attach_call_new(c->loop, (struct attach_request){&c->parent, host, .no_deadline = true},
+                            parent_answered, c);
+}
+
 static void take_verdict(void *ctx, struct span frame)
 {
     struct join_client *c = ctx;
@@ -101,7 +137,11 @@ static void take_verdict(void *ctx, struct span frame)
 
     if (verdict == VERDICT_WELCOME) {
         link_detach(c->link);
+        attach_call_free(c->parent_call);
+        c->parent_call = NULL;
         finish(c, JOIN_WELCOMED);
+    } else if (verdict == VERDICT_INVITED) {
+        call_parent(c, frame);
     } else if (verdict == VERDICT_WAIT) {
         fail(&c->last, "node 0 is still waiting for other hosts");
     } else if (verdict == VERDICT_SPARE) {

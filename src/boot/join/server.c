@@ -189,12 +189,11 @@ uint32_t join_server_attempts(const struct join_server *server)
     return server->attempts;
 }
 
-static struct joiner welcome(struct member *member)
+static struct joiner hand_over(struct member *member)
 {
     struct joiner joiner = member->joiner;
 
     link_detach(joiner.link);
-    verdict_send(joiner.link, VERDICT_WELCOME, NULL);
     member->joiner.name = NULL;
     remove_member(member);
     return joiner;
@@ -208,7 +207,7 @@ bool join_server_take(struct join_server *server, uint32_t node, struct joiner *
         if (LIST_ITEM(at, struct member, in_server)->node_rank == NO_RANK)
             found = LIST_ITEM(at, struct member, in_server);
     if (found)
-        *joiner = welcome(found);
+        *joiner = hand_over(found);
     return found;
 }
 
@@ -232,7 +231,7 @@ void join_server_close(struct join_server *server, struct joiner *joiners)
         struct member *member =
             server->numbered[node] || next == count ? server->numbered[node] : unnumbered[next++];
 
-        joiners[node - 1] = member ? welcome(member) : (struct joiner){0};
+        joiners[node - 1] = member ? hand_over(member) : (struct joiner){0};
     }
     free(unnumbered);
     server->open = false;

@@ -1,0 +1,81 @@
+"""--join with a range of sizes, and --join as a tree."""
+
+import os
+import signal
+
+import pytest
+
+from cluster import ACTOR, greetings, on
+from test_join import join, statuses
+from test_restart_in_place import CHECKPOINT, PLACE, attempt
+from test_survive import kill_host
+
+SEVEN = [f"n{i}" for i in range(1, 8)]
+
+
+def elastic(host, key, nodes, until, restarts=3):
+    return join(host, key, "--ppn", "1", "--restarts", restarts, "sh", "-c", PLACE, until, nodes=nodes)
+
+
+def test_a_job_grows_for_free_and_shrinks_for_a_restart(key):
+    jobs = [elastic(host, key, "2:3", 1, restarts=1) for host in ("n1", "n2")]
+    jobs[0].ready(2)
+    jobs.append(elastic("n3", key, "2:3", 1, restarts=1))
+    jobs[0].ready(5)
+    jobs[1].signal(signal.SIGTERM)
+    assert statuses(jobs)[::2] == [0, 0]
+    assert attempt(jobs[0], 0) == ["0/2 n1", "0/3 n1", "1/2 n2", "1/3 n2", "2/3 n3"] and attempt(jobs[0], 1) == ["0/2 n1", "1/2 n3"]
+
+
+def test_a_surplus_joiner_waits_as_a_spare(key):
+    jobs = [elastic(host, key, "2:2", 1) for host in ("n1", "n2")]
+    jobs[0].ready(2)
+    spares = [elastic(host, key, "2:2", 1).expect("waits as a spare", stream="stderr") for host in ("n3", "n4")]
+    jobs[1].signal(signal.SIGKILL)
+    assert statuses([*jobs, *spares]) == [0, -9, 0, 0] and attempt(jobs[0], 1) == ["0/2 n1", "1/2 n3"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_the_others_wait_for_a_new_node_0_and_the_count_goes_on(number, key):
+    jobs = [elastic(host, key, "3:3", 2) for host in ("n1", "n2", "n3")]
+    os.kill(jobs[0].ready(3)[0], signal.SIGKILL)
+    jobs[0].ready(6)
+    jobs[0].signal(number).finish()
+    jobs[0] = elastic("n1", key, "3:3", 2)
+    assert statuses(jobs) == [0] * 3 and attempt(jobs[0], 2) == ["0/3 n1", "1/3 n2", "2/3 n3"]
+
+
+def test_a_signal_to_any_joiner_reaches_every_rank(key):
+    jobs = [join(host, key, "--ppn", "1", "sh", "-c", CHECKPOINT, "USR1") for host in ("n1", "n2", "n3")]
+    jobs[0].ready(3)
+    jobs[2].signal(signal.SIGUSR1)
+    assert statuses(jobs) == [0] * 3 and jobs[0].lines.count("saved") == 3
+
+
+def links_of_node_0():
+    return len(on("n1", "ss -Htn state established").splitlines())
+
+
+def test_joiners_form_a_tree_and_all_hear_the_verdict(key):
+    jobs = [join(host, key, "--ppn", "1", "--fanout", "2", ACTOR, "wait", nodes=7) for host in SEVEN]
+    pids = jobs[0].ready(7)
+    assert links_of_node_0() == 2
+    os.kill(pids[0], signal.SIGSEGV)
+    assert statuses(jobs) == [139] * 7 and all("SIGSEGV" in job.said[-1] for job in jobs)
+
+
+@pytest.mark.parametrize("rule", ["drop", "reject"])
+def test_joiners_stay_with_node_0_where_no_other_port_is_open(rule, key, firewall):
+    for host in SEVEN:
+        firewall(host, f"tcp flags syn / syn,ack tcp dport != 7000 {rule}")
+    jobs = [join(host, key, "--ppn", "1", "--fanout", "2", ACTOR, "hello", nodes=7) for host in SEVEN]
+    assert statuses(jobs) == [0] * 7 and jobs[0].lines == greetings(SEVEN) and not jobs[0].said
+
+
+def test_joiners_below_a_lost_one_go_on(key):
+    jobs = [join(host, key, "--ppn", "1", "--fanout", "1", "--survive", "sh", "-c", CHECKPOINT, "USR1", nodes=4) for host in SEVEN[:4]]
+    jobs[0].ready(4)
+    kill_host("n2")
+    jobs[0].expect("lost n2", stream="stderr")
+    jobs[0].signal(signal.SIGUSR1)
+    assert statuses(jobs) == [0, 125, 0, 0] and jobs[0].lines.count("saved") == 3
