@@ -217,6 +217,16 @@ static bool take_death(const struct host_job *job, const struct message *m)
     return true;
 }
 
+static void take_signal(struct host_job *job, struct msg_job_signal signal)
+{
+    if (signal.serial && signal.serial <= job->signal_serials[signal.number])
+        return;
+    job->signal_serials[signal.number] = signal.serial;
+    LIST_FOR_EACH (w, &job->host->worlds, struct host_world, link)
+        if (w->job == job)
+            ranks_signal(w, signal.number);
+}
+
 static bool take_for_job(struct host_job *job, const struct message *m)
 {
     struct local_host *host = job->host;
@@ -227,9 +237,7 @@ static bool take_for_job(struct host_job *job, const struct message *m)
         add_world(job, node_world(host->overlay.node, m->world));
         return true;
     case MSG_SIGNAL:
-        LIST_FOR_EACH (w, &host->worlds, struct host_world, link)
-            if (w->job == job)
-                ranks_signal(w, m->signal);
+        take_signal(job, m->job_signal);
         return true;
     case MSG_END:
         end_worlds(job, m->world, m->end.at_once);

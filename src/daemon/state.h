@@ -46,6 +46,7 @@ struct host_job {
     struct job_config config;
     enum job_state state;
     bool output_paused;
+    uint32_t signal_serials[MAX_SIGNAL + 1]; /* of the last of each that was passed on */
     struct world **known_worlds; /* all that it has been told of, with ranks here or not */
     size_t nknown;
     size_t unclean_worlds;

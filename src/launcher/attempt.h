@@ -16,7 +16,8 @@ struct attempt {
     struct outcome outcome;
     struct names published;
     struct table ending; /* by world: the hosts that have yet to say that it is clean */
-    bool closed;         /* no more worlds are made */
+    uint32_t signal_serials[MAX_SIGNAL + 1]; /* of the last of each that its ranks were sent */
+    bool closed;                             /* no more worlds are made */
     struct rank_reports reports;
     struct list spawns; /* that have yet to be placed */
     struct survival survival;

@@ -50,9 +50,17 @@ struct error job_verdict(const struct job *job)
     return verdict_of(&job->attempt.outcome);
 }
 
+static void send_signal(const struct job *job, uint8_t number)
+{
+    send_to_hosts(
+        job,
+        (struct message){MSG_SIGNAL, .job_signal = {number, job->attempt.signal_serials[number]}});
+}
+
 void job_signal(struct job *job, int number)
 {
-    send_to_hosts(job, (struct message){MSG_SIGNAL, .signal = (uint8_t)number});
+    job->attempt.signal_serials[number] = ++job->signals_sent;
+    send_signal(job, (uint8_t)number);
 }
 
 static bool lacks_files(const void *ctx, uint32_t host)
@@ -531,6 +539,9 @@ static void resend(struct job *job)
     attempt_resend(&job->attempt);
     if (job->input)
         input_resend(job->input);
+    for (uint8_t number = 1; number <= MAX_SIGNAL; number++)
+        if (job->attempt.signal_serials[number])
+            send_signal(job, number);
     if (job->is_final)
         send_to_hosts(job, (struct message){MSG_END});
     job->shipping = false;

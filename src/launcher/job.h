@@ -37,7 +37,7 @@ struct job {
     struct report report;
     struct history history;
     struct error verdict; /* of the last attempt that is over */
-    uint32_t attempts, quick_failures;
+    uint32_t attempts, quick_failures, signals_sent;
     uint32_t blamed_host;   /* for the last attempt's failure, or NO_HOST */
     struct awaited awaited; /* to answer the end of the whole job */
     struct surveys surveys;

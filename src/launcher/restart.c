@@ -8,6 +8,7 @@ enum {
     STRAYS_MS = 2000, /* what a daemon allows them after the grace */
     FIRST_BACKOFF_MS = 125,
     LONGEST_BACKOFF_MS = 30000,
+    NOTICEABLE_MS = 1500,
 };
 
 bool restart_is_due(const struct options *o, const struct outcome *outcome, uint32_t restart)
@@ -63,5 +64,8 @@ uint64_t restart_pause_ms(const struct tree_config *tree, const struct options *
              STRAYS_MS;
         notice("waiting %g s for the hosts that were cut off to clean up", (double)ms / 1000);
     }
+    if (backoff_ms(quick_failures) > MAX(ms, NOTICEABLE_MS))
+        notice("waiting %g s, since %u attempts in a row have failed soon after their start",
+               (double)backoff_ms(quick_failures) / 1000, quick_failures);
     return MAX(ms, backoff_ms(quick_failures));
 }

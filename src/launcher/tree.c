@@ -237,6 +237,7 @@ void tree_hosts_up(const struct tree *t, struct buf *hosts)
 
 void tree_suspend(struct tree *t, bool suspended)
 {
+    t->was_suspended = true;
     send_to_all(t, (struct message){MSG_SUSPEND, .signal = suspended ? SIGSTOP : SIGCONT});
     node_flush(t->overlay.node);
 }

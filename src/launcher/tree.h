@@ -68,6 +68,7 @@ struct tree {
     uint64_t reattach_due_ms;
     uint32_t *lost_above; /* by host, for a detached one: whose loss detached it */
     struct error reattach_loss;
+    bool was_suspended;
     struct msg_shutdown shutdown; /* as it was sent last */
 };
 

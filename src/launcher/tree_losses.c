@@ -1,4 +1,6 @@
 /* The part of the tree that deals with lost hosts, and takes back those that were below them. */
+#include <signal.h>
+
 #include "base/log.h"
 #include "boot/attach.h"
 #include "job/host_set.h"
@@ -38,8 +40,8 @@ static void out_of_time(void *ctx)
     tree_give_up_on_detached(ctx);
 }
 
-/* The hosts below a lost one are lost too, or else get a time to re-attach. Below a frozen daemon
- * they notice nothing until its guard has killed it. */
+/* The hosts below a lost one are lost too, or else get a time to re-attach. One that is cut off, or
+ * is below a frozen daemon, notices nothing for a whole host timeout. */
 bool tree_take_loss(struct tree *t, const struct message *m)
 {
     struct host_cursor at = host_set_between(m->hosts, 0, (uint32_t)t->names.count);
@@ -59,8 +61,7 @@ bool tree_take_loss(struct tree *t, const struct message *m)
         }
     }
     if (t->detached > detached) {
-        uint64_t now = loop_now(t->loop),
-                 ms = 2 * ATTACH_CALL_MS + (m->lost.loss == LOSS_CUT_OFF ? t->overlay.host_ms : 0);
+        uint64_t now = loop_now(t->loop), ms = 2 * (uint64_t)ATTACH_CALL_MS + t->overlay.host_ms;
 
         t->reattach_loss = why;
         t->reattach_due_ms = MAX(detached ? t->reattach_due_ms : 0, now + ms);
@@ -98,6 +99,8 @@ static void reattach(void *ctx, uint32_t first, uint32_t count, struct link *lin
     }
     overlay_readopt_take(&t->overlay, first, count, buf_span(&hosts), link);
     t->ops->deliver(t->ctx, &(struct message){MSG_REATTACHED, .host = first, buf_span(&hosts)});
+    if (t->was_suspended)
+        tree_send(t, &(struct message){MSG_SUSPEND, .hosts = buf_span(&hosts), .signal = SIGCONT});
     if (t->stage == TREE_ENDING)
         tree_send(
             t, &(struct message){MSG_SHUTDOWN, .hosts = buf_span(&hosts), .shutdown = t->shutdown});

@@ -415,6 +415,6 @@ void leases_signal(struct leases *all, int number)
 {
     LIST_FOR_EACH (l, &all->active, struct lease, link)
         if (l->state == LEASE_ANNOUNCED)
-            send_to_members(l, (struct message){MSG_SIGNAL, l->id, .signal = (uint8_t)number},
+            send_to_members(l, (struct message){MSG_SIGNAL, l->id, .job_signal = {(uint8_t)number}},
                             NULL);
 }

@@ -88,6 +88,12 @@ static void code_rank(struct wire *w, struct message *m)
     u32(w, &m->rank);
 }
 
+static void code_job_signal(struct wire *w, struct message *m)
+{
+    u8(w, &m->job_signal.number, MAX_SIGNAL);
+    u32(w, &m->job_signal.serial);
+}
+
 static void code_signal(struct wire *w, struct message *m)
 {
     u8(w, &m->signal, UINT8_MAX);
@@ -234,7 +240,7 @@ static const struct {
     [MSG_SUSPEND] = {LANE_CONTROL, ROUTE_HOSTS, code_signal},
     [MSG_JOB] = {LANE_CONTROL, ROUTE_HOSTS, code_payload},
     [MSG_WORLD] = {LANE_CONTROL, ROUTE_HOSTS, code_payload},
-    [MSG_SIGNAL] = {LANE_CONTROL, ROUTE_HOSTS, code_signal},
+    [MSG_SIGNAL] = {LANE_CONTROL, ROUTE_HOSTS, code_job_signal},
     [MSG_END] = {LANE_CONTROL, ROUTE_HOSTS, code_end},
     [MSG_FORGET] = {LANE_CONTROL, ROUTE_HOSTS, code_nothing},
     [MSG_STDIN] = {LANE_DATA, ROUTE_HOSTS, code_input},

@@ -48,7 +48,7 @@ enum message_type {
     MSG_SUSPEND,  /* signal: the launcher stops or continues, and all ranks with it */
     MSG_JOB,      /* payload: struct job_config */
     MSG_WORLD,    /* payload: struct world, cut down at each step to the hosts below */
-    MSG_SIGNAL,   /* signal: for the ranks of a job */
+    MSG_SIGNAL,   /* job_signal: for the ranks of a job */
     MSG_END,      /* end: of a world, or of a job and all its worlds */
     MSG_FORGET,   /* that has ended everywhere, and its number is free */
     MSG_STDIN,    /* input */
@@ -132,6 +132,10 @@ struct message {
         struct rank_exit exit;
         uint32_t rank;
         uint8_t signal;
+        struct msg_job_signal {
+            uint8_t number;
+            uint32_t serial; /* the same when it is sent again; 0 if it never will be */
+        } job_signal;
 
         struct msg_release {
             struct span name;

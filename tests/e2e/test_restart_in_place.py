@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import signal
 import time
 
@@ -36,7 +35,7 @@ def test_a_spare_takes_the_place_of_a_lost_host(fanout, tmp_path):
     assert attempt(job.finish().ok(), 0) == ["0/3 n1", "1/3 n2", "2/3 n3"]
     assert attempt(job, 1) == ["0/3 n1", "1/3 n4", "2/3 n3"] and "n4 takes the place of n2" in job.said
     attempts = json.loads((tmp_path / "r").read_text())["attempts"]
-    assert [(each["hosts"], each["lost_hosts"]) for each in attempts] == [(["n1", "n2", "n3"], ["n2"]), (["n1", "n4", "n3"], [])]
+    assert [(each["hosts"], each["spares"]) for each in attempts] == [(["n1", "n2", "n3"], ["n4"]), (["n1", "n3", "n4"], [])]
 
 
 def test_a_host_that_is_blamed_again_and_again_is_set_aside():
@@ -64,18 +63,17 @@ def test_too_few_hosts_for_the_range(tmp_path):
 
 def test_quick_failures_back_off():
     job = muster("--restarts", "4", "false")
-    pauses = [re.search(r" in ([\d.]+) s", line) for line in job.said[:4]]
-    assert job.status == 1 and [pause and pause[1] for pause in pauses] == [None, "0.125", "0.25", "0.5"]
+    assert job.status == 1 and job.seconds > 0.125 + 0.25 + 0.5
 
 
 def test_final_statuses_end_the_restarts():
-    job = muster("--restarts", "9", "--final-status", "3,4", "sh", "-c", "echo $MUSTER_RESTART; exit $((MUSTER_RESTART + 2))")
+    job = muster("--restarts", "9", "--final-status", "3,4", "-n", "1", "sh", "-c", "echo $MUSTER_RESTART; exit $((MUSTER_RESTART + 2))")
     assert (job.status, job.lines) == (3, ["0", "1"])
 
 
 def test_an_idle_attempt_is_diagnosed_and_restarted():
     job = muster("--idle-timeout", "1", "--restarts", "1", "-H", "n1,n2", "sh", "-c", "[ $MUSTER_RESTART = 1 ] || exec sleep 99").ok()
-    assert "waiting for rank 0 on n1" in job.said[0] and "--idle-timeout of 1 s" in job.said[-1]
+    assert "2 ranks are running" in job.said[0] and "--idle-timeout of 1 s" in job.said[-1]
     assert muster("--idle-timeout", "0.2", "sleep", "99").status == 124
 
 
@@ -111,6 +109,6 @@ def test_status_shows_spares_and_deaths():
     kill_host("n3")
     job.expect("lost n3", stream="stderr").expect("rank 0 on n1", stream="stderr")
     status = json.loads(muster("--status", "--json", job.pid).ok().out)
-    assert (status["spares"], status["lost_hosts"], status["dead_ranks"]) == (["n4"], ["n3"], 2)
-    assert "spare: n4" in muster("--status", job.pid).ok().out
+    assert status["spares"] == ["n4"] and {(d["host"], d["kind"]) for d in status["deaths"]} == {("n1", "signal"), ("n3", "host-lost")}
+    assert "spares: n4" in muster("--status", job.pid).ok().out
     assert job.signal(signal.SIGTERM).finish().status == 143

@@ -30,8 +30,7 @@ def test_open_mpi_repairs_the_loss_of_a_rank_a_leaf_and_an_inner_host(option):
     kill_host("n2")
     assert not {"n2", "n6"} & {host for _, host in latest_ranks(job, 6, 4)}
     assert job.finish().ok().lines.count("right") == 6
-    assert [re.search(r"on n4 was killed by SIGKILL|lost n\d", line)[0] for line in job.said] == [
-        "on n4 was killed by SIGKILL", "lost n6", "lost n2"]
+    assert re.findall(r"on n\d was killed by \w+|lost n\d", job.err) == ["on n4 was killed by SIGKILL", "lost n6", "lost n2"]
 
 
 @pytest.mark.parametrize("victim", ["n1", "n3"])
