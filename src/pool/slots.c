@@ -246,8 +246,10 @@ static bool fits_when_idle(const struct slots *s, struct claim *c)
     const struct demand *d = c->demand;
     struct portions portions = {0};
 
-    c->ranks = d->ranks;
-    if (!d->ranks || (d->oversubscribe && c->shares_cpus && !d->per_place && !d->exact))
+    c->ranks = d->exact ? 0 : d->ranks;
+    for (size_t i = 0; d->exact && i < c->named.count; i++)
+        c->ranks += c->named.v[i].ranks;
+    if (!d->exact && (!d->ranks || (d->oversubscribe && c->shares_cpus && !d->per_place)))
         c->ranks = MIN(capacity(s, c), d->ranks ? d->ranks : MAX_RANKS);
 
     bool fits = c->ranks && pick(s, c, true, &portions);
