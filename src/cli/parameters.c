@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "cli/intel_pin.h"
 #include "cli/parse.h"
+#include "job/allocation.h"
 
 static bool set_env_list(struct options *o, char *const *values, struct error *err)
 {
@@ -71,6 +72,14 @@ static bool set_launcher(struct options *o, char *const *values, struct error *e
     return option_set(o, "-launcher", values[0], err);
 }
 
+/* Slurm sets these variables to an option of srun's, which must not displace the user's words. */
+static bool set_agent_arguments(struct options *o, char *const *values, struct error *err)
+{
+    if (strcmp(values[0], SLURM_EXTERNAL_LAUNCHER) != 0)
+        xreplace(&o->agent_arguments, values[0]);
+    return true;
+}
+
 static bool set_interface(struct options *o, char *const *values, struct error *err)
 {
     return option_set(o, "-iface", values[0], err);
@@ -118,7 +127,7 @@ static const struct option parameters[] = {
     {"HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC I_MPI_HYDRA_BOOTSTRAP_EXEC", "PROGRAM", OPTION_ALIAS,
      .text = "--agent"},
     {"plm_rsh_args plm_ssh_args HYDRA_LAUNCHER_EXTRA_ARGS HYDRA_LAUNCH_EXTRA_ARGS "
-     "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS", "WORDS", OPTION_TEXT, AT(agent_arguments)},
+     "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS", "WORDS", OPTION_CUSTOM, .set = set_agent_arguments},
     {"plm_rsh_no_tree_spawn plm_ssh_no_tree_spawn", NULL, OPTION_FLAG, AT(head_only)},
     {"plm_rsh_disable_qrsh plm_ssh_disable_qrsh", NULL, OPTION_FLAG, AT(no_qrsh)},
     {"plm_rsh_num_concurrent plm_ssh_num_concurrent", "N", OPTION_ALIAS, .text = "--fanout"},

@@ -131,6 +131,17 @@ static void a_misspelt_variable_draws_a_warning(void **state)
     parsed_fini(&p);
 }
 
+static void slurms_option_for_srun_displaces_no_agents_arguments(void **state)
+{
+    struct parsed p;
+
+    assert_true(parse(
+        &p, NULL, "OMPI_MCA_plm_rsh_args=-p22 HYDRA_LAUNCHER_EXTRA_ARGS=--external-launcher", "x"));
+    assert_string_equal(p.o.agent_arguments, "-p22");
+    assert_int_equal(p.o.warnings.count, 0);
+    parsed_fini(&p);
+}
+
 SUITE(cli)
 {
     const struct CMUnitTest tests[] = {
@@ -141,6 +152,7 @@ SUITE(cli)
         cmocka_unit_test(a_switch_can_be_turned_off),
         cmocka_unit_test(only_a_close_spelling_is_suggested),
         cmocka_unit_test(a_misspelt_variable_draws_a_warning),
+        cmocka_unit_test(slurms_option_for_srun_displaces_no_agents_arguments),
     };
 
     return cmocka_run_group_tests_name("cli", tests, NULL, NULL);
