@@ -9,6 +9,7 @@ _muster() {
     --bind-to) choices='none auto hwthread core l1cache l2cache l3cache numa socket' ;;
     --mem-bind) choices='none firsttouch local interleave' ;;
     --dialect) choices='openmpi hydra intel mvapich' ;;
+    --pty) choices='auto always never' ;;
     -H) choices=$(compgen -A hostname) ;;
     *) [[ $word == -* ]] && choices=$("${COMP_WORDS[0]}" --help | awk '$1 ~ /^-/ { print $1 }') ;;
     esac

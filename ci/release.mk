@@ -8,7 +8,7 @@ install: $(BUILD)/muster
 	ln -sf muster "$(DESTDIR)$(PREFIX)/bin/musterd"
 	ln -sf muster "$(DESTDIR)$(PREFIX)/bin/muster-rank"
 	install -d "$(DESTDIR)$(PREFIX)/lib/muster/bin"
-	for name in mpirun mpiexec mpiexec.hydra mpirun_rsh; do \
+	for name in mpirun mpiexec mpiexec.hydra mpirun_rsh torchrun; do \
 	    ln -sf ../../../bin/muster "$(DESTDIR)$(PREFIX)/lib/muster/bin/$$name"; done
 	install -D -m 644 docs/muster.1 "$(DESTDIR)$(PREFIX)/share/man/man1/muster.1"
 	install -D -m 644 ci/completion.bash "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/muster"

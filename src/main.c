@@ -1,4 +1,4 @@
-/* One file, three roles. The name that it is called by picks one, unless --as says otherwise. */
+/* One file, several roles. The name that it is called by picks one, unless --as says otherwise. */
 #include <string.h>
 
 #include "base/file.h"
@@ -13,6 +13,7 @@ static const struct role {
     bool starts_processes;
 } roles[] = {
     {"muster", "--as=launcher", launcher_main, true},
+    {"torchrun", "--as=torchrun", torchrun_main, true},
     {"musterd", "--as=daemon", daemon_main, true},
     {"muster-rank", "--as=rank", wrapper_main, false},
 };

@@ -64,7 +64,7 @@ lint:
 	@ci/lint $(VENDOR) $(LANGUAGE) $(WARNINGS)
 
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= pmi1 pmi2 pmix noise tls frames text tasks demand
+FUZZ_TARGETS ?= pmi1 pmi2 pmix noise tls frames text tasks demand torchrun
 fuzz:
 	@ci/packages build test lint
 	@$(PARALLEL) $(FUZZ_TARGETS:%=fuzz-%)
@@ -135,7 +135,7 @@ LIBRARY    := $(filter-out src/main.c,$(SOURCES))
 CRYPTO     := $(VENDOR)/lib/libsodium.a $(VENDOR)/lib/libbearssl.a
 TEST_FLAGS  = $(LANGUAGE) -Itests -isystem $(VENDOR)/crypto -g -DTEST_CERT='"$(BUILD)/test-cert"' -MMD -MP
 SANITIZE   := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
-SHARED     := tests/fuzz/fixture.c tests/fuzz/pool.c tests/fuzz/targets.c
+SHARED     := tests/fuzz/fixture.c tests/fuzz/pool.c tests/fuzz/targets.c tests/fuzz/torchrun.c
 UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/asan/%.o,$(LIBRARY) $(SHARED) $(wildcard tests/unit/*.c))
 FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,$(LIBRARY) $(SHARED) tests/fuzz/libfuzzer.c)
 

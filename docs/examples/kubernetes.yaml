@@ -33,7 +33,13 @@ spec:
       containers:
         - name: solver
           image: my-solver
-          args: [--join, "solver-0.solver:7000", --nodes, "3", --ppn, "2", --key, /secret/key, /solver]
+          args: [--join, "solver-0.solver:7000", --nodes, "3", --ppn, "2", --key, /secret/key, --local-output, /solver]
+          livenessProbe:
+            exec: {command: [muster, --status]}
+            timeoutSeconds: 15
+          readinessProbe:
+            exec: {command: [muster, --status, --ready]}
+            timeoutSeconds: 15
           volumeMounts:
             - {name: key, mountPath: /secret, readOnly: true}
             - {name: shm, mountPath: /dev/shm}

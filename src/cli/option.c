@@ -106,6 +106,9 @@ static bool set(struct options *o, const struct option *option, struct span sour
     case OPTION_TEXT:
         xreplace(field, text);
         return *text || fail(err, "the value is empty");
+    case OPTION_ANY_TEXT:
+        xreplace(field, *text ? text : NULL);
+        break;
     case OPTION_COUNT:
     case OPTION_NUMBER:
         return option_number(text, option->kind == OPTION_COUNT, option->most, field, err);

@@ -12,13 +12,14 @@ enum { OPTION_NAME_MAX = 48 };
 typedef bool option_setter(struct options *o, char *const *values, struct error *err);
 
 enum option_kind {
-    OPTION_CUSTOM,  /* SET does it */
-    OPTION_FLAG,    /* a bool at FIELD */
-    OPTION_TEXT,    /* a string there */
-    OPTION_COUNT,   /* a uint32_t, from 1 to MOST */
-    OPTION_NUMBER,  /* from 0 to MOST */
-    OPTION_SECONDS, /* kept as milliseconds */
-    OPTION_ALIAS,   /* as the option that TEXT names, with VALUE if that is given */
+    OPTION_CUSTOM,   /* SET does it */
+    OPTION_FLAG,     /* a bool at FIELD */
+    OPTION_TEXT,     /* a string there */
+    OPTION_ANY_TEXT, /* the same, but an empty one stands for none */
+    OPTION_COUNT,    /* a uint32_t, from 1 to MOST */
+    OPTION_NUMBER,   /* from 0 to MOST */
+    OPTION_SECONDS,  /* kept as milliseconds */
+    OPTION_ALIAS,    /* as the option that TEXT names, with VALUE if that is given */
     OPTION_IGNORED,
     OPTION_WARNED,  /* ignored aloud; TEXT says why */
     OPTION_REFUSED, /* TEXT says why */
@@ -48,6 +49,7 @@ struct syntax {
     const struct option *const *targets; /* where an alias finds its option */
     const char *variable_prefix;
     enum { NO_PROGRAM, ONE_PROGRAM, SEVERAL_PROGRAMS } programs;
+    bool like_argparse; /* '_' is '-', the start of a name will do, and -t3 is -t 3 */
 };
 
 struct span option_undashed(struct span name);

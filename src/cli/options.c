@@ -23,9 +23,9 @@ static const struct syntax launcher_syntax = {
     SEVERAL_PROGRAMS,
 };
 
-void options_help(struct buf *out)
+void options_help(const struct options *o, struct buf *out)
 {
-    syntax_help(&launcher_syntax, out);
+    syntax_help(o->syntax, out);
 }
 
 bool options_own_variable(const char *entry)
@@ -90,12 +90,24 @@ bool options_settle(struct options *o, struct error *err)
     return true;
 }
 
+/* Ranks get these two, and a muster that a rank starts must not take them as its options. */
+static bool read_own_variables(struct options *o, struct error *err)
+{
+    bool in_rank = env_get(o->environment, "MUSTER_RANK");
+
+    return parse_variables(o, in_rank ? "MUSTER_NODES MUSTER_NODE_RANK" : "", err);
+}
+
+bool options_read_own(struct options *o, const struct strv *env, struct error *err)
+{
+    options_init(o, &launcher_syntax, env);
+    warn_of_misspelt_variables(o);
+    return defaults_read_site(o, err) && defaults_read_user(o, err) && read_own_variables(o, err);
+}
+
 bool options_parse_as(struct options *o, const char *name, char *const *argv,
                       const struct strv *env, struct error *err)
 {
-    /* Ranks get these two, and a muster that a rank starts must not take them as its options. */
-    const char *except = env_get(env, "MUSTER_RANK") ? "MUSTER_NODES MUSTER_NODE_RANK" : "";
-
     options_init(o, &launcher_syntax, env);
     warn_of_misspelt_variables(o);
     if (!defaults_read_site(o, err) || !parameters_read_files(o, err) ||
@@ -103,7 +115,7 @@ bool options_parse_as(struct options *o, const char *name, char *const *argv,
         return false;
     if (dialect_of_name(name))
         o->mapping.dialect = dialect_of_name(name);
-    return parameters_read_variables(o, err) && parse_variables(o, except, err) &&
+    return parameters_read_variables(o, err) && read_own_variables(o, err) &&
            parse_words(o, argv, err) && options_settle(o, err);
 }
 

@@ -12,8 +12,10 @@ bool options_parse_as(struct options *o, const char *name, char *const *argv,
 /* The same from ARGV alone, as for one task of many. ENV only gives -x NAME its value. */
 bool options_parse_line(struct options *o, char *const *argv, const struct strv *env,
                         struct error *err);
-/* Fills in what follows from the options. All of the above end with this. */
+/* For another syntax to go on from: the files of defaults and MUSTER_* alone. */
+bool options_read_own(struct options *o, const struct strv *env, struct error *err);
+/* Fills in what follows from the options. Every parse ends with this. */
 bool options_settle(struct options *o, struct error *err);
-void options_help(struct buf *out);
+void options_help(const struct options *o, struct buf *out);
 /* Whether a variable is one of muster's options or secrets, or something that it tells ranks. */
 bool options_own_variable(const char *entry);

@@ -22,12 +22,51 @@ static bool is_number_or_ranks(const char *word)
                     (isdigit((unsigned char)*word) && !word[strspn(word, "0123456789,-")]));
 }
 
+/* The only option of TABLE whose first name starts so, or NULL. */
+static const struct option *find_by_start(const struct option *table, const char *start)
+{
+    const struct option *found = NULL;
+
+    for (; table->names; table++) {
+        if (strncmp(table->names, start, strlen(start)) != 0)
+            continue;
+        if (found)
+            return NULL;
+        found = table;
+    }
+    return found;
+}
+
+/* May shorten NAME, which starts WORD, and set VALUE to the rest. */
+static const struct option *find_as_argparse(const struct syntax *syntax, char *word,
+                                             struct span *name, char **value)
+{
+    char *dashed = span_dup(*name);
+
+    for (char *c = dashed; (c = strchr(c, '_'));)
+        *c = '-';
+
+    const struct option *option = option_find_any(syntax->tables, span_of(dashed));
+    if (!option && name->len > 2 && word[1] == '-')
+        option = find_by_start(syntax->tables[0], dashed);
+    free(dashed);
+    if (option || name->len <= 2 || !isdigit((unsigned char)word[2]))
+        return option;
+    if ((option = option_find(syntax->tables[0], (struct span){word, 2}))) {
+        name->len = 2;
+        *value = word + 2;
+    }
+    return option;
+}
+
 /* Returns the words after the option, or NULL. */
 static char *const *take_option(struct options *o, char *const *argv, struct error *err)
 {
     struct span name = env_name(*argv);
-    const struct option *option = option_find_any(o->syntax->tables, name);
     char *values[3] = {strchr(*argv, '=') ? *argv + name.len + 1 : NULL};
+    const struct option *option = o->syntax->like_argparse
+                                      ? find_as_argparse(o->syntax, *argv, &name, values)
+                                      : option_find_any(o->syntax->tables, name);
     size_t count = values[0] != NULL, wanted = 0;
 
     if (!option) {
@@ -161,8 +200,8 @@ void syntax_help(const struct syntax *syntax, struct buf *out)
 
         if (option->heading)
             buf_printf(out, "%s:\n", option->heading);
-        if (option->text)
-            buf_printf(out, "  %-23s %s\n", left, option->text);
+        if (option->text && option->kind != OPTION_WARNED)
+            buf_printf(out, "  %-*s %s\n", syntax->like_argparse ? 26 : 23, left, option->text);
         free(left);
     }
     buf_puts(out, syntax->epilogue);

@@ -55,6 +55,22 @@ void options_fini(struct options *o)
         o->listen,
         o->build,
         o->parent,
+        o->termination_log,
+        o->torchrun.nodes,
+        o->torchrun.per_node,
+        o->torchrun.role,
+        o->torchrun.signals,
+        o->torchrun.backend,
+        o->torchrun.endpoint,
+        o->torchrun.id,
+        o->torchrun.conf,
+        o->torchrun.master_address,
+        o->torchrun.log_dir,
+        o->torchrun.redirects,
+        o->torchrun.tee,
+        o->torchrun.shown_ranks,
+        o->torchrun.tag,
+        o->torchrun.run_dir,
     };
 
     for (size_t i = 0; i < LENGTH(texts); i++)

@@ -34,6 +34,17 @@ struct intel_pin {
     enum origin_level level;
 };
 
+/* torchrun's settings, as they were written. Each text may be NULL. */
+struct torchrun {
+    bool called; /* by that name */
+    char *nodes, *per_node, *role, *signals;
+    char *backend, *endpoint, *id, *conf, *master_address;
+    uint32_t master_port, node_rank;
+    bool standalone, module, no_python, run_path, virtual_rank;
+    char *log_dir, *redirects, *tee, *shown_ranks, *tag;
+    char *run_dir; /* once it has been made: where this run's log files go */
+};
+
 struct options {
     struct apps apps;  /* while parsing, the last is the one that options apply to */
     struct strv env;   /* for every program; of two with one name, the later counts */
@@ -57,7 +68,10 @@ struct options {
     char *join, *job_id;
     bool elastic; /* --nodes is a range */
     uint32_t least_nodes, nodes, node_rank, connect;
+    bool ignores_node_variables; /* such as SLURM_NODEID */
+    bool this_host_only;         /* even in a batch job */
     struct credential_files files;
+    struct torchrun torchrun;
 
     uint32_t timeout_ms, grace_ms, launch_ms, host_ms, restarts;
     uint32_t spares, idle_ms, warn_ms;
@@ -65,18 +79,18 @@ struct options {
     bool is_final_status[256];
     bool survive, keep_going, ship;
     struct strv ship_files;
-    char *tmpdir, *report, *pid_file;
+    char *tmpdir, *report, *pid_file, *termination_log;
 
     bool pool, resume;
     char *tasks, *task_log;
 
     enum pty_mode pty;
     char *tag, *stdout_pattern, *stderr_pattern;
-    bool timestamps, tee, merge_stderr, verbose, show_plan, show_exit_codes;
+    bool local_output, timestamps, tee, merge_stderr, verbose, show_plan, show_exit_codes;
     uint32_t stdin_rank;
 
     char *keygen;
-    bool help, version, dry_run, doctor, status, stacks, json;
+    bool help, version, dry_run, doctor, status, ready, stacks, json;
 
     uint64_t least_limits[LIMIT_COUNT]; /* for the ranks, where the launcher's own are lower */
     uint32_t debug_rank;

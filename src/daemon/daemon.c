@@ -54,6 +54,7 @@ static void report_up(struct local_host *host)
         discover_gpus(info);
         host->own_apps = NULL;
         host->own_config = NULL;
+        host->sink = NULL;
     }
     if (host->config.list_interfaces)
         discover_interfaces(&info->interfaces);
@@ -275,6 +276,7 @@ struct daemon *daemon_new_take(struct loop *loop, struct link *link, struct host
     *host = (struct local_host){loop, .files = files, .info = *info};
     host->own_apps = own ? own->apps : NULL;
     host->own_config = own ? own->config : NULL;
+    host->sink = own ? own->sink : NULL;
     d->outcome = own ? own->outcome : &d->unread_outcome;
     overlay_init(&host->overlay, loop, &ops, d);
     host->tree = node_sender(host->overlay.node);
@@ -309,6 +311,28 @@ void daemon_pass_signal(struct daemon *d, int number)
         message_send(d->host.tree, &(struct message){MSG_SIGNALLED, .signal = (uint8_t)number});
 }
 
+/* False while output that this host keeps has yet to be written. */
+static bool flush_own_output(struct daemon *d)
+{
+    struct local_host *host = &d->host;
+    bool impatient = d->leaving || (!overlay_parent_link(&host->overlay) && !d->reattaching);
+    struct error why;
+
+    switch (host->sink ? host->sink->flush(host->sink, impatient, &why) : SINK_IDLE) {
+    case SINK_IDLE:
+        return true;
+    case SINK_BUSY:
+        return false;
+    case SINK_FAILED:
+        break;
+    }
+    fail_at(&why, "on %s, ", host->name);
+    LIST_FOR_EACH (job, &host->jobs, struct host_job, link)
+        message_send(host->tree,
+                     &(struct message){MSG_FAIL, job->id, .error = error_text_of(&why)});
+    return flush_own_output(d);
+}
+
 bool daemon_advance(struct daemon *d)
 {
     struct local_host *host = &d->host;
@@ -316,10 +340,14 @@ bool daemon_advance(struct daemon *d)
 
     if (!d->removing)
         jobs_advance(host);
+
+    bool written = flush_own_output(d);
+    d->outcome->running = (uint32_t)host->running;
     node_flush(overlay->node);
     LIST_FOR_EACH (w, &host->worlds, struct host_world, link)
         streams_resume(&w->streams);
-    if (!d->done && may_finish(d) && jobs_are_clean(host) && node_is_drained(overlay->node)) {
+    if (!d->done && written && may_finish(d) && jobs_are_clean(host) &&
+        node_is_drained(overlay->node)) {
         d->done = true;
         overlay_send_done(overlay);
     }

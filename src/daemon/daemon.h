@@ -6,13 +6,15 @@
 #include "job/host_info.h"
 #include "link/link.h"
 
-/* How the job ended, for a host that joined. It must be in memory that survives a fork. */
+/* How the job stands and how it ended, for a host that joined. It must be in memory that survives a
+ * fork. */
 struct join_outcome {
     bool again; /* the job will restart, or may */
     bool told;  /* ERROR is the launcher's own word */
     struct error error;
     pid_t daemon;
     uint32_t attempts; /* that it has seen begin */
+    uint32_t running;  /* ranks, on this host */
 };
 
 /* What a host that joins brings of its own, in place of the launcher's. */
@@ -20,6 +22,7 @@ struct own_command {
     const struct apps *apps;
     const struct job_config *config; /* the environment and the directory */
     struct join_outcome *outcome;
+    struct output_sink *sink; /* NULL to send output to the launcher */
 };
 
 /* Takes LINK, which is detached, and INFO, which has what its making showed. OWN is NULL, but on a

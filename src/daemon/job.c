@@ -61,13 +61,16 @@ static void start_world(struct host_job *job, const struct world *plan,
         (struct streams){host->loop,
                          host->overlay.node,
                          &job->config,
-                         plan->id,
+                         plan,
+                         host->sink,
                          .lone = plan->index == 0 && plan->size == 1 && !job->config.shares_output,
                          .held = job->output_paused};
     w->input = (struct stdin_feed){host->loop, host->tree, plan->id};
     list_append(&host->worlds, &w->link);
     table_put(&host->worlds_by_id, BYTES_OF(plan->id), w);
     job->unclean_worlds++;
+    if (host->sink)
+        host->sink->add_world(host->sink, host->loop, plan, host->number);
     rank_start_all(w);
 }
 

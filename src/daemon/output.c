@@ -33,7 +33,18 @@ struct stream {
 static void send_piece(const struct streams *all, enum message_type type, uint32_t rank,
                        bool mid_line, struct span bytes)
 {
-    node_send(all->node, &(struct message){type, all->world, .output = {rank, mid_line, bytes}});
+    struct message m = {type, all->world->id, .output = {rank, mid_line, bytes}};
+
+    if (all->sink)
+        all->sink->take(all->sink, all->world, &m);
+    else
+        node_send(all->node, &m);
+}
+
+static bool is_congested(const struct streams *all, enum lane lane)
+{
+    return all->sink ? all->sink->is_congested(all->sink, lane)
+                     : node_is_congested(all->node, lane);
 }
 
 /* Sends the unfinished line that was held, and MORE after it. */
@@ -129,7 +140,7 @@ static void readable(void *ctx)
     struct stream *s = ctx;
     struct streams *all = s->all;
 
-    if (all->held || node_is_congested(all->node, message_lane(s->type))) {
+    if (all->held || is_congested(all, message_lane(s->type))) {
         watch_set(&s->watch, 0);
         timer_stop(&s->timer); /* the rest of the line may be waiting in the pipe */
         list_remove(&all->reading, &s->link);
@@ -207,16 +218,14 @@ void streams_catch_up(struct streams *all, uint32_t rank)
 
 void streams_resume(struct streams *all)
 {
-    const struct node *node = all->node;
-
     if (!all->paused.count || all->held ||
-        (node_is_congested(node, LANE_STDOUT) && node_is_congested(node, LANE_STDERR)))
+        (is_congested(all, LANE_STDOUT) && is_congested(all, LANE_STDERR)))
         return;
     for (struct list_link *at = all->paused.first, *next; at; at = next) {
         struct stream *s = LIST_ITEM(at, struct stream, link);
 
         next = at->next;
-        if (node_is_congested(node, message_lane(s->type)))
+        if (is_congested(all, message_lane(s->type)))
             continue;
         list_remove(&all->paused, at);
         list_append(&all->reading, at);

@@ -8,14 +8,27 @@
 
 enum { LINE_HOLD_MAX = 1 << 20 }; /* a longer line is sent in pieces */
 
-/* All zeros, but for the first six, is ready for use. */
+enum sink_state { SINK_IDLE, SINK_BUSY, SINK_FAILED /* said once */ };
+
+/* Takes the ranks' output in place of the tree, on a host that keeps its own. */
+struct output_sink {
+    void (*add_world)(struct output_sink *s, struct loop *loop, const struct world *world,
+                      uint32_t host);
+    void (*take)(struct output_sink *s, const struct world *world, const struct message *m);
+    bool (*is_congested)(struct output_sink *s, enum lane lane);
+    /* Call before each wait. From the first that is IMPATIENT, a reader that pauses is given up. */
+    enum sink_state (*flush)(struct output_sink *s, bool impatient, struct error *failure);
+};
+
+/* All zeros, but for the first seven, is ready for use. */
 struct streams {
     struct loop *loop;
     struct node *node;
     const struct job_config *config;
-    uint32_t world;
-    bool lone; /* the job has one rank, so there is nothing to keep apart */
-    bool held; /* the launcher has asked for a pause */
+    const struct world *world;
+    struct output_sink *sink; /* or NULL */
+    bool lone;                /* the job has one rank, so there is nothing to keep apart */
+    bool held;                /* the launcher has asked for a pause */
 
     struct list reading, paused;
     uint64_t bytes;

@@ -24,7 +24,8 @@
 struct starting_rank {
     struct spawn how;
     struct affinity affinity;
-    struct buf env; /* kept between batches, or each would map its memory anew */
+    struct buf env;  /* kept between batches, or each would map its memory anew */
+    struct buf argv; /* empty unless they are its own */
     pid_t pid;
     int error, memory_error;
 };
@@ -63,8 +64,10 @@ static void starter_finish(struct starter *s)
     if (s->finished)
         return;
     s->finished = true;
-    for (size_t i = 0; i < s->capacity; i++)
+    for (size_t i = 0; i < s->capacity; i++) {
         buf_fini(&s->batch[i].env);
+        buf_fini(&s->batch[i].argv);
+    }
     strv_fini(&s->debug_command);
     program_fini(&s->program);
     buf_fini(&s->pids);
@@ -164,6 +167,8 @@ static bool prepare_rank(struct starter *s, struct rank *r, struct starting_rank
                               .limits = &s->limits,
                               .ignore_sigpipe = w->job->config.survive,
                               .hold = w->job->config.hold && w->plan->index == 0};
+    if (w->job->config.expands_arguments && w->plan->index == 0)
+        out->how.argv = rank_arguments(&p->argv, s->facts[FACT_LOCAL_RANK], &out->argv);
     if (w->job->config.debugger.count && w->plan->index == 0 &&
         r->rank == w->job->config.stdin_rank)
         run_under_debugger(s, &out->how);

@@ -21,6 +21,7 @@ struct local_host {
     /* On a host that joined: its own command line and environment. NULL elsewhere. */
     const struct apps *own_apps;
     const struct job_config *own_config;
+    struct output_sink *sink; /* NULL unless it keeps its output too */
 
     struct pmi_server *pmi_server;
     struct pmi *pmi;

@@ -76,9 +76,10 @@ struct job_config {
     enum pty_mode pty;
     bool terminal; /* the launcher writes to one */
     bool merge_stderr;
-    bool survive;         /* ranks then ignore SIGPIPE, which a write to a dead peer would raise */
-    bool shares_output;   /* with other jobs, so even a lone rank's lines are kept whole */
-    struct strv debugger; /* if any, the words to put before the command of STDIN_RANK */
+    bool survive; /* ranks then ignore SIGPIPE, which a write to a dead peer would raise */
+    bool expands_arguments; /* ${local_rank}, as torchrun does */
+    bool shares_output;     /* with other jobs, so even a lone rank's lines are kept whole */
+    struct strv debugger;   /* if any, the words to put before the command of STDIN_RANK */
     uint16_t rows, columns; /* of the terminal */
     bool hold;              /* ranks of the first world wait for a debugger */
 };

@@ -60,6 +60,20 @@ uint32_t placement_host_of(const struct placement *p, uint32_t rank)
     return b ? b->first_host + (rank - b->first_rank) / b->each : NO_HOST;
 }
 
+uint32_t placement_local_rank(const struct placement *p, uint32_t rank)
+{
+    uint32_t host = placement_host_of(p, rank), before = 0;
+
+    for (const struct block *b = p->blocks; b < p->blocks + p->count && b->first_rank <= rank;
+         b++) {
+        uint32_t first = b->first_rank + (host - b->first_host) * b->each;
+
+        if (host >= b->first_host && host - b->first_host < b->hosts)
+            before += MIN(rank - first, b->each);
+    }
+    return before;
+}
+
 bool placement_next(const struct placement *p, struct placement_cursor *at, struct share *out)
 {
     if (at->block == p->count)

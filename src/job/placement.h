@@ -36,7 +36,8 @@ void placement_append(struct placement *p, uint32_t host, uint32_t node, uint32_
 /* Turns each host I into NUMBERS[I]. */
 void placement_renumber(struct placement *p, const uint32_t *numbers);
 
-uint32_t placement_host_of(const struct placement *p, uint32_t rank); /* or NO_HOST */
+uint32_t placement_host_of(const struct placement *p, uint32_t rank);    /* or NO_HOST */
+uint32_t placement_local_rank(const struct placement *p, uint32_t rank); /* its number there */
 bool placement_next(const struct placement *p, struct placement_cursor *at, struct share *out);
 
 /* The value of PMI_process_mapping, or "" where it would be too long for some library. */

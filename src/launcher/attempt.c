@@ -321,14 +321,6 @@ static bool take_spawn(struct attempt *a, const struct message *m)
     return spawn;
 }
 
-static void note_if_shown(struct attempt *a, const struct message *m)
-{
-    const struct options *o = a->job->plan->options;
-
-    if (o->tee || !(m->type == MSG_STDOUT ? o->stdout_pattern : o->stderr_pattern))
-        tail_add(&a->ranks.postmortem.shown, m->output.bytes);
-}
-
 /* 0 for a message that names none. */
 static uint32_t rank_in(const struct message *m)
 {
@@ -360,8 +352,8 @@ bool attempt_take(struct attempt *a, const struct message *m)
     switch (m->type) {
     case MSG_STDOUT:
     case MSG_STDERR:
-        output_take(a->job->output, a->job->plan, w->plan, m);
-        note_if_shown(a, m);
+        if (output_take(a->job->output, a->job->plan, w->plan, m))
+            tail_add(&a->ranks.postmortem.shown, m->output.bytes);
         return true;
     case MSG_STDOUT_END:
     case MSG_STDERR_END:

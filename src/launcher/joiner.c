@@ -10,6 +10,8 @@
 #include "cli/option.h"
 #include "daemon/process.h"
 #include "job/allocation.h"
+#include "launcher/joiner_status.h"
+#include "launcher/local_output.h"
 #include "link/net.h"
 
 struct member {
@@ -20,7 +22,7 @@ struct member {
 bool joiner_describe(struct join *join, const struct options *o, const struct strv *env,
                      struct error *err)
 {
-    const char *variable = allocation_node_variable(env);
+    const char *variable = o->ignores_node_variables ? NULL : allocation_node_variable(env);
     struct span host;
 
     *join =
@@ -65,12 +67,14 @@ static void signalled(void *ctx, int number)
 static bool serve(struct loop *loop, const struct plan *plan, struct link *link,
                   struct join_outcome *outcome)
 {
-    struct own_command own = {&plan->options->apps, &plan->job, outcome};
+    struct own_command own = {&plan->options->apps, &plan->job, outcome,
+                              plan->options->local_output ? local_output_new(plan) : NULL};
     struct member m = {.guard = {.exited = guard_exited}};
 
     *outcome = (struct join_outcome){0};
     fail(&outcome->error, "the musterd of this host was stopped or killed");
     m.guard.pid = daemon_fork_take(link, &own);
+    free(own.sink);
     if (m.guard.pid < 0)
         return fail(&outcome->error, "cannot start musterd: %s", explain(errno));
     child_watch(&m.guard, loop);
@@ -89,6 +93,7 @@ static bool serve(struct loop *loop, const struct plan *plan, struct link *link,
 struct join_server *joiner_take_part(struct loop *loop, const struct plan *plan, struct join *join,
                                      struct error *end)
 {
+    static struct joiner_status status; /* its clients may outlast this call */
     struct join_outcome *outcome =
         mmap(NULL, sizeof *outcome, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
@@ -96,6 +101,7 @@ struct join_server *joiner_take_part(struct loop *loop, const struct plan *plan,
         fail(end, "cannot join: %s", explain(errno));
         return NULL;
     }
+    joiner_status_start(&status, loop, join, outcome);
     for (bool first = true;; first = false) {
         struct link *link;
         int listener;
@@ -104,12 +110,16 @@ struct join_server *joiner_take_part(struct loop *loop, const struct plan *plan,
         case JOIN_FAILED:
             return NULL;
         case JOIN_LEADS:
+            status_server_stop(&status.server); /* the launcher answers from here on */
             return join_server_new_take(loop, join, listener);
         case JOIN_WELCOMED:
             break;
         }
 
+        status.has_place = true;
+
         bool again = serve(loop, plan, link, outcome);
+        status.has_place = false;
         *end = outcome->error;
         join->attempts = MAX(join->attempts, outcome->attempts);
         if (!again || (!outcome->told && join->attempts > plan->options->restarts))

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "launcher/rank_logs.h"
 
 #define MUSTER_ITSELF UINT64_MAX
 
@@ -58,8 +59,8 @@ static void expand(const char *pattern, struct source from, struct buf *out)
             buf_printf(out, "%u.%u", world->index, from.rank);
         else if (*c == 'r' || *c == 'R')
             buf_printf(out, "%0*u", *c == 'R' ? digits(world->size) : 1, from.rank);
-        else if (*c == 'h')
-            buf_puts(out, from.plan->hosts.v[host].name);
+        else if (*c == 'h') /* the plan of a host that joined has no other */
+            buf_puts(out, from.plan->hosts.v[host < from.plan->hosts.count ? host : 0].name);
         else if (*c == 'g' || *c == 'j')
             buf_decimal(out, world->index + (*c == 'j'));
         else if (*c == 'p')
@@ -108,15 +109,42 @@ static void show(struct output *o, struct outlet *to, uint64_t source, struct sp
     to->needs_newline = is_text;
 }
 
+static void write_to_path(struct output *o, struct span prefix, struct span text)
+{
+    bool mid_line = table_remove(&o->file_lines, buf_span(&o->path));
+
+    writer_add(o->files, (struct piece){text, prefix, mid_line, buf_span(&o->path)});
+    if (text.len && text.ptr[text.len - 1] != '\n')
+        table_put(&o->file_lines, buf_span(&o->path), o);
+}
+
 static void write_file(struct output *o, const char *pattern, struct source from, struct span text)
 {
     buf_clear(&o->path);
     expand(pattern, from, &o->path);
+    write_to_path(o, buf_span(&o->prefix), text);
+}
 
-    bool mid_line = table_remove(&o->file_lines, buf_span(&o->path));
-    writer_add(o->files, (struct piece){text, buf_span(&o->prefix), mid_line, buf_span(&o->path)});
-    if (text.len && text.ptr[text.len - 1] != '\n')
-        table_put(&o->file_lines, buf_span(&o->path), o);
+/* Writes to torchrun's log file, if that stream has one, and adds any tag to the prefix. Returns
+ * whether the text is for the console too. */
+static bool log_as_torchrun(struct output *o, struct source from, enum log_stream stream,
+                            struct span text)
+{
+    const struct torchrun *t = &from.plan->options->torchrun;
+
+    if (!t->redirects && !t->tee && !t->shown_ranks)
+        return true;
+
+    uint32_t local_rank = placement_local_rank(&from.world->placement, from.rank);
+    struct log_route route = torchrun_route(t, local_rank, stream);
+    if (route.to_file && t->run_dir) {
+        buf_clear(&o->path);
+        rank_log_path(t, from.world->restart, local_rank, stream, &o->path);
+        write_to_path(o, NO_BYTES, text);
+    }
+    if (route.tagged && text.len)
+        rank_log_tag(t, from.rank, local_rank, &o->prefix);
+    return route.to_console;
 }
 
 static void note_file(struct output *o, uint32_t job)
@@ -141,33 +169,50 @@ void output_forget_job(struct output *o, uint32_t job, bool files_to_itself)
     free(paths);
 }
 
-void output_add_world(struct output *o, const struct plan *plan, const struct world *world)
+static void create_files(struct output *o, struct source of)
 {
-    const char *patterns[] = {plan->options->stdout_pattern, plan->options->stderr_pattern};
+    const char *patterns[] = {of.plan->options->stdout_pattern, of.plan->options->stderr_pattern};
 
     for (size_t i = 0; i < LENGTH(patterns); i++) {
-        for (uint32_t rank = 0; patterns[i] && rank < world->size; rank++) {
-            write_file(o, patterns[i], (struct source){plan, world, rank}, NO_BYTES);
-            if (plan->job.shares_output)
-                note_file(o, job_of(world->id));
-        }
+        if (patterns[i])
+            write_file(o, patterns[i], of, NO_BYTES);
+        if (patterns[i] && of.plan->job.shares_output)
+            note_file(o, job_of(of.world->id));
+        log_as_torchrun(o, of, i ? LOG_STDERR : LOG_STDOUT, NO_BYTES);
     }
 }
 
-void output_take(struct output *o, const struct plan *plan, const struct world *world,
+void output_add_world(struct output *o, const struct plan *plan, const struct world *world)
+{
+    const struct options *options = plan->options;
+    bool own_only = options->local_output && options->join && !plan->tree.pooled;
+    struct placement_cursor at = {0};
+
+    if (!options->stdout_pattern && !options->stderr_pattern && !options->torchrun.run_dir)
+        return;
+    for (struct share s; placement_next(&world->placement, &at, &s);)
+        for (uint32_t i = 0; (!own_only || s.host == o->own_host) && i < s.count; i++)
+            create_files(o, (struct source){plan, world, s.first_rank + i});
+}
+
+bool output_take(struct output *o, const struct plan *plan, const struct world *world,
                  const struct message *m)
 {
     const struct options *options = plan->options;
-    const char *pattern = m->type == MSG_STDOUT ? options->stdout_pattern : options->stderr_pattern;
+    bool is_stdout = m->type == MSG_STDOUT;
+    const char *pattern = is_stdout ? options->stdout_pattern : options->stderr_pattern;
     struct source from = {plan, world, m->output.rank};
 
-    o->ranks_used_stderr |= m->type == MSG_STDERR;
+    o->ranks_used_stderr |= !is_stdout;
     make_prefix(o, from);
     if (pattern)
         write_file(o, pattern, from, m->output.bytes);
-    if (!pattern || options->tee)
-        show(o, m->type == MSG_STDOUT ? o->out : o->err, (uint64_t)world->id << 32 | from.rank,
-             buf_span(&o->prefix), m->output.mid_line, m->output.bytes);
+    if (!log_as_torchrun(o, from, is_stdout ? LOG_STDOUT : LOG_STDERR, m->output.bytes) ||
+        (pattern && !options->tee))
+        return false;
+    show(o, is_stdout ? o->out : o->err, (uint64_t)world->id << 32 | from.rank,
+         buf_span(&o->prefix), m->output.mid_line, m->output.bytes);
+    return true;
 }
 
 void output_say(struct output *o, struct span lines)

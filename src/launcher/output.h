@@ -21,6 +21,7 @@ struct output {
     struct table file_lines; /* the files whose last line is unfinished */
     struct table job_files;  /* by job, for those that share this output: a strv of paths */
     bool on_terminal, showing_progress, ranks_used_stderr;
+    uint32_t own_host; /* 0, but in the daemon of a host that joined */
     struct buf prefix, path;
 };
 
@@ -30,7 +31,8 @@ void output_add_world(struct output *o, const struct plan *plan, const struct wo
 /* For a job that shared this output. Unless it had its FILES_TO_ITSELF, they are not emptied again.
  */
 void output_forget_job(struct output *o, uint32_t job, bool files_to_itself);
-void output_take(struct output *o, const struct plan *plan, const struct world *world,
+/* Returns whether it was shown, and not only saved. */
+bool output_take(struct output *o, const struct plan *plan, const struct world *world,
                  const struct message *m);
 
 void output_say(struct output *o, struct span lines);  /* muster's own, to stderr */

@@ -6,6 +6,8 @@
 
 #include "base/worker.h"
 #include "launcher/launch.h"
+#include "launcher/termination_log.h"
+#include "launcher/verdict.h"
 
 enum {
     READER_PATIENCE_MS = 2000, /* once the job has been stopped */
@@ -153,7 +155,7 @@ void supervisor_init(struct supervisor *s, struct loop *loop, const struct super
 void supervisor_watch(struct supervisor *s, struct job *job)
 {
     if (!s->job)
-        status_server_start(&s->status, s->loop, &job->surveys);
+        status_server_start(&s->status, s->loop, status_answer_by_survey, &job->surveys);
     s->job = job;
 }
 
@@ -216,6 +218,10 @@ int supervise(struct loop *loop, struct plan *plan, struct tree_access access)
     supervisor_run(&s);
 
     struct error verdict = supervisor_conclude(&s);
+    struct buf last_words = {0};
+    verdict_add_culprits_words(&launch.job->attempt.outcome, &last_words);
+    termination_log_write(plan->options, buf_span(&last_words), &verdict);
+    buf_fini(&last_words);
     launch_say_goodbye(&launch, &verdict);
     join_server_free(access.join_server, &verdict);
     supervisor_finish(&s);

@@ -165,3 +165,11 @@ void verdict_add_last_words(const struct outcome *o, struct buf *out)
         add_words(o, candidates[count], ", which may have failed before it", LINES_SHOWN_OF_SEVERAL,
                   out);
 }
+
+void verdict_add_culprits_words(const struct outcome *o, struct buf *out)
+{
+    const struct failure *culprit = verdict_culprit(o);
+
+    if (culprit && culprit->death.age_ms <= RECENT_MS)
+        add_words(o, culprit, "", LINES_SHOWN, out);
+}

@@ -12,3 +12,4 @@ struct error verdict_of(const struct outcome *o);
 /* Adds the lines that go before it: the last words that the user would otherwise have to look for.
  */
 void verdict_add_last_words(const struct outcome *o, struct buf *out);
+void verdict_add_culprits_words(const struct outcome *o, struct buf *out); /* wherever they are */

@@ -252,11 +252,11 @@ bool plan_choose_hosts(struct plan *plan, const struct strv *env, struct error *
     const struct options *o = plan->options;
     struct host self = {(char *)plan_own_name(), 1, 0, true};
     struct hosts offered = {0}, remote = {0};
-    bool valid = o->join || gather_hosts(plan, env, &offered, err);
+    bool valid = o->join || o->this_host_only || gather_hosts(plan, env, &offered, err);
 
     hosts_fini(&offered);
-    if (o->join)
-        xreplace(&plan->hosts_source, "--join");
+    if (o->join || o->this_host_only)
+        xreplace(&plan->hosts_source, o->join ? "--join" : "this host");
     if (!valid || (plan->hosts.count == 0 && !hosts_add(&plan->hosts, &self, err)))
         return false;
     if (o->mapping.skip_local && !o->join) {

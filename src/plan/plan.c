@@ -94,6 +94,7 @@ static void describe_job(struct plan *plan, const struct strv *env)
         ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
     job->pty = o->pty;
     job->survive = o->survive;
+    job->expands_arguments = o->torchrun.called;
     job->rows = size.ws_row;
     job->columns = size.ws_col;
     job->merge_stderr = o->merge_stderr;

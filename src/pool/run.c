@@ -2,6 +2,7 @@
 
 #include "launcher/progress.h"
 #include "launcher/supervisor.h"
+#include "launcher/termination_log.h"
 #include "pool/status.h"
 
 struct run {
@@ -99,6 +100,7 @@ int pool_run(struct loop *loop, struct plan *plan, struct tree_access access, st
 
     struct error verdict = r.started ? w->ops->verdict(w) : r.pool.failure;
     output_error(output, &verdict);
+    termination_log_write(plan->options, NO_BYTES, &verdict);
     tree_say_goodbye(r.pool.tree, &verdict, false);
     join_server_free(access.join_server, &verdict);
     supervisor_finish(&r.supervisor);

@@ -1,22 +1,11 @@
 #include "pool/status.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include "base/json.h"
 #include "base/text.h"
-#include "status/server.h"
 
-enum { CLIENTS_MAX = 16, CLIENT_PATIENCE_MS = 10000, LINES_SHOWN = 20, HOSTS_SHOWN = 6 };
-
-struct client {
-    struct pool_status *server;
-    struct watch watch;
-    struct timer deadline;
-    struct buf answer;
-};
+enum { LINES_SHOWN = 20, HOSTS_SHOWN = 6 };
 
 static void summarize(const struct pool_status *s, struct buf *out)
 {
@@ -126,58 +115,18 @@ static void as_json(const struct pool_status *s, struct buf *out)
     buf_fini(&summary);
 }
 
-static void client_free(void *ctx)
+static void answer(void *ctx, struct status_request *request, uint8_t wants)
 {
-    struct client *c = ctx;
+    const struct pool_status *s = ctx;
+    struct buf text = {0};
 
-    c->server->clients--;
-    watch_close(&c->watch);
-    timer_stop(&c->deadline);
-    buf_fini(&c->answer);
-    free(c);
-}
-
-static void ready(void *ctx)
-{
-    struct client *c = ctx;
-    uint8_t wants;
-
-    if (!c->answer.len && read(c->watch.fd, &wants, 1) == 1) {
-        (wants & WANTS_JSON ? as_json : as_text)(c->server, &c->answer);
-        watch_set(&c->watch, POLLOUT);
-    }
-    if (!c->answer.len || (buf_write(&c->answer, c->watch.fd) < 0 && errno != EAGAIN) ||
-        !c->answer.len)
-        client_free(c);
-}
-
-static void accepted(void *ctx, int fd)
-{
-    struct pool_status *s = ctx;
-    struct loop *loop = s->pool->tree->loop;
-
-    if (!status_peer_is_us(fd) || s->clients == CLIENTS_MAX) {
-        close(fd);
-        return;
-    }
-
-    struct client *c = NEW(struct client);
-    c->server = s;
-    s->clients++;
-    watch_take(&c->watch, loop, fd, POLLIN, ready, c);
-    timer_start(&c->deadline, loop, CLIENT_PATIENCE_MS, client_free, c);
+    (wants & WANTS_JSON ? as_json : as_text)(s, &text);
+    status_reply(request, s->pool->is_open, buf_span(&text));
+    buf_fini(&text);
 }
 
 void pool_status_start(struct pool_status *s, const struct pool *pool, struct workload *workload)
 {
-    static const struct listener_ops ops = {accepted};
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    struct sockaddr_un name;
-    socklen_t size = status_socket_name(&name, (uint32_t)getpid());
-
     *s = (struct pool_status){pool, workload};
-    if (fd >= 0 && bind(fd, (struct sockaddr *)&name, size) == 0 && listen(fd, CLIENTS_MAX) == 0)
-        listener_start_take(&s->listener, pool->tree->loop, fd, &ops, s);
-    else if (fd >= 0)
-        close(fd);
+    status_server_start(&s->server, pool->tree->loop, answer, s);
 }

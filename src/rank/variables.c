@@ -1,6 +1,7 @@
 #include "rank/variables.h"
 
 #include "base/env.h"
+#include "base/template.h"
 
 enum kind {
     OURS,
@@ -56,8 +57,12 @@ void env_set_number(struct strv *env, const char *name, uint32_t value)
 
 void env_default_master(struct strv *env, const char *address, uint16_t port)
 {
-    env_default(env, "MASTER_ADDR", address);
-    if (!env_get(env, "MASTER_PORT"))
+    const char *given_address = env_get(env, "MASTER_ADDR"),
+               *given_port = env_get(env, "MASTER_PORT");
+
+    if (!given_address || !*given_address)
+        env_set(env, "MASTER_ADDR", address);
+    if (!given_port || !*given_port)
         env_set_number(env, "MASTER_PORT", port);
 }
 
@@ -100,4 +105,23 @@ void rank_env_fill(struct rank_env *e, const uint32_t facts[FACT_COUNT])
         *slot = span_dup(buf_span(&entry));
     }
     buf_fini(&entry);
+}
+
+char **rank_arguments(const struct strv *argv, uint32_t local_rank, struct buf *room)
+{
+    struct strv values = {0}, expanded = {0};
+    struct buf word = {0};
+
+    env_set_number(&values, "local_rank", local_rank);
+    strv_add(&expanded, argv->v[0]);
+    for (size_t i = 1; i < argv->count; i++, buf_clear(&word)) {
+        template_expand(argv->v[i], &values, &word);
+        strv_add(&expanded, buf_string(&word));
+    }
+
+    char **packed = strv_pack(&expanded, room);
+    strv_fini(&values);
+    strv_fini(&expanded);
+    buf_fini(&word);
+    return packed;
 }

@@ -28,5 +28,7 @@ void rank_env_prepare(struct rank_env *e, const uint32_t facts[FACT_COUNT], bool
 void rank_env_fill(struct rank_env *e, const uint32_t facts[FACT_COUNT]);
 
 void env_set_number(struct strv *env, const char *name, uint32_t value);
-/* Where PyTorch's ranks meet, unless the user has said. */
+/* Where PyTorch's ranks meet, unless the user has said. An empty value says nothing. */
 void env_default_master(struct strv *env, const char *address, uint16_t port);
+/* ARGV with torchrun's ${local_rank} filled in. It takes the place of whatever ROOM held. */
+char **rank_arguments(const struct strv *argv, uint32_t local_rank, struct buf *room);

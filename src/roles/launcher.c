@@ -10,9 +10,13 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/version.h"
+#include "cli/torchrun.h"
+#include "cli/torchrun_nodes.h"
 #include "launcher/joiner.h"
+#include "launcher/rank_logs.h"
 #include "launcher/report.h"
 #include "launcher/supervisor.h"
+#include "launcher/termination_log.h"
 #include "plan/dry_run.h"
 #include "pool/command.h"
 #include "pool/request.h"
@@ -48,6 +52,8 @@ static bool check_request(struct options *o, struct error *err)
         fail(err, "no program was given");
         return hint(err, "`muster --help` shows how");
     }
+    if (o->ready)
+        return fail(err, "--ready is for --status");
     if (o->join && o->connect)
         return fail(err, "--join and --connect are two ways to reach the hosts; choose one");
     if (o->join && hosts && hosts->level == FROM_COMMAND_LINE)
@@ -117,6 +123,8 @@ static bool launch(struct options *o, char **argv, const struct strv *env, int *
         return false;
     if (o->dry_run)
         return plan_dry_run(&plan, &text, end) && (*status = print_take(&text), true);
+    if (o->torchrun.called && !rank_logs_prepare(&o->torchrun, end))
+        return false;
     if (!prepare(&plan, env, &loop, &access, end))
         return false;
     if ((o->pool || o->tasks) && !o->doctor && env_get(env, POOL_VARIABLE))
@@ -134,9 +142,11 @@ static bool launch(struct options *o, char **argv, const struct strv *env, int *
 static bool run_request(struct options *o, char **argv, const struct strv *env, int *status,
                         struct error *end)
 {
-    const char *pool = submit_target(o, env);
+    const char *pool = o->torchrun.called ? NULL : submit_target(o, env);
     struct termios before;
 
+    if (!pool && !torchrun_check_not_awaited(o, end))
+        return false;
     if (!o->dry_run && !report_pid(o->pid_file, end))
         return false;
 
@@ -147,7 +157,10 @@ static bool run_request(struct options *o, char **argv, const struct strv *env, 
     return ran;
 }
 
-int launcher_main(int argc, char **argv)
+typedef bool parser(struct options *o, const char *name, char *const *argv, const struct strv *env,
+                    struct error *err);
+
+static int run(parser *parse, char **argv)
 {
     static struct options o;
     struct report report = {.started_ms = clock_wall_ms()};
@@ -155,11 +168,11 @@ int launcher_main(int argc, char **argv)
     struct buf text = {0};
     struct error end, ignored;
     int status;
-    bool valid = options_parse_as(&o, argv[0], argv + 1, &env, &end);
+    bool valid = parse(&o, argv[0], argv + 1, &env, &end);
 
     log_set_verbose(o.verbose);
     if (valid && o.help) {
-        options_help(&text);
+        options_help(&o, &text);
         return print_take(&text);
     }
     if (valid && o.version) {
@@ -171,14 +184,28 @@ int launcher_main(int argc, char **argv)
     if (valid && o.keygen)
         return key_generate_file(o.keygen, &end) ? 0 : error_print(&end);
     if (valid && o.status)
-        return status_ask(o.apps.v[0].argv.count ? o.apps.v[0].argv.v[0] : NULL, o.json, o.stacks);
+        return status_ask(o.apps.v[0].argv.count ? o.apps.v[0].argv.v[0] : NULL,
+                          (o.json ? WANTS_JSON : 0) | (o.stacks ? WANTS_STACKS : 0) |
+                              (o.ready ? WANTS_READY : 0));
 
     if (valid && check_request(&o, &end) && run_request(&o, argv, &env, &status, &end))
         return status;
 
+    if (!env_get(&env, POOL_VARIABLE))
+        termination_log_write(&o, NO_BYTES, &end);
     if (o.report && report_check(o.report, &ignored)) {
         report_format(&report, &o, NULL, &end, &text);
         report_save(o.report, buf_span(&text), &ignored);
     }
     return error_print(&end);
+}
+
+int launcher_main(int argc, char **argv)
+{
+    return run(options_parse_as, argv);
+}
+
+int torchrun_main(int argc, char **argv)
+{
+    return run(torchrun_parse, argv);
 }

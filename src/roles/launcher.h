@@ -2,3 +2,4 @@
 #pragma once
 
 int launcher_main(int argc, char **argv);
+int torchrun_main(int argc, char **argv); /* the same, with torchrun's options */

@@ -9,7 +9,6 @@
 #include "base/json.h"
 #include "base/procfs.h"
 #include "cli/option.h"
-#include "status/server.h"
 
 enum { ANSWER_SECONDS = 10, STACKS_SECONDS = 45 };
 
@@ -89,13 +88,23 @@ static void list_jobs(const uint32_t *pids, size_t count, bool json, struct buf 
         buf_puts(out, "]}\n");
 }
 
-int status_ask(const char *pid, bool json, bool stacks)
+static bool is_ready(uint32_t pid)
+{
+    struct buf answer = {0};
+    struct error ignored;
+    bool ready = ask(pid, WANTS_READY, &answer, &ignored) && answer.ptr[0] == 1;
+
+    buf_fini(&answer);
+    return ready;
+}
+
+int status_ask(const char *pid, uint8_t wants)
 {
     uint32_t *pids = NULL;
     size_t count = 0;
     struct buf answer = {0};
     struct error err;
-    bool answered = true;
+    bool answered = true, ready = true;
 
     if (pid)
         answered = option_number(pid, 1, INT32_MAX, PUSH(pids, count), &err) ||
@@ -103,13 +112,18 @@ int status_ask(const char *pid, bool json, bool stacks)
     else if ((count = find_jobs(&pids)) == 0)
         answered = fail(&err, "you have no job whose launcher runs on this host");
     if (answered && count == 1)
-        answered =
-            ask(pids[0], (json ? WANTS_JSON : 0) | (stacks ? WANTS_STACKS : 0), &answer, &err);
+        answered = ask(pids[0], wants, &answer, &err);
     else if (answered)
-        list_jobs(pids, count, json, &answer);
+        list_jobs(pids, count, wants & WANTS_JSON, &answer);
+    if (answered && count == 1 && wants & WANTS_READY) {
+        ready = answer.ptr[0] == 1;
+        buf_consume(&answer, (uint8_t)answer.ptr[0] <= 1);
+    }
+    for (size_t i = 0; count > 1 && wants & WANTS_READY && i < count; i++)
+        ready &= is_ready(pids[i]);
     if (answered && !file_write_all(STDOUT_FILENO, buf_span(&answer)))
         answered = fail(&err, "cannot write to stdout: %s", explain(errno));
     buf_fini(&answer);
     free(pids);
-    return answered ? 0 : error_print(&err);
+    return answered ? !ready : error_print(&err);
 }

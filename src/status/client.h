@@ -1,7 +1,8 @@
-/* --status: finds the user's launchers on this host, and asks one what its job is doing. */
+/* --status, in the process that asks. */
 #pragma once
 
-#include <stdbool.h>
+#include "status/server.h"
 
-/* PID is NULL for the only job. Returns the exit status. */
-int status_ask(const char *pid, bool json, bool stacks);
+/* PID is NULL for this user's only job here, or a list if there are several. Returns the exit
+ * status: with WANTS_READY, 1 unless the ranks of each are running. */
+int status_ask(const char *pid, uint8_t wants);

@@ -10,7 +10,7 @@
 
 enum { CLIENTS_MAX = 16, CLIENT_PATIENCE_MS = 10000 };
 
-struct client {
+struct status_request {
     struct status_server *server;
     struct watch watch;
     struct timer deadline;
@@ -37,7 +37,7 @@ bool status_peer_is_us(int fd)
 
 static void client_free(void *ctx)
 {
-    struct client *c = ctx;
+    struct status_request *c = ctx;
 
     c->server->clients--;
     watch_close(&c->watch);
@@ -46,18 +46,35 @@ static void client_free(void *ctx)
     free(c);
 }
 
-static void surveyed(void *ctx, const struct survey *survey)
+void status_reply(struct status_request *request, bool ready, struct span text)
 {
-    struct client *c = ctx;
+    struct status_request *c = request;
 
-    (c->wants & WANTS_JSON ? diagnosis_json : diagnosis_text)(survey, &c->answer);
+    if (c->wants & WANTS_READY)
+        buf_u8(&c->answer, ready);
+    buf_add(&c->answer, text);
     watch_set(&c->watch, POLLOUT);
     timer_start(&c->deadline, c->watch.loop, CLIENT_PATIENCE_MS, client_free, c);
 }
 
+static void surveyed(void *ctx, const struct survey *survey)
+{
+    struct status_request *c = ctx;
+    struct buf text = {0};
+
+    (c->wants & WANTS_JSON ? diagnosis_json : diagnosis_text)(survey, &text);
+    status_reply(c, survey->job.running, buf_span(&text));
+    buf_fini(&text);
+}
+
+void status_answer_by_survey(void *ctx, struct status_request *request, uint8_t wants)
+{
+    survey_start(ctx, wants & WANTS_STACKS, surveyed, request);
+}
+
 static void ready(void *ctx)
 {
-    struct client *c = ctx;
+    struct status_request *c = ctx;
 
     if (c->answer.len) {
         if ((buf_write(&c->answer, c->watch.fd) < 0 && errno != EAGAIN) || c->answer.len == 0)
@@ -65,7 +82,7 @@ static void ready(void *ctx)
     } else if (read(c->watch.fd, &c->wants, 1) == 1) {
         watch_set(&c->watch, 0);
         timer_stop(&c->deadline);
-        survey_start(c->server->surveys, c->wants & WANTS_STACKS, surveyed, c);
+        c->server->answer(c->server->ctx, c, c->wants);
     } else {
         client_free(c);
     }
@@ -80,23 +97,29 @@ static void accepted(void *ctx, int fd)
         return;
     }
 
-    struct client *c = NEW(struct client);
+    struct status_request *c = NEW(struct status_request);
     c->server = s;
     s->clients++;
     watch_take(&c->watch, s->loop, fd, POLLIN, ready, c);
     timer_start(&c->deadline, s->loop, CLIENT_PATIENCE_MS, client_free, c);
 }
 
-void status_server_start(struct status_server *s, struct loop *loop, struct surveys *surveys)
+void status_server_start(struct status_server *s, struct loop *loop, status_answerer *answer,
+                         void *ctx)
 {
     static const struct listener_ops ops = {accepted};
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     struct sockaddr_un name;
     socklen_t size = status_socket_name(&name, (uint32_t)getpid());
 
-    *s = (struct status_server){loop, .surveys = surveys};
+    *s = (struct status_server){loop, answer, ctx};
     if (fd >= 0 && bind(fd, (struct sockaddr *)&name, size) == 0 && listen(fd, CLIENTS_MAX) == 0)
         listener_start_take(&s->listener, loop, fd, &ops, s);
     else if (fd >= 0)
         close(fd);
+}
+
+void status_server_stop(struct status_server *s)
+{
+    listener_stop(&s->listener);
 }

@@ -166,7 +166,7 @@ def test_version_is_truthful_and_help_fits_a_screen():
 def test_man_page_has_every_option_and_parameter():
     page = (ROOT / "docs/muster.1").read_text().replace("\\-", "-")
     tables = "".join((ROOT / "src/cli" / name).read_text().split("/* clang-format")[1]
-                     for name in ("table.c", "compat.c", "parameters.c"))
+                     for name in ("table.c", "compat.c", "parameters.c", "torchrun.c"))
     names = [name for row in re.findall(r'^    \{((?:"[^"]+"\s*)+),', tables, re.M) for name in row.replace('"', " ").split()]
     names = set(names) - {"--build", "--parent", "--remove-self", "--on-terminal"}  # muster's words to its own daemons
     assert len(names) > 150 and not [name for name in names if not re.search(rf"(?<![\w-]){name}(?![\w-])", page)]

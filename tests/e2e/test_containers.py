@@ -79,8 +79,8 @@ def test_mpi_with_the_kubernetes_examples_command(library, container):
     args = re.search(r"args: \[(.*)\]", (EXAMPLES / "kubernetes.yaml").read_text())[1].replace('"', "").split(", ")
     jobs = [container(f"solver-{i}", library, *args, options=[
         "-e", f"JOB_COMPLETION_INDEX={i}", "--network-alias", f"solver-{i}.solver", "--shm-size", "1g"]) for i in (2, 1, 0)]
-    assert [row["host"] for row in jobs[2].finish().ok().fields("rank")] == [f"solver-{i // 2}" for i in range(6)]
-    assert [job.finish().status for job in jobs[:2]] == [0, 0]
+    for i, job in zip((2, 1, 0), jobs):
+        assert [row["host"] for row in job.finish().ok().fields("rank")] == [f"solver-{i}"] * 2
 
 
 def test_podman_exec_as_the_agent_into_containers_with_no_shell(container):

@@ -490,6 +490,6 @@ const struct target targets[] = {
     {"pmix", run_pmix, seed_pmix},       {"noise", run_noise, seed_noise},
     {"tls", run_tls, seed_tls},          {"frames", run_frames, seed_frames},
     {"text", run_text, seed_text},       {"tasks", run_tasks, seed_tasks},
-    {"demand", run_demand, seed_demand},
+    {"demand", run_demand, seed_demand}, {"torchrun", run_torchrun, seed_torchrun},
 };
 const size_t ntargets = LENGTH(targets);

@@ -20,6 +20,10 @@ bool seed_tasks(unsigned index, struct buf *out);
 void run_demand(struct span input);
 bool seed_demand(unsigned index, struct buf *out);
 
+/* And in torchrun.c. */
+void run_torchrun(struct span input);
+bool seed_torchrun(unsigned index, struct buf *out);
+
 /* Has a caller and an answerer exchange bytes until neither has more to say. */
 struct codec;
 void shake_hands(struct codec *caller, struct codec *answerer);

@@ -1,0 +1,70 @@
+#include "cli/torchrun_logs.h"
+
+enum { BOTH_STREAMS = LOG_STDOUT | LOG_STDERR };
+
+/* TEXT is NULL, the streams of every rank, or RANK:STREAMS,... False if it is none of those. */
+static bool streams_of(const char *text, uint32_t local_rank, uint32_t *streams)
+{
+    struct span rest = span_of(text ? text : "0");
+
+    *streams = 0;
+    if (!span_has(rest, ':'))
+        return span_u32(span_trim(rest), BOTH_STREAMS, streams);
+    while (rest.len) {
+        struct span pair = span_cut(&rest, ',');
+        uint32_t rank, its_streams;
+
+        if (!span_u32(span_trim(span_cut(&pair, ':')), MAX_RANKS, &rank) ||
+            !span_u32(span_trim(pair), BOTH_STREAMS, &its_streams))
+            return false;
+        if (rank == local_rank)
+            *streams = its_streams;
+    }
+    return true;
+}
+
+/* LIST is NULL for all. False if it is not numbers between commas. */
+static bool list_has(const char *list, uint32_t local_rank, bool *found)
+{
+    *found = !list;
+    for (struct span rest = span_of(list ? list : ""); rest.len;) {
+        uint32_t rank;
+
+        if (!span_u32(span_trim(span_cut(&rest, ',')), MAX_RANKS, &rank))
+            return false;
+        *found |= rank == local_rank;
+    }
+    return true;
+}
+
+static bool check_streams(const char *option, const char *text, struct error *err)
+{
+    return streams_of(text, 0, &(uint32_t){0}) ||
+           fail(err,
+                "%s: '%s' is not 0, 1 (stdout), 2 (stderr), 3 (both), or a list such as 0:1,1:3",
+                option, text);
+}
+
+bool torchrun_check_logs(struct options *o, struct error *err)
+{
+    struct torchrun *t = &o->torchrun;
+
+    xreplace(&t->tag, options_getenv(o, "TORCHELASTIC_LOG_LINE_PREFIX_TEMPLATE"));
+    return check_streams("--redirects", t->redirects, err) && check_streams("--tee", t->tee, err) &&
+           (list_has(t->shown_ranks, 0, &(bool){0}) ||
+            fail(err, "--local-ranks-filter: '%s' is not a list such as 0,1", t->shown_ranks));
+}
+
+struct log_route torchrun_route(const struct torchrun *t, uint32_t local_rank,
+                                enum log_stream stream)
+{
+    uint32_t redirected, copied;
+    bool shown;
+
+    streams_of(t->redirects, local_rank, &redirected);
+    streams_of(t->tee, local_rank, &copied);
+    list_has(t->shown_ranks, local_rank, &shown);
+
+    bool to_file = (redirected | copied) & stream, tagged = copied & stream;
+    return (struct log_route){to_file, shown && (tagged || !to_file), tagged};
+}
