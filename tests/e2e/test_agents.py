@@ -4,9 +4,9 @@ import signal
 
 import pytest
 
-from cluster import (ACTOR, MUSTER, PYTHON, STATE, Job, find, greetings, mpi, muster, on, run, script, start,
+from cluster import (ACTOR, ENV, MUSTER, PYTHON, STATE, Job, find, greetings, mpi, muster, on, run, script, start,
                      wait_for)
-from odd_agents import AGENTS, KEYED
+from odd_agents import AGENTS, ENTER, KEYED
 
 HOSTS = ["n1", "n2", "n3", "n4"]
 
@@ -68,6 +68,19 @@ def test_agent_that_hangs_below_the_head_or_never_closes_stdin(tmp_path):
 def test_self_copy_through_odd_shells(name, tmp_path, uninstalled):
     uninstalled("n1 n2 n3 n4")
     assert through(script(tmp_path / "agent", AGENTS[name]), "--fanout", "2").ok().lines == greetings(HOSTS)
+
+
+@pytest.mark.parametrize("installed", [True, False])
+@pytest.mark.parametrize("shell, logins", [("bash", 1), ("zsh", 1), ("ksh", 1), ("mksh", 1), ("busybox sh", 1), ("tcsh", 1), ("fish", 1),
+                                           ("rbash", 2), ("plain", 2)])
+def test_login_shells(shell, logins, installed, tmp_path, uninstalled):
+    """As sshd, this rsh gives the joined words to the login shell's -c. `plain` is a shell that takes no quotes."""
+    script(tmp_path / "plain", """case $2 in *"'"*) exit 2;; esac; exec sh "$@" """)
+    agent = script(tmp_path / "rsh", f'echo >>{tmp_path}/logins; h=$1; shift; exec {ENTER} env HOME={tmp_path} {shell} -c "$*"')
+    if not installed:
+        uninstalled("n1")
+    job = muster("--agent", agent, "-H", "n1", ACTOR, "hello", env={"PATH": f"{ENV['PATH']}:{tmp_path}"})
+    assert job.ok().lines == greetings(["n1"]) and logins == len((tmp_path / "logins").read_text())
 
 
 @pytest.mark.parametrize("option", ["noexec", "ro", "size=64k"])

@@ -1,6 +1,7 @@
 #include "boot/agent/command.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -59,7 +60,14 @@ enum method command_first_method(const struct tree_config *config)
     if (config->remote_path || config->agent_kind == AGENT_PBS)
         return METHOD_DIRECT;
     /* One step cannot be tried again for just the hosts whose muster is of another build. */
-    return config->agent_kind == AGENT_SLURM ? METHOD_COPY : METHOD_LOOK;
+    if (config->agent_kind == AGENT_SLURM)
+        return METHOD_COPY;
+    /* These two are known to hand their words to a shell. */
+    return span_among(span_of(basename(config->agent.v[0])), "ssh rsh") &&
+                   !config->daemon_wrapper.count &&
+                   (!config->own_path || text_is_plain(config->own_path))
+               ? METHOD_INLINE
+               : METHOD_LOOK;
 }
 
 static bool add_direct(const struct tree_config *config, const struct contact *contact,
@@ -106,13 +114,18 @@ bool command_build(const struct commands *c, enum method method, const struct st
     if (method == METHOD_DIRECT) {
         strv_add_all(argv, words.v);
     } else {
-        strv_add(argv, "sh");
         script_write(&(struct script){&config->daemon_wrapper, &words, config->own_path,
-                                      method == METHOD_LOOK, c->file.len},
+                                      method == METHOD_COPY, c->file.len},
                      script);
+        if (method == METHOD_LOOK || method == METHOD_COPY)
+            strv_add(argv, "sh");
     }
     strv_join(argv, " ", &shown);
-    trace("running %s", buf_string(&shown));
+    trace("running %s%s", buf_string(&shown), method == METHOD_INLINE ? " with a script" : "");
+    if (method == METHOD_INLINE)
+        strv_add_take(argv, script_for_login_shell(buf_string(script)));
+    if (script->len)
+        buf_u8(script, '\n');
     buf_fini(&shown);
     strv_fini(&words);
     return true;

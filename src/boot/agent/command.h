@@ -6,8 +6,9 @@
 #include "job/config.h"
 
 enum method {
+    METHOD_INLINE, /* as METHOD_LOOK, but the script is in the command, for the login shell */
     METHOD_LOOK,   /* AGENT HOST sh, with a script that runs an installed muster, or else a copy */
-    METHOD_COPY,   /* the same, when the installed one has turned out to be no good */
+    METHOD_COPY, /* the same, when the installed one or a quick copy has turned out to be no good */
     METHOD_DIRECT, /* AGENT HOST PATH WORD..., for where there is no stdin or no sh */
     METHOD_COUNT,
 };
@@ -24,7 +25,8 @@ void commands_init(struct commands *c, const struct tree_config *config);
 void commands_fini(struct commands *c);
 
 enum method command_first_method(const struct tree_config *config);
-/* SCRIPT is for the agent's stdin. Only srun has several HOSTS, and a STEP. */
+/* SCRIPT is for the agent's stdin; with METHOD_INLINE, only if it is asked for. Only srun has
+ * several HOSTS, and a STEP. */
 bool command_build(const struct commands *c, enum method method, const struct strv *hosts,
                    const struct slurm_step *step, const struct contact *contact, struct strv *argv,
                    struct buf *script, struct error *err);

@@ -154,9 +154,15 @@ static void said(void *ctx, struct span line)
     struct error why;
     int from, to;
 
+    if (span_is(word, "script")) {
+        agent_write(a->agent, buf_span(&a->script));
+        return;
+    }
     timer_stop(&a->login->fallback);
     if (span_is(word, "found")) {
         a->found = true;
+    } else if (span_is(word, "got")) {
+        agent_write(a->agent, SPAN("\n"));
     } else if (span_is(word, "key") && acceptor_hear_key(acceptor, a, line)) {
         a->keys++;
         a->login->called_before_key = false;
@@ -164,6 +170,8 @@ static void said(void *ctx, struct span line)
         heard_need(a, span_trim(line));
     } else if (span_is(word, "stdio") && agent_hand_over(a->agent, &from, &to, &unread)) {
         authenticator_add_take(acceptor->auth, from, to, unread);
+    } else if (span_is(word, "nowhere") && a->method != METHOD_COPY) {
+        a->needs++; /* the login shell may be a restricted one */
     } else if (span_is(word, "nowhere")) {
         failure_to_copy(&why);
         login_fail(a->login, &why);
@@ -190,7 +198,7 @@ static bool run_agent(struct attempt *a, const struct contact *contact, const st
     if (command_build(commands, a->method, &names, &login->step, contact, &argv, &a->script, why))
         a->agent =
             agent_start(login->context->loop, commands->agent, &argv, &commands->env, ops, a, why);
-    if (a->agent)
+    if (a->agent && a->method != METHOD_INLINE)
         agent_write(a->agent, buf_span(&a->script));
     strv_fini(&names);
     strv_fini(&argv);
@@ -224,13 +232,19 @@ static bool has_live_attempt(const struct login *login)
     return false;
 }
 
-static void retry(void *ctx)
+static void try_instead(struct login *login, enum method method)
 {
-    struct attempt *a = ctx;
     struct error why;
 
-    if (!attempt(a->login, a->method, &why))
-        login_fail(a->login, &why);
+    if (!attempt(login, method, &why))
+        login_fail(login, &why);
+}
+
+static void retry(void *ctx)
+{
+    const struct attempt *a = ctx;
+
+    try_instead(a->login, a->method);
 }
 
 /* No retry starts just before the deadline, so that the error can quote the refusal. */
@@ -259,10 +273,13 @@ static void ended(void *ctx, int status)
     a->ended = true;
     if (!login->awaited)
         return;
-    if (a->found && !a->keys && !a->needs) {
-        trace("%s: passing over the muster that is installed there", login->hosts[0]->name);
-        if (!attempt(login, METHOD_COPY, &why))
-            login_fail(login, &why);
+    if (spoke && !a->keys && a->method < METHOD_COPY) {
+        trace("%s: passing over %s", login->hosts[0]->name,
+              a->needs ? "a copy that did not run" : "the muster that is installed there");
+        try_instead(login, METHOD_COPY);
+    } else if (!spoke && reached && a->method == METHOD_INLINE) {
+        trace("%s: its login shell has run no script", login->hosts[0]->name);
+        try_instead(login, METHOD_LOOK);
     } else if (!spoke && !reached && failure_is_busy_sshd(agent_last_words(a->agent))) {
         retry_later(a);
     } else if (!spoke && login->step.gres && strstr(agent_last_words(a->agent), "(gres)")) {
