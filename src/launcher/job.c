@@ -5,20 +5,12 @@
 #include "base/clock.h"
 #include "job/host_set.h"
 #include "launcher/mpir.h"
-#include "launcher/progress.h"
 #include "launcher/restart.h"
 #include "launcher/verdict.h"
 #include "plan/dry_run.h"
-#include "ship/send.h"
 #include "status/print.h"
 
 static const char *const stage_names[] = {"join", "launch", "ship", "run", "end", "over", "over"};
-
-static void send_to_hosts(const struct job *job, struct message m)
-{
-    m.world = job->context.id;
-    send_to_job(&job->context, m);
-}
 
 void job_enter(struct job *job, enum job_stage stage)
 {
@@ -50,35 +42,26 @@ struct error job_verdict(const struct job *job)
     return verdict_of(&job->attempt.outcome);
 }
 
-static void send_signal(const struct job *job, uint8_t number)
-{
-    send_to_hosts(
-        job,
-        (struct message){MSG_SIGNAL, .job_signal = {number, job->attempt.signal_serials[number]}});
-}
-
-void job_signal(struct job *job, int number)
-{
-    job->attempt.signal_serials[number] = ++job->signals_sent;
-    send_signal(job, (uint8_t)number);
-}
-
-static bool lacks_files(const void *ctx, uint32_t host)
-{
-    return awaited_has(&((const struct job *)ctx)->lack_files, host);
-}
-
 void job_describe_wait(struct job *job, struct buf *out)
 {
     buf_puts(out, "waiting for ");
-    if (job->stage != JOB_SHIP) {
+    if (job->stage == JOB_SHIP)
+        shipping_describe(&job->shipping, out);
+    else
         job->ops->describe_wait(job->context.tree.ctx, out);
+}
+
+/* A host that has come during an attempt is a spare, though it is not yet told of the job. */
+static void find_spares(const struct job *job, struct buf *out)
+{
+    const struct job_context *context = &job->context;
+    struct buf up = {0};
+
+    if (!context->active)
         return;
-    }
-    buf_puts(out, "the shipped files (");
-    shipment_describe(job->shipment, out);
-    buf_puts(out, ") to reach ");
-    progress_name_hosts(&job->context.plan->hosts, lacks_files, job, out);
+    job->ops->list_hosts_up(context->tree.ctx, &up);
+    history_find_spares(&job->attempt.ranks, buf_span(&up), context->active, context->nactive, out);
+    buf_fini(&up);
 }
 
 static void summarize(void *ctx, struct job_summary *out)
@@ -91,8 +74,7 @@ static void summarize(void *ctx, struct job_summary *out)
     out->output_is_stuck = job->stage >= JOB_RUN && output_is_stuck(job->context.output);
     out->history = &job->history;
     if (job->stage == JOB_RUN)
-        history_find_spares(&job->attempt.ranks, buf_span(&job->context.hosts), job->context.active,
-                            job->context.nactive, &out->spares);
+        find_spares(job, &out->spares);
     if (job->stage < JOB_RUN)
         job_describe_wait(job, &out->activity);
     else
@@ -154,46 +136,28 @@ struct job *job_new(struct loop *loop, struct plan *plan, struct output *output,
         loop, job->context.tree, job->context.id, &job->attempt.ranks, summarize, job};
     attempt_init(&job->attempt, &job->context, 0);
     deadlines_start(&job->deadlines, loop, o, &deadline_ops, job);
-    if ((o->ship || o->ship_files.count) && !o->doctor)
-        job->shipment = shipment_new(
-            loop, &(struct ship_request){&o->ship_files, o->ship, &o->apps, &plan->job});
+    shipping_init(&job->shipping, &job->context);
     return job;
 }
 
 void job_free(struct job *job)
 {
     surveys_finish(&job->surveys);
-    shipment_free(job->shipment);
+    shipping_fini(&job->shipping);
     attempt_fini(&job->attempt);
     awaited_fini(&job->awaited);
-    awaited_fini(&job->lack_files);
     deadlines_stop(&job->deadlines);
     timer_stop(&job->pause);
     report_fini(&job->report);
     history_fini(&job->history);
     buf_fini(&job->context.hosts);
-    buf_fini(&job->has_files);
     free(job);
 }
 
-static void send_config(const struct job *job)
+void job_renumber(struct job *job, uint32_t number)
 {
-    struct buf config = {0};
-
-    job_config_encode(&job->context.plan->job, &config);
-    send_to_hosts(job, (struct message){MSG_JOB, .payload = buf_span(&config)});
-    buf_fini(&config);
-}
-
-void job_announce(struct job *job, struct span hosts, const struct host_info *info)
-{
-    struct job_context *context = &job->context;
-
-    context->info = info;
-    buf_clear(&context->hosts);
-    buf_add(&context->hosts, hosts);
-    context->plan->job.hold = mpir_is_attached();
-    send_config(job);
+    output_forget_job(job->context.output, job->context.id, false);
+    job->context.id = job->surveys.job = number << WORLD_BITS;
 }
 
 void job_count_restarts(struct job *job, uint32_t attempts)
@@ -229,64 +193,24 @@ static void start_ranks(struct job *job)
         output_say(job->context.output, buf_span(&text));
         buf_fini(&text);
     }
-    history_find_spares(&job->attempt.ranks, buf_span(&job->context.hosts), job->context.active,
-                        job->context.nactive, &job->history.spares);
+    find_spares(job, &job->history.spares);
     start_stdin(job, world);
     deadlines_note_life(&job->deadlines);
 }
 
-static void find_hosts_without_files(struct job *job)
-{
-    struct host_cursor at = host_set_all(buf_span(&job->context.hosts));
-
-    awaited_fini(&job->lack_files);
-    for (uint32_t host; job->shipment && host_set_next(&at, &host);) {
-        while (job->has_files.len <= host)
-            buf_u8(&job->has_files, false);
-        if (!job->has_files.ptr[host])
-            awaited_add(&job->lack_files, host, 1);
-    }
-    job->shipping = false;
-}
-
 void job_start(struct job *job)
 {
-    find_hosts_without_files(job);
-    if (job->lack_files.hosts)
+    if (shipping_begin(&job->shipping))
         job_enter(job, JOB_SHIP);
     else
         start_ranks(job);
 }
 
-void job_add_hosts(struct job *job, struct span hosts, const struct host_info *info)
-{
-    job_announce(job, hosts, info);
-    attempt_resend(&job->attempt);
-    find_hosts_without_files(job);
-    job->adding_hosts = job->context.growing = job->lack_files.hosts;
-    attempt_advance(&job->attempt);
-}
-
 static void advance_shipping(struct job *job)
 {
-    struct job_context *context = &job->context;
-    const struct apps *apps = shipment_apps(job->shipment);
-    struct buf hosts = {0};
-
-    if (apps && !job->shipping) {
-        job->shipping = true;
-        apps_fini(&context->plan->options->apps);
-        apps_copy(&context->plan->options->apps, apps);
-        for (uint32_t host = 0; host < job->has_files.len; host++)
-            host_set_add(&hosts, host, awaited_has(&job->lack_files, host));
-        shipment_start(job->shipment, context->tree, context->id, buf_span(&hosts));
-        buf_fini(&hosts);
-    }
-    if (job->shipping && !job->ops->is_congested(context->tree.ctx, LANE_SHIP))
-        shipment_advance(job->shipment);
-    if (job->lack_files.hosts)
+    if (shipping_advance(&job->shipping, job->ops->is_congested(job->context.tree.ctx, LANE_SHIP)))
         return;
-    job->adding_hosts = context->growing = false;
+    job->adding_hosts = job->context.growing = false;
     if (job->stage == JOB_SHIP)
         start_ranks(job);
 }
@@ -302,14 +226,6 @@ static void announce_ranks(struct job *job)
     mpir_publish(&job->attempt.ranks, first);
     if (job->context.plan->job.hold)
         job_signal(job, SIGCONT);
-}
-
-static void end_job_on_hosts(struct job *job, bool at_once)
-{
-    if (!job->is_final)
-        awaited_add_all(&job->awaited, buf_span(&job->context.hosts), END_ANSWERS);
-    job->is_final = true;
-    send_to_hosts(job, (struct message){MSG_END, .end = {at_once}});
 }
 
 static bool will_restart(const struct job *job)
@@ -333,7 +249,7 @@ static void end_attempt(struct job *job)
     if (will_restart(job))
         attempt_end_worlds(&job->attempt);
     else
-        end_job_on_hosts(job, false);
+        job_end_on_hosts(job, false);
 }
 
 void job_finish(struct job *job)
@@ -346,7 +262,7 @@ void job_kill(struct job *job)
 {
     job_finish(job);
     if (job->stage != JOB_OVER)
-        end_job_on_hosts(job, true);
+        job_end_on_hosts(job, true);
 }
 
 static void record_attempt(struct job *job)
@@ -408,7 +324,7 @@ static void advance_end(struct job *job)
     struct attempt *attempt = &job->attempt;
 
     if (job->stopped && !job->is_final)
-        end_job_on_hosts(job, false);
+        job_end_on_hosts(job, false);
     if (job->awaits_tree || (job->is_final ? job->awaited.hosts > 0 : attempt_has_worlds(attempt)))
         return;
     attempt_drop_worlds(attempt);
@@ -429,12 +345,12 @@ static void advance_pause(struct job *job)
         timer_stop(&job->pause);
         attempt->outcome = (struct outcome){&attempt->ranks};
         attempt_fail(attempt, job->stop_cause, &job->why_stopped);
-        end_job_on_hosts(job, false);
+        job_end_on_hosts(job, false);
     }
     if (job->awaits_tree || job->awaited.hosts || timer_running(&job->pause))
         return;
     if (job->is_final) {
-        send_to_hosts(job, (struct message){MSG_FORGET});
+        send_to_job(&job->context, (struct message){MSG_FORGET, job->context.id});
         deadlines_stop(&job->deadlines);
         job_enter(job, JOB_OVER);
         return;
@@ -453,7 +369,7 @@ void job_advance(struct job *job)
     const struct attempt *attempt = &job->attempt;
     struct error why;
 
-    if (job->stage <= JOB_RUN && job->shipment && shipment_has_failed(job->shipment, &why))
+    if (job->stage <= JOB_RUN && shipping_has_failed(&job->shipping, &why))
         job_fail(job, CAUSE_START, &why);
     if ((job->stage == JOB_SHIP || job->adding_hosts) && !attempt->outcome.must_end)
         advance_shipping(job);
@@ -470,134 +386,4 @@ void job_advance(struct job *job)
         advance_pause(job);
     if (job->stage == JOB_RUN && job->input)
         input_resume(job->input);
-}
-
-/* Until it has started, its owner judges what a loss means; and a spare's loss means nothing. */
-static bool is_needed(const struct job *job, uint32_t host)
-{
-    const struct job_context *context = &job->context;
-    bool active = !context->active || rank_table_busy(&job->attempt.ranks, host);
-
-    for (size_t i = 0; context->active && i < context->nactive; i++)
-        active |= context->active[i] == host;
-    return active && job->stage >= JOB_SHIP && job->stage <= JOB_END &&
-           host_set_has(buf_span(&context->hosts), host);
-}
-
-static void suffer_loss(struct job *job, uint32_t host, enum loss loss, const struct error *why)
-{
-    struct attempt *attempt = &job->attempt;
-    uint64_t now = loop_now(job->context.loop);
-    bool goes_on = job->options->survive && job->stage >= JOB_RUN;
-
-    if (!attempt->outcome.cause)
-        job->blamed_host = host;
-    if (!goes_on) {
-        outcome_lose(&attempt->outcome, loss, why, now);
-        return;
-    }
-    notice("%s", why->cause);
-    outcome_lose(&attempt->survival.first, loss, why, now);
-    attempt->outcome.lost_host = true;
-    attempt->outcome.cut_off |= loss == LOSS_CUT_OFF;
-}
-
-static void lose_hosts(struct job *job, const struct message *m)
-{
-    struct host_cursor at = host_set_all(buf_span(&job->context.hosts));
-    struct error why = error_from_text(m->lost.why);
-    uint32_t needed = NO_HOST, known = NO_HOST;
-    struct buf left = {0};
-
-    for (uint32_t host; host_set_next(&at, &host);) {
-        bool lost = host_set_has(m->hosts, host);
-
-        host_set_add(&left, host, !lost);
-        known = lost ? host : known;
-        if (lost && needed == NO_HOST && is_needed(job, host))
-            needed = host;
-        if (lost && host < job->has_files.len)
-            job->has_files.ptr[host] = false;
-    }
-    if (needed != NO_HOST)
-        suffer_loss(job, needed, m->lost.loss, &why);
-    else if (known != NO_HOST && (job->stage == JOB_SHIP || job->stage == JOB_RUN))
-        notice("%s; it was a spare", why.cause);
-    buf_fini(&job->context.hosts);
-    job->context.hosts = left;
-    awaited_drop(&job->awaited, m->hosts);
-    awaited_drop(&job->lack_files, m->hosts);
-    attempt_lose_hosts(&job->attempt, m->hosts, m->lost.loss);
-}
-
-/* Each of these does nothing at a host that has had it. */
-static void resend(struct job *job)
-{
-    if (job->stage == JOB_OVER)
-        return;
-    send_config(job);
-    attempt_resend(&job->attempt);
-    if (job->input)
-        input_resend(job->input);
-    for (uint8_t number = 1; number <= MAX_SIGNAL; number++)
-        if (job->attempt.signal_serials[number])
-            send_signal(job, number);
-    if (job->is_final)
-        send_to_hosts(job, (struct message){MSG_END});
-    job->shipping = false;
-}
-
-void job_hosts_gone(struct job *job)
-{
-    buf_clear(&job->context.hosts);
-    buf_clear(&job->has_files);
-    awaited_fini(&job->awaited);
-    attempt_drop_worlds(&job->attempt);
-    job->awaits_tree = false;
-}
-
-bool job_take(struct job *job, const struct message *m)
-{
-    struct error why;
-
-    switch (m->type) {
-    case MSG_LOST:
-        lose_hosts(job, m);
-        return true;
-    case MSG_LEAVING:
-        why = error_from_text(m->error);
-        if (is_needed(job, m->host))
-            suffer_loss(job, m->host, LOSS_DEAD, &why);
-        return true;
-    case MSG_FAIL:
-        why = error_from_text(m->error);
-        if (m->world == job->context.id || rank_table_world(&job->attempt.ranks, m->world))
-            job_fail(job, CAUSE_START, &why);
-        return true;
-    case MSG_SHIPPED:
-        if (m->host < job->has_files.len)
-            job->has_files.ptr[m->host] = true;
-        awaited_take(&job->lack_files, m->host);
-        return true;
-    case MSG_REATTACHED:
-        resend(job);
-        return true;
-    case MSG_ALIVE:
-        if (job->stage == JOB_RUN && !job->attempt.outcome.must_end)
-            deadlines_note_life(&job->deadlines);
-        return true;
-    case MSG_STATUS:
-        return surveys_take_answer(&job->surveys, m);
-    case MSG_STDIN_TAKEN:
-        if (job->input)
-            input_take(job->input, m);
-        return true;
-    case MSG_STDOUT_END:
-    case MSG_STDERR_END:
-        if (m->world == job->context.id)
-            awaited_take(&job->awaited, m->host);
-        return attempt_take(&job->attempt, m);
-    default:
-        return attempt_take(&job->attempt, m);
-    }
 }

@@ -5,6 +5,7 @@
 #include "launcher/attempt.h"
 #include "launcher/awaited.h"
 #include "launcher/deadlines.h"
+#include "launcher/shipping.h"
 #include "launcher/stdin.h"
 #include "status/collect.h"
 
@@ -23,6 +24,7 @@ struct job_ops {
     void (*send)(void *ctx, const struct message *m);
     bool (*is_congested)(void *ctx, enum lane lane);
     void (*describe_wait)(void *ctx, struct buf *out); /* for hosts: what follows "waiting for " */
+    void (*list_hosts_up)(void *ctx, struct buf *hosts); /* only for a job that may have spares */
 };
 
 struct job {
@@ -44,10 +46,8 @@ struct job {
     struct deadlines deadlines;
     struct timer pause;
 
-    struct shipment *shipment; /* NULL if there is nothing to ship */
-    struct buf has_files;      /* a byte for each host */
-    struct awaited lack_files;
-    bool shipping, adding_hosts;
+    struct shipping shipping;
+    bool adding_hosts; /* the files are on their way to the hosts that a spawn has added */
 
     const char *name; /* NULL, or what its owner calls it where many jobs share one stderr */
     bool announced_ranks;
@@ -71,6 +71,8 @@ void job_announce(struct job *job, struct span hosts, const struct host_info *in
 void job_start(struct job *job); /* on those hosts */
 /* Adds hosts to a job that runs, for a spawn. HOSTS are all that it has now. */
 void job_add_hosts(struct job *job, struct span hosts, const struct host_info *info);
+/* Between attempts, after job_hosts_gone. NUMBER is as for job_new. */
+void job_renumber(struct job *job, uint32_t number);
 /* Before the first start: an earlier launcher began this many attempts. */
 void job_count_restarts(struct job *job, uint32_t attempts);
 void job_advance(struct job *job); /* call before each wait */
@@ -91,3 +93,7 @@ struct error job_verdict(const struct job *job);
 
 /* "waiting for 2 of 40 hosts: n7, n9", in the stages before JOB_RUN. */
 void job_describe_wait(struct job *job, struct buf *out);
+
+/* For the files that make up the job. Tells its hosts to end all of it, and awaits their answers.
+ */
+void job_end_on_hosts(struct job *job, bool at_once);

@@ -120,6 +120,11 @@ static void describe_wait(void *ctx, struct buf *out)
         tree_describe_missing(l->tree, out);
 }
 
+static void list_hosts_up(void *ctx, struct buf *hosts)
+{
+    tree_hosts_up(((struct launch *)ctx)->tree, hosts);
+}
+
 static bool describe_progress(void *ctx, struct buf *out)
 {
     struct launch *l = ctx;
@@ -131,7 +136,7 @@ static bool describe_progress(void *ctx, struct buf *out)
 void launch_init(struct launch *l, struct loop *loop, struct plan *plan, struct tree_access access,
                  struct output *output, struct input *input)
 {
-    static const struct job_ops ops = {send_to_tree, is_congested, describe_wait};
+    static const struct job_ops ops = {send_to_tree, is_congested, describe_wait, list_hosts_up};
     const struct options *o = plan->options;
     uint32_t offered = o->join ? o->nodes : (uint32_t)plan->hosts.count - o->spares;
     uint32_t most = o->nodes ? MIN(o->nodes, offered) : offered;

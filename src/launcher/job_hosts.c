@@ -1,0 +1,186 @@
+/* The part of a job that deals with its hosts: what they are told, what they say, and their loss.
+ */
+#include "job/host_set.h"
+#include "launcher/job.h"
+#include "launcher/mpir.h"
+
+static void send_to_hosts(const struct job *job, struct message m)
+{
+    m.world = job->context.id;
+    send_to_job(&job->context, m);
+}
+
+static void send_config(const struct job *job)
+{
+    struct buf config = {0};
+
+    job_config_encode(&job->context.plan->job, &config);
+    send_to_hosts(job, (struct message){MSG_JOB, .payload = buf_span(&config)});
+    buf_fini(&config);
+}
+
+void job_announce(struct job *job, struct span hosts, const struct host_info *info)
+{
+    struct job_context *context = &job->context;
+
+    context->info = info;
+    buf_clear(&context->hosts);
+    buf_add(&context->hosts, hosts);
+    context->plan->job.hold = mpir_is_attached();
+    send_config(job);
+}
+
+void job_add_hosts(struct job *job, struct span hosts, const struct host_info *info)
+{
+    job_announce(job, hosts, info);
+    attempt_resend(&job->attempt);
+    job->adding_hosts = job->context.growing = shipping_begin(&job->shipping);
+    attempt_advance(&job->attempt);
+}
+
+static void send_signal(const struct job *job, uint8_t number)
+{
+    send_to_hosts(
+        job,
+        (struct message){MSG_SIGNAL, .job_signal = {number, job->attempt.signal_serials[number]}});
+}
+
+void job_signal(struct job *job, int number)
+{
+    job->attempt.signal_serials[number] = ++job->signals_sent;
+    send_signal(job, (uint8_t)number);
+}
+
+void job_end_on_hosts(struct job *job, bool at_once)
+{
+    if (!job->is_final)
+        awaited_add_all(&job->awaited, buf_span(&job->context.hosts), END_ANSWERS);
+    job->is_final = true;
+    send_to_hosts(job, (struct message){MSG_END, .end = {at_once}});
+}
+
+/* Until it has started, its owner judges what a loss means; and a spare's loss means nothing. */
+static bool is_needed(const struct job *job, uint32_t host)
+{
+    const struct job_context *context = &job->context;
+    bool active = !context->active || rank_table_busy(&job->attempt.ranks, host);
+
+    for (size_t i = 0; context->active && i < context->nactive; i++)
+        active |= context->active[i] == host;
+    return active && job->stage >= JOB_SHIP && job->stage <= JOB_END &&
+           host_set_has(buf_span(&context->hosts), host);
+}
+
+static void suffer_loss(struct job *job, uint32_t host, enum loss loss, const struct error *why)
+{
+    struct attempt *attempt = &job->attempt;
+    uint64_t now = loop_now(job->context.loop);
+    bool goes_on = job->options->survive && job->stage >= JOB_RUN;
+
+    if (!attempt->outcome.cause)
+        job->blamed_host = host;
+    if (!goes_on) {
+        outcome_lose(&attempt->outcome, loss, why, now);
+        return;
+    }
+    notice("%s", why->cause);
+    outcome_lose(&attempt->survival.first, loss, why, now);
+    attempt->outcome.lost_host = true;
+    attempt->outcome.cut_off |= loss == LOSS_CUT_OFF;
+}
+
+static void lose_hosts(struct job *job, const struct message *m)
+{
+    struct host_cursor at = host_set_all(buf_span(&job->context.hosts));
+    struct error why = error_from_text(m->lost.why);
+    uint32_t needed = NO_HOST, known = NO_HOST;
+    struct buf left = {0};
+
+    for (uint32_t host; host_set_next(&at, &host);) {
+        bool lost = host_set_has(m->hosts, host);
+
+        host_set_add(&left, host, !lost);
+        known = lost ? host : known;
+        if (lost && needed == NO_HOST && is_needed(job, host))
+            needed = host;
+    }
+    if (needed != NO_HOST)
+        suffer_loss(job, needed, m->lost.loss, &why);
+    else if (known != NO_HOST && (job->stage == JOB_SHIP || job->stage == JOB_RUN))
+        notice("%s; it was a spare", why.cause);
+    buf_fini(&job->context.hosts);
+    job->context.hosts = left;
+    awaited_drop(&job->awaited, m->hosts);
+    shipping_lose_hosts(&job->shipping, m->hosts);
+    attempt_lose_hosts(&job->attempt, m->hosts, m->lost.loss);
+}
+
+/* Each of these does nothing at a host that has had it. */
+static void resend(struct job *job)
+{
+    if (job->stage == JOB_OVER)
+        return;
+    send_config(job);
+    attempt_resend(&job->attempt);
+    if (job->input)
+        input_resend(job->input);
+    for (uint8_t number = 1; number <= MAX_SIGNAL; number++)
+        if (job->attempt.signal_serials[number])
+            send_signal(job, number);
+    if (job->is_final)
+        send_to_hosts(job, (struct message){MSG_END});
+    shipping_rewind(&job->shipping);
+}
+
+void job_hosts_gone(struct job *job)
+{
+    shipping_lose_hosts(&job->shipping, buf_span(&job->context.hosts));
+    buf_clear(&job->context.hosts);
+    awaited_fini(&job->awaited);
+    attempt_drop_worlds(&job->attempt);
+    job->awaits_tree = false;
+}
+
+bool job_take(struct job *job, const struct message *m)
+{
+    struct error why;
+
+    switch (m->type) {
+    case MSG_LOST:
+        lose_hosts(job, m);
+        return true;
+    case MSG_LEAVING:
+        why = error_from_text(m->error);
+        if (is_needed(job, m->host))
+            suffer_loss(job, m->host, LOSS_DEAD, &why);
+        return true;
+    case MSG_FAIL:
+        why = error_from_text(m->error);
+        if (m->world == job->context.id || rank_table_world(&job->attempt.ranks, m->world))
+            job_fail(job, CAUSE_START, &why);
+        return true;
+    case MSG_SHIPPED:
+        shipping_note_received(&job->shipping, m->host);
+        return true;
+    case MSG_REATTACHED:
+        resend(job);
+        return true;
+    case MSG_ALIVE:
+        if (job->stage == JOB_RUN && !job->attempt.outcome.must_end)
+            deadlines_note_life(&job->deadlines);
+        return true;
+    case MSG_STATUS:
+        return surveys_take_answer(&job->surveys, m);
+    case MSG_STDIN_TAKEN:
+        if (job->input)
+            input_take(job->input, m);
+        return true;
+    case MSG_STDOUT_END:
+    case MSG_STDERR_END:
+        if (m->world == job->context.id)
+            awaited_take(&job->awaited, m->host);
+        return attempt_take(&job->attempt, m);
+    default:
+        return attempt_take(&job->attempt, m);
+    }
+}
