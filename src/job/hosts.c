@@ -204,3 +204,11 @@ bool hosts_add_list(struct hosts *hosts, struct span list, struct error *err)
     }
     return hosts->mentions > before || fail(err, "the list of hosts is empty");
 }
+
+bool hosts_add_missing(struct hosts *to, const struct hosts *from, struct error *err)
+{
+    for (size_t i = 0; i < from->count; i++)
+        if (hosts_find(to, from->v[i].name) == NO_HOST && !hosts_add(to, &from->v[i], err))
+            return false;
+    return true;
+}

@@ -34,6 +34,8 @@ void hosts_fini(struct hosts *hosts);
 uint32_t hosts_find(const struct hosts *hosts, const char *name); /* or NO_HOST */
 /* Copies HOST. Repeats of a name add their slots up. */
 bool hosts_add(struct hosts *hosts, const struct host *host, struct error *err);
+/* Copies those of FROM that TO lacks. The others keep their slots. */
+bool hosts_add_missing(struct hosts *to, const struct hosts *from, struct error *err);
 
 /* Adds one NAME[:SLOTS], whose name may hold ranges. What it leaves unsaid is taken from LIKE,
  * whose name, if any, is a user's to put before each host's. */

@@ -66,19 +66,19 @@ static bool read_file(const struct pending_spawn *s, const char *name, struct ho
 /* The hosts of "hostfile" are the only ones for that program. The job gains any that it lacks. */
 static bool read_hosts_of(struct pending_spawn *s, struct app *app, struct error *err)
 {
-    struct hosts only = {0};
+    struct hosts added = {0}, only = {0};
     struct buf list = {0};
-    bool valid = (!app->add_hosts || hosts_add_list(&s->new_hosts, span_of(app->add_hosts), err)) &&
-                 (!app->add_hostfile || read_file(s, app->add_hostfile, &s->new_hosts, err)) &&
-                 (!app->hostfile || read_file(s, app->hostfile, &only, err));
+    bool valid = (!app->add_hosts || hosts_add_list(&added, span_of(app->add_hosts), err)) &&
+                 (!app->add_hostfile || read_file(s, app->add_hostfile, &added, err)) &&
+                 (!app->hostfile || read_file(s, app->hostfile, &only, err)) &&
+                 hosts_add_missing(&s->new_hosts, &added, err) &&
+                 hosts_add_missing(&s->new_hosts, &only, err);
 
-    for (const struct host *host = only.v; valid && host && host < only.v + only.count; host++) {
-        buf_printf(&list, "%s%s:%u", list.len ? "," : "", host->name, host->slots);
-        valid =
-            hosts_find(&s->new_hosts, host->name) != NO_HOST || hosts_add(&s->new_hosts, host, err);
-    }
+    for (size_t i = 0; valid && i < only.count; i++)
+        buf_printf(&list, "%s%s:%u", i ? "," : "", only.v[i].name, only.v[i].slots);
     if (list.len && !app->hosts)
         app->hosts = xstrdup(buf_string(&list));
+    hosts_fini(&added);
     hosts_fini(&only);
     buf_fini(&list);
     return valid;

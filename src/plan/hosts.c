@@ -151,13 +151,16 @@ static bool add_listed(struct plan *plan, const char *list, const struct hosts *
     return valid;
 }
 
-static bool add_all(struct hosts *to, const struct hosts *from, bool skip_local, struct error *err)
+static void drop_this_host(struct hosts *hosts)
 {
-    for (size_t i = 0; i < from->count; i++)
-        if (hosts_find(to, from->v[i].name) == NO_HOST &&
-            !(skip_local && is_this_host(from->v[i].name)) && !hosts_add(to, &from->v[i], err))
-            return false;
-    return true;
+    struct hosts others = {0};
+    struct error ignored; /* each was added once before */
+
+    for (size_t i = 0; i < hosts->count; i++)
+        if (!is_this_host(hosts->v[i].name))
+            hosts_add(&others, &hosts->v[i], &ignored);
+    hosts_fini(hosts);
+    *hosts = others;
 }
 
 /* For the programs that have no list. */
@@ -168,7 +171,7 @@ static bool add_unlisted(struct plan *plan, const struct hosts *offered, struct 
     if (!offered->count && plan->options->mapping.dialect == DIALECT_OPENMPI &&
         !plan->options->rankfile)
         return hosts_add(&plan->hosts, &self, err);
-    return add_all(&plan->hosts, offered, false, err);
+    return hosts_add_missing(&plan->hosts, offered, err);
 }
 
 /* Turns "+n0" into the first host, and adds the hosts that only the rank file names. */
@@ -251,7 +254,7 @@ bool plan_choose_hosts(struct plan *plan, const struct strv *env, struct error *
 {
     const struct options *o = plan->options;
     struct host self = {(char *)plan_own_name(), 1, 0, true};
-    struct hosts offered = {0}, remote = {0};
+    struct hosts offered = {0};
     bool valid = o->join || o->this_host_only || gather_hosts(plan, env, &offered, err);
 
     hosts_fini(&offered);
@@ -259,11 +262,8 @@ bool plan_choose_hosts(struct plan *plan, const struct strv *env, struct error *
         xreplace(&plan->hosts_source, o->join ? "--join" : "this host");
     if (!valid || (plan->hosts.count == 0 && !hosts_add(&plan->hosts, &self, err)))
         return false;
-    if (o->mapping.skip_local && !o->join) {
-        add_all(&remote, &plan->hosts, true, err);
-        hosts_fini(&plan->hosts);
-        plan->hosts = remote;
-    }
+    if (o->mapping.skip_local && !o->join)
+        drop_this_host(&plan->hosts);
     for (struct host *host = plan->hosts.v; host < plan->hosts.v + plan->hosts.count; host++) {
         if (o->mapping.per_host || (host->per_core && o->default_slots)) {
             host->slots = o->mapping.per_host ? o->mapping.per_host : o->default_slots;

@@ -139,13 +139,13 @@ static bool follow_rankmap(const struct plan *plan, struct world *w, struct mapp
     return valid;
 }
 
-static bool advise_on_networks(const struct plan *plan, const struct host_info *facts,
+static bool advise_on_networks(const struct plan *plan, const struct host_info *info,
                                struct world *w, struct error *err)
 {
     const char *pinned = plan->job.net;
     struct placement_cursor at = {0};
 
-    networks_judge(facts, plan->hosts.count, &w->good, &w->bad);
+    networks_judge(info, plan->hosts.count, &w->good, &w->bad);
     for (size_t i = 0; w->index == 0 && i < w->bad.count; i++)
         trace("the network %s does not connect the hosts",
               address_format_network(&w->bad.v[i]).text);
@@ -153,10 +153,10 @@ static bool advise_on_networks(const struct plan *plan, const struct host_info *
     for (struct share s; placement_next(&w->placement, &at, &s) && (pinned || s.first_rank == 0);) {
         struct interfaces chosen = {0};
 
-        networks_choose(&facts[s.host], &w->good, &w->bad, pinned, &chosen);
+        networks_choose(&info[s.host], &w->good, &w->bad, pinned, &chosen);
         if (s.first_rank == 0) {
-            w->master = networks_address(facts, plan->hosts.count, s.host, &chosen);
-            w->master_port = facts[s.host].free_port;
+            w->master = networks_address(info, plan->hosts.count, s.host, &chosen);
+            w->master_port = info[s.host].free_port;
         }
         free(chosen.v);
         if (pinned && strcmp(pinned, "none") != 0 && chosen.count == 0 && !plan->options->dry_run) {
@@ -186,35 +186,32 @@ static bool check_local_ranks(const struct plan *plan, const struct world *w, st
                 plan->hosts.v[fullest].name, most, MAX_LOCAL_RANKS);
 }
 
-static struct world *finish(const struct plan *plan, const struct host_info *facts, struct world *w,
+static struct world *finish(const struct plan *plan, const struct host_info *info, struct world *w,
                             struct mapper *m, bool placed, struct error *err)
 {
     w->nodes = mapper_finish(m, &w->placement);
     w->mapping = placement_pmi_mapping(&w->placement);
     w->universe = MAX(w->universe, w->size);
     mapper_free(m);
-    if (placed && check_local_ranks(plan, w, err) && advise_on_networks(plan, facts, w, err))
+    if (placed && check_local_ranks(plan, w, err) && advise_on_networks(plan, info, w, err))
         return w;
     world_free(w);
     return NULL;
 }
 
-struct world *place_first_world(struct plan *plan, const struct host_info *facts, struct error *err)
+struct world *place_first_world(struct plan *plan, const struct host_info *info, struct error *err)
 {
     const struct options *o = plan->options;
     struct world *w = NEW(struct world);
     struct host_order order;
-    struct buf copy = {0};
     uint32_t asked = 0;
 
-    apps_encode(&o->apps, &copy);
-    apps_decode(&w->apps, &(struct reader){.rest = buf_span(&copy)});
-    buf_fini(&copy);
-    slots_settle(plan, facts, &order);
+    apps_copy(&w->apps, &o->apps);
+    slots_settle(plan, info, &order);
     w->universe = o->universe ? o->universe : hosts_total_slots(&plan->hosts);
     for (size_t i = 0; i < w->apps.count; i++)
         asked = MIN(asked + w->apps.v[i].count, MAX_RANKS);
-    slots_fit_cpus(plan, facts, asked);
+    slots_fit_cpus(plan, info, asked);
 
     struct mapper *m = mapper_new(&plan->hosts, NULL);
     if (order.count)
@@ -227,12 +224,12 @@ struct world *place_first_world(struct plan *plan, const struct host_info *facts
     if (placed && o->stdin_rank < ALL_RANKS && o->stdin_rank >= w->size)
         placed = fail(err, "%s names rank %u, and there are %u",
                       o->debugger.count ? "--debug-rank" : "--stdin", o->stdin_rank, w->size);
-    if ((w = finish(plan, facts, w, m, placed, err)))
+    if ((w = finish(plan, info, w, m, placed, err)))
         slots_compare_with_hydra(plan, w, asked > 0);
     return w;
 }
 
-struct world *place_spawned_world(const struct plan *plan, const struct host_info *facts,
+struct world *place_spawned_world(const struct plan *plan, const struct host_info *info,
                                   const uint32_t *busy, const struct world *first, uint32_t index,
                                   struct apps *apps, struct error *err)
 {
@@ -242,5 +239,5 @@ struct world *place_spawned_world(const struct plan *plan, const struct host_inf
 
     *w = (struct world){.index = index, .universe = first->universe, .apps = *apps};
     *apps = (struct apps){0};
-    return finish(plan, facts, w, m, deal_apps(plan, w, m, policy, err), err);
+    return finish(plan, info, w, m, deal_apps(plan, w, m, policy, err), err);
 }
