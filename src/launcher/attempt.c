@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "job/host_set.h"
 #include "launcher/awaited.h"
+#include "launcher/recent.h"
 #include "launcher/spawn.h"
 #include "launcher/subset.h"
 #include "launcher/verdict.h"
@@ -21,18 +22,11 @@ static bool survives(const struct attempt *a)
 /* For a message that follows from no state which attempt_resend could read. */
 static void send_and_keep(void *ctx, const struct message *m)
 {
-    enum { RECENT_MAX = 1 << 20 };
     struct attempt *a = ctx;
 
     message_send(a->job->tree, m);
-    if (!a->job->plan->tree.reattach.port)
-        return;
-
-    struct reader r = reader_of(buf_span(&a->recent));
-    while (r.rest.len > RECENT_MAX)
-        reader_bytes(&r);
-    buf_consume(&a->recent, a->recent.len - r.rest.len);
-    message_encode(m, &a->recent);
+    if (a->job->plan->tree.reattach.port)
+        recent_add(&a->recent, m);
 }
 
 void attempt_init(struct attempt *a, struct job_context *job, uint32_t restart)
@@ -228,9 +222,8 @@ void attempt_resend(struct attempt *a)
 {
     struct message m;
 
-    for (struct reader r = reader_of(buf_span(&a->recent)); reader_more(&r);)
-        if (message_decode(&m, reader_bytes(&r)) &&
-            (m.type != MSG_FORGET || !rank_table_world(&a->ranks, m.world)))
+    for (struct reader r = reader_of(buf_span(&a->recent)); recent_next(&r, &m);)
+        if (m.type != MSG_FORGET || !rank_table_world(&a->ranks, m.world))
             message_send(a->job->tree, &m);
     LIST_FOR_EACH (w, &a->ranks.worlds, struct world_record, link) {
         send_world(a, w->plan);

@@ -21,8 +21,7 @@ struct attempt {
     struct rank_reports reports;
     struct list spawns; /* that have yet to be placed */
     struct survival survival;
-    struct buf
-        recent; /* the latest messages that a re-attached host may have missed, as on a lane */
+    struct buf recent; /* see launcher/recent.h */
 };
 
 void attempt_init(struct attempt *a, struct job_context *job, uint32_t restart);

@@ -148,19 +148,44 @@ static bool has_enough_hosts(const struct plan *plan, struct error *err)
                 o->spares, plural(o->spares), plan->hosts_source, plan->hosts.count);
 }
 
-bool plan_init(struct plan *plan, struct options *o, const struct strv *env, struct error *err)
+static bool begin(struct plan *plan, struct options *o, struct error *err)
 {
     *plan = (struct plan){.options = o};
     for (size_t i = 0; i < o->warnings.count; i++)
         notice("%s", o->warnings.v[i]);
-    /* By the name that the user knows, which is likelier than an automounter's to exist elsewhere.
-     */
+    /* $PWD, which is likelier than an automounter's own path to exist on the other hosts. */
     plan->job.directory = get_current_dir_name();
-    if (!plan->job.directory)
-        return fail(err, "cannot find the current directory: %s", explain(errno));
-    if (!plan_choose_agent(plan, env, err) || !plan_choose_hosts(plan, env, err) ||
-        !has_enough_hosts(plan, err) || !add_ssh_options(plan, err) || !describe_tree(plan, err))
+    return plan->job.directory ||
+           fail(err, "cannot find the current directory: %s", explain(errno));
+}
+
+bool plan_init(struct plan *plan, struct options *o, const struct strv *env, struct error *err)
+{
+    if (!begin(plan, o, err) || !plan_choose_agent(plan, env, err) ||
+        !plan_choose_hosts(plan, env, err) || !has_enough_hosts(plan, err) ||
+        !add_ssh_options(plan, err) || !describe_tree(plan, err))
         return false;
     describe_job(plan, env);
     return true;
+}
+
+bool plan_init_job(struct plan *plan, struct options *o, const struct strv *env, struct error *err)
+{
+    if (!begin(plan, o, err))
+        return false;
+    describe_job(plan, env);
+    return true;
+}
+
+void plan_fini(struct plan *plan)
+{
+    tree_config_fini(&plan->tree);
+    strv_fini(&plan->job.env);
+    free(plan->job.directory);
+    free(plan->job.tmpdir);
+    free(plan->hosts_source);
+    hosts_fini(&plan->hosts);
+    hosts_fini(&plan->written);
+    strv_fini(&plan->rankfile.hosts);
+    strv_fini(&plan->rankfile.cpus);
 }

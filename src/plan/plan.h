@@ -17,7 +17,12 @@ struct plan {
     struct hosts written; /* the one file or list that the hosts come from, if there is just one */
 };
 
+/* Both borrow O. A plan needs plan_fini even after a failure. */
 bool plan_init(struct plan *plan, struct options *o, const struct strv *env, struct error *err);
+/* For a job on a tree that is there already: the plan has no agent, and no hosts yet. */
+bool plan_init_job(struct plan *plan, struct options *o, const struct strv *env, struct error *err);
+void plan_fini(struct plan *plan);
+
 /* Makes the hosts this one and then those that joined. */
 void plan_add_joiners(struct plan *plan, const struct joiner *joiners, size_t count);
 /* Whether a name, as the user wrote it, means the launcher's host. Nothing is resolved. */

@@ -1,9 +1,7 @@
 #include "pool/grant.h"
 
-#include "job/world.h"
-
-void grant_encode(uint32_t number, uint16_t port, const struct slots *slots,
-                  const struct portions *portions, struct buf *out)
+void grant_encode(uint32_t number, uint16_t port, const struct tree_config *tree,
+                  const struct slots *slots, const struct portions *portions, struct buf *out)
 {
     uint32_t cpus_each = UINT32_MAX;
 
@@ -19,6 +17,8 @@ void grant_encode(uint32_t number, uint16_t port, const struct slots *slots,
         cpus_each = MIN(cpus_each, slots_cpus_each(slots, p->host));
     }
     buf_u32(out, cpus_each);
+    buf_u32(out, tree->host_ms);
+    buf_u16(out, tree->reattach.port);
 }
 
 bool grant_decode(struct grant *g, struct span bytes)
@@ -40,6 +40,8 @@ bool grant_decode(struct grant *g, struct span bytes)
         free(host.name);
     }
     g->cpus_each = reader_u32(&r);
+    g->host_ms = reader_u32(&r);
+    g->reattach_port = reader_u16(&r);
     return reader_done(&r) && count && g->number && g->number <= MAX_JOBS;
 }
 

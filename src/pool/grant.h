@@ -1,17 +1,20 @@
 /* What a pool gives a job: a number, and hosts with slots, which the job numbers from 0. */
 #pragma once
 
+#include "job/config.h"
 #include "pool/slots.h"
 
 struct grant {
     uint32_t number;
     uint32_t cpus_each; /* that go with a slot, on the host where they are fewest */
+    uint32_t host_ms;   /* these two are the tree's */
+    uint16_t reattach_port;
     struct hosts hosts;
     struct host_info *info; /* by host */
 };
 
 /* PORT is offered as free on every host. */
-void grant_encode(uint32_t number, uint16_t port, const struct slots *slots,
-                  const struct portions *portions, struct buf *out);
+void grant_encode(uint32_t number, uint16_t port, const struct tree_config *tree,
+                  const struct slots *slots, const struct portions *portions, struct buf *out);
 bool grant_decode(struct grant *g, struct span bytes); /* G needs grant_fini either way */
 void grant_fini(struct grant *g);

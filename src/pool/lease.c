@@ -1,75 +1,12 @@
 #include "pool/lease.h"
 
-#include "job/config.h"
 #include "job/host_set.h"
+#include "launcher/recent.h"
 #include "pool/grant.h"
-
-static void send_to_tree(const struct leases *all, const struct message *m)
-{
-    all->ops->send(all->ctx, m);
-}
-
-static int by_host(const void *a, const void *b)
-{
-    uint32_t x = ((const struct member *)a)->host, y = ((const struct member *)b)->host;
-
-    return x < y ? -1 : x > y;
-}
-
-static struct member *find_member(const struct lease *l, uint32_t host)
-{
-    struct member key = {host};
-
-    return l->nmembers ? bsearch(&key, l->members, l->nmembers, sizeof key, by_host) : NULL;
-}
 
 static bool is_up(const struct lease *l, uint32_t host)
 {
     return l->all->slots.v[host].all.slots;
-}
-
-/* To those of its own hosts that OWN names, or with no OWN to every host that knows of the job. */
-static void send_to_members(const struct lease *l, struct message m, const struct span *own)
-{
-    struct buf hosts = {0};
-
-    for (const struct member *each = l->members; each < l->members + l->nmembers; each++)
-        host_set_add(&hosts, each->host, !own || host_set_has(*own, each->own_number));
-    m.hosts = buf_span(&hosts);
-    send_to_tree(l->all, &m);
-    buf_fini(&hosts);
-}
-
-static void announce_world(const struct lease *l, const struct world *world)
-{
-    struct buf payload = {0};
-
-    world_encode(world, 0, MAX_HOSTS, &payload);
-    send_to_members(l, (struct message){MSG_WORLD, world->id, .payload = buf_span(&payload)}, NULL);
-    buf_fini(&payload);
-}
-
-/* A host ignores a job or a world that it knows already, and the others start no rank of it. */
-static void announce_to_hosts_of(struct lease *l, const struct lease *other)
-{
-    struct member *added = NULL;
-    size_t count = 0;
-    struct buf config = {0};
-
-    for (size_t i = 0; i < other->portions.count; i++)
-        if (!find_member(l, other->portions.v[i].host))
-            *PUSH(added, count) = (struct member){other->portions.v[i].host, NO_HOST};
-    if (count == 0)
-        return;
-    for (size_t i = 0; i < count; i++)
-        *PUSH(l->members, l->nmembers) = added[i];
-    qsort(l->members, l->nmembers, sizeof *l->members, by_host);
-    job_config_encode(&(struct job_config){0}, &config);
-    send_to_members(l, (struct message){MSG_JOB, l->id, .payload = buf_span(&config)}, NULL);
-    for (size_t i = 0; i < l->nworlds; i++)
-        announce_world(l, l->all->ops->world(l->all->ctx, l->worlds[i]));
-    buf_fini(&config);
-    free(added);
 }
 
 static void introduce(void *ctx, uint32_t seeker, uint32_t publisher)
@@ -77,23 +14,33 @@ static void introduce(void *ctx, uint32_t seeker, uint32_t publisher)
     struct lease *a = leases_find(ctx, seeker), *b = leases_find(ctx, publisher);
 
     if (a && b && a->state == LEASE_ANNOUNCED && b->state == LEASE_ANNOUNCED) {
-        announce_to_hosts_of(a, b);
-        announce_to_hosts_of(b, a);
+        lease_add_hosts_of(a, b);
+        lease_add_hosts_of(b, a);
     }
 }
 
-void leases_init(struct leases *all, const struct hosts *names, const struct host_info *info,
-                 uint32_t seed, const struct leases_ops *ops, void *ctx)
+static void send_reply(void *ctx, const struct message *m)
 {
-    *all = (struct leases){ops, ctx, .last_port = seed % MASTER_PORTS};
+    struct leases *all = ctx;
+
+    message_send(all->tree, m);
+    if (all->forgotten)
+        recent_add(&all->replies, m);
+}
+
+void leases_init(struct leases *all, const struct hosts *names, const struct host_info *info,
+                 const struct tree_config *config, struct node *root)
+{
+    *all = (struct leases){root, node_sender(root), config};
+    all->last_port = info[0].free_port % MASTER_PORTS; /* so that two pools seldom collide */
     slots_init(&all->slots, names, info);
-    name_service_init(&all->names, (struct sender){ops->send, ctx}, introduce, all);
+    name_service_init(&all->names, (struct sender){send_reply, all}, introduce, all);
+    if (config->reattach.port)
+        all->forgotten = xcalloc(names->count, sizeof *all->forgotten);
 }
 
 static void lease_free(struct lease *l)
 {
-    if (l->id)
-        table_remove(&l->all->by_id, BYTES_OF(l->id));
     claim_fini(&l->waiter.claim);
     free(l->portions.v);
     free(l->members);
@@ -107,6 +54,10 @@ void leases_fini(struct leases *all)
         lease_free(l);
     table_fini(&all->by_id, NULL);
     name_service_fini(&all->names);
+    for (size_t host = 0; all->forgotten && host < all->slots.count; host++)
+        buf_fini(&all->forgotten[host]);
+    free(all->forgotten);
+    buf_fini(&all->replies);
     slots_fini(&all->slots);
 }
 
@@ -140,17 +91,14 @@ static void grant(struct leases *all, struct lease *l, struct portions portions)
 {
     struct buf bytes = {0};
 
-    if (!l->id)
-        give_number(all, l);
+    give_number(all, l);
     give_port(all, l);
     l->state = LEASE_GRANTED;
     l->portions = portions;
-    for (uint32_t i = 0; i < portions.count; i++)
-        *PUSH(l->members, l->nmembers) = (struct member){portions.v[i].host, i};
-    qsort(l->members, l->nmembers, sizeof *l->members, by_host);
+    lease_add_own_hosts(l);
     list_append(&all->active, &l->link);
-    grant_encode(l->id >> WORLD_BITS, (uint16_t)(FIRST_MASTER_PORT + l->port), &all->slots,
-                 &portions, &bytes);
+    grant_encode(l->id >> WORLD_BITS, (uint16_t)(FIRST_MASTER_PORT + l->port), all->config,
+                 &all->slots, &portions, &bytes);
     l->ops->granted(l->ctx, buf_span(&bytes));
     buf_fini(&bytes);
 }
@@ -196,21 +144,6 @@ struct lease *lease_open(struct leases *all, const struct demand *d, const char 
     return NULL;
 }
 
-static void forget_worlds(struct lease *l, uint32_t world_or_job)
-{
-    struct leases *all = l->all;
-
-    for (size_t i = l->nworlds; i--;) {
-        if (!world_is_within(l->worlds[i], world_or_job))
-            continue;
-        names_forget_world(&all->names.names, l->worlds[i]);
-        if (all->ops->world(all->ctx, l->worlds[i])->index == 0)
-            name_service_unpublish_all(&all->names, l->id);
-        l->worlds[i] = l->worlds[--l->nworlds];
-    }
-    send_to_members(l, (struct message){MSG_FORGET, world_or_job}, NULL);
-}
-
 static void end_on_hosts(struct lease *l, bool at_once)
 {
     for (size_t i = 0; l->state == LEASE_ANNOUNCED && i < l->nmembers; i++) {
@@ -219,7 +152,10 @@ static void end_on_hosts(struct lease *l, bool at_once)
     }
     if (l->state >= LEASE_ANNOUNCED) {
         l->state = LEASE_ENDING;
-        send_to_members(l, (struct message){MSG_END, l->id, .end = {at_once}}, NULL);
+        l->killed |= at_once;
+        if (l->resends_owed) /* a host that has missed the job would not answer */
+            lease_announce_empty_job(l);
+        lease_send_to_members(l, (struct message){MSG_END, l->id, .end = {at_once}}, NULL);
     }
 }
 
@@ -233,17 +169,19 @@ static void settle(struct lease *l)
     if (!l->releasing || l->awaited)
         return;
     if (l->state == LEASE_ENDING)
-        forget_worlds(l, l->id);
+        lease_forget(l, l->id);
     if (l->state >= LEASE_GRANTED) {
         name_service_unpublish_all(&all->names, l->id);
         slots_give_back(&all->slots, &l->portions);
         list_remove(&all->active, &l->link);
+        table_remove(&all->by_id, BYTES_OF(l->id));
         all->port_users[l->port]--;
         all->may_start = true;
     }
     l->state = LEASE_IDLE;
     l->nmembers = 0;
-    l->releasing = false;
+    l->id = l->resends_owed = 0;
+    l->releasing = l->paused = l->killed = l->rerouted = false;
     l->requeue = NULL;
     if (!l->ops)
         lease_free(l);
@@ -258,7 +196,8 @@ static void release(struct lease *l, const struct demand *requeue)
     if (l->state == LEASE_ANNOUNCED)
         end_on_hosts(l, false);
     if (l->awaited) /* what is left of its output has no reader to wait for */
-        send_to_members(l, (struct message){MSG_PAUSE, l->id, .pause = {false}}, NULL);
+        lease_send_to_members(l, (struct message){MSG_PAUSE, l->id, .pause = {false}}, NULL);
+    l->paused = false;
     l->releasing = true;
     l->requeue = requeue;
     settle(l);
@@ -288,10 +227,10 @@ static bool send_world(struct lease *l, const struct message *m)
     for (struct share s; valid && placement_next(&own, &at, &s);)
         if ((valid = s.host < l->portions.count))
             placement_append(&world->placement, l->portions.v[s.host].host, s.node, s.count);
-    if (valid && !l->all->ops->world(l->all->ctx, world->id))
+    if (valid && !node_world(l->all->root, world->id))
         *PUSH(l->worlds, l->nworlds) = world->id;
     if (valid)
-        announce_world(l, world);
+        lease_announce_world(l, world);
     placement_fini(&own);
     world_free(world);
     return valid;
@@ -302,16 +241,27 @@ bool lease_send(struct lease *l, const struct message *m)
     struct message reply = *m;
 
     if (!l->id || job_of(m->world) != l->id)
-        return false;
+        return true; /* under the number that it had before a renewal */
     if (m->type == MSG_FORGET && m->world == l->id) {
         release(l, NULL);
         return true;
     }
-    if (l->state < LEASE_GRANTED || l->releasing)
+    if (l->releasing)
         return true;
     switch (m->type) {
     case MSG_JOB:
         l->state = MAX(l->state, LEASE_ANNOUNCED);
+        l->resends_owed -= l->resends_owed > 0;
+        lease_send_to_members(l, *m, &m->hosts);
+        if (l->paused)
+            lease_send_to_members(l, (struct message){MSG_PAUSE, l->id, .pause = {true}}, NULL);
+        return true;
+    case MSG_SHIP:
+        if (l->resends_owed) /* some host has missed a part, and the job will start over */
+            return true;
+        break;
+    case MSG_PAUSE:
+        l->paused = m->pause.paused;
         break;
     case MSG_WORLD:
         return l->state >= LEASE_ANNOUNCED && send_world(l, m);
@@ -321,13 +271,13 @@ bool lease_send(struct lease *l, const struct message *m)
         end_on_hosts(l, m->end.at_once);
         return true;
     case MSG_FORGET:
-        forget_worlds(l, m->world);
+        lease_forget(l, m->world);
         return true;
     case MSG_REPLY:
         if (m->host >= l->portions.count)
             return false;
         reply.host = l->portions.v[m->host].host;
-        send_to_tree(l->all, &reply);
+        message_send(l->all->tree, &reply);
         return true;
     case MSG_SHUTDOWN:
     case MSG_SUSPEND:
@@ -336,7 +286,7 @@ bool lease_send(struct lease *l, const struct message *m)
         if (message_route(m->type) != ROUTE_HOSTS)
             return false;
     }
-    send_to_members(l, *m, &m->hosts);
+    lease_send_to_members(l, *m, &m->hosts);
     return true;
 }
 
@@ -350,11 +300,11 @@ static void take_answers(struct lease *l, struct member *from, uint8_t count)
 
 bool lease_take(struct lease *l, const struct message *m)
 {
-    struct member *from = find_member(l, m->host);
+    struct member *from = lease_find_member(l, m->host);
     struct message own = *m;
 
     if (m->type == MSG_REQUEST && m->request.kind != REQUEST_SPAWN) {
-        const struct world *world = l->all->ops->world(l->all->ctx, m->world);
+        const struct world *world = node_world(l->all->root, m->world);
 
         return !world || name_service_take(&l->all->names, m, world->name);
     }
@@ -415,6 +365,6 @@ void leases_signal(struct leases *all, int number)
 {
     LIST_FOR_EACH (l, &all->active, struct lease, link)
         if (l->state == LEASE_ANNOUNCED)
-            send_to_members(l, (struct message){MSG_SIGNAL, l->id, .job_signal = {(uint8_t)number}},
-                            NULL);
+            lease_send_to_members(
+                l, (struct message){MSG_SIGNAL, l->id, .job_signal = {(uint8_t)number}}, NULL);
 }

@@ -4,7 +4,7 @@
 #include "job/host_set.h"
 #include "plan/slots.h"
 
-/* Up to this many hosts, each is the launcher's own child, so that none is lost with another. */
+/* Up to this many hosts, each is the launcher's own child, so that none has to re-attach. */
 enum { FLAT_MAX = 1024 };
 enum { SAME_SIGNAL_MS = 1000 };
 
@@ -12,6 +12,16 @@ static void fail_to_open(struct pool *p, const struct error *why)
 {
     if (!p->failure.status)
         p->failure = *why;
+}
+
+static void note_unrouted(struct pool *p)
+{
+    struct buf hosts = {0};
+
+    for (uint32_t host = 0; host < p->tree->names.count; host++)
+        host_set_add(&hosts, host, p->tree->states[host] != HOST_UP);
+    leases_note_unrouted(&p->leases, buf_span(&hosts));
+    buf_fini(&hosts);
 }
 
 static void lose_hosts(struct pool *p, const struct message *m)
@@ -24,6 +34,7 @@ static void lose_hosts(struct pool *p, const struct message *m)
         fail_to_open(p, &why);
         return;
     }
+    note_unrouted(p);
     leases_lose_hosts(&p->leases, m);
     if (slots->all < before && p->tree->stage < TREE_ENDING)
         notice("%s; the pool goes on with %llu slot%s", why.cause, (unsigned long long)slots->all,
@@ -59,6 +70,8 @@ static bool deliver(void *ctx, const struct message *m)
 
     if (m->type == MSG_LOST)
         lose_hosts(p, m);
+    else if (m->type == MSG_REATTACHED && p->is_open)
+        leases_take_reattached(&p->leases, m->hosts);
     else if (m->type == MSG_SIGNALLED)
         take_signal(p, m->signal);
     else if (m->type == MSG_LEAVING)
@@ -95,31 +108,21 @@ void pool_init(struct pool *p, struct loop *loop, struct plan *plan, struct tree
     if (plan->options->spares)
         notice("ignoring --spares: a pool uses all its hosts");
     plan->tree.pooled = plan->tree.count_cores = plan->tree.list_interfaces = true;
-    plan->tree.may_restart = plan->tree.resilient = false;
+    plan->tree.resilient = true;
+    plan->tree.may_restart = false;
     plan->flat |= plan->hosts.count <= FLAT_MAX && !options_origin(plan->options, "--fanout");
     p->tree = tree_new(loop, plan, access, &ops, p);
 }
 
-static void send_to_tree(void *ctx, const struct message *m)
-{
-    tree_send(((struct pool *)ctx)->tree, m);
-}
-
-static const struct world *find_world(void *ctx, uint32_t id)
-{
-    return node_world(((struct pool *)ctx)->tree->overlay.node, id);
-}
-
 static void open_pool(struct pool *p)
 {
-    static const struct leases_ops ops = {send_to_tree, find_world};
     const struct hosts *hosts = &p->plan->hosts;
     struct slots *slots = &p->leases.slots;
     struct host_order order;
 
     slots_settle(p->plan, p->tree->info, &order);
     free(order.v);
-    leases_init(&p->leases, hosts, p->tree->info, p->tree->info[0].free_port, &ops, p);
+    leases_init(&p->leases, hosts, p->tree->info, &p->plan->tree, p->tree->overlay.node);
     for (uint32_t host = 0; host < hosts->count && slots->local_host == NO_HOST; host++)
         if (plan_is_local(p->plan, hosts->v[host].name))
             slots->local_host = host;

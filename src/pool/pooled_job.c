@@ -29,7 +29,11 @@ bool pooled_job_grant(struct pooled_job *p, struct span grant)
         b->width = next.cpus_each;
     }
     p->has_slots = true;
-    if (!p->job)
+    p->plan->options->host_ms = next.host_ms;
+    p->plan->tree.reattach.port = next.reattach_port;
+    if (p->job)
+        job_renumber(p->job, next.number);
+    else
         p->job = job_new(p->loop, p->plan, p->output, p->input, next.number, &p->ops->job, p->ctx);
     return true;
 }

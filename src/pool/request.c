@@ -107,23 +107,6 @@ static void drop_variable(struct strv *env, const char *name)
     env->v[env->count] = NULL;
 }
 
-/* No agent is looked for, and no allocation is read unless the job's own hosts refer to it. */
-static bool make_plan(struct plan *plan, struct options *o, bool names_hosts,
-                      const struct strv *env, struct error *err)
-{
-    xreplace(&o->launcher, "fork");
-    for (size_t i = 0; !names_hosts && i < o->apps.count; i++)
-        xreplace(&o->apps.v[i].hosts, "localhost");
-
-    bool valid = plan_init(plan, o, env, err);
-    plan->tree.agent_kind = AGENT_SHELL;
-    for (size_t i = 0; !names_hosts && i < o->apps.count; i++)
-        xreplace(&o->apps.v[i].hosts, NULL);
-    if (!names_hosts)
-        hosts_fini(&plan->hosts);
-    return valid;
-}
-
 bool request_init(struct plan *plan, struct demand *d, struct options *o, const struct strv *env,
                   struct error *err)
 {
@@ -131,7 +114,8 @@ bool request_init(struct plan *plan, struct demand *d, struct options *o, const 
     drop_inherited_hosts(o);
 
     bool exact = places_its_own_ranks(o);
-    if (!make_plan(plan, o, exact || o->hostfile, env, err))
+    if (!plan_init_job(plan, o, env, err) ||
+        ((exact || o->hostfile) && !plan_choose_hosts(plan, env, err)))
         return false;
     drop_variable(&plan->job.env, POOL_VARIABLE);
     describe_binding(o, d);
@@ -147,14 +131,6 @@ bool request_init(struct plan *plan, struct demand *d, struct options *o, const 
 
 void request_fini(struct plan *plan, struct demand *d)
 {
-    tree_config_fini(&plan->tree);
-    strv_fini(&plan->job.env);
-    free(plan->job.directory);
-    free(plan->job.tmpdir);
-    free(plan->hosts_source);
-    hosts_fini(&plan->hosts);
-    hosts_fini(&plan->written);
-    strv_fini(&plan->rankfile.hosts);
-    strv_fini(&plan->rankfile.cpus);
+    plan_fini(plan);
     demand_fini(d);
 }

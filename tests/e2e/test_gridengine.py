@@ -43,3 +43,8 @@ def test_qdel_leaves_nothing(tmp_path):
     wait_for(lambda: (tmp_path / "out").exists() and output(tmp_path).count("ready") == 6, "the ranks")
     run("qdel", number, env=GRID).ok()
     wait_for(lambda: not find("musterd") and not find("sge_shepherd"), "the job to end")
+
+
+def test_a_pool_has_the_whole_allocation(tmp_path):
+    submit(tmp_path, "mpirun --pool sh -c 'mpirun hostname; mpirun --pernode hostname'", "-sync", "y")
+    assert sorted(output(tmp_path).splitlines()) == sorted(["n1", "n2", "n3"] * 3)

@@ -9,6 +9,7 @@ from cluster import ACTOR, ENV, MUSTER, ROOT, greetings, mpi, muster, script, st
 
 STAND_INS = ROOT / "tests/cluster"
 RANKS = ["head", "n1", "n1", "n2"]
+LSF = {"LSB_JOBID": 7, "LSB_MCPU_HOSTS": "head 1 n1 2 n2 1 ", "LSF_BINDIR": STAND_INS, "MUSTER_AGENT": None}
 
 
 @pytest.fixture
@@ -72,8 +73,13 @@ def test_pbs_tasks_end_when_the_launcher_is_killed(pbs):
     assert job.signal(signal.SIGKILL).finish().status == -signal.SIGKILL  # nothing_left checks the rest
 
 
+def test_pools(pbs):
+    for env in (pbs, LSF):
+        assert muster("--pool", MUSTER, ACTOR, "hello", env=env).ok().lines == greetings(RANKS)
+    assert pbs["TESTBED_JOB_OUTPUT"].read_text() == ""
+
+
 def test_lsf_copies_muster_through_blaunch(uninstalled):
     uninstalled("n1 n2")
-    env = {"LSB_JOBID": 7, "LSB_MCPU_HOSTS": "head 1 n1 2 n2 1 ", "LSF_BINDIR": STAND_INS, "MUSTER_AGENT": None}
-    job = muster("-v", ACTOR, "hello", env=env)
+    job = muster("-v", ACTOR, "hello", env=LSF)
     assert job.ok().lines == greetings(RANKS) and job.err.count("blaunch n") == 2

@@ -162,3 +162,8 @@ def test_hosts_inside_a_step(step, hosts, tmp_path):
 def test_cpu_job_asks_the_controller_nothing_more(tmp_path):
     out = allocate("sbatch", "-N3 -n7", f"{MUSTER} -v true", tmp_path)
     assert out.count("running srun") == 1 and "scontrol" not in out
+
+
+def test_a_pool_has_the_whole_allocation(tmp_path):
+    out = batch(tmp_path, "-N3 -n5", f"{MUSTER} --pool sh -c '{MUSTER} {ACTOR} hello; {MUSTER} -H n3 {ACTOR} hello'")
+    assert sorted(out.splitlines()) == sorted(greetings(["n1"] * 3 + ["n2", "n3"]) + ["0/1 n3"])

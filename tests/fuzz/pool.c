@@ -90,7 +90,7 @@ void run_demand(struct span input)
     if (reader_done(&r) && slots_admit(&slots, &demand, &claim, &err)) {
         if (!slots_take(&slots, &claim, &portions))
             abort();
-        grant_encode(1, 1, &slots, &portions, &bytes);
+        grant_encode(1, 1, &(struct tree_config){0}, &slots, &portions, &bytes);
         if (!grant_decode(&grant, buf_span(&bytes)))
             abort();
         slots_give_back(&slots, &portions);
