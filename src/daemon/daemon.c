@@ -29,6 +29,7 @@ struct daemon {
     bool dismissed; /* the launcher has said to shut down, or is gone */
     bool removing;  /* all files at once, ahead of the jobs' own ends */
     bool leaving;   /* it was told to stop */
+    bool impatient; /* the launcher is, with those who read the output */
     bool done, over;
     struct attach_call *reattaching;
     struct error parent_loss;
@@ -176,6 +177,9 @@ static bool deliver(void *ctx, const struct message *m)
     case MSG_SUSPEND:
         jobs_signal(host, m->signal);
         return true;
+    case MSG_IMPATIENT:
+        d->impatient = true;
+        return true;
     case MSG_SHUTDOWN:
         d->dismissed = true;
         overlay_set_patience(&host->overlay, m->shutdown.host_ms);
@@ -315,7 +319,8 @@ void daemon_pass_signal(struct daemon *d, int number)
 static bool flush_own_output(struct daemon *d)
 {
     struct local_host *host = &d->host;
-    bool impatient = d->leaving || (!overlay_parent_link(&host->overlay) && !d->reattaching);
+    bool impatient =
+        d->impatient || d->leaving || (!overlay_parent_link(&host->overlay) && !d->reattaching);
     struct error why;
 
     switch (host->sink ? host->sink->flush(host->sink, impatient, &why) : SINK_IDLE) {

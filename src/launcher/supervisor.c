@@ -33,6 +33,8 @@ static void lose_patience(void *ctx)
 
     s->impatient = true;
     output_abandon_if_stuck(&s->output);
+    if (s->ops->lose_patience)
+        s->ops->lose_patience(s->ctx);
     timer_start(&s->impatience, s->loop, IMPATIENCE_MS, lose_patience, s);
 }
 
@@ -205,10 +207,18 @@ static void suspend_launch(void *ctx, bool suspended)
     launch_suspend(ctx, suspended);
 }
 
+static void hurry_launch(void *ctx)
+{
+    const struct launch *l = ctx;
+
+    if (l->access.join_server && l->job->stage != JOB_OVER)
+        send_to_job(&l->job->context, (struct message){MSG_IMPATIENT});
+}
+
 int supervise(struct loop *loop, struct plan *plan, struct tree_access access)
 {
-    static const struct supervisor_ops ops = {advance_launch, stop_launch, kill_launch,
-                                              signal_launch, suspend_launch};
+    static const struct supervisor_ops ops = {advance_launch, stop_launch,    kill_launch,
+                                              signal_launch,  suspend_launch, hurry_launch};
     static struct supervisor s;
     static struct launch launch;
 

@@ -12,6 +12,7 @@ struct supervisor_ops {
     void (*kill)(void *ctx); /* after STOP: with no grace */
     void (*signal)(void *ctx, int number);
     void (*suspend)(void *ctx, bool suspended);
+    void (*lose_patience)(void *ctx); /* with readers on other hosts; may be NULL */
 };
 
 /* It must last as long as the process, as its workers may. */

@@ -238,6 +238,7 @@ static const struct {
 
     [MSG_SHUTDOWN] = {LANE_CONTROL, ROUTE_HOSTS, code_shutdown},
     [MSG_SUSPEND] = {LANE_CONTROL, ROUTE_HOSTS, code_signal},
+    [MSG_IMPATIENT] = {LANE_CONTROL, ROUTE_HOSTS, code_nothing},
     [MSG_JOB] = {LANE_CONTROL, ROUTE_HOSTS, code_payload},
     [MSG_WORLD] = {LANE_CONTROL, ROUTE_HOSTS, code_payload},
     [MSG_SIGNAL] = {LANE_CONTROL, ROUTE_HOSTS, code_job_signal},

@@ -44,20 +44,22 @@ enum message_type {
     MSG_DONE, /* nothing is left at or below this host */
 
     /* ROUTE_HOSTS */
-    MSG_SHUTDOWN, /* shutdown: end every job, and exit */
-    MSG_SUSPEND,  /* signal: the launcher stops or continues, and all ranks with it */
-    MSG_JOB,      /* payload: struct job_config */
-    MSG_WORLD,    /* payload: struct world, cut down at each step to the hosts below */
-    MSG_SIGNAL,   /* job_signal: for the ranks of a job */
-    MSG_END,      /* end: of a world, or of a job and all its worlds */
-    MSG_FORGET,   /* that has ended everywhere, and its number is free */
-    MSG_STDIN,    /* input */
-    MSG_SHIP,     /* payload: struct ship_step, to the end */
-    MSG_PAUSE,    /* pause: of a job's output, whose reader is slow */
-    MSG_NOTIFY,   /* payload: a PMIx event, for the ranks of a job */
-    MSG_DEATH,    /* death: the survivors are to be told, and fences go on without it */
-    MSG_QUERY,    /* query */
-    MSG_EXAMINE,  /* payload: struct apps, for --doctor to look for */
+    MSG_SHUTDOWN,  /* shutdown: end every job, and exit */
+    MSG_SUSPEND,   /* signal: the launcher stops or continues, and all ranks with it */
+    MSG_IMPATIENT, /* the job was stopped: a host that keeps its output waits for no paused reader
+                    */
+    MSG_JOB,       /* payload: struct job_config */
+    MSG_WORLD,     /* payload: struct world, cut down at each step to the hosts below */
+    MSG_SIGNAL,    /* job_signal: for the ranks of a job */
+    MSG_END,       /* end: of a world, or of a job and all its worlds */
+    MSG_FORGET,    /* that has ended everywhere, and its number is free */
+    MSG_STDIN,     /* input */
+    MSG_SHIP,      /* payload: struct ship_step, to the end */
+    MSG_PAUSE,     /* pause: of a job's output, whose reader is slow */
+    MSG_NOTIFY,    /* payload: a PMIx event, for the ranks of a job */
+    MSG_DEATH,     /* death: the survivors are to be told, and fences go on without it */
+    MSG_QUERY,     /* query */
+    MSG_EXAMINE,   /* payload: struct apps, for --doctor to look for */
 
     /* ROUTE_LAUNCHER */
     MSG_HOST_UP,     /* payload: struct host_info */

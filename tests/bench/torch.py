@@ -77,7 +77,8 @@ def show_torch(rounds=3, word=""):
     if not (WORK / "key").exists():
         muster("--keygen", WORK / "key").ok()
     script(WORK / "rank", f'echo "start $WORLD_SIZE $EPOCHREALTIME"; exec {BIN}/python3 {ROOT}/tests/programs/train.py', "/bin/bash")
-    for name, whole_host in [("PyTorch, from a killed rank to the new ranks", False), ("PyTorch, from a killed host to the new ranks", True)]:
+    for name, whole_host in [("PyTorch, from a killed rank to the new ranks", False),
+                             ("PyTorch, from a killed host to the new ranks", True)]:
         if word not in name:
             continue
         times = {who: [] for who in LAUNCHERS}

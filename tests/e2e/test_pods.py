@@ -1,7 +1,10 @@
 """What a joined host does for Kubernetes: its own log, an answer for a probe, and the termination log."""
 
 import json
+import os
 import signal
+
+import pytest
 
 from cluster import ACTOR, muster, on, wait_for
 from test_join import join, statuses
@@ -34,10 +37,17 @@ def test_a_hosts_slow_reader_loses_nothing_and_holds_up_the_end(key):
     assert len(other.finish().ok().lines) == 100000 and len(lead.finish().ok().lines) == 100000
 
 
-def test_a_hosts_paused_reader_does_not_outlast_sigterm(key):
-    lead, other = [join(host, key, *OWN, "sh", "-c", "[ $RANK = 0 ] && exec sleep 300; exec yes", nodes=2) for host in HOSTS]
-    other.expect("y").signal(signal.SIGTERM).process.wait(30)
-    assert statuses([lead, other]) == [125, 125]
+@pytest.mark.parametrize("victim, status", [(0, 143), (1, 125)])
+def test_a_hosts_paused_reader_does_not_outlast_sigterm(victim, status, key):
+    unread, full = os.pipe2(os.O_NONBLOCK)
+    os.write(full, bytes(1 << 20))
+    os.set_blocking(full, True)
+    rank = ["sh", "-c", "echo lost; echo ready $$ >&2; exec sleep 300"]
+    jobs = [join("n1", key, *OWN, *rank, nodes=2), join("n2", key, *OWN, *rank, nodes=2, stdout=full)]
+    jobs[1].expect("ready", stream="stderr")
+    jobs[victim].signal(signal.SIGTERM)
+    assert statuses(jobs) == [status] * 2
+    os.close(unread), os.close(full)
 
 
 def test_output_that_a_host_cannot_write_fails_the_job(key):
