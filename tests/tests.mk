@@ -7,6 +7,7 @@ PYTHON   := /usr/bin/python3
 CONDA    := $(CACHE)/conda
 TESTBED  := MUSTER_CONDA=$(CONDA) tests/cluster/testbed
 PYTEST   := $(PYTHON) -B -m pytest -p no:cacheprovider -c tests/pytest.ini -q
+RELEASED := $(CACHE)/released-fe637a5/muster
 PARALLEL := $(MAKE) --no-print-directory -j$(shell nproc)
 
 demo:
@@ -27,7 +28,7 @@ test-slow: slow-parts
 
 slow-parts: conda
 	@ci/packages build demo test slow
-	@$(PARALLEL) conda-programs dist $(CACHE)/base.tar
+	@$(PARALLEL) conda-programs dist $(CACHE)/base.tar $(RELEASED)
 
 unit: $(BUILD)/unit $(BUILD)/test-cert.pem
 	@mkdir -p $(BUILD)/results
@@ -55,6 +56,15 @@ $(CACHE)/base.tar:
 	    "$$(. /etc/os-release && echo "$$VERSION_CODENAME")" $@.part
 	mv $@.part $@
 
+# The release, for test_released.py. It comes from the history, so a shallow clone must be deepened.
+$(CACHE)/released-%/muster: | $(VENDOR)/done
+	rm -rf $(@D) && mkdir -p $(@D)/source
+	git archive -o $(@D)/source.tar $*
+	tar -x -f $(@D)/source.tar -C $(@D)/source
+	$(MAKE) -s -C $(@D)/source BUILD=build CACHE=$(CACHE) >/dev/null
+	mv $(@D)/source/docs/muster.1 $(@D)/source/build/muster $(@D)
+	rm -rf $(@D)/source $(@D)/source.tar
+
 conda:
 	@ci/conda-envs $(CONDA)
 
@@ -64,10 +74,10 @@ lint:
 	@ci/lint $(VENDOR) $(LANGUAGE) $(WARNINGS)
 
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= pmi1 pmi2 pmix noise tls frames text tasks demand torchrun
 fuzz:
 	@ci/packages build test lint
-	@$(PARALLEL) $(FUZZ_TARGETS:%=fuzz-%)
+	@$(PARALLEL) $(BUILD)/fuzzer
+	@$(PARALLEL) $$(printf 'fuzz-%s ' $(or $(FUZZ_TARGETS),$$($(BUILD)/fuzzer)))
 
 fuzz-%: $(BUILD)/fuzzer $(BUILD)/test-cert.pem
 	@mkdir -p $(BUILD)/corpus/$*
@@ -103,7 +113,8 @@ CONDA_LIBRARIES := mpich3 mpich5 mvapich intel openmpi3 openmpi5
 .PHONY: test-programs conda-programs
 test-programs: $(BUILD)/muster $(BUILD)/unit $(STATIC_PROGRAMS) \
                $(BUILD)/programs/pmi2_client $(addprefix $(BUILD)/mpi/,mpich4 openmpi4 fortran-mpich4 fortran-openmpi4)
-conda-programs: $(addprefix $(BUILD)/mpi/,$(CONDA_LIBRARIES) survivor-openmpi5) $(MPI_PROGRAMS)
+conda-programs: $(addprefix $(BUILD)/mpi/,$(CONDA_LIBRARIES) survivor-openmpi5) $(MPI_PROGRAMS) \
+                $(addprefix $(BUILD)/mpi/mpich-survivor-,mpich3 mpich4 mpich5 mvapich)
 
 $(STATIC_PROGRAMS): $(BUILD)/programs/%: tests/programs/%.c $(VENDOR)/done
 	@mkdir -p $(@D)
@@ -125,6 +136,10 @@ $(BUILD)/mpi/survivor-%: tests/programs/survivor.c
 	@mkdir -p $(@D)
 	gcc -O1 -I$(CONDA)/$*/include -L$(CONDA)/$*/lib -Wl,-rpath,$(CONDA)/$*/lib -o $@ $< -lmpi
 
+$(BUILD)/mpi/mpich-survivor-%: tests/programs/mpich_survivor.c
+	@mkdir -p $(@D)
+	$(if $(filter mpich4,$*),mpicc.mpich,$(MPI_CC)) -O1 -o $@ $< $(if $(filter mpich4,$*),,-lmpi)
+
 $(BUILD)/mpi/fortran-%4: tests/programs/hello.f90
 	@mkdir -p $(@D)
 	mpifort.$* -o $@ $<
@@ -135,7 +150,7 @@ LIBRARY    := $(filter-out src/main.c,$(SOURCES))
 CRYPTO     := $(VENDOR)/lib/libsodium.a $(VENDOR)/lib/libbearssl.a
 TEST_FLAGS  = $(LANGUAGE) -Itests -isystem $(VENDOR)/crypto -g -DTEST_CERT='"$(BUILD)/test-cert"' -MMD -MP
 SANITIZE   := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
-SHARED     := tests/fuzz/fixture.c tests/fuzz/pool.c tests/fuzz/targets.c tests/fuzz/torchrun.c
+SHARED     := $(filter-out %/libfuzzer.c,$(wildcard tests/fuzz/*.c))
 UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/asan/%.o,$(LIBRARY) $(SHARED) $(wildcard tests/unit/*.c))
 FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,$(LIBRARY) $(SHARED) tests/fuzz/libfuzzer.c)
 

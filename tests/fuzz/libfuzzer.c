@@ -1,4 +1,6 @@
-/* FUZZ_TARGET=NAME fuzzer CORPUS [OPTION...]: adds the target's seeds to CORPUS, and fuzzes it. */
+/* FUZZ_TARGET=NAME fuzzer CORPUS [OPTION...]: adds the target's seeds to CORPUS, and fuzzes it.
+ * With no argument, it lists the targets. */
+#include <stdio.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -14,10 +16,15 @@ int LLVMFuzzerInitialize(const int *argc, char ***argv)
     const char *name = getenv("FUZZ_TARGET");
     struct buf seed = {0};
 
+    if (*argc < 2) {
+        for (size_t i = 0; i < ntargets; i++)
+            puts(targets[i].name);
+        exit(0);
+    }
     for (size_t i = 0; name && i < ntargets; i++)
         if (strcmp(name, targets[i].name) == 0)
             target = &targets[i];
-    if (!target || *argc < 2)
+    if (!target)
         abort();
     for (unsigned i = 0; target->seed(i, &seed); i++, buf_clear(&seed)) {
         char *path = xformat("%s/seed-%u", (*argv)[1], i);

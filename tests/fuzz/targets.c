@@ -47,12 +47,12 @@ static void serve(struct span start, struct span input, bool pmix)
     fixture_free(f);
 }
 
-static void run_pmi1(struct span input)
+void run_pmi1(struct span input)
 {
     serve(NO_BYTES, input, false);
 }
 
-static bool seed_pmi1(unsigned index, struct buf *out)
+bool seed_pmi1(unsigned index, struct buf *out)
 {
     buf_puts(out,
              "cmd=init pmi_version=1 pmi_subversion=1\ncmd=get_maxes\ncmd=get_appnum\n"
@@ -65,12 +65,12 @@ static bool seed_pmi1(unsigned index, struct buf *out)
     return index == 0;
 }
 
-static void run_pmi2(struct span input)
+void run_pmi2(struct span input)
 {
     serve(SPAN("cmd=init pmi_version=2 pmi_subversion=0\n"), input, false);
 }
 
-static bool seed_pmi2(unsigned index, struct buf *out)
+bool seed_pmi2(unsigned index, struct buf *out)
 {
     static const char requests[] =
         "fullinit;thrid=1; job-getid; kvs-put;key=k;value=a;;b; kvs-fence; kvs-get;jobid=;key=k; "
@@ -85,7 +85,7 @@ static bool seed_pmi2(unsigned index, struct buf *out)
     return index == 0;
 }
 
-static void run_pmix(struct span input)
+void run_pmix(struct span input)
 {
     serve(NO_BYTES, input, true);
 }
@@ -149,7 +149,7 @@ static void add_pmix_fields(struct buf *c, const char *fields)
     }
 }
 
-static bool seed_pmix(unsigned index, struct buf *out)
+bool seed_pmix(unsigned index, struct buf *out)
 {
     static const char *const requests[] = {
         "",   "up", "bbB", "pi",  "wui", "",  "ui", "uzsi",       "uzsi",      "ia",
@@ -210,7 +210,7 @@ static struct codec *noise_end(bool caller)
                   : noise_answer_shared(MODE_JOIN, &fuzz_key);
 }
 
-static void run_noise(struct span input)
+void run_noise(struct span input)
 {
     accost(noise_end(input.len && input.ptr[0] != 'm'), input);
 }
@@ -237,7 +237,7 @@ static bool seed_handshake(struct codec *(*end)(bool caller), unsigned index, st
     return index < 3;
 }
 
-static bool seed_noise(unsigned index, struct buf *out)
+bool seed_noise(unsigned index, struct buf *out)
 {
     return seed_handshake(noise_end, index, out);
 }
@@ -257,12 +257,12 @@ static struct codec *tls_end(bool caller)
     return caller ? tls_call(test_identity(), "n1") : tls_answer(test_identity());
 }
 
-static void run_tls(struct span input)
+void run_tls(struct span input)
 {
     accost(tls_end(input.len > 5 && input.ptr[5] == 2), input); /* 2 starts a ServerHello */
 }
 
-static bool seed_tls(unsigned index, struct buf *out)
+bool seed_tls(unsigned index, struct buf *out)
 {
     return seed_handshake(tls_end, index, out);
 }
@@ -330,7 +330,7 @@ static void decode_as_the_launcher(struct span frame)
 
 /* A daemon in the middle of a tree. Each frame has a u16 length, and a byte that says who sent it.
  */
-static void run_frames(struct span input)
+void run_frames(struct span input)
 {
     static const struct node_ops ops = {discard_frame, discard, decode, no_backlog};
     struct fixture *f = fixture_new();
@@ -376,7 +376,7 @@ static void record(struct buf *out, uint8_t who, struct message m)
     lanes_fini(&lanes);
 }
 
-static bool seed_frames(unsigned index, struct buf *out)
+bool seed_frames(unsigned index, struct buf *out)
 {
     static const enum message_type last[] = {MSG_FETCH, MSG_HAND_BACK, MSG_FORGET};
     struct world *world = world_of(2, 2);
@@ -427,7 +427,7 @@ static void parse_as_options(struct span input)
 }
 
 /* Whatever people type. */
-static void run_text(struct span input)
+void run_text(struct span input)
 {
     struct hosts hosts[3] = {0};
     struct contact contact = {0};
@@ -462,7 +462,7 @@ static void run_text(struct span input)
     free(text);
 }
 
-static bool seed_text(unsigned index, struct buf *out)
+bool seed_text(unsigned index, struct buf *out)
 {
     static const char *const seeds[] = {
         "\xef\xbb\xbf# hosts\r\na slots = 2 max_slots=4\nb:3 user=c\nd 2 all.q@d "
@@ -484,12 +484,3 @@ static bool seed_text(unsigned index, struct buf *out)
         buf_puts(out, seeds[index]);
     return index < LENGTH(seeds);
 }
-
-const struct target targets[] = {
-    {"pmi1", run_pmi1, seed_pmi1},       {"pmi2", run_pmi2, seed_pmi2},
-    {"pmix", run_pmix, seed_pmix},       {"noise", run_noise, seed_noise},
-    {"tls", run_tls, seed_tls},          {"frames", run_frames, seed_frames},
-    {"text", run_text, seed_text},       {"tasks", run_tasks, seed_tasks},
-    {"demand", run_demand, seed_demand}, {"torchrun", run_torchrun, seed_torchrun},
-};
-const size_t ntargets = LENGTH(targets);

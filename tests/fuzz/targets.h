@@ -14,11 +14,49 @@ struct target {
 extern const struct target targets[];
 extern const size_t ntargets;
 
+/* Those that are in targets.c. */
+void run_pmi1(struct span input);
+bool seed_pmi1(unsigned index, struct buf *out);
+void run_pmi2(struct span input);
+bool seed_pmi2(unsigned index, struct buf *out);
+void run_pmix(struct span input);
+bool seed_pmix(unsigned index, struct buf *out);
+void run_noise(struct span input);
+bool seed_noise(unsigned index, struct buf *out);
+void run_tls(struct span input);
+bool seed_tls(unsigned index, struct buf *out);
+void run_frames(struct span input);
+bool seed_frames(unsigned index, struct buf *out);
+void run_text(struct span input);
+bool seed_text(unsigned index, struct buf *out);
+
 /* Those that are in pool.c. */
 void run_tasks(struct span input);
 bool seed_tasks(unsigned index, struct buf *out);
 void run_demand(struct span input);
 bool seed_demand(unsigned index, struct buf *out);
+
+/* Those that are in parsers.c. */
+void run_slurm(struct span input);
+bool seed_slurm(unsigned index, struct buf *out);
+void run_site_files(struct span input);
+bool seed_site_files(unsigned index, struct buf *out);
+void run_stack(struct span input);
+bool seed_stack(unsigned index, struct buf *out);
+void run_last_words(struct span input);
+bool seed_last_words(unsigned index, struct buf *out);
+void run_defaults(struct span input);
+bool seed_defaults(unsigned index, struct buf *out);
+void run_rankfile(struct span input);
+bool seed_rankfile(unsigned index, struct buf *out);
+void run_elf(struct span input);
+bool seed_elf(unsigned index, struct buf *out);
+void run_death(struct span input);
+bool seed_death(unsigned index, struct buf *out);
+void run_attach(struct span input);
+bool seed_attach(unsigned index, struct buf *out);
+void run_spawn(struct span input);
+bool seed_spawn(unsigned index, struct buf *out);
 
 /* And in torchrun.c. */
 void run_torchrun(struct span input);
