@@ -55,6 +55,7 @@ void modex_commit(struct pmi_client *c, struct span near, struct span far, bool 
 
     keep(&r->near, near, adds);
     keep(&r->far, far, adds);
+    buf_fini(&r->for_peers);
     r->committed = true;
     r->changed |= far.len > 0;
     answer_askers(c->pmi, r);

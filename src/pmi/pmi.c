@@ -9,7 +9,10 @@
 #include "pmi/pmix/events.h"
 #include "pmi/request.h"
 
-enum { OUTPUT_PAUSE = 256 * 1024 }; /* a client that does not read cannot make us grow */
+enum {
+    OUTPUT_PAUSE = 256 * 1024, /* a client that does not read cannot make us grow */
+    KEPT_CAPACITY = 256,
+};
 
 static const struct {
     const char *name;
@@ -181,6 +184,13 @@ static bool blame(const struct pmi_client *c, struct error *err)
                    c->pmi->host_name, protocols[c->protocol].name);
 }
 
+/* A client's few large messages grow with the ranks of its host, and every rank has a client. */
+static void shrink_if_empty(struct buf *b)
+{
+    if (b->len == 0 && b->capacity > KEPT_CAPACITY)
+        buf_fini(b);
+}
+
 bool pmi_client_feed(struct pmi_client *c, struct span bytes, struct error *err)
 {
     enum step step = STEP_DONE;
@@ -188,6 +198,8 @@ bool pmi_client_feed(struct pmi_client *c, struct span bytes, struct error *err)
     buf_add(&c->in, bytes);
     while (step == STEP_DONE && c->in.len && c->out.len < OUTPUT_PAUSE)
         step = protocols[c->protocol].step(c, err);
+    shrink_if_empty(&c->in);
+    shrink_if_empty(&c->out);
     c->midway = step == STEP_MORE || c->spawn.len;
     return step != STEP_FAILED || blame(c, err);
 }

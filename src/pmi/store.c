@@ -69,6 +69,7 @@ void store_remove_world(struct pmi *pmi, struct pmi_world *w)
         buf_fini(&r->puts);
         buf_fini(&r->near);
         buf_fini(&r->far);
+        buf_fini(&r->for_peers);
         free(r->askers);
         free(r->locality);
         free(r->cpus);

@@ -27,6 +27,7 @@ struct pmi_rank {
     char *locality, *cpus; /* for PMIx; NULL unless it is bound, and a client has asked */
     bool committed, gathered, changed;
     struct buf near, far; /* what it committed through PMIx for this host, and for others */
+    struct buf for_peers; /* NEAR as this host's ranks are sent it; empty until one asks */
     uint32_t *askers;     /* hosts that wait for that */
     size_t naskers;
 };

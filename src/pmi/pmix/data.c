@@ -36,9 +36,13 @@ static void add_local_peers(struct pmi_client *c, uint32_t asked, struct buf *it
     if (c->has_local_peers || !store_local_rank(w, asked))
         return;
     c->has_local_peers = true;
-    for (const struct pmi_rank *peer = w->ranks; peer < w->ranks + w->nranks; peer++)
-        if (peer->rank != asked && peer != c->rank)
-            jobinfo_add_peer(c->pmi, w, peer->rank, items);
+    for (struct pmi_rank *peer = w->ranks; peer < w->ranks + w->nranks; peer++) {
+        if (peer->rank == asked || peer == c->rank)
+            continue;
+        if (!peer->for_peers.len)
+            jobinfo_add_peer(c->pmi, w, peer->rank, &peer->for_peers);
+        buf_add(items, buf_span(&peer->for_peers));
+    }
 }
 
 /* From version 4, libpmix never asks where a rank runs: it must have been told. Open MPI wants to
