@@ -99,16 +99,25 @@ static uint32_t depth_for(uint32_t hosts, uint32_t width)
 }
 
 /* Each level costs a login, and each child some of its parent's time. So the tree is the narrowest
- * of those that are as shallow as FANOUT allows: 256 hosts are 16 shares of 16, not 128 of 2. */
+ * of those that are as shallow as FANOUT allows: 256 hosts are 16 shares of 16, not 128 of 2.
+ *
+ * In a very large job, the ranks' fetches from other shares take far more of the launcher's time
+ * than a further level would. Collectives pair ranks at distances that are powers of two, so a few
+ * shares of such a size keep most of the fetches within them. */
 uint32_t node_share_size(uint32_t hosts, uint32_t fanout)
 {
-    uint32_t depth = depth_for(hosts, fanout), width = 1;
+    enum { MANY_HOSTS = 4096, FEW_SHARES = 16 };
+    uint32_t depth = depth_for(hosts, fanout), width = 1, size = 1;
 
     if (depth <= 1)
         return 1;
     while (depth_for(hosts, width) > depth)
         width++;
-    return (hosts + width - 1) / width;
+    if (hosts <= MANY_HOSTS || width <= FEW_SHARES)
+        return (hosts + width - 1) / width;
+    while (size * FEW_SHARES < hosts)
+        size *= 2;
+    return size;
 }
 
 struct neighbour *node_adopt(struct node *node, uint32_t first, uint32_t count, char *const *names,
