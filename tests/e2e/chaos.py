@@ -1,7 +1,7 @@
 """chaos.py COUNT [FIRST_SEED]: runs COUNT jobs with a random fault, and COUNT with none.
 
-Each has a random tree, agent and set of features. It must end in time, with the right status and
-culprit, and leave nothing behind. Files, mounts and processes that only look like its own must stay as they are.
+Each has a random tree, agent and set of features, or is a pool of such jobs. It must end in time, with the
+right status and culprit, and leave nothing behind. Files, mounts and processes that only look like its own must stay as they are.
 """
 
 import contextlib
@@ -16,10 +16,11 @@ import time
 import cluster
 from cluster import ACTOR, HOSTS, STATE, find, muster, script, start
 from odd_agents import AGENTS, KEYED
+from test_pool_chaos import pool_with_faults
 
 WORK = STATE / "chaos"
 FAULTS = ["exit", "crash", "kill daemon", "kill guard", "stop daemon", "interrupt", "kill launcher", "bad host",
-          "survive", "spares", "elastic", "growth"]
+          "survive", "spares", "elastic", "growth", "pool"]
 BYSTANDERS = ["/tmp/muster.mounted/data", "/tmp/muster.0123456789ab.abcdef/ship", "/var/tmp/muster.log", "/tmp/ompi.n1.0/pid",
               "/dev/shm/muster.0123456789ab.abcdef/segment", "/dev/shm/Intel_MPI_Benchmarks.log", "/dev/shm/mpich_shar_tmpabcdef",
               "/dev/shm/ucx_shm_posix_1234abcd", "/dev/shm/vader_segment.n1.0.1.0"]
@@ -124,10 +125,12 @@ def job_restarts(rng, how):
 
 
 def faulty(rng):
-    fault = rng.choices(FAULTS, [10, 10, 10, 10, 1, 10, 10, 5, 10, 5, 5, 5])[0]
+    fault = rng.choices(FAULTS, [10, 10, 10, 10, 1, 10, 10, 5, 10, 5, 5, 5, 5])[0]
     (WORK / "done").unlink(missing_ok=True)
     if fault == "survive":
         survivors_go_on(rng)
+    elif fault == "pool":
+        pool_with_faults(rng)
     elif fault in ("spares", "elastic", "growth"):
         job_restarts(rng, fault)
     elif fault in ("exit", "crash"):
@@ -176,7 +179,8 @@ def main(count, first=0):
             except Exception as error:
                 failed += 1
                 print(f"{play.__name__} seed {seed}: {error!r}\n  {cluster.started[-1].args}", flush=True)
-                cluster.started[-1].kill()
+                for process in cluster.started:
+                    process.kill()
                 cluster.leftovers(before)
             cluster.started.clear()
         if seed % 200 == 199:
