@@ -22,7 +22,7 @@ bool sim_confine(void)
     static const uint32_t allowed[] = {
         SYS_mmap,  SYS_munmap, SYS_mremap,     SYS_mprotect,        SYS_madvise,
         SYS_brk,   SYS_writev, SYS_exit_group, SYS_rt_sigprocmask,  SYS_clone,
-        SYS_wait4, SYS_gettid, SYS_exit,       SYS_set_tid_address,
+        SYS_wait4, SYS_gettid, SYS_exit,       SYS_set_tid_address, SYS_clock_gettime,
 #ifdef SYS_fork
         SYS_fork,
 #endif

@@ -22,6 +22,7 @@ struct sim sim;
 static struct event *heap;
 static size_t nevents, capacity;
 static uint64_t serial, cores[8];
+static uint64_t resumed_ns, metered_ns;
 
 void sim_wrong(const char *format, ...)
 {
@@ -117,6 +118,34 @@ REPLACE(int, clock_gettime, clockid_t clock, struct timespec *out)
 
     *out = (struct timespec){(time_t)(us / 1000000), (long)(us % 1000000 * 1000)};
     return 0;
+}
+
+static bool is_metered(void)
+{
+    return sim.current == &sim.launcher && sim.s->costs.meters_launcher;
+}
+
+static uint64_t cpu_time_ns(void)
+{
+    struct timespec t;
+
+    REAL(clock_gettime)(CLOCK_THREAD_CPUTIME_ID, &t);
+    return (uint64_t)t.tv_sec * 1000000000 + (uint64_t)t.tv_nsec;
+}
+
+void meter_resume(void)
+{
+    if (is_metered())
+        resumed_ns = cpu_time_ns();
+}
+
+void meter_pause(void)
+{
+    if (!is_metered())
+        return;
+    metered_ns += cpu_time_ns() - resumed_ns;
+    sim_spend(&sim.launcher, metered_ns / 1000 - sim.result->metered_us);
+    sim.result->metered_us = metered_ns / 1000;
 }
 
 REPLACE(ssize_t, getrandom, void *out, size_t size, unsigned flags)

@@ -53,6 +53,8 @@ static struct scenario draw(uint64_t seed)
     s.head_only = below(&seed, 6) == 0;
     s.stubborn = below(&seed, 4) == 0;
     s.jitter = 1U << below(&seed, 15);
+    s.pmix = !s.spawns && below(&seed, 3) == 0;
+    s.signal_us = below(&seed, 3) ? 0 : UINT64_C(1) << below(&seed, 26);
     add_strike(&s, 0, below(&seed, FAULT_COUNT), &seed);
     if ((s.restarts || s.mode) && below(&seed, 2))
         add_strike(&s, 1, FAULT_DAEMON_DIES + below(&seed, 3), &seed);
@@ -61,14 +63,13 @@ static struct scenario draw(uint64_t seed)
 
 static bool is_blamed(const struct strike *s, const struct result *r)
 {
-    static const uint8_t statuses[FAULT_COUNT] = {0, 3, 139, 7, 1, 1, 125, 125, 125, 125, 130};
     char culprit[32] = "SIGINT";
 
     if (strikes_host(s->fault))
         snprintf(culprit, sizeof culprit, "node%05u:", s->victim);
     else if (strikes_rank(s->fault))
         snprintf(culprit, sizeof culprit, "muster: rank %u on ", s->victim);
-    return r->status == statuses[s->fault] && strstr(r->verdict, culprit);
+    return r->status == fault_status(s->fault) && strstr(r->verdict, culprit);
 }
 
 static bool was_interrupted(const struct scenario *s, const struct result *r)
@@ -146,6 +147,7 @@ static void describe(const struct scenario *s, const struct result *r, const cha
 
     printf("seed %" PRIu64 ": %s\n  %s: %u hosts of %u ranks, fanout %u, %u restarts, %u spawns",
            s->seed, wrong, modes[s->mode], s->hosts, s->each, s->fanout, s->restarts, s->spawns);
+    printf("%s%s", s->pmix ? ", PMIx" : "", r->signalled ? ", a signal" : "");
     for (size_t i = 0; i < STRIKES; i++)
         if (r->struck[i])
             printf("; %s at %u", faults[s->strikes[i].fault], s->strikes[i].victim);

@@ -85,8 +85,8 @@ void file_receive(struct file *f, struct span bytes)
     sim_append(&f->input, bytes);
     f->ended |= bytes.len == 0;
     list_if_ready(f);
-    if (f->readable)
-        f->readable(f->ctx);
+    if (f->rank)
+        rank_take_reply(f->rank);
     else if (ready_events(f))
         process_wake(f->owner);
 }
@@ -101,6 +101,7 @@ void file_connected(struct file *f)
 static uint64_t spend_on(struct process *p, size_t size)
 {
     p->bytes += size;
+    sim.result->messages += p == &sim.launcher;
     sim.result->bytes = MAX(sim.result->bytes, p->bytes);
     return sim_spend(p, sim.s->costs.message + sim.s->costs.megabyte * size / 1000000);
 }
@@ -181,13 +182,15 @@ REPLACE(int, close, int fd)
     return 0;
 }
 
-/* The launcher's stdin is empty. */
 REPLACE(ssize_t, read, int fd, void *out, size_t size)
 {
     struct file *f = file_of(fd);
 
-    if (!f || !f->input.len)
-        return !f || f->ended ? 0 : failure(EAGAIN);
+    if (!f)
+        return (ssize_t)tasks_read(out, size);
+    if (!f->input.len)
+        return f->ended ? 0 : failure(EAGAIN);
+    meter_pause();
     size = MIN(size, f->input.len);
     memcpy(out, f->input.ptr, size);
     buf_consume(&f->input, size);
@@ -195,6 +198,7 @@ REPLACE(ssize_t, read, int fd, void *out, size_t size)
         buf_fini(&f->input);
     if (f->remote)
         spend_on(f->owner, size);
+    meter_resume();
     return (ssize_t)size;
 }
 
@@ -209,8 +213,10 @@ REPLACE(ssize_t, write, int fd, const void *bytes, size_t size)
 
     if (!f || !f->peer)
         return failure(EPIPE);
+    meter_pause();
     if (size)
         file_send(f, (struct span){bytes, size});
+    meter_resume();
     return (ssize_t)size;
 }
 
@@ -241,7 +247,7 @@ REPLACE(int, epoll_ctl, int epoll, int operation, int fd, struct epoll_event *ev
 
     if (!f)
         return failure(EPERM);
-    f->events = operation == EPOLL_CTL_DEL ? 0 : event->events;
+    f->events = operation == EPOLL_CTL_DEL ? 0 : (uint8_t)event->events;
     f->data = event->data.ptr;
     list_if_ready(f);
     return 0;

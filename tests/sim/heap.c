@@ -1,81 +1,151 @@
-/* Counts each process's memory, and finds what it leaves. */
+/* Counts each process's memory, and finds what it leaves. A million ranks must fit in here, so a
+ * block costs 8 bytes, and the values that many hosts keep are stored once. */
 #include <string.h>
 #include <sys/mman.h>
 
+#include "pmi/store.h"
 #include "sim/sim.h"
 
-struct block {
-    struct list_link link;
-    struct process *owner;
-    size_t size;
+enum {
+    ARENA = 1 << 26,
+    SMALL = 512,
+    OVERHEAD = 16, /* about what an allocator adds */
+    NO_ACCOUNT = 0,
+    SHARED = 1,                 /* it lasts, and counts for each process that holds it */
+    FIRST_ACCOUNT = 0x5a5a0000, /* unlike any other number in memory */
 };
 
-static struct block *block_of(const void *memory)
-{
-    return (struct block *)memory - 1;
-}
+struct header {
+    uint32_t size, account;
+};
+
+/* An account is a process's only for as long as that process names it. */
+static struct process **accounts;
+static size_t naccounts;
 
 /* A job lasts milliseconds, of which the C library's allocator would spend most in the kernel. */
-static struct block *spare[4 * 64];
+static void *spare[8 * 32];
+static struct span arenas[1024];
+static size_t narenas;
 
-/* There are four sizes for each doubling. */
+static struct header *header_of(const void *memory)
+{
+    return (struct header *)memory - 1;
+}
+
+/* There are eight sizes for each doubling. */
 static size_t size_class(size_t size, size_t *rounded)
 {
-    size_t last = size + sizeof(struct block) + 32 - 1, shift = 61 - (size_t)__builtin_clzl(last);
+    size_t last = size + sizeof(struct header) - 1;
+    size_t shift = last < 256 ? 4 : 60 - (size_t)__builtin_clzl(last);
 
-    *rounded = (((last >> shift) + 1) << shift);
-    return 4 * shift + (last >> shift) % 4;
+    *rounded = ((last >> shift) + 1) << shift;
+    return 8 * (shift - 4) + (last >> shift);
 }
 
-static struct block *take_block(size_t size)
+static struct header *take_spare(size_t class)
 {
-    enum { ARENA = 1 << 26 };
-    static char *next, *end;
-    size_t rounded, class = size_class(size, &rounded);
-    struct block *b = spare[class];
+    void **memory = spare[class];
 
-    if (b) {
-        spare[class] = (struct block *)b->link.next;
-        return b;
-    }
-    rounded = (rounded + 15) / 16 * 16;
-    if (rounded > (size_t)(end - next)) {
-        next =
-            mmap(NULL, rounded + ARENA, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (next == MAP_FAILED)
+    spare[class] = *memory;
+    return header_of(memory);
+}
+
+/* Where blocks are cut from. */
+struct room {
+    char *next, *end;
+};
+
+static struct header *cut(struct room *r, size_t size)
+{
+    r->next += size;
+    return (struct header *)(void *)(r->next - size);
+}
+
+static struct header *take_fresh(size_t size)
+{
+    static struct room room;
+
+    if (size > (size_t)(room.end - room.next)) {
+        size_t length = size + ARENA;
+        char *start =
+            mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+        if (start == MAP_FAILED || narenas == LENGTH(arenas))
             sim_wrong("the simulator is out of memory");
-        end = next + rounded + ARENA;
+        if (narenas)
+            madvise(start, length, MADV_HUGEPAGE);
+        arenas[narenas++] = (struct span){start, length};
+        /* What follows a header is aligned. */
+        room = (struct room){start + sizeof(struct header), start + length};
     }
-    next += rounded;
-    return (struct block *)(void *)(next - rounded);
+    return cut(&room, size);
 }
 
-static void give_block_back(struct block *b)
+/* All hosts free their buffers at about one time, and would never need so many again. */
+static struct header *take_small(size_t size)
 {
-    size_t rounded, class = size_class(b->size, &rounded);
+    static struct room room;
+    size_t rounded;
 
-    b->link.next = (struct list_link *)spare[class];
-    spare[class] = b;
+    for (size_t large = 8 * SMALL; size > (size_t)(room.end - room.next); large = rounded) {
+        if (large > 64 * SMALL)
+            return take_fresh(size);
+
+        size_t class = size_class(large, &rounded);
+        if (spare[class] && *(void **)spare[class]) {
+            room.next = (char *)take_spare(class);
+            room.end = room.next + rounded;
+        }
+    }
+    return cut(&room, size);
 }
 
-static void *own(struct block *b, struct process *owner, size_t size)
+static struct header *take_block(size_t size)
 {
-    *b = (struct block){.owner = owner, .size = size};
-    if (owner) {
-        list_append(&owner->blocks, &b->link);
-        owner->memory += size + sizeof b->link; /* about what an allocator adds */
-        sim.result->memory = MAX(sim.result->memory, owner->memory);
-    }
+    size_t rounded, class = size_class(size, &rounded);
+
+    if (spare[class])
+        return take_spare(class);
+    return narenas > 1 && rounded <= SMALL ? take_small(rounded) : take_fresh(rounded);
+}
+
+static struct process *owner_of(const struct header *b)
+{
+    size_t index = b->account - (uint32_t)FIRST_ACCOUNT;
+
+    if (b->account == SHARED)
+        return sim.current;
+    return index < naccounts && accounts[index]->account == b->account ? accounts[index] : NULL;
+}
+
+static void charge(struct process *p, size_t size)
+{
+    uint64_t *most = p == &sim.launcher ? &sim.result->memory : &sim.result->daemon_memory;
+
+    p->blocks++;
+    p->memory += size + OVERHEAD;
+    *most = MAX(*most, p->memory);
+}
+
+static void *own(struct header *b, struct process *owner, size_t size)
+{
+    *b = (struct header){(uint32_t)size, owner ? owner->account : NO_ACCOUNT};
+    if (owner)
+        charge(owner, size);
     return b + 1;
 }
 
-static void disown(struct block *b)
+static void disown(struct header *b)
 {
-    if (!b->owner)
-        return;
-    list_remove(&b->owner->blocks, &b->link);
-    b->owner->memory -= b->size + sizeof b->link;
-    b->owner = NULL;
+    struct process *owner = owner_of(b);
+
+    if (owner) {
+        owner->blocks--;
+        owner->memory -= b->size + OVERHEAD;
+    }
+    if (b->account != SHARED)
+        b->account = NO_ACCOUNT;
 }
 
 REPLACE(void *, malloc, size_t size)
@@ -86,11 +156,20 @@ REPLACE(void *, malloc, size_t size)
 /* What is used after this reads as rubbish. */
 REPLACE(void, free, void *memory)
 {
+    size_t rounded;
+
     if (!memory)
         return;
-    disown(block_of(memory));
-    memset(memory, 0xdb, MIN(block_of(memory)->size, 1024));
-    give_block_back(block_of(memory));
+
+    struct header *b = header_of(memory);
+    disown(b);
+    if (b->account == SHARED)
+        return;
+    memset(memory, 0xdb, MIN(b->size, 1024));
+
+    void **first = &spare[size_class(b->size, &rounded)];
+    *(void **)memory = *first;
+    *first = memory;
 }
 
 REPLACE(void *, calloc, size_t count, size_t size)
@@ -103,22 +182,43 @@ REPLACE(void *, calloc, size_t count, size_t size)
 /* A block keeps its owner. */
 REPLACE(void *, realloc, void *old, size_t size)
 {
-    struct process *owner = old ? block_of(old)->owner : sim.current;
-    void *memory = own(take_block(size), owner, size);
+    void *memory = own(take_block(size), old ? owner_of(header_of(old)) : sim.current, size);
 
     if (old) {
-        memcpy(memory, old, MIN(size, block_of(old)->size));
+        memcpy(memory, old, MIN(size, header_of(old)->size));
         __wrap_free(old);
     }
     return memory;
 }
 
+/* A value is never changed in place, so hosts that have the same one cannot tell that they share.
+ */
+REPLACE(void, value_set, struct table *t, struct span key, struct span value)
+{
+    static struct table shared;
+    struct process *p = sim.current;
+    uint32_t hash = fnv1a(value);
+
+    REAL(value_set)(t, key, value);
+    if (sim.s->library == LIBRARY_PLAIN)
+        return;
+
+    void *own = table_get(t, key), *same = table_get(&shared, BYTES_OF(hash));
+    size_t size = header_of(own)->size;
+    if (!same) {
+        sim.current = NULL;
+        table_put(&shared, BYTES_OF(hash), own);
+        sim.current = p;
+        header_of(own)->account = SHARED;
+    } else if (header_of(same)->size == size && memcmp(same, own, size) == 0) {
+        __wrap_free(table_put(t, key, same));
+        charge(p, size);
+    }
+}
+
 void *sim_alloc(size_t size)
 {
-    void *memory = xcalloc(1, size);
-
-    disown(block_of(memory));
-    return memory;
+    return memset(own(take_block(size), NULL, size), 0, size);
 }
 
 void sim_append(struct buf *to, struct span bytes)
@@ -132,29 +232,39 @@ void sim_append(struct buf *to, struct span bytes)
 
 size_t heap_size_of(const void *block)
 {
-    return block_of(block)->size;
+    return header_of(block)->size;
 }
 
-void heap_disown_all(struct process *p)
+void heap_open_account(struct process *p)
 {
-    LIST_FOR_EACH (b, &p->blocks, struct block, link)
-        disown(b);
+    struct process *current = sim.current;
+
+    sim.current = NULL;
+    p->account = FIRST_ACCOUNT + (uint32_t)naccounts;
+    p->blocks = p->memory = 0;
+    *PUSH(accounts, naccounts) = p;
+    sim.current = current;
+}
+
+static bool may_be_block(const char *memory)
+{
+    for (const struct span *a = arenas; a < arenas + narenas; a++)
+        if (memory > a->ptr && memory < a->ptr + a->len)
+            return (uintptr_t)memory % 16 == 0;
+    return false;
 }
 
 void heap_disown_held(struct process *p, const void *object, size_t size)
 {
-    LIST_FOR_EACH (b, &p->blocks, struct block, link) {
-        const void *memory = b + 1;
-
-        if (memmem(object, size, &memory, sizeof memory))
-            disown(b);
-    }
+    for (char *const *word = object; size >= sizeof *word; word++, size -= sizeof *word)
+        if (may_be_block(*word) && header_of(*word)->account == p->account)
+            disown(header_of(*word));
 }
 
 void heap_check_empty(const struct process *p)
 {
-    if (p->blocks.count)
-        sim_wrong("%s leaves %zu blocks of memory, the first of %zu bytes",
-                  p == &sim.launcher ? "the launcher" : "a daemon", p->blocks.count,
-                  LIST_ITEM(p->blocks.first, struct block, link)->size);
+    if (p->blocks)
+        sim_wrong("%s leaves %zu blocks of memory, of %zu bytes in all",
+                  p == &sim.launcher ? "the launcher" : "a daemon", (size_t)p->blocks,
+                  (size_t)(p->memory - p->blocks * OVERHEAD));
 }

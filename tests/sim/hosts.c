@@ -186,7 +186,7 @@ static const struct process *fault_above(const struct process *p)
 bool is_forsaken(const struct process *p)
 {
     const struct process *above = fault_above(p);
-    bool reattaches = sim.s->restarts || sim.s->mode == MODE_SURVIVE;
+    bool reattaches = sim.s->restarts || sim.s->mode == MODE_SURVIVE || sim.s->tasks;
 
     return p->faulty ||
            (above &&
@@ -226,4 +226,5 @@ void fault_strike(size_t index)
     sim.result->struck[index] = is_up || host->down;
     if (is_up)
         strike_daemon(host->daemon, s->fault);
+    ranks_hasten_signal();
 }

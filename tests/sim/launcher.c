@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "launcher/launch.h"
+#include "pool/run.h"
 #include "roles/launcher.h"
 #include "sim/sim.h"
 
@@ -58,7 +59,12 @@ REPLACE(void, writer_add, struct writer *w, struct piece piece)
     while (span_has(buf_span(&w->text), '\n')) {
         struct span rest = buf_span(&w->text), line = span_cut(&rest, '\n');
 
-        (w->fd == STDOUT_FILENO ? ranks_take_line : take_own_line)(line);
+        if (w->fd == STDOUT_FILENO)
+            ranks_take_line(line);
+        else if (w->fd == STDERR_FILENO)
+            take_own_line(line);
+        else
+            tasks_take_record(line);
         buf_consume(&w->text, line.len + 1);
     }
 }
@@ -95,12 +101,19 @@ REPLACE(int, writer_error, const struct writer *w, struct error *why)
 REPLACE(void, launch_init, struct launch *l, struct loop *loop, struct plan *plan,
         struct tree_access access, struct output *out, struct input *in)
 {
-    heap_disown_all(&sim.launcher);
+    heap_open_account(&sim.launcher);
     sim.launcher.loop = loop;
     launch = l;
     output = out;
     input = in;
     REAL(launch_init)(l, loop, plan, access, out, in);
+}
+
+REPLACE(int, pool_run, struct loop *loop, struct plan *plan, struct tree_access access,
+        struct workload *w)
+{
+    sim.launcher.loop = loop;
+    return REAL(pool_run)(loop, plan, access, w);
 }
 
 static int run_launcher(const struct scenario *s)
@@ -110,9 +123,12 @@ static int run_launcher(const struct scenario *s)
                  : s->mode == MODE_ELASTIC ? xformat("--nodes %u:%u", s->hosts - s->slack, s->hosts)
                  : s->mode == MODE_SURVIVE ? "--survive"
                                            : "";
-    char *line = xformat("muster -H node[00000-%05u] --ppn %u --fanout %u --restarts %u --agent "
-                         "/ssh --bind-to none --oversubscribe %s /rank",
-                         s->hosts - 1, s->each, s->fanout, s->restarts, mode);
+    char *work = s->tasks ? xformat(":%u --tasks - --task-log /log", s->each)
+                          : xformat(" --ppn %u --restarts %u --oversubscribe %s /rank", s->each,
+                                    s->restarts, mode);
+    char *fanout = s->fanout ? xformat("--fanout %u", s->fanout) : "";
+    char *line = xformat("muster %s --agent /ssh --bind-to none -H node[00000-%05u]%s", fanout,
+                         s->hosts - 1, work);
     struct strv argv = {0};
 
     strv_add_words(&argv, span_of(line));
@@ -123,16 +139,18 @@ static int run_launcher(const struct scenario *s)
 
 static void exit_launcher(struct process *p)
 {
-    if (!launch)
+    if (!p->loop)
         sim_wrong("the launcher did not take its command line");
     sim.result->ended_us = MAX(sim.now, p->busy_until);
     sim.result->events = sim.events;
     ranks_check_gone();
-    launch_fini(launch);
-    heap_disown_held(p, p->loop, heap_size_of(p->loop));
-    heap_disown_held(p, output, sizeof *output);
-    heap_disown_held(p, input, sizeof *input);
-    heap_check_empty(p);
+    if (launch) { /* a pool is never freed, and must show that it does not grow instead */
+        launch_fini(launch);
+        heap_disown_held(p, p->loop, heap_size_of(p->loop));
+        heap_disown_held(p, output, sizeof *output);
+        heap_disown_held(p, input, sizeof *input);
+        heap_check_empty(p);
+    }
     process_enter(NULL);
     process_kill(p);
 }
@@ -142,6 +160,7 @@ static void run_job(const struct scenario *s, struct result *result)
     sim = (struct sim){s, result, .random = s->seed};
     sim.launcher = (struct process){.host = NO_HOST, .cut_at = NEVER, .timer_at = NEVER};
     sim.hosts = xcalloc(s->hosts, sizeof *sim.hosts);
+    heap_open_account(&sim.launcher);
     result->status = run_launcher(s);
     exit_launcher(&sim.launcher);
     while (sim_step())
@@ -150,6 +169,7 @@ static void run_job(const struct scenario *s, struct result *result)
         if (!p->gone)
             sim_wrong("the daemon of host %u never ends", p->host);
     ranks_check_end();
+    result->has_slots = tasks_slots_left();
 }
 
 struct result simulate(const struct scenario *s)

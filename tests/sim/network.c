@@ -1,4 +1,4 @@
-/* Addresses, and calls to the launcher's ports. Ranks call nobody, so nothing else can listen. */
+/* Addresses, and calls to the launcher's ports. Ranks call only their own daemon. */
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -58,6 +58,8 @@ REPLACE(int, net_listen, const struct address *only, uint16_t first, uint16_t la
     struct file *f = file_new(sim.current);
 
     *port = 1;
+    if (only && !sim.current->pmix_port)
+        sim.current->pmix_port = f;
     if (sim.current != &sim.launcher)
         return f->fd;
     if (++last_port == LENGTH(listeners))
@@ -65,6 +67,26 @@ REPLACE(int, net_listen, const struct address *only, uint16_t first, uint16_t la
     f->references++; /* so that a call can find it closed */
     listeners[ *port = last_port] = f;
     return f->fd;
+}
+
+struct file *network_call_pmix_port(struct process *p)
+{
+    struct process *before = process_enter(p);
+    int ends[2];
+
+    file_pair(p, p, ends);
+
+    struct file *caller = file_of(ends[0]);
+    caller->references++;
+    close(ends[0]);
+    file_receive(p->pmix_port, BYTES_OF(ends[1]));
+    process_enter(before);
+    return caller;
+}
+
+REPLACE(enum socket_owner, net_peer_owner, int fd)
+{
+    return OWNER_US;
 }
 
 static void call_arrives(void *ctx)

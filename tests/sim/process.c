@@ -64,6 +64,7 @@ struct process *process_new(uint32_t host, struct process *parent)
 
     *p = (struct process){.host = host, parent, .cut_at = NEVER, .timer_at = NEVER};
     list_append(&sim.daemons, &p->link);
+    heap_open_account(p);
     return p;
 }
 
@@ -109,6 +110,7 @@ static void take_turn(void *ctx)
     process_enter(p);
     loop_turn(p->loop);
     advance_daemon(p);
+    buffers_end_turn();
     process_enter(NULL);
 }
 
@@ -145,6 +147,7 @@ void process_wait(int timeout_ms)
 {
     struct process *p = sim.current;
 
+    meter_pause();
     if (asleep || p == &sim.launcher)
         set_alarm(p, timeout_ms);
     if (asleep)
@@ -156,6 +159,7 @@ void process_wait(int timeout_ms)
                 sim_wrong("the launcher hangs");
         process_enter(p);
     }
+    meter_resume();
     p->turns = timeout_ms == 0 || p->clock == sim.now ? p->turns + 1 : 0;
     if (p->turns > TURNS_MAX)
         sim_wrong("a process spins");
@@ -171,7 +175,7 @@ void process_start_daemon(struct process *p, int link_fd)
 
     p->clock = sim.now;
     p->loop = loop_new(&err);
-    heap_disown_all(p);
+    heap_open_account(p);
     p->daemon = daemon_new_take(p->loop, link_new_take(link_fd, link_fd, codec_plain()),
                                 &(struct host_info){0}, &files, NULL);
     sim.hosts[p->host].daemon = p;

@@ -1,5 +1,5 @@
-/* Made-up ranks, which speak real PMI-1 and print numbered lines, and the calls that start, signal
- * and reap them. */
+/* Made-up ranks, which print numbered lines between their requests, and the calls that start,
+ * signal and reap them. */
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -10,26 +10,13 @@
 #include "base/procfs.h"
 #include "base/spawn.h"
 #include "base/sweep.h"
-#include "sim/sim.h"
+#include "sim/rank.h"
 
 enum { FIRST_PID = 1000, LONG_WORK_US = 25000000 };
 
-struct rank {
-    struct list_link link;
-    struct process *daemon;
-    pid_t pid;
-    uint64_t start_ticks;
-    uint32_t attempt, world, rank, size;
-    bool spawned, stubborn;
-    struct file *files[4];
-    uint32_t step, spawns;
-    uint32_t printed, shown; /* lines */
-    bool waits, exited, reaped, finished, misbehaved;
-    int status, fatal_signal;
-};
-
 static struct rank **ranks;
 static size_t nranks, running;
+static bool signal_is_due;
 
 static struct rank *rank_of(pid_t pid)
 {
@@ -42,9 +29,11 @@ static void leave(struct rank *r, int status)
         return;
     trace("rank %u on node%05u exits with wait status %#x", r->rank, r->daemon->host, status);
     r->exited = true;
-    r->status = status;
+    r->status = (uint16_t)status;
     running--;
-    r->files[3]->readable = NULL;
+    r->server->rank = NULL;
+    if (r->server != r->files[3])
+        file_drop(r->server);
     for (size_t i = 0; i < LENGTH(r->files); i++)
         file_drop(r->files[i]);
     process_signal(r->daemon, SIGCHLD);
@@ -55,13 +44,6 @@ static void die(void *ctx)
     struct rank *r = ctx;
 
     leave(r, r->fatal_signal);
-}
-
-static void ask(struct rank *r, char *request)
-{
-    r->waits = true;
-    file_send(r->files[3], span_of(request));
-    free(request);
 }
 
 /* In two writes, so that a line can be cut anywhere. */
@@ -87,95 +69,110 @@ void ranks_take_line(struct span line)
         sim_wrong("a line of rank %u is %s", r->rank, number < r->shown ? "repeated" : "lost");
 }
 
-static bool misbehave(struct rank *r, uint32_t step, uint32_t last)
+static bool misbehave(struct rank *r, uint32_t step)
 {
-    const struct strike *s = sim.s->strikes;
+    const struct strike *s = r->strike;
 
-    if (!strikes_rank(s->fault) || r->spawned || r->rank != s->victim || r->attempt > s->repeats ||
-        step != (s->fault == FAULT_NO_INIT ? 0 : 1 + s->at % last))
+    if (!s || step != (s->fault == FAULT_NO_INIT ? 0 : 1 + s->at % program_last_step()))
         return false;
-    sim.result->struck[0]++;
+    sim.result->struck[0] += !r->task;
     r->misbehaved = true;
     if (s->fault == FAULT_ABORT)
-        file_send(r->files[3], SPAN("cmd=abort exitcode=7\n"));
+        protocol_send(r, (struct ask){ASK_ABORT});
     else
         leave(r, s->fault == FAULT_EXIT ? 3 << 8 : s->fault == FAULT_CRASH ? SIGSEGV : 0);
     return true;
 }
 
-static bool is_victim(const struct rank *r)
+bool rank_is_victim(const struct rank *r)
 {
     return r->misbehaved || is_forsaken(r->daemon);
 }
 
-static bool next_rank_is_sound(const struct rank *r)
+bool rank_has_sound_peer(const struct rank *r, uint32_t peer)
 {
     for (size_t i = 0; i < nranks; i++)
-        if (ranks[i]->world == r->world && ranks[i]->rank == (r->rank + 1) % r->size)
-            return !is_victim(ranks[i]);
+        if (ranks[i]->world == r->world && ranks[i]->rank == peer)
+            return !rank_is_victim(ranks[i]);
     return false;
 }
 
-static void check_reply(struct rank *r, uint32_t step)
+static void signal_launcher(void *ctx)
 {
-    struct buf *reply = &r->files[3]->input;
-    const char *value = reply->len ? strstr(buf_string(reply), "value=") : NULL;
-    bool refused = reply->len && (strstr(reply->ptr, "rc=-1") || strstr(reply->ptr, "rc=1"));
-
-    if (refused &&
-        (sim.s->mode != MODE_SURVIVE || !strstr(reply->ptr, "get_result") || next_rank_is_sound(r)))
-        sim_wrong("a good request of rank %u was refused: %s", r->rank, reply->ptr);
-    if (!refused && value && strtoul(value + 6, NULL, 10) != (r->rank + 1) % r->size + r->attempt)
-        sim_wrong("a get gave the wrong value");
-    if (step == 3 && !r->spawned)
-        sim.result->fenced_us = sim.now;
-    buf_fini(reply);
+    if (!sim.result->signalled)
+        process_signal(&sim.launcher, PASSED_SIGNAL);
+    sim.result->signalled = true;
 }
 
-/* init; for each fence a put, the barrier and a get; perhaps some spawns; finalize. */
+/* So that it is often on its way just as a host is lost. */
+void ranks_hasten_signal(void)
+{
+    if (signal_is_due)
+        sim_at(sim.now + sim_jitter(), signal_launcher, NULL);
+}
+
+/* The signal is sent once a fence shows that all have started, and none finalizes without it. */
+static bool must_await_signal(const struct rank *r, enum ask_kind next)
+{
+    if (!sim.s->signal_us || r->attempt || r->spawned || !r->fences)
+        return false;
+    if (!signal_is_due)
+        sim_at(sim.now + sim.s->signal_us, signal_launcher, NULL);
+    signal_is_due = true;
+    return next == ASK_FINALIZE && !r->signals;
+}
+
+static void call_pmix_port(struct rank *r)
+{
+    r->server->rank = NULL;
+    r->server = network_call_pmix_port(r->daemon);
+    r->server->rank = r;
+}
+
 static void advance(void *ctx)
 {
     struct rank *r = ctx;
-    const struct scenario *s = sim.s;
-    uint32_t step = r->step++, last = 3 * s->fences + 2;
+    uint32_t step = r->step++;
 
     if (r->exited || r->fatal_signal)
         return;
-    check_reply(r, step);
-    if (s->line_bytes)
+    if (sim.s->line_bytes)
         print_line(r);
-    if (misbehave(r, step, last))
+    if (misbehave(r, step) || (r->task && step && task_hangs(r->task)))
         return;
-    if (step > last || s->fences == 0) {
+
+    struct ask request = program_request(r, step);
+    if ((r->awaits_signal = must_await_signal(r, request.kind))) {
+        r->step--;
+    } else if (request.kind == ASK_EXIT) {
         r->finished = true;
         leave(r, 0);
-    } else if (step == 0 || step == last) {
-        ask(r, xstrdup(step ? "cmd=finalize\n" : "cmd=init pmi_version=1\n"));
-    } else if (step == last - 1 && !r->spawned && r->rank == 0 && r->spawns++ < s->spawns) {
-        r->step--;
-        ask(r, xformat("mcmd=spawn\nexecname=x\nnprocs=%u\nendcmd\n", s->spawn_size));
-    } else if (step % 3 == 2) {
-        ask(r, xstrdup("cmd=barrier_in\n"));
-    } else if (step == last - 1 || !s->put_bytes) {
+    } else if (request.kind == ASK_NOTHING) {
         sim_at(sim.now, advance, r);
-    } else if (step % 3 == 1) {
-        ask(r, xformat("cmd=put key=%u.%u value=%0*u\n", r->rank, step / 3, s->put_bytes,
-                       r->rank + r->attempt));
-    } else {
-        ask(r, xformat("cmd=get key=%u.%u\n", (r->rank + 1) % r->size, step / 3 - 1));
+    } else if (request.kind != ASK_INIT || !sim.s->pmix || !r->daemon->gone) {
+        if (request.kind == ASK_INIT && sim.s->pmix)
+            call_pmix_port(r);
+        r->waits = true;
+        protocol_send(r, request);
     }
 }
 
-static void answered(void *ctx)
+void rank_take_reply(struct rank *r)
 {
-    struct rank *r = ctx;
+    const struct costs *costs = &sim.s->costs;
+    struct buf *reply = &r->server->input;
+    uint64_t cost = 2 * costs->message + costs->megabyte * reply->len / 1000000;
 
-    if (!r->waits || r->files[3]->ended)
+    if (!r->waits || r->server->ended)
         return;
     r->waits = false;
+    if (!r->fatal_signal)
+        protocol_check_reply(r, buf_span(reply));
+    buf_fini(reply);
+    r->fences += r->asked.kind == ASK_FENCE;
 
     uint64_t work = sim.s->grows && r->step == 1 && !r->spawned ? LONG_WORK_US : 0;
-    sim_at(sim_spend(r->daemon, 2 * sim.s->costs.message) + work + sim_jitter(), advance, r);
+    sim_at(sim_spend(r->daemon, cost) + work + sim_jitter(), advance, r);
 }
 
 static const char *text_of(char *const *env, const char *prefix)
@@ -193,14 +190,24 @@ static uint32_t variable(char *const *env, const char *prefix)
     return (uint32_t)strtoul(text_of(env, prefix), NULL, 10);
 }
 
+static const char *intern(const char *name)
+{
+    static struct table names;
+    char *known = table_get(&names, span_of(name));
+
+    if (!known)
+        table_put(&names, span_of(name), known = xstrdup(name));
+    return known;
+}
+
 /* The names of an attempt's worlds are alike up to the @. */
-static void note_world(struct rank *r, struct span name)
+static void note_start(struct rank *r)
 {
     static uint32_t attempts[64];
-
-    r->world = fnv1a(name);
-
+    const struct strike *s = sim.s->strikes;
+    struct span name = span_of(r->world);
     uint32_t attempt = fnv1a(span_cut(&name, '@')), *count = &sim.result->attempts;
+
     while (r->attempt < *count && attempts[r->attempt] != attempt)
         r->attempt++;
     if (r->attempt + 1 < *count || (r->attempt == *count && running))
@@ -214,6 +221,8 @@ static void note_world(struct rank *r, struct span name)
     for (size_t i = 0; sim.s->line_bytes && ranks[i] != r; i++)
         if (ranks[i]->world == r->world && ranks[i]->rank == r->rank)
             sim_wrong("rank %u was started twice", r->rank);
+    if (strikes_rank(s->fault) && !r->spawned && r->rank == s->victim && r->attempt <= s->repeats)
+        r->strike = s;
 }
 
 REPLACE(pid_t, process_spawn, const struct spawn *how)
@@ -223,22 +232,31 @@ REPLACE(pid_t, process_spawn, const struct spawn *how)
 
     *r = (struct rank){.daemon = p,
                        .pid = FIRST_PID + (pid_t)nranks - 1,
+                       .world = intern(text_of(how->envp, "PMIX_NAMESPACE=")),
+                       .task = variable(how->envp, "MUSTER_TASK="),
                        .rank = variable(how->envp, "MUSTER_RANK="),
                        .size = variable(how->envp, "MUSTER_SIZE="),
                        .spawned = variable(how->envp, "PMI_SPAWNED=")};
     process_enter(p);
-    r->start_ticks = process_ticks_now();
+    r->start_ticks = (uint32_t)process_ticks_now();
     process_enter(NULL);
     r->stubborn = sim.s->stubborn && r->rank % 3 == 0;
     for (size_t i = 0; i < LENGTH(r->files); i++)
         (r->files[i] = file_of(how->fds[i]))->references++;
-    r->files[3]->readable = answered;
-    r->files[3]->ctx = r;
+    r->server = r->files[3];
+    r->server->rank = r;
     list_append(&p->ranks, &r->link);
-    note_world(r, span_of(text_of(how->envp, "PMIX_NAMESPACE=")));
+    if (r->task) {
+        r->attempt = variable(how->envp, "MUSTER_RESTART=");
+        tasks_note_start(r);
+    } else {
+        note_start(r);
+    }
     running++;
 
     uint64_t started = sim_spend(p, sim.s->costs.fork);
+    if (nranks == 1)
+        sim.result->opened_us = sim.now;
     if (!r->spawned)
         sim.result->started_us = MAX(sim.result->started_us, started);
     sim_at(started + sim_jitter(), advance, r);
@@ -262,9 +280,13 @@ REPLACE(int, kill, pid_t pid, int number)
         return -1;
     }
     if (!r->fatal_signal && (number == SIGKILL || (number == SIGTERM && !r->stubborn))) {
-        r->fatal_signal = number;
+        r->fatal_signal = (uint8_t)number;
         sim_at(sim.now + sim_jitter(), die, r);
     }
+    if (number == PASSED_SIGNAL && r->signals++)
+        sim_wrong("rank %u got one signal twice", r->rank);
+    if (number == PASSED_SIGNAL && r->awaits_signal)
+        sim_at(sim.now, advance, r);
     return 0;
 }
 
@@ -341,7 +363,7 @@ void ranks_check_end(void)
         result->started++;
         result->finished += r->finished;
         result->heard += r->finished && r->shown == r->printed;
-        result->victims += is_victim(r);
-        result->survivors += r->finished && !is_victim(r);
+        result->victims += rank_is_victim(r);
+        result->survivors += r->finished && !rank_is_victim(r);
     }
 }

@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/loop.h"
 
-/* In microseconds of CPU, unless said otherwise. docs/performance.md has their sources. */
+/* In microseconds of CPU, unless said otherwise. docs/simulator.md has their sources. */
 struct costs {
     uint64_t login_wait;   /* elapsed */
     uint64_t latency;      /* elapsed, for each message */
@@ -17,7 +17,10 @@ struct costs {
     uint64_t message;      /* at each end of a link; once on a rank's socket */
     uint64_t megabyte;     /* at each end */
     unsigned shared_cores; /* 0 if each process has a core to itself */
+    bool meters_launcher;  /* it also pays the CPU time that its code really takes here */
 };
+
+enum library { LIBRARY_PLAIN, LIBRARY_OPEN_MPI, LIBRARY_MPICH5, LIBRARY_MPICH4 };
 
 enum fault {
     FAULT_NONE,
@@ -47,6 +50,13 @@ static inline bool strikes_host(enum fault fault)
     return fault >= FAULT_DAEMON_DIES && fault <= FAULT_NO_LOGIN;
 }
 
+static inline uint8_t fault_status(enum fault fault)
+{
+    static const uint8_t statuses[FAULT_COUNT] = {0, 3, 139, 7, 1, 1, 125, 125, 125, 125, 130};
+
+    return statuses[fault];
+}
+
 enum mode {
     MODE_PLAIN,
     MODE_SURVIVE,
@@ -70,6 +80,11 @@ struct scenario {
     uint32_t put_bytes;          /* for each rank; 0 for none */
     uint32_t line_bytes;         /* that a rank prints at each step; 0 for none */
     uint32_t spawns, spawn_size; /* worlds that rank 0 spawns */
+    enum library library;        /* whose requests the ranks copy; only a plain one has faults */
+    bool pmix;                   /* and not PMI-1 */
+    uint32_t tasks;              /* for a pool with EACH slots a host; 0 for one job */
+    bool varied_tasks;           /* in size and in fate; otherwise each is one rank that exits */
+    uint64_t signal_us;          /* PASSED_SIGNAL comes by this long after a fence; 0 for never */
     enum mode mode;
     uint32_t restarts, slack;
     bool grows;       /* the last host takes no login at first, and the ranks outlast that */
@@ -84,8 +99,10 @@ struct scenario {
 };
 
 struct result {
-    uint64_t started_us, fenced_us, ended_us; /* all ranks; the first fence; the job */
-    uint64_t bytes, memory, descriptors;      /* each at the process that has most */
+    uint64_t opened_us, started_us, ended_us; /* the first rank; the last; the job */
+    uint64_t bytes, descriptors;              /* each at the process that has most */
+    uint64_t memory, daemon_memory;           /* the launcher's peak, and the largest daemon's */
+    uint64_t metered_us, messages;            /* the launcher's; its reads and writes of links */
     uint64_t events;                          /* until the launcher's exit */
     int status;
     char verdict[512];        /* the launcher's last line, other than a hint */
@@ -101,6 +118,10 @@ struct result {
     uint32_t victims;       /* of a fault, their own or their host's */
     uint32_t survivors;     /* finished, and were no victims */
 
+    uint32_t logged_tasks, failed_tasks;
+    bool has_slots; /* a pool, at its end */
+    bool signalled;
+
     char wrong[160]; /* empty, or the promise that was broken */
     uint32_t digest; /* of every event and its time */
 };
@@ -112,6 +133,7 @@ bool sim_confine(void);
 
 extern const struct costs measured;
 int run_faults(uint64_t first, uint64_t count);
+int run_pools(uint64_t first, uint64_t count);
 
 /* The rest is shared by the simulator's own files. */
 
@@ -122,6 +144,7 @@ int run_faults(uint64_t first, uint64_t count);
 #define REAL(name) __real_##name
 
 #define NEVER UINT64_MAX
+#define PASSED_SIGNAL SIGUSR2 /* a daemon has its own use for SIGUSR1 */
 
 /* The launcher, or a daemon. */
 struct process {
@@ -142,11 +165,11 @@ struct process {
     unsigned turns; /* in which its clock has not moved */
 
     struct list ready; /* descriptors that may be */
-    struct file *signals;
+    struct file *signals, *pmix_port;
     struct list ranks; /* until they are reaped */
 
-    struct list blocks;
-    uint64_t bytes, memory, descriptors;
+    uint32_t account;
+    uint64_t bytes, blocks, memory, descriptors;
 };
 
 extern struct sim {
@@ -165,6 +188,9 @@ extern struct sim {
 void sim_at(uint64_t at, callback *act, void *ctx);
 bool sim_step(void); /* false if nothing is left to happen in any reasonable time */
 uint64_t sim_spend(struct process *p, uint64_t cost); /* returns when that work will be done */
+/* Go round a made-up system call, whose cost is modelled and so must not be metered too. */
+void meter_pause(void);
+void meter_resume(void);
 uint64_t sim_jitter(void);
 uint64_t sim_draw(uint64_t below);
 _Noreturn void sim_wrong(const char *format, ...) PRINTF(1);
@@ -172,7 +198,7 @@ _Noreturn void sim_wrong(const char *format, ...) PRINTF(1);
 /* heap.c: each block belongs to the process that was current when it was made */
 void *sim_alloc(size_t size); /* belongs to none */
 void sim_append(struct buf *to, struct span bytes);
-void heap_disown_all(struct process *p);
+void heap_open_account(struct process *p); /* the blocks that it had now belong to none */
 /* Disowns the blocks that OBJECT points to, which is meant to last as long as its process. */
 void heap_disown_held(struct process *p, const void *object, size_t size);
 size_t heap_size_of(const void *block);
@@ -184,16 +210,13 @@ struct file {
     struct file *peer;
     struct buf input;
     bool ended; /* nothing will follow the input */
-    bool remote, connecting, refused;
-    uint64_t last_arrival;
+    bool remote, connecting, refused, listed;
+    uint8_t events; /* in the owner's epoll set */
+    uint16_t references;
     int fd; /* -1 once the owner has closed it */
-    unsigned references;
-    callback *readable; /* for an end that a rank holds */
-    void *ctx;
-
-    unsigned events; /* its place in the owner's epoll set */
-    void *data;
-    bool listed;
+    uint64_t last_arrival;
+    struct rank *rank; /* that reads its daemon's replies here */
+    void *data;        /* for epoll */
     struct list_link in_ready;
 };
 
@@ -216,7 +239,20 @@ void process_start_daemon(struct process *p, int link_fd);
 struct process *process_new(uint32_t host, struct process *parent);
 void process_kill(void *process);
 
+/* buffers.c */
+void buffers_end_turn(void);
+
+/* network.c */
+struct file *network_call_pmix_port(struct process *p); /* returns the caller's end */
+
+/* tasks.c */
+size_t tasks_read(char *out, size_t size); /* the launcher's stdin */
+void tasks_take_record(struct span line);  /* from the task log */
+uint32_t tasks_slots_left(void);
+
 /* ranks.c */
+void rank_take_reply(struct rank *r);
+void ranks_hasten_signal(void);
 void ranks_sweep(struct process *p);
 void ranks_take_line(struct span line); /* from the launcher's stdout */
 void ranks_check_gone(void);            /* as the launcher exits */

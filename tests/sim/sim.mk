@@ -2,6 +2,7 @@ SIM_SOURCES := $(wildcard tests/sim/*.c)
 SIM_OBJECTS := $(patsubst %.c,$(BUILD)/sim/%.o,tests/fuzz/fixture.c $(SIM_SOURCES))
 SIM_WRAPS    = $(shell sed -n 's/^REPLACE.[^,]*, *\([a-z0-9_]*\).*/-Wl,--wrap=\1/p' $(SIM_SOURCES))
 SIM_JOBS    ?= 1500
+SIM_POOLS   ?= 200
 
 $(BUILD)/sim/%.o: %.c $(VENDOR)/done
 	@mkdir -p $(@D)
@@ -16,5 +17,6 @@ test-programs: $(BUILD)/simulator
 unit: simulate-quickly
 simulate-quickly: $(BUILD)/simulator
 	$< faults 0 $(SIM_JOBS)
+	$< pools 0 $(SIM_POOLS)
 
 -include $(SIM_OBJECTS:.o=.d)

@@ -1,0 +1,102 @@
+/* Draws a small pool and its faults from a seed, and judges how it ended. tasks.c judges each task.
+ */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "fuzz/fixture.h"
+#include "sim/sim.h"
+
+static uint32_t below(uint64_t *seed, uint32_t limit)
+{
+    return (uint32_t)(next_random(seed) % limit);
+}
+
+static struct scenario draw(uint64_t seed)
+{
+    struct scenario s = {.costs = measured, .seed = seed, .varied_tasks = true};
+
+    s.hosts = 1 + below(&seed, 8);
+    s.each = 1 + below(&seed, 4);
+    s.fanout = below(&seed, 2) ? 0 : 1 + below(&seed, 3);
+    s.tasks = 1 + below(&seed, 40);
+    s.fences = 1;
+    s.put_bytes = 8;
+    s.line_bytes = below(&seed, 100) ? 4 : 20000;
+    s.pmix = below(&seed, 3) == 0;
+    s.slow_reader = below(&seed, 4) == 0;
+    s.stubborn = below(&seed, 4) == 0;
+    s.jitter = 1U << below(&seed, 15);
+    for (uint32_t i = 0, count = below(&seed, STRIKES + 1); i < count; i++) {
+        struct strike strike = {FAULT_DAEMON_DIES + below(&seed, 3), below(&seed, s.hosts)};
+
+        if (i == 0 && below(&seed, 8) == 0)
+            strike.fault = FAULT_INTERRUPT;
+        strike.at = next_random(&seed) % (simulate(&s).events + 1);
+        s.strikes[i] = strike;
+    }
+    return s;
+}
+
+static const char *judge(const struct scenario *s, const struct result *r)
+{
+    bool struck = r->struck[0] || r->struck[1];
+    bool interrupted = s->strikes[0].fault == FAULT_INTERRUPT && r->struck[0];
+
+    if (*r->wrong)
+        return r->wrong;
+    if (interrupted && r->status == fault_status(FAULT_INTERRUPT))
+        return NULL;
+    /* A pool that loses a host before it opens does not open. */
+    if (struck && r->status == fault_status(FAULT_DAEMON_DIES) &&
+        (!r->has_slots || !r->logged_tasks))
+        return NULL;
+    if (r->logged_tasks != s->tasks)
+        return "not every task was run";
+    return !r->status == !r->failed_tasks ? NULL : "the status is wrong";
+}
+
+/* The queue is full by the end of the shorter run, so the longer one may need no more. */
+static bool memory_is_flat(void)
+{
+    enum { TASKS = 2500, TIMES = 4 };
+    struct scenario s = {
+        4, 4, .fences = 1, 8, .tasks = TASKS, .varied_tasks = true, .costs = measured};
+    struct result few = simulate(&s);
+
+    s.tasks *= TIMES;
+
+    struct result many = simulate(&s);
+    const char *wrong = judge(&s, &many);
+    printf("peak heap for %u and %u tasks: %" PRIu64 " and %" PRIu64 " kB in the launcher, %" PRIu64
+           " and %" PRIu64 " kB in a daemon%s%s\n",
+           TASKS, s.tasks, few.memory / 1000, many.memory / 1000, few.daemon_memory / 1000,
+           many.daemon_memory / 1000, wrong ? "; " : "", wrong ? wrong : "");
+    return !wrong && many.memory < few.memory * 11 / 10 &&
+           many.daemon_memory < few.daemon_memory * 11 / 10;
+}
+
+int run_pools(uint64_t first, uint64_t count)
+{
+    uint64_t failed = 0, struck = 0, tasks = 0, failed_tasks = 0;
+
+    for (uint64_t seed = first; seed < first + count; seed++) {
+        struct scenario s = draw(seed);
+
+        s.verbose = getenv("SIM_VERBOSE");
+
+        struct result r = simulate(&s);
+        const char *wrong = judge(&s, &r);
+        if (wrong && failed++ < 40)
+            printf("seed %" PRIu64
+                   ": %s\n  %u tasks on %u hosts of %u slots, fanout %u; status %d\n  %s\n",
+                   seed, wrong, s.tasks, s.hosts, s.each, s.fanout, r.status, r.verdict);
+        struck += r.struck[0] || r.struck[1];
+        tasks += r.logged_tasks;
+        failed_tasks += r.failed_tasks;
+    }
+    printf("%" PRIu64 " simulated pools, %" PRIu64 " struck by a fault, %" PRIu64 " tasks, %" PRIu64
+           " of them failed: %" PRIu64 " pools went wrong\n",
+           count, struck, tasks, failed_tasks, failed);
+    return (count > 1 && !memory_is_flat()) || failed;
+}
