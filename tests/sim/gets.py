@@ -51,6 +51,14 @@ def requests(rank):
             yield name, len(data), peer if peer is not None and peer < 1 << 31 else None
 
 
+def describe(name, run):
+    """A run of like requests."""
+    count = f" x{len(run)}" if run[1:] else ""
+    size = f" ({sum(size for _, size, _ in run)} bytes)" if name in ("put", "commit") else ""
+    peers = " ".join(dict.fromkeys(str(peer) for _, _, peer in run if peer is not None))
+    return name + count + size + (f" from {peers}" if peers else "")
+
+
 def main(library, hosts, each, *variables):
     hosts, each = int(hosts), int(each)
     WORK.mkdir(exist_ok=True)
@@ -65,10 +73,8 @@ def main(library, hosts, each, *variables):
           f"  other hosts' ranks asked for: at most {max(len(set(peers)) for peers in remote)} by a rank, "
           f"{max(fetches.values(), default=0)} by a host")
     for rank in sorted({0, 1, len(ranks) - each, len(ranks) - 1}):
-        runs = [(name, list(run)) for name, run in itertools.groupby(ranks[rank], lambda request: request[0])]
-        print(f"  rank {rank}:", "; ".join(
-            name + (f" x{len(run)}" if run[1:] else "") + (f" ({sum(size for _, size, _ in run)} bytes)" if name.startswith(("put", "commit")) else "") +
-            "".join(f" {peer}" for peer in dict.fromkeys(peer for _, _, peer in run) if peer is not None) for name, run in runs))
+        runs = itertools.groupby(ranks[rank], lambda request: request[0])
+        print(f"  rank {rank}:", "; ".join(describe(name, list(run)) for name, run in runs))
 
 
 if __name__ == "__main__":

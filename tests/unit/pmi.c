@@ -295,6 +295,42 @@ static void commit(struct pmi_client *c, const char *text)
     send_take(c, &command);
 }
 
+/* A rank's first get on its host is also sent the other ranks there, even if it asks for itself. */
+static void neighbours_are_sent_the_latest_commit(void **state)
+{
+    struct fixture *f = *state;
+    struct pmi_client *owner = pmix_client(f, 1);
+
+    for (const char *const *text = (const char *[]){"the first", "a second", NULL}; *text; text++) {
+        struct pmi_client *asker = pmix_client(f, 0);
+        const struct buf *reply = pmi_client_output(asker);
+
+        commit(asker, "own");
+        commit(owner, *text);
+        get(asker, 0);
+        assert_non_null(memmem(reply->ptr, reply->len, *text, strlen(*text)));
+        pmi_client_free(asker);
+    }
+    pmi_client_free(owner);
+}
+
+static void client_keeps_no_large_buffer(void **state)
+{
+    struct fixture *f = *state;
+    struct pmi_client *c = pmix_client(f, 0);
+    char *text = xformat("%050000d", 0);
+    struct error err;
+
+    commit(c, text);
+    get(c, 0);
+    assert_true(c->out.len > 50000);
+    buf_clear(&c->out);
+    assert_true(pmi_client_feed(c, NO_BYTES, &err));
+    assert_true(c->in.capacity + c->out.capacity < 1000);
+    pmi_client_free(c);
+    free(text);
+}
+
 static void commits_add_up_from_libpmix_7(void **state)
 {
     struct fixture *f = *state;
@@ -348,6 +384,8 @@ SUITE(pmi)
         with_fixture(caller_on_the_port_must_first_name_a_rank_of_this_host),
         with_fixture(spawn_carries_the_keys_that_name_hosts),
         with_fixture(commits_add_up_from_libpmix_7),
+        with_fixture(neighbours_are_sent_the_latest_commit),
+        with_fixture(client_keeps_no_large_buffer),
         with_fixture(job_info_does_not_grow_with_the_job),
     };
 

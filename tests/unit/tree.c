@@ -1,6 +1,7 @@
 #include "unit/unit.h"
 
 #include "tree/lanes.h"
+#include "tree/node.h"
 
 struct pair {
     struct lanes near, far;
@@ -64,11 +65,22 @@ static void sender_without_credit_is_refused(void **state)
     lanes_fini(&p.far);
 }
 
+static void tree_is_narrow_and_very_large_jobs_have_few_shares(void **state)
+{
+    assert_int_equal(node_share_size(128, 128), 1);
+    assert_int_equal(node_share_size(256, 128), 16);
+    assert_int_equal(node_share_size(4096, 128), 64);
+    assert_int_equal(node_share_size(8191, 128), 512);
+    assert_int_equal(node_share_size(65536, 128), 4096);
+    assert_int_equal(node_share_size(9000, 3), 3000);
+}
+
 SUITE(tree)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(control_passes_output_that_waits_for_credit),
         cmocka_unit_test(sender_without_credit_is_refused),
+        cmocka_unit_test(tree_is_narrow_and_very_large_jobs_have_few_shares),
     };
 
     return cmocka_run_group_tests_name("tree", tests, NULL, NULL);
