@@ -231,43 +231,55 @@ static bool serve(struct pmi_connection *c, struct span bytes)
     return true;
 }
 
-/* False if there was nothing to read, or the connection is gone. */
-static bool read_some(struct pmi_connection *c)
+/* Serves what has come, in up to READS pieces: a rank that shares our CPU has often asked again by
+ * the time that its answer is written.
+ *
+ * To take bytes from a Unix socket wakes their sender, who is waiting for the answer and goes back
+ * to sleep. So requests are only looked at, and are taken once they have been answered. */
+static void read_some(struct pmi_connection *c, int reads)
 {
     static char chunk[65536];
-    ssize_t count = recv(c->watch.fd, chunk, sizeof chunk, MSG_DONTWAIT);
+    int fd = c->watch.fd;
+    size_t seen = 0;
 
-    if (count > 0)
-        return serve(c, (struct span){chunk, (size_t)count});
-    if (count == 0 || errno != EAGAIN)
-        hang_up(c);
-    return false;
+    do {
+        ssize_t count = recv(fd, chunk, sizeof chunk, MSG_DONTWAIT | MSG_PEEK);
+
+        if (count == 0 || (count < 0 && errno != EAGAIN)) {
+            hang_up(c);
+            return;
+        }
+        if (count <= (ssize_t)seen)
+            break;
+        if (!serve(c, (struct span){chunk + seen, (size_t)count - seen}))
+            return;
+        seen = (size_t)count;
+    } while (--reads && c->watch.events == POLLIN);
+    if (seen)
+        recv(fd, chunk, seen, MSG_DONTWAIT);
 }
 
-/* A rank that shares our CPU has often asked again by the time that its answer is written. */
 static void ready(void *ctx)
 {
     struct pmi_connection *c = ctx;
 
-    if (c->watch.events == POLLOUT) {
+    if (c->watch.events == POLLOUT)
         serve(c, NO_BYTES);
-        return;
-    }
-    for (int i = 0; i < READS_PER_TURN && read_some(c) && c->watch.events == POLLIN; i++)
-        continue;
+    else
+        read_some(c, READS_PER_TURN);
 }
 
 void pmi_server_catch_up(struct rank *r)
 {
     enum { SOCKETFUL = 8 }; /* reads; a child of the rank may go on writing */
 
-    for (int i = 0; i < SOCKETFUL && r->pmi && read_some(r->pmi); i++)
-        continue;
+    for (int i = 0; i < SOCKETFUL && r->pmi; i++)
+        read_some(r->pmi, 1);
     if (!world_ports_has(&r->world->host->pmi_server->ports, r->world->plan->id))
         return;
     LIST_FOR_EACH (c, &r->world->connections, struct pmi_connection, link)
         if (c->by_port)
-            read_some(c);
+            read_some(c, 1);
 }
 
 static struct pmi_connection *connection_new(struct pmi_server *s, int fd, struct list *list)

@@ -182,18 +182,17 @@ REPLACE(int, close, int fd)
     return 0;
 }
 
-REPLACE(ssize_t, read, int fd, void *out, size_t size)
+REPLACE(ssize_t, recv, int fd, void *out, size_t size, int flags)
 {
     struct file *f = file_of(fd);
 
-    if (!f)
-        return (ssize_t)tasks_read(out, size);
     if (!f->input.len)
         return f->ended ? 0 : failure(EAGAIN);
     meter_pause();
     size = MIN(size, f->input.len);
     memcpy(out, f->input.ptr, size);
-    buf_consume(&f->input, size);
+    if (!(flags & MSG_PEEK))
+        buf_consume(&f->input, size);
     if (!f->input.len)
         buf_fini(&f->input);
     if (f->remote)
@@ -202,9 +201,9 @@ REPLACE(ssize_t, read, int fd, void *out, size_t size)
     return (ssize_t)size;
 }
 
-REPLACE(ssize_t, recv, int fd, void *out, size_t size, int flags)
+REPLACE(ssize_t, read, int fd, void *out, size_t size)
 {
-    return __wrap_read(fd, out, size);
+    return file_of(fd) ? __wrap_recv(fd, out, size, 0) : (ssize_t)tasks_read(out, size);
 }
 
 REPLACE(ssize_t, write, int fd, const void *bytes, size_t size)
