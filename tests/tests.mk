@@ -96,11 +96,13 @@ simulate:
 	@ci/packages build
 	@$(PARALLEL) $(BUILD)/simulator
 	$(BUILD)/simulator faults 0 100000
+	$(BUILD)/simulator pools 0 10000
 	$(BUILD)/simulator scale
+	$(BUILD)/simulator rate
 
 bench: conda
-	@ci/packages build demo test
-	@$(PARALLEL) test-programs conda-programs
+	@ci/packages build demo test slow
+	@$(PARALLEL) test-programs conda-programs $(RELEASED)
 	$(TESTBED) -n 256 --ssh 32 -- $(PYTHON) -B tests/bench/bench.py $(ARGS)
 
 # Programs for the tests to run.

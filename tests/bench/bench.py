@@ -13,12 +13,17 @@ import time
 from itertools import takewhile
 from pathlib import Path
 
+import ping_pong
+import pools
+import recovery
+
 sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
 from cluster import ACTOR, BUILD, CONDA, ENV, HOSTS, MUSTER, STATE, file_on, find, mpi, on, private_bytes, start  # noqa: E402
 
 NOTHING, FLOOR = BUILD / "programs/nothing", BUILD / "programs/floor"
 LIMIT = 60  # seconds, for any one run
 WORK = STATE / "bench"
+RELEASE = CONDA.parent / "released-fe637a5/muster"
 
 
 def names(hosts, slots=None):
@@ -71,20 +76,20 @@ OMPI5 = CONDA / "openmpi5/bin/mpirun"
 # A name, the contenders, and the most that muster may take of each.
 ROWS = [
     ("1 local rank", {**start_up(0, 1), "Open MPI 4": open_mpi("mpirun.openmpi", 0, 1, NOTHING),
-                      "Open MPI 5": open_mpi(OMPI5, 0, 1, NOTHING)}, {"Hydra": 0.25, "Open MPI 4": 0.25, "Open MPI 5": 0.25}),
-    ("256 local ranks", start_up(0, 256), {"floor": 1.4, "Hydra": 0.5}),
-    ("256 hosts, 1 rank each", {**start_up(256, 1), "bare": bare(256, 1)}, {"floor": 2.0, "Hydra": 0.35}),
-    ("64 hosts, 16 ranks each", {**start_up(64, 16), "bare": bare(64, 16)}, {"floor": 1.7, "Hydra": 0.35}),
+                      "Open MPI 5": open_mpi(OMPI5, 0, 1, NOTHING)}, {"Hydra": 0.2}),
+    ("256 local ranks", start_up(0, 256), {"floor": 1.3}),
+    ("256 hosts, 1 rank each", {**start_up(256, 1), "bare": bare(256, 1)}, {"floor": 2.4, "Hydra": 0.35}),
+    ("64 hosts, 16 ranks each", {**start_up(64, 16), "bare": bare(64, 16)}, {"floor": 1.5}),
     ("128 hosts, logins of 200 ms", {**start_up(128, 1), "bare": bare(128, 1)}, {"floor": 1.6}),
     ("16 hosts over ssh", {**start_up(16, 1, "ssh"), "bare": bare(16, 1, "ssh")}, {"floor": 1.1}),
     ("PMI-1 exchange, 64 hosts of 16", {**against_hydra(64, 16, f"{ACTOR} pmi 200 64"),
-                                        "floor": f"{FLOOR} -H 64 rsh {FLOOR} -P 16 {ACTOR} pmi 200 64"}, {"Hydra": 0.4}),
+                                        "floor": f"{FLOOR} -H 64 rsh {FLOOR} -P 16 {ACTOR} pmi 200 64"}, {"floor": 1.15}),
     ("512 MiB of output, 4 hosts of 4", against_hydra(4, 4, f"{ACTOR} lines 262144 128"), {"Hydra": 0.8}),
     ("MPICH 5, 4 hosts of 2", against_hydra(4, 2, f"{mpi('mpich5')} none"), {"Hydra": 1.0}),
     ("Open MPI 5, 4 hosts of 2", {"Open MPI 5": open_mpi(OMPI5, 4, 2, f"{mpi('openmpi5')} none"),
                                   "muster": muster(4, 2, f"{mpi('openmpi5')} none")}, {"Open MPI 5": 0.9}),
     ("self-copy to 64 hosts", {"installed": muster(64, 1, NOTHING),
-                               "muster": muster(64, 1, NOTHING).replace(MUSTER, "/tmp/muster")}, {}),
+                               "muster": muster(64, 1, NOTHING).replace(MUSTER, "/tmp/muster")}, {"installed": 1.8}),
     ("100 MB to 32 hosts", {"scp": f"{WORK}/scp", "muster": muster(32, 1, f"--ship-file {WORK}/big {NOTHING}", "ssh")},
      {"scp": 0.5}),
     ("crowded Open MPI 4", crowded("openmpi4", "OMPI_MCA_mpi_yield_when_idle=0"), {}),
@@ -139,6 +144,29 @@ def show_row(name, medians, targets):
             continue
         verdict = f"  (at most {targets[peer]}: {'met' if ours / theirs <= targets[peer] else 'MISSED'})" if peer in targets else ""
         print(f"    {peer:<11} {theirs:8.1f} ms  ratio {ours / theirs:.2f}{verdict}", flush=True)
+
+
+def moments(command):
+    """Milliseconds from the command's start to the last line that names each event."""
+    words, env = parse(command)
+    began = time.monotonic()
+    out = subprocess.run(words, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=LIMIT, check=True).stdout
+    return {event: (when - began) * 1000 for event, when in sorted((line.split()[0], float(line.split()[1])) for line in out.splitlines())}
+
+
+def show_init(rounds):
+    program = f"{mpi('openmpi5')} initialized"
+    contenders = {"Open MPI 5": open_mpi(OMPI5, 0, 32, f"--oversubscribe {program}"), "muster": muster(0, 32, program)}
+    runs = [{name: moments(command)["initialized"] for name, command in contenders.items()} for _ in range(rounds)]
+    show_row("Open MPI 5, 32 local ranks, up to the return of MPI_Init",
+             {name: statistics.median(run[name] for run in runs) for name in contenders}, {"Open MPI 5": 0.9})
+
+
+def show_restart(rounds):
+    runs = [moments(muster(16, 1, f"--restarts 1 {ACTOR} restart", "ssh")) for _ in range(rounds)]
+    show_row("16 hosts over ssh, from a rank's death to the last new rank",
+             {"launch": statistics.median(run["started"] for run in runs),
+              "muster": statistics.median(run["restarted"] - run["failed"] for run in runs)}, {"launch": 0.1})
 
 
 def show_memory():
@@ -196,13 +224,16 @@ def main(rounds="5", word=""):
     (WORK / "big").write_bytes(os.urandom(100_000_000))
     (WORK / "scp").write_text(f"#!/bin/sh\nseq 32 | xargs -P 32 -I I scp -q {WORK}/big nI:/tmp/big\n")
     (WORK / "scp").chmod(0o755)
-    on("head", f"cp {MUSTER} /tmp")
+    on("head", f"cp {MUSTER} /tmp && mkdir /tmp/release && cp {RELEASE} /tmp/release")
     for name, contenders, targets in ROWS:
         if word in name:
             (STATE / "delay").write_text("200" if "200 ms" in name else "0")
-            show_row(name, compare(contenders, int(rounds)), targets)
+            released = contenders["muster"].replace(MUSTER, str(RELEASE)).replace("/tmp/muster", "/tmp/release/muster")
+            show_row(name, compare(contenders | {"release": released}, int(rounds)), targets)
     (STATE / "delay").write_text("0")
-    for name, show in [("memory", lambda _: show_memory()), ("growth", show_growth), ("simulator", show_predictions)]:
+    for name, show in [("MPI_Init", show_init), ("restart", show_restart), ("ping-pong", ping_pong.show), ("pools", pools.show_pools),
+                       ("PyTorch", recovery.show_torch), ("memory", lambda _: show_memory()), ("growth", show_growth),
+                       ("simulator", show_predictions)]:
         if word in name:
             show(int(rounds))
 

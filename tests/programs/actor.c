@@ -8,12 +8,16 @@
  *     actor spawn COUNT...      spawns COUNT worlds of two ranks, a few at a time; after each COUNT
  *                               it says that it is ready, and waits for a line on stdin
  *     actor count FILE          prints its rank and a count between barriers, until FILE exists
+ *     actor restart             prints when it started; after a barrier, the first attempt's last
+ *                               rank prints when it fails
  *     actor wait                says that it is ready, and waits for a signal
  *     actor exit CODE           the last rank exits with CODE, and the others wait */
 #include <fcntl.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 static long number(const char *text)
@@ -158,6 +162,30 @@ static int be_spawned(long rank, long size)
     return rank == 0 && write(open_fifo(), "", 1) != 1;
 }
 
+static void print_time(const char *event)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    printf("%s %ld.%09ld\n", event, (long)now.tv_sec, now.tv_nsec);
+    fflush(stdout);
+}
+
+static int fail_once(long rank, long size)
+{
+    bool again = number(getenv("MUSTER_RESTART"));
+
+    print_time(again ? "restarted" : "started");
+    if (again)
+        return 0;
+    join();
+    ask("cmd=barrier_in\n");
+    if (rank < size - 1)
+        return pause();
+    print_time("failed");
+    return 1;
+}
+
 int main(int argc, char **argv)
 {
     long rank = number(getenv("PMI_RANK")), size = number(getenv("PMI_SIZE"));
@@ -178,6 +206,8 @@ int main(int argc, char **argv)
         return spawn(argv[0], argv + 2);
     if (argc == 2 && strcmp(argv[1], "spawned") == 0 && size > 0)
         return be_spawned(rank, size);
+    if (argc == 2 && strcmp(argv[1], "restart") == 0)
+        return fail_once(rank, size);
     if (argc == 3 && strcmp(argv[1], "exit") == 0 && rank == size - 1)
         return (int)number(argv[2]);
     if (argc == 2 && printf("ready %d\n", getpid()) > 0)

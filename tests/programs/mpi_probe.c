@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 static int rank, size;
@@ -62,6 +63,14 @@ static void hello(void)
     MPI_Comm_free(&shared);
     printf("rank=%d size=%d host=%s shared=%d app=%d universe=%d\n", rank, size, host, neighbours,
            attribute(MPI_APPNUM), attribute(MPI_UNIVERSE_SIZE));
+}
+
+static void initialized(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    printf("initialized %ld.%09ld\n", (long)now.tv_sec, now.tv_nsec);
 }
 
 /* The last rank fails as asked, while the others wait for it. */
@@ -436,19 +445,13 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"hello", hello},
-                  {"hang", hang},
-                  {"spawn", spawn},
-                  {"child", child},
-                  {"rendezvous", rendezvous},
-                  {"chatter", chatter},
-                  {"checkpoint", checkpoint},
-                  {"serve", serve},
-                  {"call", call},
-                  {"graph", graph},
-                  {"split", split},
-                  {"info", info},
-                  {"pingpong", pingpong},
+    } scenes[] = {{"hello", hello},     {"initialized", initialized},
+                  {"hang", hang},       {"spawn", spawn},
+                  {"child", child},     {"rendezvous", rendezvous},
+                  {"chatter", chatter}, {"checkpoint", checkpoint},
+                  {"serve", serve},     {"call", call},
+                  {"graph", graph},     {"split", split},
+                  {"info", info},       {"pingpong", pingpong},
                   {"choices", choices}};
     const char *scene = argc > 1 ? argv[1] : "hello";
 

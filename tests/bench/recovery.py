@@ -1,4 +1,4 @@
-"""torch.py [ROUNDS [WORD]]: muster beside torchrun, after a failure. It needs a testbed of 3 hosts. bench.py calls show_torch.
+"""recovery.py [ROUNDS [WORD]]: muster beside torchrun, after a failure. It needs a testbed of 3 hosts. bench.py calls show_torch.
 
 Both get one command line, and real Gloo ranks. The time is the launcher's own share: from the kill until the last new
 rank has been started, before it loads Python. TORCH_BIN names a directory with another python3 and its torchrun.

@@ -1,6 +1,6 @@
 """Ping-pong between two bound ranks, under muster and under each library's own launcher.
 
-In the test cluster: mpi.py [ROUNDS [LIBRARY...]]. bench.py calls show(ROUNDS).
+In the test cluster: ping_pong.py [ROUNDS [LIBRARY...]]. bench.py calls show(ROUNDS).
 """
 
 import subprocess
