@@ -133,7 +133,7 @@ static bool set_load_balance(struct options *o, char *const *values, struct erro
 static bool set_cpus_per_rank(struct options *o, char *const *values, struct error *err)
 {
     o->mapping.needs_cpus = true;
-    return option_number(values[0], 1, 8192, &o->binding.width, err);
+    return option_number(values[0], 1, MAX_CPUS, &o->binding.width, err);
 }
 
 /* PALS may put "verbose," or "quiet," before a binding. */
@@ -269,7 +269,7 @@ const struct option foreign_options[] = {
     {"--rankby", "WHAT", OPTION_ALIAS, .text = "--rank-by"},
     {"--bindto", "WHAT", OPTION_ALIAS, .text = "--bind-to"},
     {"--cpu-bind", "WHAT", OPTION_CUSTOM, .set = set_cpu_bind},
-    {"--depth", "N", OPTION_COUNT, AT(mapping.depth), 8192},
+    {"--depth", "N", OPTION_COUNT, AT(mapping.depth), MAX_CPUS},
     {"-d", OPTIONAL_NUMBER, OPTION_CUSTOM, .set = set_d},
     {"-binding", "SETTINGS", OPTION_CUSTOM, .set = intel_pin_set_binding},
     {"-gpus-per-proc", "N", OPTION_ALIAS, .text = "--gpus-per-rank"},

@@ -12,14 +12,8 @@ static const struct option *find_option(const struct options *o, struct span nam
                                         struct error *err)
 {
     const struct option *const own[] = {o->syntax->tables[0], NULL};
-    const struct option *option = option_find(own[0], name);
-    char *spelt = span_dup(name);
+    const struct option *option = option_find_loosely(own[0], name);
 
-    for (char *c = spelt; *c; c++)
-        *c = (char)(*c == '_' ? '-' : tolower((unsigned char)*c));
-    if (!option)
-        option = option_find(own[0], span_of(spelt));
-    free(spelt);
     if (option && !option->no_variable)
         return option;
 

@@ -3,6 +3,8 @@
 #include <signal.h>
 #include <string.h>
 
+#include "job/keywords.h"
+
 static bool number_in(struct span text, uint32_t least, uint32_t most, uint32_t *value,
                       struct error *err)
 {
@@ -48,12 +50,15 @@ bool set_warn_signal(struct options *o, char *const *values, struct error *err)
 bool set_final_statuses(struct options *o, char *const *values, struct error *err)
 {
     struct span rest = span_of(values[0]);
-    uint32_t status;
+    struct number_range range;
 
     do {
-        if (!number_in(span_cut(&rest, ','), 1, UINT8_MAX, &status, err))
-            return false;
-        o->is_final_status[status] = true;
+        if (!number_range_parse(span_trim(span_cut(&rest, ',')), '-', UINT8_MAX, &range) ||
+            range.first == 0)
+            return fail(err, "'%s' is not a list of statuses from 1 to 255, such as 2,64-78",
+                        values[0]);
+        for (uint32_t status = range.first; status <= range.last; status++)
+            o->is_final_status[status] = true;
     } while (rest.len);
     return true;
 }

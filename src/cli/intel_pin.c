@@ -5,8 +5,6 @@
 
 #include "base/env.h"
 
-enum { WIDEST_DOMAIN = 8192 };
-
 static bool set_text(struct options *o, char **field, struct span value)
 {
     free(*field);
@@ -117,7 +115,7 @@ static bool apply_domain(struct options *o, struct span domain, enum level cell)
         size = span_trim(span_cut(&levels, ','));
     }
     return !b->bind || b->divide || span_is(size, "cell") ||
-           (span_u32(size, WIDEST_DOMAIN, &b->width) && b->width);
+           (span_u32(size, MAX_CPUS, &b->width) && b->width);
 }
 
 /* "0,3,5-7", or "allcores:map=scatter". */

@@ -1,7 +1,8 @@
 #include "cli/openmpi5.h"
 
-#include <ctype.h>
 #include <string.h>
+
+#include "job/keywords.h"
 
 /* Each stands for an option, which gets whatever follows an '='. */
 struct directive {
@@ -15,9 +16,7 @@ static bool apply_directive(struct options *o, const struct directive *table, st
 
     if (value)
         *value++ = '\0';
-    for (char *c = name; *c; c++)
-        *c = (char)tolower((unsigned char)*c);
-    while (table->names && !span_among(span_of(name), table->names))
+    while (table->names && !keyword_among(span_of(name), table->names))
         table++;
 
     bool valid = table->names ? !table->option || option_set(o, table->option, value, err)

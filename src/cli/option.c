@@ -1,5 +1,6 @@
 #include "cli/option.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/env.h"
@@ -20,6 +21,19 @@ const struct option *option_find(const struct option *table, struct span name)
             if (span_equal(option_undashed(span_word(&rest)), option_undashed(name)))
                 return table;
     return NULL;
+}
+
+const struct option *option_find_loosely(const struct option *table, struct span name)
+{
+    char spelt[OPTION_NAME_MAX];
+
+    if (name.len > sizeof spelt)
+        return NULL;
+    for (size_t i = 0; i < name.len; i++)
+        spelt[i] = (char)(name.ptr[i] == '_' ? '-' : tolower((unsigned char)name.ptr[i]));
+    /* -H is the one capital that a variable stands for. */
+    return option_find(table,
+                       span_is(option_undashed(name), "H") ? name : (struct span){spelt, name.len});
 }
 
 const struct option *option_find_any(const struct option *const *tables, struct span name)

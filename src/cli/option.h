@@ -54,6 +54,8 @@ struct syntax {
 
 struct span option_undashed(struct span name);
 const struct option *option_find(const struct option *table, struct span name);
+/* As a variable or a file of defaults may spell it: in any letter case, and with '_' for '-'. */
+const struct option *option_find_loosely(const struct option *table, struct span name);
 const struct option *option_find_any(const struct option *const *tables, struct span name);
 
 /* SOURCE is how the user spelt it. VALUES ends with NULL, and is empty for a bare switch. */

@@ -158,15 +158,11 @@ bool parse_program_file(struct options *o, const char *path, struct error *err)
 const struct option *syntax_option_of_variable(const struct syntax *syntax, const char *entry)
 {
     struct span name = env_name(entry);
-    char spelt[OPTION_NAME_MAX];
 
-    if (!span_skip(&name, syntax->variable_prefix) || name.len > sizeof spelt)
+    if (!span_skip(&name, syntax->variable_prefix))
         return NULL;
-    for (size_t i = 0; i < name.len; i++)
-        spelt[i] = (char)(name.ptr[i] == '_' ? '-' : tolower((unsigned char)name.ptr[i]));
 
-    const struct option *option =
-        option_find(syntax->tables[0], span_is(name, "H") ? name : (struct span){spelt, name.len});
+    const struct option *option = option_find_loosely(syntax->tables[0], name);
     return option && !option->no_variable ? option : NULL;
 }
 

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "cli/dialect.h"
 #include "cli/failures.h"
+#include "job/keywords.h"
 
 static bool set_count(struct options *o, char *const *values, struct error *err)
 {
@@ -130,16 +131,13 @@ static bool set_ship_file(struct options *o, char *const *values, struct error *
 
 static bool set_ports(struct options *o, char *const *values, struct error *err)
 {
-    struct span to = span_trim(span_of(values[0]));
-    char separator = span_has(to, ':') ? ':' : '-';
-    bool single = !span_has(to, separator);
-    struct span from = span_cut(&to, separator);
-    uint32_t first, last;
+    struct span text = span_trim(span_of(values[0]));
+    struct number_range ports;
 
-    if (!span_u32(from, UINT16_MAX, &first) || !span_u32(single ? from : to, UINT16_MAX, &last) ||
-        first == 0 || first > last)
+    if (!number_range_parse(text, span_has(text, ':') ? ':' : '-', UINT16_MAX, &ports) ||
+        ports.first == 0)
         return fail(err, "'%s' is not a range of ports, such as 7000-7099", values[0]);
-    o->ports = (struct port_range){(uint16_t)first, (uint16_t)last};
+    o->ports = (struct port_range){(uint16_t)ports.first, (uint16_t)ports.last};
     return true;
 }
 

@@ -1,9 +1,6 @@
 #include "job/binding.h"
 
-#include <string.h>
-#include <strings.h>
-
-enum { HIGHEST_CPU = 8191 };
+#include "job/keywords.h"
 
 /* Every launcher's names, by level. */
 static const char *const level_names[] = {
@@ -26,28 +23,10 @@ void binding_fini(struct binding *b)
     *b = (struct binding){0};
 }
 
-static bool is_one_of(struct span word, const char *names)
-{
-    for (struct span rest = span_of(names), name; (name = span_word(&rest)).len;)
-        if (name.len == word.len && strncasecmp(name.ptr, word.ptr, name.len) == 0)
-            return true;
-    return false;
-}
-
-static bool skip_nocase(struct span *text, const char *prefix)
-{
-    struct span after = *text;
-    bool matches = span_is_nocase(span_take(&after, strlen(prefix)), prefix);
-
-    if (matches)
-        *text = after;
-    return matches;
-}
-
 static bool parse_level(struct span word, enum level *level)
 {
     for (enum level each = LEVEL_NONE; each < LEVEL_COUNT; each++) {
-        if (is_one_of(word, level_names[each])) {
+        if (keyword_among(word, level_names[each])) {
             *level = each;
             return true;
         }
@@ -63,17 +42,13 @@ static bool parse_count(struct span text, uint32_t *count)
 bool binding_add_each_cpu(struct binding *b, struct span list)
 {
     while (list.len) {
-        struct span to = span_trim(span_cut(&list, ','));
-        bool single = !span_has(to, '-');
-        struct span from = span_cut(&to, '-');
-        uint32_t first, last;
+        struct number_range cpus;
 
-        if (!span_u32(from, HIGHEST_CPU, &first) ||
-            !span_u32(single ? from : to, HIGHEST_CPU, &last) || first > last ||
-            b->lists.count + last - first >= MAX_LOCAL_RANKS)
+        if (!number_range_parse(span_trim(span_cut(&list, ',')), '-', MAX_CPUS - 1, &cpus) ||
+            b->lists.count + cpus.last - cpus.first >= MAX_LOCAL_RANKS)
             return false;
-        while (first <= last)
-            strv_add_take(&b->lists, xformat("%u", first++));
+        for (uint32_t cpu = cpus.first; cpu <= cpus.last; cpu++)
+            strv_add_take(&b->lists, xformat("%u", cpu));
     }
     return b->lists.count;
 }
@@ -82,27 +57,27 @@ bool binding_add_each_cpu(struct binding *b, struct span list)
 static struct span next_modifier(struct span *rest)
 {
     struct span ahead = *rest, word = span_cut(&ahead, ':');
-    bool has_own_commas = skip_nocase(&word, "pe-list=") || skip_nocase(&word, "file=");
+    bool has_own_commas = keyword_skip(&word, "pe-list=") || keyword_skip(&word, "file=");
 
     return span_cut(rest, !has_own_commas && span_has(word, ',') ? ',' : ':');
 }
 
 static bool apply_modifier(struct binding *b, struct mapping *m, struct span word)
 {
-    if (skip_nocase(&word, "pe=")) {
+    if (keyword_skip(&word, "pe=")) {
         m->needs_cpus = true;
         return parse_count(word, &b->width);
     }
-    if (skip_nocase(&word, "pe-list=")) {
+    if (keyword_skip(&word, "pe-list=")) {
         free(b->cpu_set);
         b->cpu_set = span_dup(word);
         b->logical = true;
         return word.len;
     }
-    if (is_one_of(word, "oversubscribe nooversubscribe")) {
+    if (keyword_among(word, "oversubscribe nooversubscribe")) {
         m->deal.refuse_overfill = span_is_nocase(word, "nooversubscribe");
         m->overfill_given = true;
-    } else if (is_one_of(word, "hwtcpus corecpus")) {
+    } else if (keyword_among(word, "hwtcpus corecpus")) {
         b->hwthreads = span_is_nocase(word, "hwtcpus");
     } else if (span_is_nocase(word, "nolocal")) {
         m->skip_local = true;
@@ -120,7 +95,7 @@ static bool apply_modifier(struct binding *b, struct mapping *m, struct span wor
 
 static bool apply_target(struct binding *b, struct mapping *m, struct span word, uint32_t each)
 {
-    if (each && is_one_of(word, "node board machine")) {
+    if (each && keyword_among(word, "node board machine")) {
         m->per_host = each;
         return true;
     }
@@ -130,9 +105,10 @@ static bool apply_target(struct binding *b, struct mapping *m, struct span word,
     }
     if (span_is_nocase(word, "node"))
         m->deal.map = BY_NODE;
-    m->sequential = is_one_of(word, "seq sequential");
-    return !each && (word.len == 0 || is_one_of(word, "slot node board machine seq sequential") ||
-                     (span_has(word, '=') && apply_modifier(b, m, word)));
+    m->sequential = keyword_among(word, "seq sequential");
+    return !each &&
+           (word.len == 0 || keyword_among(word, "slot node board machine seq sequential") ||
+            (span_has(word, '=') && apply_modifier(b, m, word)));
 }
 
 bool binding_parse_map_by(struct binding *b, struct mapping *m, struct span text, struct error *err)
@@ -154,7 +130,7 @@ bool binding_parse_map_by(struct binding *b, struct mapping *m, struct span text
     valid = valid && (from_file || apply_target(b, m, word, each));
     while (valid && rest.len) {
         word = next_modifier(&rest);
-        if (from_file && skip_nocase(&word, "file="))
+        if (from_file && keyword_skip(&word, "file="))
             m->rankfile = word;
         else
             valid = apply_modifier(b, m, word);
@@ -173,12 +149,13 @@ bool binding_parse_rank_by(struct binding *b, struct mapping *m, struct span tex
     struct span rest = text, word = span_cut(&rest, ':');
     enum level level = LEVEL_NONE;
 
-    if (!(is_one_of(word, "slot node fill span") || parse_level(word, &level)) ||
-        (rest.len && !is_one_of(rest, "fill span")))
+    if (!(keyword_among(word, "slot node fill span") || parse_level(word, &level)) ||
+        (rest.len && !keyword_among(rest, "fill span")))
         return fail(err, "'%.*s' is not slot, node, fill, span, or a place such as core or socket",
                     SPAN_ARG(text));
     m->rank_given = true;
-    m->deal.rank = is_one_of(word, "node span") || span_is_nocase(rest, "span") ? BY_NODE : BY_SLOT;
+    m->deal.rank =
+        keyword_among(word, "node span") || span_is_nocase(rest, "span") ? BY_NODE : BY_SLOT;
     m->deal.rank_in_turns = m->deal.rank == BY_NODE && !span_is_nocase(word, "node");
     b->rank_by_place = level == LEVEL_CORE || level == LEVEL_HWTHREAD ||
                        span_is_nocase(word, "fill") || span_is_nocase(rest, "fill");
@@ -191,7 +168,7 @@ static void add_lists(struct strv *lists, struct span text, char separator, bool
         struct span list = span_cut(&text, separator);
 
         if (masks)
-            skip_nocase(&list, "0x");
+            keyword_skip(&list, "0x");
         strv_add_take(lists, xformat("%s%.*s", masks ? "0x" : "", SPAN_ARG(list)));
     }
 }
@@ -203,9 +180,9 @@ bool binding_parse_bind_to(struct binding *b, struct span text, struct error *er
 
     strv_fini(&b->lists);
     b->divide = span_is_nocase(word, "auto");
-    b->by_number = is_one_of(word, "depth rr");
+    b->by_number = keyword_among(word, "depth rr");
     b->bind = b->divide ? LEVEL_CORE : b->by_number ? LEVEL_HWTHREAD : LEVEL_NONE;
-    if (is_one_of(word, "user list mask") && rest.len) {
+    if (keyword_among(word, "user list mask") && rest.len) {
         bool masks = span_is_nocase(word, "mask");
         bool commas = span_is_nocase(word, "user") || (masks && !span_has(rest, ':'));
 
@@ -215,13 +192,14 @@ bool binding_parse_bind_to(struct binding *b, struct span text, struct error *er
     while (valid && rest.len) {
         struct span modifier = next_modifier(&rest);
 
-        b->may_overload |= is_one_of(modifier, "overload-allowed overload");
+        b->may_overload |= keyword_among(modifier, "overload-allowed overload");
         b->report |= span_is_nocase(modifier, "report");
-        valid = is_one_of(modifier, "overload-allowed overload no-overload if-supported report") ||
-                parse_count(modifier, &b->width);
+        valid =
+            keyword_among(modifier, "overload-allowed overload no-overload if-supported report") ||
+            parse_count(modifier, &b->width);
     }
     return (valid &&
-            (b->bind || is_one_of(word, "board machine") || parse_level(word, &b->bind))) ||
+            (b->bind || keyword_among(word, "board machine") || parse_level(word, &b->bind))) ||
            fail(err,
                 "'%.*s' is not none, auto, hwthread, core, l1cache, l2cache, l3cache, numa, "
                 "socket, depth, list:CPUS:CPUS... or mask:MASK:MASK...",
@@ -237,7 +215,7 @@ bool binding_parse_memory(struct binding *b, struct span text, struct error *err
     strv_fini(&b->memory_nodes);
     add_lists(&b->memory_nodes, rest, ':', span_is_nocase(word, "mask"));
     for (b->memory = 0; b->memory < MEMORY_POLICY_COUNT; b->memory++)
-        if (is_one_of(word, names[b->memory]) &&
+        if (keyword_among(word, names[b->memory]) &&
             (b->memory == MEMORY_INTERLEAVE || (b->memory >= MEMORY_BIND) == (rest.len > 0)))
             return true;
     b->memory = MEMORY_INHERITED;

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "job/keywords.h"
 
 /* Takes a word that ends at white space or at one of STOPS. */
 static struct span next_token(struct span *line, const char *stops)
@@ -46,33 +47,29 @@ static void ignore(struct reading *r, const char *what, const char *instead)
 static bool apply_field(struct reading *r, struct host *like, struct span key, struct span value,
                         struct error *err)
 {
-    char *name = span_dup(key);
     bool valid = true;
 
-    for (char *c = name; *c; c++)
-        *c = (char)tolower((unsigned char)*c);
-    if (span_among(span_of(name), "slots cpu count")) {
+    if (keyword_among(key, "slots cpu count")) {
         like->per_core = false;
         valid = hosts_parse_slots(value, &like->slots, err);
-    } else if (span_among(span_of(name), "max_slots max-slots")) {
+    } else if (keyword_among(key, "max_slots max-slots")) {
         valid = hosts_parse_slots(value, &like->max_slots, err);
-    } else if (span_among(span_of(name), "user username")) {
+    } else if (keyword_among(key, "user username")) {
         free(like->name);
         like->name = span_dup(value);
-    } else if (strcmp(name, "port") == 0) {
+    } else if (span_is_nocase(key, "port")) {
         uint32_t port = 0;
 
         valid = (span_u32(value, UINT16_MAX, &port) && port) ||
                 fail(err, "'%.*s' is not a port", SPAN_ARG(value));
         like->port = (uint16_t)port;
-    } else if (strcmp(name, "binding") == 0) {
+    } else if (span_is_nocase(key, "binding")) {
         ignore(r, "binding=", "use --bind-to");
-    } else if (strcmp(name, "ifhn") == 0) {
+    } else if (span_is_nocase(key, "ifhn")) {
         ignore(r, "ifhn=", "use --net");
     } else {
         valid = fail(err, "unknown field '%.*s'", SPAN_ARG(key));
     }
-    free(name);
     return valid;
 }
 
@@ -152,7 +149,7 @@ static bool parse_rank(void *ctx, struct span line, struct error *err)
     if (!span_is_nocase(span_word(&line), "rank") || !next_field(&line, &number, &host, err) ||
         !span_u32(number, MAX_RANKS - 1, &rank) || host.len == 0 ||
         (span_trim(line).len && !next_field(&line, &key, &cpus, err)) ||
-        !(span_is_nocase(key, "slot") || span_is_nocase(key, "slots")) || span_trim(line).len)
+        !keyword_among(key, "slot slots") || span_trim(line).len)
         return fail(err, "expected a line like 'rank 0=host slot=0-3'");
 
     while (file->hosts.count <= rank) {

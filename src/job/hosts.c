@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "job/keywords.h"
+
 enum {
     MAX_RANGE_NUMBER = 2000000000,
     MAX_PATTERN = 1 << 20, /* room to list every host by number */
@@ -77,21 +79,18 @@ bool hosts_parse_slots(struct span text, uint32_t *slots, struct error *err)
 }
 
 struct range {
-    uint32_t first, last;
-    int width;
+    struct number_range numbers;
+    int width; /* with leading zeros */
 };
 
 /* Takes "07" or "01-64" off the front of a bracket's contents. */
 static bool next_range(struct span *ranges, struct range *range)
 {
-    struct span last = span_cut(ranges, ',');
-    bool single = !span_has(last, '-');
-    struct span first = span_cut(&last, '-');
+    struct span text = span_cut(ranges, ',');
+    bool valid = number_range_parse(text, '-', MAX_RANGE_NUMBER, &range->numbers);
 
-    range->width = (int)first.len;
-    return span_u32(first, MAX_RANGE_NUMBER, &range->first) &&
-           span_u32(single ? first : last, MAX_RANGE_NUMBER, &range->last) &&
-           range->first <= range->last;
+    range->width = (int)span_cut(&text, '-').len;
+    return valid;
 }
 
 /* Checks the brackets, and the number of names, before any name is made. */
@@ -109,7 +108,7 @@ static bool check_pattern(struct span pattern, struct error *err)
 
         for (struct range range; valid && ranges.len;) {
             valid = next_range(&ranges, &range);
-            choices += valid ? range.last - range.first + 1 : 0;
+            choices += valid ? range.numbers.last - range.numbers.first + 1 : 0;
         }
         if (!valid || choices == 0)
             return fail(err, "'%.*s' has a bad range; write it as n[01-08,11]", SPAN_ARG(pattern));
@@ -133,7 +132,7 @@ static bool expand(struct hosts *hosts, struct buf *name, struct span rest, stru
     struct span ranges = span_cut(&rest, ']');
     size_t stem = name->len;
     for (struct range range; ranges.len && next_range(&ranges, &range);) {
-        for (uint32_t number = range.first; number <= range.last; number++) {
+        for (uint32_t number = range.numbers.first; number <= range.numbers.last; number++) {
             name->len = stem;
             buf_printf(name, "%0*u", range.width, number);
             if (!expand(hosts, name, rest, like, err))

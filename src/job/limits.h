@@ -8,6 +8,7 @@ enum {
     MAX_LOCAL_RANKS = 65535, /* of a world on one host: PMIx numbers them with 16 bits */
     MAX_HOST_NAME = 320,     /* a domain name, with user@ before it */
     MAX_WORLDS = 32000,      /* of one job, at once */
+    MAX_CPUS = 8192,         /* of a host */
     MAX_SIGNAL = 64,
 };
 

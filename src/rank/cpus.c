@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "job/keywords.h"
+
 bool cpus_has(const struct cpus *set, uint32_t cpu)
 {
     return CPU_ISSET_S(cpu, sizeof *set, set->words);
@@ -50,16 +52,12 @@ bool cpus_parse(struct span list, struct cpus *set)
     if (list.len == 0)
         return false;
     while (list.len) {
-        struct span to = span_cut(&list, separator);
-        bool single = !span_has(to, '-');
-        struct span from = span_cut(&to, '-');
-        uint32_t first, last;
+        struct number_range range;
 
-        if (!span_u32(from, MAX_CPUS - 1, &first) ||
-            !span_u32(single ? from : to, MAX_CPUS - 1, &last) || first > last)
+        if (!number_range_parse(span_cut(&list, separator), '-', MAX_CPUS - 1, &range))
             return false;
-        while (first <= last)
-            cpus_add(set, first++);
+        for (uint32_t cpu = range.first; cpu <= range.last; cpu++)
+            cpus_add(set, cpu);
     }
     return true;
 }

@@ -4,8 +4,7 @@
 #include <sched.h>
 
 #include "base/buf.h"
-
-enum { MAX_CPUS = 8192 };
+#include "job/limits.h"
 
 struct cpus {
     cpu_set_t words[MAX_CPUS / CPU_SETSIZE];

@@ -142,6 +142,20 @@ static void slurms_option_for_srun_displaces_no_agents_arguments(void **state)
     parsed_fini(&p);
 }
 
+static void final_statuses_come_singly_or_in_ranges(void **state)
+{
+    struct parsed p;
+
+    assert_true(parse(&p, NULL, "", "--final-status 2,64-78 x"));
+    for (size_t status = 0; status < LENGTH(p.o.is_final_status); status++)
+        assert_int_equal(p.o.is_final_status[status],
+                         status == 2 || (status >= 64 && status <= 78));
+    parsed_fini(&p);
+    assert_false(parse(&p, NULL, "", "--final-status 64-256 x"));
+    assert_holds(p.err.cause, "from 1 to 255");
+    parsed_fini(&p);
+}
+
 SUITE(cli)
 {
     const struct CMUnitTest tests[] = {
@@ -150,6 +164,7 @@ SUITE(cli)
         cmocka_unit_test(lists_of_one_source_add_up),
         cmocka_unit_test(each_role_has_its_own_idea_of_programs),
         cmocka_unit_test(a_switch_can_be_turned_off),
+        cmocka_unit_test(final_statuses_come_singly_or_in_ranges),
         cmocka_unit_test(only_a_close_spelling_is_suggested),
         cmocka_unit_test(a_misspelt_variable_draws_a_warning),
         cmocka_unit_test(slurms_option_for_srun_displaces_no_agents_arguments),
