@@ -51,17 +51,10 @@ void job_describe_wait(struct job *job, struct buf *out)
         job->ops->describe_wait(job->context.tree.ctx, out);
 }
 
-/* A host that has come during an attempt is a spare, though it is not yet told of the job. */
-static void find_spares(const struct job *job, struct buf *out)
+static void find_spares(const struct job *job, struct strv *names)
 {
-    const struct job_context *context = &job->context;
-    struct buf up = {0};
-
-    if (!context->active)
-        return;
-    job->ops->list_hosts_up(context->tree.ctx, &up);
-    history_find_spares(&job->attempt.ranks, buf_span(&up), context->active, context->nactive, out);
-    buf_fini(&up);
+    if (job->ops->list_spares)
+        job->ops->list_spares(job->context.tree.ctx, names);
 }
 
 static void summarize(void *ctx, struct job_summary *out)
@@ -290,7 +283,7 @@ static void record_attempt(struct job *job)
     job->verdict = verdict_of(&job->attempt.outcome);
     if (job->options->report)
         report_add_attempt(&job->report, job->attempt.restart, &job->attempt.outcome, phases,
-                           LENGTH(phases), &job->attempt.reports, buf_span(&job->history.spares));
+                           LENGTH(phases), &job->attempt.reports, &job->history.spares);
 }
 
 static void prepare_restart(struct job *job)

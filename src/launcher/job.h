@@ -23,8 +23,8 @@ enum job_stage {
 struct job_ops {
     void (*send)(void *ctx, const struct message *m);
     bool (*is_congested)(void *ctx, enum lane lane);
-    void (*describe_wait)(void *ctx, struct buf *out); /* for hosts: what follows "waiting for " */
-    void (*list_hosts_up)(void *ctx, struct buf *hosts); /* only for a job that may have spares */
+    void (*describe_wait)(void *ctx, struct buf *out);  /* for hosts: what follows "waiting for " */
+    void (*list_spares)(void *ctx, struct strv *names); /* may be NULL */
 };
 
 struct job {

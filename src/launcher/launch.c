@@ -120,9 +120,22 @@ static void describe_wait(void *ctx, struct buf *out)
         tree_describe_missing(l->tree, out);
 }
 
-static void list_hosts_up(void *ctx, struct buf *hosts)
+/* A spare that a spawn has used is one no longer. */
+static void list_spares(void *ctx, struct strv *names)
 {
-    tree_hosts_up(((struct launch *)ctx)->tree, hosts);
+    const struct launch *l = ctx;
+    const struct rank_table *ranks = &l->job->attempt.ranks;
+    bool *is_active = xcalloc(l->tree->names.count, sizeof *is_active);
+
+    for (size_t i = 0; i < l->members.nactive; i++)
+        is_active[l->members.active[i]] = true;
+    for (uint32_t host = 0; l->job->context.active && host < l->tree->names.count; host++)
+        if (l->tree->states[host] == HOST_UP && !is_active[host] &&
+            !(host < ranks->nloads && ranks->loads[host].used))
+            strv_add(names, name_of(l, host));
+    if (l->access.join_server)
+        join_server_list_waiting(l->access.join_server, names);
+    free(is_active);
 }
 
 static bool describe_progress(void *ctx, struct buf *out)
@@ -136,7 +149,7 @@ static bool describe_progress(void *ctx, struct buf *out)
 void launch_init(struct launch *l, struct loop *loop, struct plan *plan, struct tree_access access,
                  struct output *output, struct input *input)
 {
-    static const struct job_ops ops = {send_to_tree, is_congested, describe_wait, list_hosts_up};
+    static const struct job_ops ops = {send_to_tree, is_congested, describe_wait, list_spares};
     const struct options *o = plan->options;
     uint32_t offered = o->join ? o->nodes : (uint32_t)plan->hosts.count - o->spares;
     uint32_t most = o->nodes ? MIN(o->nodes, offered) : offered;
@@ -310,14 +323,13 @@ static void look_for_more_hosts(struct launch *l)
     struct job *job = l->job;
     struct error why;
 
-    if (!job->options->restarts || job->options->survive)
+    if (!job->options->restarts || job->options->survive || job->attempt.outcome.must_end)
         return;
     if (l->access.join_server)
         tree_restore(t);
     else if (t->failed && !timer_running(&l->retry))
         timer_start(&l->retry, l->loop, RETRY_MS, retry_lost_hosts, l);
-    if (l->members.nactive == l->members.most || t->up <= l->members.nactive ||
-        job->attempt.outcome.must_end)
+    if (l->members.nactive == l->members.most || t->up <= l->members.nactive)
         l->settling = false;
     else if (t->up >= l->members.most || has_settled(l, SETTLE_MS)) {
         fail(&why, "more hosts have come, so the job grows from %zu to %zu", l->members.nactive,

@@ -125,7 +125,7 @@ void report_fini(struct report *r)
 
 void report_add_attempt(struct report *r, uint32_t restart, const struct outcome *outcome,
                         const struct phase_time *phases, size_t nphases,
-                        const struct rank_reports *ranks, struct span spares)
+                        const struct rank_reports *ranks, const struct strv *spares)
 {
     struct error verdict = verdict_of(outcome);
     struct buf *out = &r->attempts;

@@ -28,7 +28,7 @@ struct phase_time {
 void report_fini(struct report *r);
 void report_add_attempt(struct report *r, uint32_t restart, const struct outcome *outcome,
                         const struct phase_time *phases, size_t nphases,
-                        const struct rank_reports *ranks, struct span spares);
+                        const struct rank_reports *ranks, const struct strv *spares);
 /* OUTCOME is NULL if no attempt was made. */
 void report_format(const struct report *r, const struct options *o, const struct outcome *outcome,
                    const struct error *verdict, struct buf *out);

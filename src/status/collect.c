@@ -27,7 +27,7 @@ static void finish(void *ctx)
     for (size_t i = 0; i < s->count; i++)
         free((char *)s->ranks[i].stack.ptr);
     buf_fini(&s->job.activity);
-    buf_fini(&s->job.spares);
+    strv_fini(&s->job.spares);
     free(s->ranks);
     free(s->answered);
     free(s);

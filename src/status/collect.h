@@ -12,7 +12,7 @@ struct job_summary {
     struct buf activity; /* otherwise, what it is doing */
     bool output_is_stuck;
     const struct history *history;
-    struct buf spares; /* a set of hosts */
+    struct strv spares;
 };
 
 /* All zeros, but for the first six, is none. */

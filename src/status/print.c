@@ -329,7 +329,7 @@ void diagnosis_text(const struct survey *s, struct buf *out)
         buf_printf(out, "  %" PRIu64 " not heard of\n", table->live - s->count);
     if (table->total > table->live)
         buf_printf(out, "  %" PRIu64 " exited\n", table->total - table->live);
-    history_text(s->job.history, table, buf_span(&s->job.spares), out);
+    history_text(s->job.history, table, &s->job.spares, out);
     if (s->stacks) {
         diagnosis_places(s, &line);
         buf_printf(out, "\n%s%s", buf_string(&line), line.len ? "\n" : "");
@@ -361,7 +361,7 @@ void diagnosis_json(const struct survey *s, struct buf *out)
     json_string(out, "phase", s->job.phase);
     json_integer(out, "restart", s->job.restart);
     json_integer(out, "exited", (int64_t)(s->table->total - s->table->live));
-    history_json(s->job.history, s->table, buf_span(&s->job.spares), out);
+    history_json(s->job.history, s->table, &s->job.spares, out);
     json_open(out, "silent_hosts", '[');
     for (size_t host = 0; s->silent && host < s->nhosts; host++)
         if (!s->answered[host])

@@ -1,11 +1,12 @@
 """--join with a range of sizes, and --join as a tree."""
 
+import json
 import os
 import signal
 
 import pytest
 
-from cluster import ACTOR, greetings, on
+from cluster import ACTOR, greetings, muster, on
 from test_join import join, statuses
 from test_restart_in_place import CHECKPOINT, PLACE, attempt
 from test_survive import kill_host
@@ -33,6 +34,19 @@ def test_a_surplus_joiner_waits_as_a_spare(key):
     spares = [elastic(host, key, "2:2", 1).expect("waits as a spare", stream="stderr") for host in ("n3", "n4")]
     jobs[1].signal(signal.SIGKILL)
     assert statuses([*jobs, *spares]) == [0, -9, 0, 0] and attempt(jobs[0], 1) == ["0/2 n1", "1/2 n3"]
+
+
+def test_status_names_the_spares_that_joined_and_the_hosts_that_they_replaced(key):
+    jobs = [elastic(host, key, "2:2", 9) for host in ("n1", "n2")]
+    jobs[0].ready(2)
+    jobs += [elastic(host, key, "2:2", 9).expect("waits as a spare", stream="stderr") for host in ("n3", "n4")]
+    assert muster("--status", jobs[0].pid, host="n1").ok().out.endswith("hosts: n1, n2\nspares: n3, n4\n")
+    jobs[1].signal(signal.SIGKILL)
+    jobs[0].ready(4)
+    status = json.loads(muster("--status", "--json", jobs[0].pid, host="n1").ok().out)
+    assert (status["hosts"], status["spares"], status["earlier_attempts"][0]["hosts"]) == (["n1", "n3"], ["n4"], ["n1", "n2"])
+    jobs[0].signal(signal.SIGINT)
+    assert statuses(jobs) == [130, -9, 130, 130]
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])

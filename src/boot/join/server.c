@@ -184,6 +184,12 @@ size_t join_server_waiting(const struct join_server *server)
     return server->members.count;
 }
 
+void join_server_list_waiting(const struct join_server *server, struct strv *names)
+{
+    LIST_FOR_EACH (member, &server->members, struct member, in_server)
+        strv_add(names, member->joiner.name);
+}
+
 uint32_t join_server_attempts(const struct join_server *server)
 {
     return server->attempts;

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "base/strv.h"
 #include "boot/join/client.h"
 
 struct joiner {
@@ -24,6 +25,7 @@ enum late_joiners {
 
 void join_server_open(struct join_server *server, enum late_joiners late);
 size_t join_server_waiting(const struct join_server *server);
+void join_server_list_waiting(const struct join_server *server, struct strv *names);
 uint32_t join_server_attempts(const struct join_server *server); /* the most that a host has seen */
 /* Hands over those who wait for a verdict. JOINERS gets nodes 1 and up, whose names and links it
  * then owns; a node that has not come has neither. */
