@@ -254,13 +254,26 @@ static bool has_enough_hosts(struct launch *l, bool first)
         return coming == 0;
     if (t->up < l->members.least)
         return false;
-    return coming == 0 || (!first && t->up >= l->members.most && !t->detached) ||
+    /* A restart does not wait for logins that it can do without. Hosts that joined need none. */
+    return coming == 0 || (!first && t->up >= l->members.most && !t->detached && !t->joiners) ||
            has_settled(l, first ? FIRST_SETTLE_MS : SETTLE_MS);
 }
 
 static void rejoiners_are_late(void *ctx)
 {
     tree_report_late_joiners(((struct launch *)ctx)->tree);
+}
+
+/* Spares that joined wait outside the tree, so one must be let in to take a suspect's ranks. And
+ * whoever takes a lost host's number is not to blame for it. */
+static void review_joiners(struct launch *l)
+{
+    for (uint32_t host = 0; host < l->tree->names.count; host++)
+        if (l->tree->states[host] != HOST_UP)
+            membership_clear_blame(&l->members, host);
+    tree_restore(l->tree);
+    if (membership_has_suspect(&l->members))
+        tree_add_joiner(l->tree);
 }
 
 static void begin_waiting(struct launch *l)
@@ -276,7 +289,10 @@ static void begin_waiting(struct launch *l)
         return;
     }
     membership_blame(&l->members, job->blamed_host);
-    tree_restore(l->tree);
+    if (l->tree->joiners)
+        review_joiners(l);
+    else
+        tree_restore(l->tree);
     job_enter(job, l->access.join_server && l->tree->up < l->members.least ? JOB_JOIN : JOB_LAUNCH);
     if (l->access.join_server && l->plan->tree.launch_ms)
         timer_start(&l->deadline, l->loop, l->plan->tree.launch_ms, rejoiners_are_late, l);

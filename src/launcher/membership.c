@@ -32,6 +32,20 @@ void membership_blame(struct membership *m, uint32_t host)
             m->blames.ptr[each] = (char)(each == host ? m->blames.ptr[each] + 1 : 0);
 }
 
+void membership_clear_blame(struct membership *m, uint32_t host)
+{
+    if (host < m->blames.len)
+        m->blames.ptr[host] = 0;
+}
+
+bool membership_has_suspect(const struct membership *m)
+{
+    for (size_t i = 0; i < m->nactive; i++)
+        if (is_suspect(m, m->active[i]))
+            return true;
+    return false;
+}
+
 struct spares {
     uint32_t *v; /* those that are not suspect come first */
     size_t count, next;

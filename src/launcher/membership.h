@@ -16,6 +16,8 @@ void membership_fini(struct membership *m);
 
 /* An attempt has failed because of HOST, or of none if that is NO_HOST. */
 void membership_blame(struct membership *m, uint32_t host);
+void membership_clear_blame(struct membership *m, uint32_t host);
+bool membership_has_suspect(const struct membership *m); /* an active host, blamed too often */
 
 struct replacement {
     uint32_t old, new; /* NEW is NO_HOST if the job goes on without */

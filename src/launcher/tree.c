@@ -192,8 +192,12 @@ void tree_grow(struct tree *t)
         t->starting++;
     }
     overlay_grow(&t->overlay, (uint32_t)hosts->count, t->names.v);
-    for (uint32_t host = first; host < hosts->count; host++)
-        start_one_daemon(&t->starter, host);
+    for (uint32_t host = first; host < hosts->count; host++) {
+        if (t->joiners)
+            tree_welcome_joiner(t, host, 1);
+        else
+            start_one_daemon(&t->starter, host);
+    }
 }
 
 void tree_advance(struct tree *t)

@@ -86,7 +86,8 @@ void tree_hosts_up(const struct tree *t, struct buf *hosts);
 /* Tries again to get a daemon on each host that has none: by a login, or from those that wait to
  * join. */
 void tree_restore(struct tree *t);
-void tree_grow(struct tree *t); /* to the hosts that have been added to the plan */
+void tree_grow(struct tree *t);       /* to the hosts that have been added to the plan */
+void tree_add_joiner(struct tree *t); /* makes a new place for one that waits, if any does */
 void tree_report_late_joiners(struct tree *t);
 
 /* Stops or continues every rank, and returns once that has been written. */

@@ -132,6 +132,26 @@ void tree_gather_joiners(struct tree *t)
     welcome_first_level(t);
 }
 
+static void rename_hosts(struct tree *t, size_t joiners)
+{
+    plan_add_joiners(t->plan, t->joiners, joiners);
+    for (size_t host = 0; host < t->names.count; host++)
+        xreplace(&t->names.v[host], t->plan->hosts.v[host].name);
+}
+
+void tree_add_joiner(struct tree *t)
+{
+    uint32_t host = (uint32_t)t->names.count;
+    struct joiner joiner;
+
+    if (host == MAX_HOSTS || !join_server_take(t->access.join_server, host, &joiner))
+        return;
+    t->joiners = xrealloc(t->joiners, host * sizeof *t->joiners);
+    t->joiners[host - 1] = joiner;
+    rename_hosts(t, host);
+    tree_grow(t);
+}
+
 void tree_replace_joiner(struct tree *t, uint32_t host)
 {
     struct joiner joiner, *place = &t->joiners[host - 1];
@@ -140,9 +160,7 @@ void tree_replace_joiner(struct tree *t, uint32_t host)
         tree_release_joiner(t, host);
         free(place->name);
         *place = joiner;
-        plan_add_joiners(t->plan, t->joiners, t->names.count - 1);
-        for (size_t each = 0; each < t->names.count; each++)
-            xreplace(&t->names.v[each], t->plan->hosts.v[each].name);
+        rename_hosts(t, t->names.count - 1);
     }
     if (!place->link)
         return;

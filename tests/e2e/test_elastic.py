@@ -36,6 +36,17 @@ def test_a_surplus_joiner_waits_as_a_spare(key):
     assert statuses([*jobs, *spares]) == [0, -9, 0, 0] and attempt(jobs[0], 1) == ["0/2 n1", "1/2 n3"]
 
 
+def test_a_spare_that_joined_relieves_a_host_that_is_blamed_again_and_again(key, tmp_path):
+    line = ["--ppn", 1, "--restarts", 9, "--spares", 1, "sh", "-c",
+            f"echo ready $$; until [ -e {tmp_path}/go ]; do sleep 0.01; done; {PLACE}; [ $MUSTER_HOSTNAME != n2 ]", 0]
+    jobs = [join(host, key, *line, nodes=2) for host in ("n1", "n2")]
+    jobs[0].ready(2)
+    jobs.append(join("n3", key, *line, nodes=2).expect("waits as a spare", stream="stderr"))
+    (tmp_path / "go").touch()
+    assert statuses(jobs) == [0] * 3 and attempt(jobs[0], 3) == ["0/2 n1", "1/2 n3"]
+    assert jobs[0].said[-1] == "n2 is set aside, having been blamed again and again; n3 takes its place"
+
+
 def test_status_names_the_spares_that_joined_and_the_hosts_that_they_replaced(key):
     jobs = [elastic(host, key, "2:2", 9) for host in ("n1", "n2")]
     jobs[0].ready(2)

@@ -207,7 +207,7 @@ static struct joiner hand_over(struct member *member)
 
 bool join_server_take(struct join_server *server, uint32_t node, struct joiner *joiner)
 {
-    struct member *found = server->numbered[node];
+    struct member *found = node < server->join->nodes ? server->numbered[node] : NULL;
 
     for (struct list_link *at = server->members.first; at && !found; at = at->next)
         if (LIST_ITEM(at, struct member, in_server)->node_rank == NO_RANK)

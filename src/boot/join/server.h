@@ -30,7 +30,7 @@ uint32_t join_server_attempts(const struct join_server *server); /* the most tha
 /* Hands over those who wait for a verdict. JOINERS gets nodes 1 and up, whose names and links it
  * then owns; a node that has not come has neither. */
 void join_server_close(struct join_server *server, struct joiner *joiners);
-/* Hands over a late host as this NODE. False if none that waits can be it. */
+/* Hands over a late host as this NODE, which may be past the last. False if none can be it. */
 bool join_server_take(struct join_server *server, uint32_t node, struct joiner *joiner);
 /* Tells whoever still waits how the job ended, or to call AGAIN. */
 void join_server_dismiss(struct join_server *server, const struct error *verdict, bool again);
