@@ -71,7 +71,8 @@ static bool is_needed(const struct job *job, uint32_t host)
            host_set_has(buf_span(&context->hosts), host);
 }
 
-static void suffer_loss(struct job *job, uint32_t host, enum loss loss, const struct error *why)
+static void note_loss(struct job *job, uint32_t host, enum loss loss, const struct error *why,
+                      bool is_news)
 {
     struct attempt *attempt = &job->attempt;
     uint64_t now = loop_now(job->context.loop);
@@ -83,7 +84,8 @@ static void suffer_loss(struct job *job, uint32_t host, enum loss loss, const st
         outcome_lose(&attempt->outcome, loss, why, now);
         return;
     }
-    notice("%s", why->cause);
+    if (is_news)
+        notice("%s", why->cause);
     outcome_lose(&attempt->survival.first, loss, why, now);
     attempt->outcome.lost_host = true;
     attempt->outcome.cut_off |= loss == LOSS_CUT_OFF;
@@ -105,7 +107,7 @@ static void lose_hosts(struct job *job, const struct message *m)
             needed = host;
     }
     if (needed != NO_HOST)
-        suffer_loss(job, needed, m->lost.loss, &why);
+        note_loss(job, needed, m->lost.loss, &why, !m->lost.was_leaving);
     else if (known != NO_HOST && (job->stage == JOB_SHIP || job->stage == JOB_RUN))
         notice("%s; it was a spare", why.cause);
     buf_fini(&job->context.hosts);
@@ -152,7 +154,7 @@ bool job_take(struct job *job, const struct message *m)
     case MSG_LEAVING:
         why = error_from_text(m->error);
         if (is_needed(job, m->host))
-            suffer_loss(job, m->host, LOSS_DEAD, &why);
+            note_loss(job, m->host, LOSS_DEAD, &why, true);
         return true;
     case MSG_FAIL:
         why = error_from_text(m->error);

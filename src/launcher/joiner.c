@@ -16,7 +16,7 @@
 
 struct member {
     struct child guard;
-    bool stopped;
+    int stopped_by; /* a signal, or 0 */
 };
 
 bool joiner_describe(struct join *join, const struct options *o, const struct strv *env,
@@ -59,7 +59,7 @@ static void signalled(void *ctx, int number)
         kill(m->guard.pid, number);
         return;
     }
-    m->stopped = true;
+    m->stopped_by = number;
     kill(m->guard.pid, SIGTERM);
 }
 
@@ -87,7 +87,9 @@ static bool serve(struct loop *loop, const struct plan *plan, struct link *link,
      * other child is not ours to wait for. */
     if (outcome->daemon)
         waitpid(outcome->daemon, NULL, 0);
-    return outcome->again && !m.stopped;
+    if (m.stopped_by && !outcome->told)
+        fail(&outcome->error, "this host has left the job, on %s", signal_name(m.stopped_by));
+    return outcome->again && !m.stopped_by;
 }
 
 struct join_server *joiner_take_part(struct loop *loop, const struct plan *plan, struct join *join,

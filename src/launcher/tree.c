@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "base/text.h"
 #include "boot/attach.h"
 #include "job/host_set.h"
 #include "launcher/progress.h"
@@ -282,13 +283,20 @@ void tree_say_goodbye(struct tree *t, const struct error *verdict, bool again)
 
 static bool is_missing(const void *ctx, uint32_t host)
 {
-    return ((const struct tree *)ctx)->states[host] != HOST_UP;
+    enum host_state state = ((const struct tree *)ctx)->states[host];
+
+    return state != HOST_UP && state != HOST_ABSENT;
 }
 
 void tree_describe_missing(const struct tree *t, struct buf *out)
 {
+    const struct options *o = t->plan->options;
+    size_t missing = o->least_nodes - MIN(t->names.count - t->failed, o->least_nodes);
+
     if (t->stage == TREE_JOINING)
-        join_server_describe_missing(t->access.join_server, out);
+        join_server_describe_missing(t->access.join_server, o->least_nodes, out);
+    else if (t->joiners && missing && o->least_nodes < t->names.count) /* any host will do */
+        buf_printf(out, "%zu more host%s to join", missing, plural(missing));
     else
         progress_name_hosts(&t->plan->hosts, is_missing, t, out);
 }

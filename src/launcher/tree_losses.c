@@ -10,13 +10,16 @@ static bool deliver_loss(struct tree *t, struct span hosts, enum loss loss, cons
 {
     struct host_cursor at = host_set_all(hosts);
     uint32_t first = NO_HOST;
+    bool was_leaving = true;
 
-    for (uint32_t host; host_set_next(&at, &host); first = MIN(first, host))
+    for (uint32_t host; host_set_next(&at, &host); first = MIN(first, host)) {
+        was_leaving &= t->states[host] == HOST_LEAVING;
         tree_set_state(t, host, HOST_LOST);
+    }
     return !hosts.len ||
-           t->ops->deliver(t->ctx,
-                           &(struct message){MSG_LOST, .host = NO_HOST, hosts,
-                                             .lost = {(uint8_t)loss, error_text_of(why), first}});
+           t->ops->deliver(t->ctx, &(struct message){MSG_LOST, .host = NO_HOST, hosts,
+                                                     .lost = {(uint8_t)loss, error_text_of(why),
+                                                              first, was_leaving}});
 }
 
 void tree_give_up_on_detached(struct tree *t)

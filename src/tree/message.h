@@ -183,6 +183,7 @@ struct message {
             uint8_t loss; /* enum loss */
             struct error_text why;
             uint32_t first;
+            bool was_leaving; /* all of them, so the user has been told; not sent */
         } lost;
         struct msg_note {
             bool is_notice; /* rather than a step of the timeline */

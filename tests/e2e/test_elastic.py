@@ -24,8 +24,18 @@ def test_a_job_grows_for_free_and_shrinks_for_a_restart(key):
     jobs.append(elastic("n3", key, "2:3", 1, restarts=1))
     jobs[0].ready(5)
     jobs[1].signal(signal.SIGTERM)
-    assert statuses(jobs)[::2] == [0, 0]
+    assert statuses(jobs) == [0, 125, 0] and jobs[1].said == ["this host has left the job, on SIGTERM"]
     assert attempt(jobs[0], 0) == ["0/2 n1", "0/3 n1", "1/2 n2", "1/3 n2", "2/3 n3"] and attempt(jobs[0], 1) == ["0/2 n1", "1/2 n3"]
+
+
+def test_a_wait_counts_only_the_hosts_that_the_job_needs(key):
+    line = ["--ppn", 1, "--restarts", 1, "--launch-timeout", 1, "sh", "-c", PLACE, 9]
+    assert join("n1", key, *line, nodes="2:8").finish().said[-1] == "gave up after 1 s of waiting for 1 more host to join (here: n1)"
+    jobs = [join(host, key, *line, nodes="2:3") for host in ("n1", "n2", "n3")]
+    jobs[0].ready(3)
+    for job in jobs[1:]:
+        job.signal(signal.SIGKILL)
+    assert statuses(jobs) == [125, -9, -9] and jobs[0].said[-1] == "gave up after 1 s of waiting for 1 more host to join"
 
 
 def test_a_surplus_joiner_waits_as_a_spare(key):

@@ -102,3 +102,12 @@ def test_a_host_that_is_cut_off_ends_its_ranks_and_the_others_go_on(firewall, tm
     wait_for(lambda: not find("musterd", "n2"), "n2 to give up")
     (tmp_path / "stop").touch()
     assert [line for line in job.finish().ok().lines if "done" in line] == ["done n1", "done n3"]
+
+
+def test_a_daemon_that_is_told_to_stop_is_reported_once():
+    job = start("--survive", "-H", "n1,n2", ACTOR, "wait")
+    job.ready(2)
+    os.kill(max(find("musterd", "n2")), signal.SIGTERM)
+    wait_for(lambda: not find("musterd", "n2") and "1 rank died" in muster("--status").out, "n2 to leave")
+    assert [line for line in job.signal(signal.SIGTERM).finish().said if "lost n2" in line] == [
+        "lost n2: its musterd was told to stop, by SIGTERM"]

@@ -143,7 +143,7 @@ static void take_verdict(void *ctx, struct span frame)
     } else if (verdict == VERDICT_INVITED) {
         call_parent(c, frame);
     } else if (verdict == VERDICT_WAIT) {
-        fail(&c->last, "node 0 is still waiting for other hosts");
+        fail(&c->last, "node 0 is still waiting for other hosts, or its job is full");
     } else if (verdict == VERDICT_SPARE) {
         notice("the job has started; this host waits as a spare");
         timer_stop(&c->deadline);

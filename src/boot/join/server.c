@@ -243,12 +243,14 @@ void join_server_close(struct join_server *server, struct joiner *joiners)
     server->open = false;
 }
 
-void join_server_describe_missing(const struct join_server *server, struct buf *out)
+void join_server_describe_missing(const struct join_server *server, uint32_t least, struct buf *out)
 {
     const struct join *join = server->join;
-    size_t missing = join->nodes - 1 - MIN(server->members.count, join->nodes - 1), shown = 0;
+    size_t missing = least - MIN(1 + server->members.count, least), shown = 0;
 
-    if (join->node_rank != NO_RANK) {
+    if (missing == 0) {
+        buf_puts(out, "any further hosts");
+    } else if (join->node_rank != NO_RANK && least == join->nodes) {
         buf_printf(out, "node%s", plural(missing));
         for (uint32_t node = 1; node < join->nodes && shown < MIN(missing, NAMES_SHOWN); node++)
             if (!server->numbered[node])

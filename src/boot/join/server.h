@@ -34,5 +34,6 @@ void join_server_close(struct join_server *server, struct joiner *joiners);
 bool join_server_take(struct join_server *server, uint32_t node, struct joiner *joiner);
 /* Tells whoever still waits how the job ended, or to call AGAIN. */
 void join_server_dismiss(struct join_server *server, const struct error *verdict, bool again);
-/* "nodes 2 and 5", or "2 more hosts (joined: a, b)". */
-void join_server_describe_missing(const struct join_server *server, struct buf *out);
+/* "nodes 2, 5 to join (here: a, b)", or "2 more hosts to join ...". LEAST hosts would do. */
+void join_server_describe_missing(const struct join_server *server, uint32_t least,
+                                  struct buf *out);
