@@ -122,9 +122,14 @@ bool parse_words(struct options *o, char *const *words, struct error *err)
 static bool parse_line(void *ctx, struct span line, struct error *err)
 {
     struct options *o = ctx;
-    struct strv words = {0};
+    bool goes_on = line.len && line.ptr[line.len - 1] == '\\';
 
-    strv_add_words(&words, line);
+    strv_add_words(&o->continued, span_take(&line, line.len - goes_on));
+    if (goes_on)
+        return true;
+
+    struct strv words = o->continued;
+    o->continued = (struct strv){0};
 
     bool parsed = parse_words(o, words.v, err);
     if (options_app(o)->argv.count)
@@ -138,9 +143,8 @@ bool parse_file(struct options *o, const char *path, line_parser *parse, struct 
     const char *outer = o->file;
 
     /* A file of programs may name a file of parameters, and no more. */
-    if (o->file_depth == 2 || (outer && parse == parse_line))
-        return fail(err, outer && parse == parse_line ? "a file of programs cannot name another"
-                                                      : "files are nested too deeply");
+    if (o->file_depth == 2)
+        return fail(err, "files are nested too deeply");
     o->file = path;
     o->file_depth++;
 
@@ -152,7 +156,10 @@ bool parse_file(struct options *o, const char *path, line_parser *parse, struct 
 
 bool parse_program_file(struct options *o, const char *path, struct error *err)
 {
-    return parse_file(o, path, parse_line, err);
+    if (o->file)
+        return fail(err, "a file of programs cannot name another");
+    return parse_file(o, path, parse_line, err) &&
+           (!o->continued.count || fail(err, "%s: the last line ends with a backslash", path));
 }
 
 const struct option *syntax_option_of_variable(const struct syntax *syntax, const char *entry)

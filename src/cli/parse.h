@@ -7,7 +7,7 @@
 
 /* Options, programs and their arguments. */
 bool parse_words(struct options *o, char *const *words, struct error *err);
-/* The same from a file, in which each line is one program. */
+/* The same from a file, in which each line is one program. A backslash joins a line to the next. */
 bool parse_program_file(struct options *o, const char *path, struct error *err);
 /* Calls PARSE with O for each line of a file, which the settings then name as their origin. */
 bool parse_file(struct options *o, const char *path, line_parser *parse, struct error *err);

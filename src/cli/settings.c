@@ -88,6 +88,7 @@ void options_fini(struct options *o)
     strv_fini(&o->allow);
     strv_fini(&o->debugger);
     strv_fini(&o->warnings);
+    strv_fini(&o->continued);
     table_fini(&o->variables, NULL);
     binding_fini(&o->binding);
 }

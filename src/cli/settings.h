@@ -115,6 +115,8 @@ struct options {
     size_t hosts_length; /* of the last program's list */
     const char *file;    /* NULL, or the one that is being read */
     unsigned file_depth;
+    struct strv
+        continued; /* in a file of programs: the words of lines that ended with a backslash */
 };
 
 /* Sets the defaults. SYNTAX and ENV are borrowed while options are parsed. */

@@ -34,6 +34,9 @@ static bool check_name(const char *name, struct error *err)
         return fail(err, "host name '%s' starts with '-'", name);
     if (*name == '+')
         return fail(err, "'%s' is a relative host, which only -H and a rank file can name", name);
+    if (*name == '^' || *name == '!')
+        return fail(err, "'%s' excludes a host, which muster cannot do; list the hosts to use",
+                    name);
     if (strlen(name) > MAX_HOST_NAME)
         return fail(err, "host name '%.40s...' is over the limit of %d bytes", name, MAX_HOST_NAME);
     for (const char *c = name; *c; c++)

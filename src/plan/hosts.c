@@ -143,9 +143,10 @@ static bool add_listed(struct plan *plan, const char *list, const struct hosts *
         if (offered->count && in_offered == NO_HOST)
             valid = fail(err, "-H names %s, which is not in %s", host->name, plan->hosts_source);
         else if (hosts_find(&plan->hosts, host->name) == NO_HOST)
-            valid =
-                hosts_add(&plan->hosts,
-                          offered->count && host->slots == 1 ? &offered->v[in_offered] : host, err);
+            valid = hosts_add(
+                &plan->hosts,
+                offered->count && host->bare && host->slots == 1 ? &offered->v[in_offered] : host,
+                err);
     }
     hosts_fini(&listed);
     return valid;

@@ -47,6 +47,8 @@ def test_placement(line, expected):
     ("a:2 user=u\n", "-f F", "u@au@a"),
     ("a slots=2\nb slots=3\n", "-hostfile F -host b", "bbb"),
     ("rank 1=a slot=0\nrank 0=+n1 slot=0:0\n", "-H a,b -rf F", "ba"),
+    ("a slots=2\nb slots=3\n", "-hostfile F -host b:1,a", "baa"),
+    ("-n 1 -host \\\r\n a \\\r\n x\r\n-n 2 -host b y\r\n", "-configfile F", "abb"),
     ("-n 1 -host a x # first\n-n 2 -host b y\n", "-configfile F", "abb"),
 ])
 def test_files(text, line, expected, tmp_path):
@@ -58,7 +60,7 @@ def test_files(text, line, expected, tmp_path):
     ("a\nb slots=two\n", "F:2: 'two' is not a number of slots"), ("a:0\n", "F:1: '0' is not"),
     ("# none\n", "F:1: the file names no host"), ("a\n\n-oFoo\n", "F:3: host name '-oFoo' starts with '-'"),
     ("a slot=2\n", "F:1: unknown field 'slot'"), ("a b\n", "F:1: expected KEY=VALUE"),
-    ("a\0\n", "F:1: holds a NUL byte"), ("n[1-65536]\nm\n", "F:2: .*limit of 65536"),
+    ("a\n^b\n", "F:2: .* excludes a host"), ("a\0\n", "F:1: holds a NUL byte"), ("n[1-65536]\nm\n", "F:2: .*limit of 65536"),
     pytest.param("#" * (2**24 + 1), "limit of 16 MiB", id="huge"),
 ])
 def test_bad_host_files(text, pattern, tmp_path):
