@@ -135,6 +135,7 @@ static void warn_of_placement_by_program(struct options *o)
 void dialect_settle(struct options *o)
 {
     struct mapping *m = &o->mapping;
+    bool guesses = m->dialect == DIALECT_NONE && !options_origin(o, "--dialect");
 
     take_leading_words(o->apps.v,
                        m->dialect == DIALECT_MVAPICH && !o->hostfile && !o->apps.v[0].hosts);
@@ -145,7 +146,9 @@ void dialect_settle(struct options *o)
     if (m->dialect == DIALECT_HYDRA)
         fold_capital_n(o);
     warn_of_placement_by_program(o);
-    if (m->dialect == DIALECT_NONE)
+    if (guesses)
         o->family = guess_family(o);
-    o->binding.meant_logical = o->family == DIALECT_OPENMPI && !o->binding.logical;
+    /* Only Open MPI has --cpu-set, and only its cores can be named within a socket. */
+    o->binding.logical |= o->binding.cpu_set && strchr(o->binding.cpu_set, ':');
+    o->binding.meant_logical = guesses && !o->binding.logical;
 }

@@ -162,8 +162,12 @@ bool binding_parse_rank_by(struct binding *b, struct mapping *m, struct span tex
     return true;
 }
 
-static void add_lists(struct strv *lists, struct span text, char separator, bool masks)
+/*  Hydra's lists have commas between them, and PALS's masks may. */
+static void add_lists(struct strv *lists, struct span kind, struct span text)
 {
+    bool masks = span_is_nocase(kind, "mask");
+    char separator = span_is_nocase(kind, "user") || (masks && !span_has(text, ':')) ? ',' : ':';
+
     while (text.len) {
         struct span list = span_cut(&text, separator);
 
@@ -183,10 +187,7 @@ bool binding_parse_bind_to(struct binding *b, struct span text, struct error *er
     b->by_number = keyword_among(word, "depth rr");
     b->bind = b->divide ? LEVEL_CORE : b->by_number ? LEVEL_HWTHREAD : LEVEL_NONE;
     if (keyword_among(word, "user list mask") && rest.len) {
-        bool masks = span_is_nocase(word, "mask");
-        bool commas = span_is_nocase(word, "user") || (masks && !span_has(rest, ':'));
-
-        add_lists(&b->lists, rest, commas ? ',' : ':', masks);
+        add_lists(&b->lists, word, rest);
         return true;
     }
     while (valid && rest.len) {
@@ -213,7 +214,7 @@ bool binding_parse_memory(struct binding *b, struct span text, struct error *err
     struct span rest = text, word = span_cut(&rest, ':');
 
     strv_fini(&b->memory_nodes);
-    add_lists(&b->memory_nodes, rest, ':', span_is_nocase(word, "mask"));
+    add_lists(&b->memory_nodes, word, rest);
     for (b->memory = 0; b->memory < MEMORY_POLICY_COUNT; b->memory++)
         if (keyword_among(word, names[b->memory]) &&
             (b->memory == MEMORY_INTERLEAVE || (b->memory >= MEMORY_BIND) == (rest.len > 0)))

@@ -44,7 +44,7 @@ struct binding {
     char *cpu_exclude;  /* NULL, or the CPUs to keep off */
     struct strv lists;  /* CPUs for each local rank in turn, from user:0,2 */
     bool logical;       /* CPU_SET and LISTS count the usable cores from 0, as Open MPI does */
-    bool meant_logical; /* they do not, on a line that is plainly Open MPI's */
+    bool meant_logical; /* they do not, and no --dialect says that this is meant */
     uint32_t gpus;
     enum memory_policy memory;
     struct strv memory_nodes; /* for each local rank in turn; none for all nodes */

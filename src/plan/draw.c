@@ -198,7 +198,6 @@ static bool as_json(struct drawing *d, struct error *err)
     struct affinity own;
     uint32_t i = 0;
 
-    json_open(d->out, "ranks", '[');
     for (; i < d->group->count && assign(d, i, &own, err); i++) {
         json_open(d->out, NULL, '{');
         json_integer(d->out, "rank", d->group->ranks[i]);
@@ -215,7 +214,6 @@ static bool as_json(struct drawing *d, struct error *err)
                     gpus->count && gpus->v[0].nic ? env_get(&d->env, "MUSTER_NIC") : NULL);
         json_close(d->out, '}');
     }
-    json_close(d->out, ']');
     buf_fini(&text);
     return i == d->group->count;
 }
@@ -242,9 +240,13 @@ static void draw_group(const struct plan *plan, const struct group *g, bool json
 
     /* The real host may differ from this one, so a failure here is only a warning. */
     bool sound =
-        host_affinity_init(&d.host, root, &allowed, &o->binding, true, g->count, &d.env, &err) &&
-        (json ? as_json : as_text)(&d, &err) && host_affinity_check(&d.host, g->pins, &err);
+        host_affinity_init(&d.host, root, &allowed, &o->binding, true, g->count, &d.env, &err);
+    if (json)
+        json_open(out, "ranks", '[');
+    sound = sound && (json ? as_json : as_text)(&d, &err) &&
+            host_affinity_check(&d.host, g->pins, &err);
     if (json) {
+        json_close(out, ']');
         json_string(out, "warning", sound ? NULL : err.cause);
         json_close(out, '}');
     } else if (!sound) {

@@ -263,8 +263,8 @@ static bool cpu_set_is_as_meant(const struct host_affinity *s, struct error *why
     cpus_of(&s->topology, &ours);
     return CPU_EQUAL_S(sizeof ours, ours.words, theirs.words) ||
            fail(why,
-                "the CPU set %s names the kernel's CPUs, and under Open MPI other ones, by "
-                "their cores; --dialect openmpi does as it does",
+                "the CPU set %s names the kernel's CPUs, and under Open MPI other ones, by their "
+                "cores; --dialect openmpi does as it does, and --dialect none keeps these",
                 b->cpu_set);
 }
 

@@ -84,6 +84,7 @@ def test_bindings_agree_with_open_mpi_5(host, saved):
     ("-n 2 --cpu-bind mask:0xf0:0x100000000", {}, "4-7 32"),
     ("-n 2", {"PALS_CPU_BIND": "depth", "PALS_DEPTH": 2}, "0-1 2-3"),
     ("-n 2 --bind-to-core --bysocket", {}, "0,32 16,48"),
+    ("-n 1 --slot-list 1:0-1", {}, "16-17,48-49"),
     ("-npersocket 1", {}, "0-15,32-47 16-31,48-63"),
     ("-n 2 --cpu-list 3,1 --bind-to cpu-list:ordered", {}, "3,35 1,33"),
     ("-n 2 --map-by hwthread:HWTCPUS:PE=3", {}, "0-1,32 2,33-34"),
@@ -113,10 +114,20 @@ def test_nodes_without_cpus_get_no_rank(host, expected, saved):
     assert [rank["cpus"] for rank in layout(saved[host], "--map-by ppr:1:numa")] == expected
 
 
+def test_memory_masks_come_between_commas_or_colons(saved):
+    for masks in ("0x1,0x6", "1:6"):
+        assert [rank["memory"] for rank in layout(saved["chiplets-nps2"], f"-n 2 --mem-bind mask:{masks}")] == ["bind:0", "bind:1-2"]
+
+
+def test_a_layout_that_cannot_be_made_has_no_ranks(saved):
+    assert layout(saved["chiplets"], "-n 2 --cpu-set 999") == []
+
+
 def test_open_mpis_cpu_set_draws_a_warning_where_it_means_other_cpus(saved):
-    line = "--dry-run -n 1 -mca pml ob1 --cpu-set 2,3 x --topology".split()
+    line = "--dry-run -n 1 --cpu-set 2,3 x --topology".split()
     assert "under Open MPI" in muster(line[-1], saved["chiplets"], *line[:-1]).ok().out
     assert "under Open MPI" not in muster(line[-1], saved["memory-nodes"], *line[:-1]).ok().out
+    assert "under Open MPI" not in muster(line[-1], saved["chiplets"], "--dialect", "none", *line[:-1]).ok().out
 
 
 def test_dry_run_draws_each_distinct_host(saved):
