@@ -18,7 +18,7 @@ enum rank_fact {
 /* An environment that serves one rank after another, at a cost that does not grow with it. */
 struct rank_env {
     struct strv env;
-    size_t slots[32]; /* where each variable is, plus one; 0 if it is not ours to set */
+    size_t slots[40]; /* where each variable is, plus one; 0 if it is not ours to set */
 };
 
 /* Call once ENV is otherwise complete. WIRED is for muster's own ranks, and adds the variables of

@@ -33,6 +33,13 @@ def test_inherited_rank_numbers_are_musters_to_set():
     assert run("mpiexec.hydra", "-n", "2", MUSTER, "--as=rank", *show, env=pod).ok().lines == ["0/2 0 mine:1", "1/2 1 mine:1"]
 
 
+def test_other_launchers_rank_numbers_are_true_or_absent():
+    true = "PALS_RANKID PALS_NODEID PALS_LOCAL_RANKID PMI_LOCAL_RANK PALS_LOCAL_SIZE PMI_LOCAL_SIZE".split()
+    absent = "MV2_COMM_WORLD_LOCAL_RANK FLUX_TASK_RANK JSM_NAMESPACE_RANK ALPS_APP_PE".split()
+    job = muster("-H", "head:2,n1", "sh", "-c", "echo $" + " $".join(true + absent), env=dict.fromkeys(true + absent, 9))
+    assert job.ok().lines == ["0 0 0 0 2 2", "1 0 1 1 2 2", "2 1 0 0 1 1"]
+
+
 def test_each_pod_keeps_its_own_variables(tmp_path):
     agent = script(tmp_path / "agent", 'h=$1; shift; exec rsh $h env POD_IP=ip-$h NODE_NAME=node-$h "$@"')
     show = ["--agent", agent, "-H", "head,n1", "sh", "-c", "echo $POD_IP $NODE_NAME $POD_NAME."]
