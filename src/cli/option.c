@@ -147,6 +147,8 @@ static bool apply(struct options *o, const struct option *option, const char *so
     char *fixed[] = {NULL, NULL};
     bool wanted = true;
 
+    if (option->unset && span_among(span_of(values[0]), option->unset))
+        return true;
     /* A variable or "=0" can turn a switch off. */
     if (!option->arguments && values[0] && option->kind != OPTION_REFUSED &&
         !option_truth(values[0], &wanted, err))

@@ -34,6 +34,7 @@ struct option {
     uint32_t most;
     option_setter *set;
     const char *value;
+    const char *unset;   /* NULL, or the values that stand for no setting, between spaces */
     const char *heading; /* in --help, before this row */
     bool no_variable;
     bool can_turn_off; /* a switch whose SET also takes "0" */

@@ -54,6 +54,20 @@ static bool set_default_slots(struct options *o, char *const *values, struct err
            option_number(values[0], 1, MAX_RANKS, &o->default_slots, err);
 }
 
+/* A batch system's counts beat this one, unless Intel's launcher is told not to respect them. */
+static bool set_per_host(struct options *o, char *const *values, struct error *err)
+{
+    const char *respect = options_getenv(o, "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT");
+    bool respects = true;
+
+    if (!set_default_slots(o, values, err))
+        return false;
+    o->default_slots_for_lists = true;
+    if (respect && option_truth(respect, &respects, err) && !respects)
+        o->mapping.per_host = o->default_slots;
+    return true;
+}
+
 static bool set_verbosity(struct options *o, char *const *values, struct error *err)
 {
     o->verbose |= strcmp(values[0], "0") != 0;
@@ -134,15 +148,15 @@ static const struct option parameters[] = {
     {"plm_base_verbose", "LEVEL", OPTION_CUSTOM, .set = set_verbosity},
     {"orte_default_hostfile prte_default_hostfile HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE", "FILE",
      OPTION_TEXT, AT(default_hostfile)},
-    {"orte_set_default_slots prte_set_default_slots I_MPI_PERHOST", "N", OPTION_CUSTOM,
-     .set = set_default_slots},
+    {"orte_set_default_slots prte_set_default_slots", "N", OPTION_CUSTOM, .set = set_default_slots},
+    {"I_MPI_PERHOST", "N", OPTION_CUSTOM, .set = set_per_host},
     /* muster never shortens a name. */
     {"orte_keep_fqdn_hostnames prte_keep_fqdn_hostnames", "ANY", .kind = OPTION_IGNORED},
     {"oob_tcp_if_include prte_if_include", "NETWORKS", OPTION_TEXT, AT(net_include)},
     {"oob_tcp_if_exclude prte_if_exclude", "NETWORKS", OPTION_TEXT, AT(net_exclude)},
     {"HYDRA_IFACE I_MPI_HYDRA_IFACE", "NAME", OPTION_CUSTOM, .set = set_interface},
     {"oob_tcp_dynamic_ipv4_ports MPIEXEC_PORT_RANGE MPIEXEC_PORTRANGE I_MPI_PORT_RANGE", "RANGE",
-     OPTION_ALIAS, .text = "--ports"},
+     OPTION_ALIAS, .text = "--ports", .unset = "0 0:0"},
     {"rmaps_base_mapping_policy rmaps_default_mapping_policy HYDRA_MAPPING", "WHAT", OPTION_ALIAS,
      .text = "--map-by"},
     {"rmaps_base_oversubscribe", NULL, OPTION_CUSTOM, .set = set_oversubscribe},
@@ -151,13 +165,16 @@ static const struct option parameters[] = {
     {"mca_base_env_list", "VARIABLES", OPTION_CUSTOM, .set = set_env_list},
     {"HYDRA_ENV", "all|none", OPTION_CUSTOM, .set = set_hydra_env},
     {"orte_tmpdir_base prte_tmpdir_base", "DIR", OPTION_ALIAS, .text = "--tmpdir"},
-    {"MPIEXEC_TIMEOUT I_MPI_JOB_TIMEOUT I_MPI_MPIEXEC_TIMEOUT", "SECONDS", OPTION_ALIAS, .text = "--timeout"},
+    {"MPIEXEC_TIMEOUT I_MPI_JOB_TIMEOUT I_MPI_MPIEXEC_TIMEOUT", "SECONDS", OPTION_ALIAS, .text = "--timeout",
+     .unset = "-1"},
     {"MPIEXEC_UNIVERSE_SIZE", "N", OPTION_COUNT, AT(universe), MAX_RANKS},
 
     {"orte_default_dash_host prte_default_dash_host", "LIST", OPTION_ALIAS, .text = "-H"},
-    {"I_MPI_HYDRA_HOSTS_GROUP", "LIST", OPTION_ALIAS, .text = "-H"},
+    {"I_MPI_HYDRA_HOSTS_GROUP PALS_HOSTLIST", "LIST", OPTION_ALIAS, .text = "-H"},
+    {"PALS_HOSTFILE", "FILE", OPTION_ALIAS, .text = "--hostfile"},
+    {"PALS_WDIR", "DIR", OPTION_ALIAS, .text = "--wdir"},
     {"PALS_NRANKS", "N", OPTION_ALIAS, .text = "-n"},
-    {"rmaps_base_n_pernode rmaps_ppr_n_pernode PALS_PPN", "N", OPTION_ALIAS, .text = "--ppn"},
+    {"rmaps_base_n_pernode rmaps_ppr_n_pernode PALS_PPN", "N", OPTION_ALIAS, .text = "--ppn", .unset = "0"},
     {"rmaps_base_pernode rmaps_ppr_pernode", NULL, OPTION_ALIAS, .text = "-pernode"},
     {"rmaps_base_n_persocket rmaps_ppr_n_persocket", "N", OPTION_ALIAS, .text = "-npersocket"},
     {"rmaps_base_pattern rmaps_ppr_pattern", "PATTERN", OPTION_ALIAS, .text = "--ppr"},
@@ -192,12 +209,13 @@ static const struct option parameters[] = {
     {"I_MPI_PIN_PROCESSOR_EXCLUDE_LIST", "CPUS", OPTION_TEXT, AT(binding.cpu_exclude)},
 
     {"odls_base_sigkill_timeout", "SECONDS", OPTION_ALIAS, .text = "--grace"},
-    {"orte_abort_on_non_zero_status prte_abort_on_non_zero_status state_base_error_non_zero_exit", NULL,
+    {"orte_abort_on_non_zero_status prte_abort_on_non_zero_status state_base_error_non_zero_exit "
+     "PALS_ABORT_ON_FAILURE", NULL,
      OPTION_ALIAS, .text = "--abort-on-failure"},
     {"orte_enable_recovery prte_enable_recovery state_base_recoverable state_base_continuous "
      "I_MPI_FAULT_CONTINUE", NULL, OPTION_ALIAS, .text = "--keep-going"},
     {"orte_startup_timeout I_MPI_JOB_STARTUP_TIMEOUT", "SECONDS", OPTION_ALIAS, .text = "--launch-timeout"},
-    {"orte_tag_output", NULL, OPTION_ALIAS, .text = "--tag-output"},
+    {"orte_tag_output PALS_LABEL", NULL, OPTION_ALIAS, .text = "--tag-output"},
     {"orte_timestamp_output", NULL, OPTION_ALIAS, .text = "--timestamp-output"},
     {"iof_base_redirect_app_stderr_to_stdout", NULL, OPTION_ALIAS, .text = "--merge-stderr-to-stdout"},
     {"orte_allowed_exit_without_sync prte_allowed_exit_without_sync", NULL, OPTION_WARNED,
@@ -217,7 +235,7 @@ static const char not_obeyed[] =
     "prte_allocation_required orte_report_child_jobs_separately orte_soft_locations "
     "HYDRA_CONFIG_FILE HYDRA_USE_LOCALHOST I_MPI_PIN_* I_MPI_BIND_NUMA I_MPI_BIND_ORDER I_MPI_HBW_POLICY "
     "I_MPI_JOB_ABORT_SIGNAL I_MPI_JOB_TIMEOUT_SIGNAL I_MPI_JOB_SIGNAL_PROPAGATION I_MPI_GTOOL "
-    "I_MPI_OFFLOAD_CELL* I_MPI_OFFLOAD_DEVICE* I_MPI_OFFLOAD_DOMAIN* PALS_GPU_BIND PALS_HOSTFILE PALS_HOSTLIST";
+    "I_MPI_OFFLOAD_CELL* I_MPI_OFFLOAD_DEVICE* I_MPI_OFFLOAD_DOMAIN* PALS_GPU_BIND PALS_SOFT PALS_CONFIGFILE";
 /* Among those, what muster does anyway, or what a launcher tells its ranks. */
 static const char harmless[] =
     "rmaps_base_verbose rmaps_base_inherit rmaps_default_inherit hwloc_base_verbose "

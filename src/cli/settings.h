@@ -53,6 +53,8 @@ struct options {
 
     char *hostfile, *default_hostfile, *rankfile, *rankmap;
     uint32_t default_slots, universe;
+    bool default_slots_for_lists; /* also for names that a list has, or a file repeats, with no
+                                     count */
     struct mapping mapping;
     struct binding binding;
     struct intel_pin pin;

@@ -266,7 +266,10 @@ bool plan_choose_hosts(struct plan *plan, const struct strv *env, struct error *
     if (o->mapping.skip_local && !o->join)
         drop_this_host(&plan->hosts);
     for (struct host *host = plan->hosts.v; host < plan->hosts.v + plan->hosts.count; host++) {
-        if (o->mapping.per_host || (host->per_core && o->default_slots)) {
+        bool uncounted =
+            host->per_core || (o->default_slots_for_lists && host->bare && plan->written.count);
+
+        if (o->mapping.per_host || (uncounted && o->default_slots)) {
             host->slots = o->mapping.per_host ? o->mapping.per_host : o->default_slots;
             host->per_core = false;
         }

@@ -96,6 +96,17 @@ def test_parameters_become_settings(dry_run):
     assert (job.settings["--grace"], job.settings["--timeout"], job.plan["programs"][0]["argv"], job.err) == ("3", "9", ["2dheat"], "")
 
 
+@pytest.mark.parametrize("env, line, expected", [
+    ("PALS_HOSTFILE=slots PALS_PPN=0 PALS_NRANKS=3", "x", "aab"), ("PALS_HOSTLIST=b,a PALS_PPN=2", "x", "bbaa"),
+    ("MPIEXEC_TIMEOUT=-1 I_MPI_PORT_RANGE=0", "-H a x", "a"),
+    ("I_MPI_PERHOST=2", "-hosts a,b -n 4 x", "aabb"), ("I_MPI_PERHOST=1", "-f abab -n 3 x", "aba"),
+    ("I_MPI_PERHOST=1 PBS_NODEFILE=abab", "x", "aabb"),
+    ("I_MPI_PERHOST=1 PBS_NODEFILE=abab I_MPI_JOB_RESPECT_PROCESS_PLACEMENT=off", "x", "ab")])
+def test_variables_that_place(env, line, expected, dry_run):
+    job = dry_run(line, **dict(word.split("=") for word in env.split())).ok()
+    assert (job.hosts, job.err) == (expected, "")
+
+
 def test_open_mpi_5s_lists_and_the_variables_before_a_program(tmp_path):
     line = f"--output tag,dir={tmp_path}:nocopy --display map,bind --stream-buffering 1 --report-state-on-timeout -n 1 --env A=1 B=2"
     job = muster(*line.split(), "sh", "-c", "echo $A $B $OMPI_MCA_ompi_stream_buffering").ok()
@@ -122,8 +133,9 @@ def test_report_pid(tmp_path):
     assert job.out == f"{job.pid}\n"
 
 
-def test_a_failure_need_not_abort_the_job():
-    job = muster("--mca", "orte_abort_on_non_zero_status", "0", "-n", "2", "sh", "-c", "test $RANK = 1 || exit 3; sleep 0.3; echo on")
+@pytest.mark.parametrize("line, env", [("--mca orte_abort_on_non_zero_status 0", {}), ("", {"PALS_ABORT_ON_FAILURE": 0})])
+def test_a_failure_need_not_abort_the_job(line, env):
+    job = muster(*line.split(), "-n", "2", "sh", "-c", "test $RANK = 1 || exit 3; sleep 0.3; echo on", env=env)
     assert (job.status, job.out) == (3, "on\n")
 
 
