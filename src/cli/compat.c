@@ -6,6 +6,7 @@
 #include "cli/openmpi5.h"
 #include "cli/parameters.h"
 #include "cli/parse.h"
+#include "job/keywords.h"
 
 static bool export_pair(struct options *o, struct strv *env, char *const *values, struct error *err)
 {
@@ -86,10 +87,19 @@ static bool set_oversubscribe(struct options *o, char *const *values, struct err
     return true;
 }
 
+/* Open MPI 4 lets ":nojobid,nocopy" follow. Any other colon is part of the name. */
 static bool set_output_filename(struct options *o, char *const *values, struct error *err)
 {
-    options_write_output_under(o, values[0], "%j/rank.%R/");
-    o->tee = true;
+    char *directory = xstrdup(values[0]), *colon = strrchr(directory, ':');
+    struct span wishes = span_of(colon ? colon + 1 : "");
+    bool both = keyword_among(wishes, "nojobid,nocopy nocopy,nojobid");
+    bool by_job = !both && !span_is_nocase(wishes, "nojobid");
+
+    o->tee = !both && !span_is_nocase(wishes, "nocopy");
+    if (colon && !(by_job && o->tee))
+        *colon = '\0';
+    options_write_output_under(o, directory, by_job ? "%j/rank.%R/" : "rank.%R/");
+    free(directory);
     return true;
 }
 
@@ -235,7 +245,7 @@ static bool set_forward_signals(struct options *o, char *const *values, struct e
         struct span name = span_trim(span_cut(&rest, ','));
 
         span_skip(&name, "SIG");
-        if (!span_among(name, "USR1 USR2 ALRM URG XCPU TSTP CONT 10 12 14 23 24"))
+        if (!span_among(name, "all USR1 USR2 ALRM URG XCPU TSTP CONT 10 12 14 23 24"))
             options_warn(o,
                          "ignoring %.*s among the signals to forward: muster passes on USR1, "
                          "USR2, ALRM, URG, XCPU, TSTP and CONT",
@@ -252,7 +262,7 @@ const struct option foreign_options[] = {
     {"--ppr", "K:WHAT", OPTION_CUSTOM, .set = set_pattern},
     {"-pernode -rr", NULL, OPTION_ALIAS, "--ppn", .value = "1"},
     {"-hostlist -hosts-group", "LIST", OPTION_ALIAS, .text = "-H"},
-    {"-f -machinefile", "FILE", OPTION_ALIAS, .text = "--hostfile"},
+    {"-f -machinefile -machine", "FILE", OPTION_ALIAS, .text = "--hostfile"},
     {"--default-hostfile", "FILE", OPTION_TEXT, AT(default_hostfile)},
     {"-nolocal -skip-launch-node", NULL, OPTION_FLAG, AT(mapping.skip_local)},
     {"--oversubscribe", NULL, OPTION_CUSTOM, .set = set_oversubscribe},
@@ -279,7 +289,7 @@ const struct option foreign_options[] = {
     {"-membind", "POLICY", OPTION_CUSTOM, .set = set_membind},
     {"-rf --rankfile", "FILE", OPTION_TEXT, AT(rankfile)},
     {"-rankmap", "MAP", OPTION_TEXT, AT(rankmap)},
-    {"-usize", "N", OPTION_COUNT, AT(universe), MAX_RANKS},
+    {"-usize", "N", OPTION_COUNT, AT(universe), MAX_RANKS, .unset = "SYSTEM INFINITE"},
 
     {"-genv", "NAME VALUE", OPTION_CUSTOM, .set = set_genv},
     {"-env", "NAME VALUE", OPTION_CUSTOM, .set = set_env},
@@ -291,7 +301,7 @@ const struct option foreign_options[] = {
     {"-envlist", "NAMES", OPTION_CUSTOM, .set = set_envlist},
     {"--mca --gmca --omca --gomca", "PARAMETER VALUE", OPTION_CUSTOM, .set = parameters_set_mca},
     {"--prtemca", "PARAMETER VALUE", OPTION_CUSTOM, .set = parameters_set_prtemca},
-    {"--pmixmca", "PARAMETER VALUE", OPTION_CUSTOM, .set = parameters_set_pmixmca},
+    {"--pmixmca --gpmixmca", "PARAMETER VALUE", OPTION_CUSTOM, .set = parameters_set_pmixmca},
     {"--tune -am --amca", "FILES", OPTION_CUSTOM, .set = parameters_tune},
     {"--preload-binary --transfer", NULL, OPTION_ALIAS, .text = "--ship"},
     {"--preload-files", "PATHS", OPTION_CUSTOM, .set = set_preload_files},
@@ -302,6 +312,7 @@ const struct option foreign_options[] = {
     {"--app -configfile", "FILE", OPTION_CUSTOM, .set = set_programs},
 
     {"-l -prepend-rank --label", NULL, OPTION_ALIAS, .text = "--tag-output"},
+    {"--no-label", NULL, OPTION_ALIAS, .text = "--tag-output", .value = "0"},
     {"-prepend-pattern", "PATTERN", OPTION_TEXT, AT(tag)},
     {"--timestamp-output -prepend-timestamp", NULL, OPTION_FLAG, AT(timestamps)},
     {"--output-filename --output-directory", "DIR", OPTION_CUSTOM, .set = set_output_filename},
@@ -330,6 +341,8 @@ const struct option foreign_options[] = {
     {"--display-map --display-allocation --display-devel-map --display-devel-allocation -print-rank-map",
      NULL, OPTION_FLAG, AT(show_plan)},
     {"--display", "DIRECTIVES", OPTION_CUSTOM, .set = openmpi5_set_display},
+    {"--get-stack-traces", NULL, OPTION_ALIAS, .text = "--stacks"},
+    {"--display-comm", NULL, OPTION_ALIAS, .text = "-x", .value = "OMPI_MCA_hook_comm_method_display=mpi_init"},
     {"--report-pid", "FILE", OPTION_TEXT, AT(pid_file)},
     {"-pmi-port", NULL, OPTION_ALIAS, .text = "-x", .value = "MUSTER_PMI_PORT=1"},
     {"--do-not-launch", NULL, OPTION_ALIAS, .text = "--dry-run"},
@@ -339,10 +352,13 @@ const struct option foreign_options[] = {
     {"--allow-run-as-root -q --quiet --noprefix -disable-x", NULL, .kind = OPTION_IGNORED},
     {"--report-state-on-timeout --show-progress --hetero-nodes --novm --no-aggregate-help -silent-abort "
      "-ordered-output -disable-hostname-propagation -hybrid-hosts --line-buffer --no-transfer "
-     "--no-vni", NULL, .kind = OPTION_IGNORED},
-    {"-demux -topolib -rmk --pmi --personality", "NAME", .kind = OPTION_IGNORED},
+     "--no-vni --single-node-vni --no-line-buffer --fwd-mpirun-port -exitinfo", NULL, .kind = OPTION_IGNORED},
+    {"-demux -topolib -rmk --pmi --personality -branch-count", "NAME", .kind = OPTION_IGNORED},
 
-    {"--get-stack-traces", NULL, OPTION_WARNED, .text = "run `muster --status --stacks` while the job hangs"},
+    {"--rlimits", "NAMES", OPTION_WARNED, .text = "the limits on the stack, core files and locked memory travel"},
+    {"--umask", "MASK", OPTION_WARNED, .text = "ranks get the launcher's umask"},
+    {"-IB -ib -RDMA -rdma -DAPL -dapl -PSM -psm -PSM2 -psm2 -OFI -ofi", NULL, OPTION_WARNED,
+     .text = "set I_MPI_FABRICS or FI_PROVIDER to choose a fabric"},
     {"--display-topo", NULL, OPTION_WARNED, .text = "--dry-run draws a host"},
     {"--max-restarts", "N", OPTION_WARNED, .text = "muster restarts whole jobs, with --restarts"},
     {"--launch-agent", "COMMAND", OPTION_WARNED, .text = "muster starts its own daemon; see --remote-path"},

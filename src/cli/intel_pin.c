@@ -30,9 +30,11 @@ bool intel_pin_set_list(struct options *o, char *const *values, struct error *er
     return set_text(o, &o->pin.list, span_of(values[0]));
 }
 
-/* "pin=yes;cell=core;domain=omp" */
+/* "pin=yes;cell=core;domain=omp". Early versions of Hydra had this name for -bind-to. */
 bool intel_pin_set_binding(struct options *o, char *const *values, struct error *err)
 {
+    if (!strchr(values[0], '='))
+        return option_set(o, "--bind-to", values[0], err);
     for (struct span rest = span_of(values[0]); rest.len;) {
         struct span value = span_cut(&rest, ';'), key = span_trim(span_cut(&value, '='));
 

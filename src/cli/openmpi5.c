@@ -1,5 +1,6 @@
 #include "cli/openmpi5.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "job/keywords.h"
@@ -25,13 +26,27 @@ static bool apply_directive(struct options *o, const struct directive *table, st
     return valid;
 }
 
-/* Qualifiers follow a colon, and are looked up as directives are. */
+/* Qualifiers follow a colon, and start with a letter: timeout=1:00:00 has none. */
+static struct span next_directive(struct span *item)
+{
+    size_t length = 0;
+
+    while (length < item->len &&
+           (item->ptr[length] != ':' || isdigit((unsigned char)item->ptr[length + 1])))
+        length++;
+
+    struct span directive = span_take(item, length);
+    span_skip(item, ":");
+    return directive;
+}
+
+/* Qualifiers are looked up as directives are. */
 static bool apply_list(struct options *o, const struct directive *table, const char *list,
                        struct error *err)
 {
     for (struct span rest = span_of(list); rest.len;)
         for (struct span item = span_cut(&rest, ','); item.len;)
-            if (!apply_directive(o, table, span_cut(&item, ':'), err))
+            if (!apply_directive(o, table, next_directive(&item), err))
                 return false;
     return true;
 }

@@ -91,6 +91,16 @@ bool option_duration(const char *text, uint32_t *ms, struct error *err)
     return true;
 }
 
+static void export_matching(const struct options *o, struct strv *env, const char *pattern)
+{
+    for (size_t i = 0; i < o->environment->count; i++) {
+        struct span name = env_name(o->environment->v[i]);
+
+        if (span_among(name, pattern) && !span_is(name, "MUSTER_SECRET"))
+            strv_add(env, o->environment->v[i]);
+    }
+}
+
 bool option_export(struct options *o, struct strv *env, const char *entry, struct error *err)
 {
     if (env_name(entry).len == 0)
@@ -99,6 +109,8 @@ bool option_export(struct options *o, struct strv *env, const char *entry, struc
         return fail(err, "muster's key is never passed to ranks");
     if (strchr(entry, '='))
         strv_add(env, entry);
+    else if (entry[strlen(entry) - 1] == '*')
+        export_matching(o, env, entry);
     else if (options_getenv(o, entry))
         strv_add_take(env, xformat("%s=%s", entry, options_getenv(o, entry)));
     else

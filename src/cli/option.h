@@ -50,7 +50,7 @@ struct syntax {
     const struct option *const *targets; /* where an alias finds its option */
     const char *variable_prefix;
     enum { NO_PROGRAM, ONE_PROGRAM, SEVERAL_PROGRAMS } programs;
-    bool like_argparse; /* '_' is '-', the start of a name will do, and -t3 is -t 3 */
+    bool like_argparse; /* '_' is '-', and the start of a name will do */
 };
 
 struct span option_undashed(struct span name);
@@ -65,7 +65,8 @@ bool option_apply(struct options *o, const struct option *option, const char *so
 /* For a setter that stands for other options: sets the one called NAME. VALUE may be NULL. */
 bool option_set(struct options *o, const char *name, const char *value, struct error *err);
 
-/* Adds NAME=VALUE to ENV, or NAME with the value that it has in the user's environment. */
+/* Adds NAME=VALUE to ENV, or NAME with the value that it has in the user's environment. A NAME that
+ * ends in '*' stands for all that start so. */
 bool option_export(struct options *o, struct strv *env, const char *entry, struct error *err);
 bool option_number(const char *text, uint32_t least, uint32_t most, uint32_t *value,
                    struct error *err);

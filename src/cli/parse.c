@@ -37,25 +37,34 @@ static const struct option *find_by_start(const struct option *table, const char
     return found;
 }
 
-/* May shorten NAME, which starts WORD, and set VALUE to the rest. */
-static const struct option *find_as_argparse(const struct syntax *syntax, char *word,
-                                             struct span *name, char **value)
+static const struct option *find_as_argparse(const struct syntax *syntax, struct span name)
 {
-    char *dashed = span_dup(*name);
+    char *dashed = span_dup(name);
 
     for (char *c = dashed; (c = strchr(c, '_'));)
         *c = '-';
 
     const struct option *option = option_find_any(syntax->tables, span_of(dashed));
-    if (!option && name->len > 2 && word[1] == '-')
+    if (!option && name.len > 2 && name.ptr[1] == '-')
         option = find_by_start(syntax->tables[0], dashed);
     free(dashed);
+    return option;
+}
+
+/* -n4 is -n 4: this then shortens NAME, which starts WORD, and sets VALUE to the rest. */
+static const struct option *find_option(const struct syntax *syntax, char *word, struct span *name,
+                                        char **value)
+{
+    const struct option *option = syntax->like_argparse ? find_as_argparse(syntax, *name)
+                                                        : option_find_any(syntax->tables, *name);
+
     if (option || name->len <= 2 || !isdigit((unsigned char)word[2]))
         return option;
-    if ((option = option_find(syntax->tables[0], (struct span){word, 2}))) {
-        name->len = 2;
-        *value = word + 2;
-    }
+    option = option_find_any(syntax->tables, (struct span){word, 2});
+    if (!option || !option->arguments)
+        return NULL;
+    name->len = 2;
+    *value = word + 2;
     return option;
 }
 
@@ -64,9 +73,7 @@ static char *const *take_option(struct options *o, char *const *argv, struct err
 {
     struct span name = env_name(*argv);
     char *values[3] = {strchr(*argv, '=') ? *argv + name.len + 1 : NULL};
-    const struct option *option = o->syntax->like_argparse
-                                      ? find_as_argparse(o->syntax, *argv, &name, values)
-                                      : option_find_any(o->syntax->tables, name);
+    const struct option *option = find_option(o->syntax, *argv, &name, values);
     size_t count = values[0] != NULL, wanted = 0;
 
     if (!option) {

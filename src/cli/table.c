@@ -1,4 +1,3 @@
-/* --help shows the first name of each row that has a text. */
 #include "cli/table.h"
 
 #include <string.h>
@@ -68,10 +67,12 @@ static bool set_mem_bind(struct options *o, char *const *values, struct error *e
 
 static bool set_variable(struct options *o, char *const *values, struct error *err)
 {
-    bool unset = !strchr(values[0], '=') && !options_getenv(o, values[0]);
+    size_t before = o->later.count;
+    bool valid = option_export(o, &o->later, values[0], err);
 
-    return option_export(o, &o->later, values[0], err) &&
-           (unset || option_export(o, &options_app(o)->env, values[0], err));
+    for (size_t i = before; i < o->later.count; i++)
+        strv_add(&options_app(o)->env, o->later.v[i]);
+    return valid;
 }
 
 static bool set_directory(struct options *o, char *const *values, struct error *err)
@@ -154,6 +155,7 @@ static bool set_allow(struct options *o, char *const *values, struct error *err)
     return true;
 }
 
+/* --help shows the first name of each row that has a text. */
 /* clang-format off */
 const struct option own_options[] = {
     {"-n --np", "N", OPTION_CUSTOM, "start N ranks (default: one for each slot)",

@@ -42,7 +42,7 @@ static bool is_machinefile(const struct options *o)
 {
     const struct origin *file = options_origin(o, "--hostfile");
 
-    return o->hostfile && file && strstr(file->source, "machinefile");
+    return o->hostfile && file && strstr(file->source, "machine");
 }
 
 void slots_settle(struct plan *plan, const struct host_info *info, struct host_order *order)

@@ -46,6 +46,7 @@ def dry_run(tmp_path):
     ("-H a:2,b:2 -n 4 --map-by slot:PE=4 x", "aabb"), ("-H head,a --map-by slot:NOLOCAL x", "a"),
     ("-hostfile slots -H +n1 x", "bb"), ("-hostfile slots -H +n2:1,a:1 -n 1 x : -H +e:1 y", "cbb"),
     ("-hostfile slots --tune tune -n 3 x", "abc"), ("-hosts-group a,b -grr 2 x", "aabb"),
+    ("-H a,b -n3 -N2 -d4 -usize INFINITE -binding none x", "aab"), ("--dialect intel -machine abab x", "abab"),
     ("-f bare -ppn 1 x", "ab"), ("-f bare -n 2 -bootstrap ssh x", "aa"), ("-hostfile bare -n 2 x", "aa"),
 ])
 def test_placement_without_a_word(line, expected, dry_run):
@@ -65,6 +66,7 @@ def test_placement_without_a_word(line, expected, dry_run):
     ("-H a -genv I_MPI_PIN_SHIFT 2 x", "a", "ignoring I_MPI_PIN_SHIFT"),
     ("-H a --mca orte_allowed_exit_without_sync 1 x", "a", "skips MPI_Finalize"),
     ("-H a --mca opal_set_max_sys_limits openfiles:9,core x", "a", "ignoring 'openfiles' among the limits"),
+    ("-H a -psm2 x", "a", "ignoring -psm2: set I_MPI_FABRICS"),
     ("-H a --forward-signals SIGWINCH x", "a", "ignoring WINCH"),
 ])
 def test_placement_with_one_warning(line, expected, words, dry_run):

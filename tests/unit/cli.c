@@ -85,7 +85,8 @@ static void each_role_has_its_own_idea_of_programs(void **state)
 
 static void a_switch_can_be_turned_off(void **state)
 {
-    static const char *const lines[] = {"--tag-output=0 x", "-l=no x", "-l --tag-output=off x"};
+    static const char *const lines[] = {"--tag-output=0 x", "-l=no x", "-l --tag-output=off x",
+                                        "--no-label x"};
     struct parsed p;
 
     for (size_t i = 0; i < LENGTH(lines); i++) {
@@ -156,6 +157,49 @@ static void final_statuses_come_singly_or_in_ranges(void **state)
     parsed_fini(&p);
 }
 
+static void a_star_exports_all_but_the_key(void **state)
+{
+    struct parsed p;
+
+    assert_true(parse(&p, NULL, "MUST=1 MUSTER_SECRET=2 MUSTARD=3 A=4", "-x MUST* x"));
+    assert_int_equal(p.o.apps.v[0].env.count, 2);
+    assert_string_equal(p.o.apps.v[0].env.v[1], "MUSTARD=3");
+    parsed_fini(&p);
+}
+
+static void open_mpis_timeout_can_ask_for_stacks(void **state)
+{
+    static const char *const lines[] = {"--timeout 90 --get-stack-traces x",
+                                        "--rtos timeout=0:01:30,get-stack-traces x"};
+    struct parsed p;
+
+    for (size_t i = 0; i < LENGTH(lines); i++) {
+        assert_true(parse(&p, NULL, "", lines[i]));
+        assert_true(p.o.stacks && p.o.timeout_ms == 90000 && p.o.warnings.count == 0);
+        parsed_fini(&p);
+    }
+}
+
+static void open_mpis_wishes_are_no_part_of_a_directory(void **state)
+{
+    static const struct {
+        const char *line, *pattern;
+        bool tee;
+    } cases[] = {
+        {"--output-filename a:nojobid,nocopy x", "a/rank.%R/stdout", false},
+        {"--output-filename a:NOCOPY x", "a/%j/rank.%R/stdout", false},
+        {"--output-filename a:b x", "a:b/%j/rank.%R/stdout", true},
+    };
+    struct parsed p;
+
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        assert_true(parse(&p, NULL, "", cases[i].line));
+        assert_string_equal(p.o.stdout_pattern, cases[i].pattern);
+        assert_int_equal(p.o.tee, cases[i].tee);
+        parsed_fini(&p);
+    }
+}
+
 SUITE(cli)
 {
     const struct CMUnitTest tests[] = {
@@ -164,6 +208,9 @@ SUITE(cli)
         cmocka_unit_test(lists_of_one_source_add_up),
         cmocka_unit_test(each_role_has_its_own_idea_of_programs),
         cmocka_unit_test(a_switch_can_be_turned_off),
+        cmocka_unit_test(a_star_exports_all_but_the_key),
+        cmocka_unit_test(open_mpis_timeout_can_ask_for_stacks),
+        cmocka_unit_test(open_mpis_wishes_are_no_part_of_a_directory),
         cmocka_unit_test(final_statuses_come_singly_or_in_ranges),
         cmocka_unit_test(only_a_close_spelling_is_suggested),
         cmocka_unit_test(a_misspelt_variable_draws_a_warning),
