@@ -29,13 +29,14 @@ def test_a_job_grows_for_free_and_shrinks_for_a_restart(key):
 
 
 def test_a_wait_counts_only_the_hosts_that_the_job_needs(key):
-    line = ["--ppn", 1, "--restarts", 1, "--launch-timeout", 1, "sh", "-c", PLACE, 9]
-    assert join("n1", key, *line, nodes="2:8").finish().said[-1] == "gave up after 1 s of waiting for 1 more host to join (here: n1)"
-    jobs = [join(host, key, *line, nodes="2:3") for host in ("n1", "n2", "n3")]
+    lonely = join("n1", key, "--launch-timeout", 0.1, "true", nodes="2:8").finish()
+    assert lonely.said == ["gave up after 0.1 s of waiting for 1 more host to join (here: n1)"]
+    jobs = [elastic(host, key, "2:3", 9) for host in ("n1", "n2", "n3")]
     jobs[0].ready(3)
     for job in jobs[1:]:
         job.signal(signal.SIGKILL)
-    assert statuses(jobs) == [125, -9, -9] and jobs[0].said[-1] == "gave up after 1 s of waiting for 1 more host to join"
+    jobs[0].expect("waiting for 1 more host to join\n", stream="stderr").signal(signal.SIGINT)
+    assert statuses(jobs) == [130, -9, -9]
 
 
 def test_a_surplus_joiner_waits_as_a_spare(key):
