@@ -30,6 +30,7 @@ bool joiner_describe(struct join *join, const struct options *o, const struct st
     join->job_id = o->job_id ? o->job_id : "";
     join->name = plan_own_name();
     join->patience_ms = o->launch_ms;
+    join->for_pool = o->pool || o->tasks;
     if (!net_split_endpoint(span_of(o->join), &host, &join->port) || host.len == 0)
         return fail(err, "--join: '%s' is not HOST:PORT", o->join);
     join->host = span_dup(host);

@@ -26,10 +26,11 @@ static void joiners_are_late(void *ctx)
 void tree_open_to_joiners(struct tree *t)
 {
     const struct options *o = t->plan->options;
+    bool keeps_spares = o->elastic || o->spares || t->plan->tree.pooled;
 
-    join_server_open(t->access.join_server, o->elastic || o->spares ? LATE_SPARE
-                                            : o->restarts           ? LATE_WAIT
-                                                                    : LATE_REFUSED);
+    join_server_open(t->access.join_server, keeps_spares  ? LATE_SPARE
+                                            : o->restarts ? LATE_WAIT
+                                                          : LATE_REFUSED);
     if (t->plan->tree.launch_ms)
         timer_start(&t->deadline, t->loop, t->plan->tree.launch_ms, joiners_are_late, t);
 }

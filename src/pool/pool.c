@@ -103,14 +103,18 @@ void pool_init(struct pool *p, struct loop *loop, struct plan *plan, struct tree
                struct output *output)
 {
     static const struct tree_ops ops = {deliver, backlog, unreached};
+    const struct options *o = plan->options;
+    size_t hosts = o->join ? o->nodes : plan->hosts.count;
 
     *p = (struct pool){plan, output};
-    if (plan->options->spares)
+    if (o->spares)
         notice("ignoring --spares: a pool uses all its hosts");
+    if (o->nodes && !o->join)
+        notice("ignoring --nodes: a pool needs all the hosts that are listed");
     plan->tree.pooled = plan->tree.count_cores = plan->tree.list_interfaces = true;
     plan->tree.resilient = true;
     plan->tree.may_restart = false;
-    plan->flat |= plan->hosts.count <= FLAT_MAX && !options_origin(plan->options, "--fanout");
+    plan->flat |= hosts <= FLAT_MAX && !options_origin(o, "--fanout");
     p->tree = tree_new(loop, plan, access, &ops, p);
 }
 

@@ -60,6 +60,12 @@ def test_the_pool_ends_with_its_commands_status():
     assert muster("--pool", "-n", 4, "true").ok().said == ["ignoring -n: with --pool, each job has its own options"]
 
 
+def test_options_for_a_changing_set_of_hosts_are_named():
+    job = muster("--pool", "--nodes", "1:2", "--spares", 1, "-H", "n[1-3]", MUSTER, ACTOR, "hello").ok()
+    assert job.lines == greetings(["n1", "n2", "n3"])
+    assert [line.split(":")[0] for line in job.said] == ["ignoring --spares", "ignoring --nodes"]
+
+
 def test_a_submitter_is_a_launcher_of_its_own(pool, tmp_path):
     p = pool("-H", "n1:2,n2:2", "--fanout", 1)
     job = p.start("-n", 3, "--tag-output", "--report", "report", "sh", "-c", "echo $A $PWD $MUSTER_POOL; cat", env={"A": "mine"},
@@ -173,6 +179,14 @@ def test_a_pool_opens_with_fewer_hosts_than_the_most(key):
     jobs = [Job(MUSTER, "--pool", "--join", "n1:7000", "--nodes", "2:3", "--ppn", 1, "--key", key, MUSTER, ACTOR, "hello", host=host)
             for host in ("n1", "n2")]
     assert [job.finish().status for job in jobs] == [0, 0] and jobs[0].lines == greetings(["n1", "n2"])
+
+
+def test_a_host_that_joins_late_is_told_that_it_is_not_used(key):
+    line = [MUSTER, "--pool", "--join", "n1:7000", "--nodes", 2, "--key", key, "sh", "-c", "echo open; cat; exit 3"]
+    jobs = [Job(*line, host="n1", stdin=subprocess.PIPE), Job(*line, host="n2")]
+    jobs[0].expect("open")
+    jobs.append(Job(*line, host="n3").expect("the pool has opened without this host", stream="stderr"))
+    assert [job.finish().status for job in jobs] == [3, 3, 3]
 
 
 @pytest.mark.parametrize("stopped", [False, True])

@@ -145,7 +145,9 @@ static void take_verdict(void *ctx, struct span frame)
     } else if (verdict == VERDICT_WAIT) {
         fail(&c->last, "node 0 is still waiting for other hosts, or its job is full");
     } else if (verdict == VERDICT_SPARE) {
-        notice("the job has started; this host waits as a spare");
+        notice("%s", c->join->for_pool
+                         ? "the pool has opened without this host, which only waits for its end"
+                         : "the job has started; this host waits as a spare");
         timer_stop(&c->deadline);
     } else if (verdict == VERDICT_OVER) {
         *c->err = why;

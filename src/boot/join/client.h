@@ -17,6 +17,7 @@ struct join {
     const char *job_id, *name;
     struct key key;
     uint32_t patience_ms;
+    bool for_pool;     /* which takes in no host once it has opened */
     uint32_t attempts; /* that this host has seen begin */
 };
 
