@@ -45,6 +45,16 @@ static uint64_t time_left_ms(const struct options *o)
     return left;
 }
 
+static void say_that_no_end_is_known(void)
+{
+    static bool said; /* once is enough for all the tasks of a file */
+
+    if (!said)
+        notice("ignoring --warn-signal: there is no --timeout, and no batch system has said when "
+               "the job ends");
+    said = true;
+}
+
 void deadlines_start(struct deadlines *d, struct loop *loop, const struct options *o,
                      const struct deadline_ops *ops, void *ctx)
 {
@@ -54,8 +64,7 @@ void deadlines_start(struct deadlines *d, struct loop *loop, const struct option
     if (o->timeout_ms)
         timer_start(&d->timeout, loop, o->timeout_ms, out_of_time, d);
     if (left == UINT64_MAX)
-        notice("ignoring --warn-signal: there is no --timeout, and no batch system has said when "
-               "the job ends");
+        say_that_no_end_is_known();
     else if (o->warn_signal && left <= o->warn_ms)
         notice("ignoring --warn-signal: the job has only %g s in all", (double)left / 1000);
     else if (o->warn_signal)

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/worker.h"
+#include "launcher/report.h"
 
 enum { CHUNK = 64 * 1024, LOG_LINE_MAX = 32 << 20 }; /* room to name every host */
 
@@ -58,7 +59,9 @@ static bool read_log(struct successes *s, const char *path, struct error *err)
 
 int task_log_open(const char *path, struct error *err)
 {
-    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC, 0666);
+    int stream = report_stream(path); /* opened anew, it would have an offset of its own */
+    int fd = stream >= 0 ? fcntl(stream, F_DUPFD_CLOEXEC, 0)
+                         : open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC, 0666);
     struct stat file;
     char last = '\n';
 

@@ -110,6 +110,18 @@ static bool pass_keys_on(struct termios *before)
     return tcsetattr(STDIN_FILENO, TCSANOW, &raw) == 0;
 }
 
+/* Sets WORKLOAD if the request is for a pool. */
+static bool open_workload(const struct options *o, char **argv, const struct strv *env,
+                          struct workload **workload, struct error *err)
+{
+    if ((!o->pool && !o->tasks) || o->doctor)
+        return true;
+    if (env_get(env, POOL_VARIABLE))
+        notice("this pool is inside another, and neither knows which slots the other uses");
+    *workload = o->tasks ? tasks_new(o, argv, env, err) : command_new(o, err);
+    return *workload;
+}
+
 static bool launch(struct options *o, char **argv, const struct strv *env, int *status,
                    struct error *end)
 {
@@ -125,12 +137,12 @@ static bool launch(struct options *o, char **argv, const struct strv *env, int *
         return plan_dry_run(&plan, &text, end) && (*status = print_take(&text), true);
     if (o->torchrun.called && !rank_logs_prepare(&o->torchrun, end))
         return false;
-    if (!prepare(&plan, env, &loop, &access, end))
+    /* Until there is a loop, a signal still ends a wait for a file. But of the hosts that join,
+     * only node 0 need have the files. */
+    if ((!o->join && !open_workload(o, argv, env, &workload, end)) ||
+        !prepare(&plan, env, &loop, &access, end))
         return false;
-    if ((o->pool || o->tasks) && !o->doctor && env_get(env, POOL_VARIABLE))
-        notice("this pool is inside another, and neither knows which slots the other uses");
-    if ((o->pool || o->tasks) && !o->doctor &&
-        !(workload = o->tasks ? tasks_new(o, argv, env, end) : command_new(o, end))) {
+    if (o->join && !open_workload(o, argv, env, &workload, end)) {
         join_server_free(access.join_server, end);
         return false;
     }

@@ -59,6 +59,25 @@ def test_usage():
     assert not tasks("").ok().said
 
 
+def test_a_warning_about_the_command_line_comes_once():
+    assert len(tasks("true\n" * 3, "--warn-signal", "USR1@5").ok().said) == 1
+
+
+def test_a_log_to_stdout_and_the_output_do_not_overwrite_each_other():
+    with open("out", "w") as out:
+        muster("--tasks", "-", "--task-log", "/dev/stdout", "-H", "n1", data=b"echo one\nseq 1000\n", stdout=out).ok()
+    lines = Path("out").read_text().splitlines()
+    assert len(lines) == 1003 and [json.loads(line)["line"] for line in lines if line[0] == "{"] == [1, 2]
+
+
+def test_a_signal_ends_the_wait_for_the_logs_reader():
+    os.mkfifo("log")
+    Path("tasks").write_text("true\n")
+    job = start("--tasks", "tasks", "--task-log", "log")
+    wait_for(lambda: any(fd.resolve().name == "tasks" for fd in Path(f"/proc/{job.pid}/fd").iterdir()), "the tasks to be open")
+    assert job.signal(signal.SIGTERM).finish().status == -signal.SIGTERM
+
+
 def test_stdin_is_read_as_it_comes():
     job = start("--tasks", "-", "-H", "n1", stdin=subprocess.PIPE)
     job.process.stdin.write(b"echo one\n--nonesuch x\necho tw")
