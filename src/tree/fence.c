@@ -8,8 +8,7 @@ enum { RECENT_BYTES_MAX = 64 << 20, RECENT_MAX = 1024 };
 
 struct member_host {
     uint32_t host;
-    uint32_t
-        missing; /* its live members; this host's count down as they enter, another's all at once */
+    uint32_t missing; /* live members; ours count down one by one, another host's all at once */
     bool arrived;
 };
 
@@ -29,6 +28,7 @@ struct fence {
 struct recent_release {
     struct list_link link;
     struct buf name;
+    uint32_t scope; /* the world of its members, else their job, else 0 */
     struct shared_message *message;
 };
 
@@ -58,7 +58,14 @@ static void forget_release(struct fences *all, struct recent_release *r)
     free(r);
 }
 
-static void keep_release(struct fences *all, struct span name, struct shared_message *message)
+static uint32_t scope_of(const struct rank_set *members)
+{
+    uint32_t first = members->runs[0].world, last = members->runs[members->count - 1].world;
+
+    return first == last ? first : job_of(first) == job_of(last) ? job_of(first) : 0;
+}
+
+static void keep_release(struct fences *all, const struct fence *f, struct shared_message *message)
 {
     struct recent_release *kept = NEW(struct recent_release);
 
@@ -67,7 +74,8 @@ static void keep_release(struct fences *all, struct span name, struct shared_mes
             break;
         forget_release(all, r);
     }
-    buf_add(&kept->name, name);
+    buf_add(&kept->name, buf_span(&f->name));
+    kept->scope = scope_of(&f->members);
     kept->message = message;
     message->references++;
     all->recent_bytes += message->bytes.len;
@@ -210,7 +218,7 @@ static void release(struct fences *all, struct fence *f, const struct message *m
         here |= f->sources[i] == all->self;
     }
     if (shared && all->reliable && all->self == NO_HOST)
-        keep_release(all, m->release.name, shared);
+        keep_release(all, f, shared);
     shared_message_drop(shared);
     if (here)
         message_send(all->own, m);
@@ -403,6 +411,9 @@ void fences_note_unrouted(struct fences *all)
 
 void fences_forget(struct fences *all, uint32_t world_or_job)
 {
+    LIST_FOR_EACH (r, &all->recent, struct recent_release, link)
+        if (world_is_within(r->scope, world_or_job))
+            forget_release(all, r);
     LIST_FOR_EACH (f, &all->open, struct fence, link) {
         for (size_t i = 0; i < f->members.count; i++) {
             if (world_is_within(f->members.runs[i].world, world_or_job)) {

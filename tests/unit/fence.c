@@ -259,6 +259,19 @@ static void forgotten_world_leaves_no_arrival_for_the_next(void **state)
     assert_releases("0101");
 }
 
+static void forgotten_world_leaves_no_release_for_the_next(void **state)
+{
+    for (size_t i = 0; i < LENGTH(places); i++)
+        node_make_reliable(places[i].node);
+    enter("26", "26", false);
+    send_to_all((struct message){MSG_FORGET, FIXTURE_ID});
+    announce_world();
+    enter("26", "6", false);
+    assert_releases("0101");
+    enter("26", "2", false);
+    assert_releases("0202");
+}
+
 #define ON_A_TREE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 SUITE(fence)
@@ -271,6 +284,7 @@ SUITE(fence)
         ON_A_TREE(fence_goes_on_without_a_lost_host_that_is_no_member),
         ON_A_TREE(member_that_exits_is_a_deserter_in_either_order),
         ON_A_TREE(forgotten_world_leaves_no_arrival_for_the_next),
+        ON_A_TREE(forgotten_world_leaves_no_release_for_the_next),
     };
 
     return cmocka_run_group_tests_name("fence", tests, NULL, NULL);
