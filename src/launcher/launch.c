@@ -10,7 +10,6 @@ enum {
     FIRST_SETTLE_MS = 3000, /* for more hosts to come, once there are enough */
     SETTLE_MS = 1000,       /* the same, at a restart or a growth */
     RETRY_MS = 10000,       /* between tries to reach lost hosts while the job runs */
-    SAME_SIGNAL_MS = 1000,  /* a signal that several joiners get within this time counts once */
 };
 
 static const char *name_of(const struct launch *l, uint32_t host)
@@ -40,17 +39,6 @@ static void note_failed_host(struct launch *l, enum cause cause, const struct er
         notice("%s", why->cause);
 }
 
-static void take_signal(struct launch *l, uint8_t number)
-{
-    uint64_t now = loop_now(l->loop);
-
-    if (number == l->last_signal && now - l->last_signal_ms < SAME_SIGNAL_MS)
-        return;
-    l->last_signal = number;
-    l->last_signal_ms = now;
-    job_signal(l->job, number);
-}
-
 static bool deliver(void *ctx, const struct message *m)
 {
     struct launch *l = ctx;
@@ -65,7 +53,7 @@ static bool deliver(void *ctx, const struct message *m)
         output_note(l->output, name_of(l, m->host), &m->note);
         return true;
     case MSG_SIGNALLED:
-        take_signal(l, m->signal);
+        job_signal(l->job, m->signal);
         return true;
     case MSG_FINDINGS:
     case MSG_PROBED:

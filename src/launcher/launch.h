@@ -24,8 +24,6 @@ struct launch {
     struct timer settle, retry, deadline;
     bool adding; /* hosts for a spawn, from FIRST_ADDED on */
     uint32_t first_added;
-    uint8_t last_signal;
-    uint64_t last_signal_ms;
 };
 
 /* Everything is borrowed. INPUT may be NULL. */

@@ -52,6 +52,19 @@ static void take_back(struct tree *t, const struct message *m)
     }
 }
 
+/* A batch system signals every host that joined, and the ranks must get that once. */
+static bool is_repeated_signal(struct tree *t, uint8_t number)
+{
+    enum { SAME_SIGNAL_MS = 1000 };
+    uint64_t now = loop_now(t->loop);
+
+    if (number == t->last_signal && now - t->last_signal_ms < SAME_SIGNAL_MS)
+        return true;
+    t->last_signal = number;
+    t->last_signal_ms = now;
+    return false;
+}
+
 static bool deliver(void *ctx, const struct message *m)
 {
     struct tree *t = ctx;
@@ -70,6 +83,8 @@ static bool deliver(void *ctx, const struct message *m)
         take_back(t, m);
         return true;
     }
+    if (m->type == MSG_SIGNALLED && is_repeated_signal(t, m->signal))
+        return true;
     if (m->type == MSG_LEAVING)
         tree_set_state(t, m->host, HOST_LEAVING);
     return m->type == MSG_LOST ? tree_take_loss(t, m) : t->ops->deliver(t->ctx, m);

@@ -33,9 +33,9 @@ struct tree_access {
 };
 
 struct tree_ops {
-    /* Gets every message for the launcher but MSG_HOST_UP, MSG_INVITE and MSG_HAND_BACK. A MSG_LOST
-     * names only hosts that will not re-attach. Its HOST is valid, but
-     * for the launcher's own, where that is NO_HOST. False if it is malformed. */
+    /* Gets every message for the launcher but MSG_HOST_UP, MSG_INVITE and MSG_HAND_BACK. HOST is a
+     * valid one, or NO_HOST in the launcher's own. A MSG_LOST names only hosts that will not
+     * re-attach. False if it is malformed. */
     bool (*deliver)(void *ctx, const struct message *m);
     size_t (*backlog)(void *ctx, enum lane lane);
     /* HOST is NO_HOST if too few have joined in time. True to go on with the hosts below it. */
@@ -68,6 +68,9 @@ struct tree {
     uint64_t reattach_due_ms;
     uint32_t *lost_above; /* by host, for a detached one: whose loss detached it */
     struct error reattach_loss;
+    uint8_t last_signal; /* that a host which joined has had */
+    uint64_t last_signal_ms;
+
     bool was_suspended;
     struct msg_shutdown shutdown; /* as it was sent last */
 };

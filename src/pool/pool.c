@@ -6,7 +6,6 @@
 
 /* Up to this many hosts, each is the launcher's own child, so that none has to re-attach. */
 enum { FLAT_MAX = 1024 };
-enum { SAME_SIGNAL_MS = 1000 };
 
 static void fail_to_open(struct pool *p, const struct error *why)
 {
@@ -52,17 +51,6 @@ static void take_leaving(struct pool *p, const struct message *m)
     buf_fini(&host);
 }
 
-/* A batch system signals the command of every host that joined, and the ranks must get it once. */
-static void take_signal(struct pool *p, uint8_t number)
-{
-    if (number == p->last_signal && timer_running(&p->same_signal))
-        return;
-    p->last_signal = number;
-    timer_start(&p->same_signal, p->tree->loop, SAME_SIGNAL_MS, NULL, NULL);
-    if (p->is_open)
-        leases_signal(&p->leases, number);
-}
-
 static bool deliver(void *ctx, const struct message *m)
 {
     struct pool *p = ctx;
@@ -72,8 +60,8 @@ static bool deliver(void *ctx, const struct message *m)
         lose_hosts(p, m);
     else if (m->type == MSG_REATTACHED && p->is_open)
         leases_take_reattached(&p->leases, m->hosts);
-    else if (m->type == MSG_SIGNALLED)
-        take_signal(p, m->signal);
+    else if (m->type == MSG_SIGNALLED && p->is_open)
+        leases_signal(&p->leases, m->signal);
     else if (m->type == MSG_LEAVING)
         take_leaving(p, m);
     else if (m->type == MSG_NOTE && (!lease || lease->releasing))

@@ -12,8 +12,6 @@ struct pool {
     bool is_open; /* the hosts have come up, and LEASES is in use */
     struct leases leases;
     struct error failure; /* why it will never open; its status is 0 otherwise */
-    uint8_t last_signal;  /* that a host which joined has had */
-    struct timer same_signal;
 };
 
 /* Everything is borrowed. Logins begin at once. */

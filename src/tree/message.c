@@ -96,7 +96,7 @@ static void code_job_signal(struct wire *w, struct message *m)
 
 static void code_signal(struct wire *w, struct message *m)
 {
-    u8(w, &m->signal, UINT8_MAX);
+    u8(w, &m->signal, MAX_SIGNAL);
 }
 
 static void code_release(struct wire *w, struct message *m)
