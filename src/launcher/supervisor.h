@@ -3,7 +3,6 @@
 #pragma once
 
 #include "launcher/job.h"
-#include "launcher/tree.h"
 #include "status/server.h"
 
 struct supervisor_ops {
@@ -35,7 +34,3 @@ void supervisor_run(struct supervisor *s); /* until the work is over and its out
 /* Says how the watched job ended, writes its report, and returns the verdict. */
 struct error supervisor_conclude(struct supervisor *s);
 void supervisor_finish(struct supervisor *s); /* delivers what has been said since the run */
-
-/* All of that for a plain launch. Returns the exit status. Frees the join server, if there is one.
- */
-int supervise(struct loop *loop, struct plan *plan, struct tree_access access);

@@ -8,6 +8,7 @@
 #include "base/version.h"
 #include "launcher/progress.h"
 #include "launcher/supervisor.h"
+#include "launcher/tree.h"
 #include "pool/channel.h"
 #include "pool/pooled_job.h"
 #include "pool/request.h"

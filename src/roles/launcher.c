@@ -15,7 +15,7 @@
 #include "launcher/joiner.h"
 #include "launcher/rank_logs.h"
 #include "launcher/report.h"
-#include "launcher/supervisor.h"
+#include "launcher/run.h"
 #include "launcher/termination_log.h"
 #include "plan/dry_run.h"
 #include "pool/command.h"
@@ -146,7 +146,7 @@ static bool launch(struct options *o, char **argv, const struct strv *env, int *
         join_server_free(access.join_server, end);
         return false;
     }
-    *status = workload ? pool_run(loop, &plan, access, workload) : supervise(loop, &plan, access);
+    *status = workload ? pool_run(loop, &plan, access, workload) : launch_run(loop, &plan, access);
     return true;
 }
 
