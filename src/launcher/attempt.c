@@ -190,16 +190,16 @@ static void end_if_empty(struct attempt *a, struct world_record *w)
 
 static void lose_share(struct attempt *a, struct world_record *w, struct share s, enum loss loss)
 {
-    for (uint32_t rank = s.first_rank; rank < s.first_rank + s.count; rank++) {
-        if (w->ranks[rank].state != RANK_LIVE)
-            continue;
-        rank_table_note_lost(&a->ranks, w, rank);
-        if (survives(a)) {
-            a->survival.dead++;
-            survival_announce(&a->survival, a->job, w->plan->id, rank, 1);
-        } else if (loss == LOSS_CUT_OFF) {
-            outcome_unaccounted(&a->outcome, s.host);
+    for (uint32_t rank = s.first_rank, end = rank + s.count; rank < end; rank++) {
+        uint32_t first = rank;
+
+        for (; rank < end && w->ranks[rank].state == RANK_LIVE; rank++) {
+            rank_table_note_lost(&a->ranks, w, rank);
+            if (!survives(a) && loss == LOSS_CUT_OFF)
+                outcome_unaccounted(&a->outcome, s.host);
         }
+        if (survives(a) && rank > first)
+            survival_announce(&a->survival, a->job, w->plan->id, first, rank - first);
     }
 }
 

@@ -39,7 +39,6 @@ bool survival_take_exit(struct survival *s, const struct job_context *job,
         survival_announce(s, job, w->plan->id, e->rank, 1);
     if (!died)
         return false;
-    s->dead++;
     if (!s->first.cause)
         outcome_exit(&s->first, w, e, loop_now(job->loop));
     if (live && !(e->flags & EXIT_PROVOKED))

@@ -12,7 +12,7 @@ struct survival {
     } * deaths; /* of the worlds that still exist */
     size_t ndeaths;
     uint32_t serial;
-    uint64_t dead, succeeded; /* ranks */
+    uint64_t succeeded; /* ranks */
 };
 
 void survival_fini(struct survival *s);
