@@ -138,8 +138,7 @@ static void look(void *ctx)
     check_shared_memory(&e->findings);
 }
 
-/* Whoever calls is told which host this is, and nothing else: the same address may be on several.
- */
+/* Several hosts may have one address, so a caller is told which this is, and nothing else. */
 static void identify(void *ctx, int fd)
 {
     const struct examination *e = ctx;

@@ -15,6 +15,5 @@ struct probe {
 void probe_encode(const struct probe *p, struct buf *out);
 struct probe probe_decode(struct reader *r);
 
-/* Takes the payload of MSG_PROBE, and sends MSG_PROBED in its own time. False if it is malformed.
- */
+/* Takes the payload of MSG_PROBE, and sends MSG_PROBED later. False if it is malformed. */
 bool net_probe_start(struct loop *loop, struct sender to, struct span probes);

@@ -10,7 +10,7 @@ struct awaited {
 };
 
 void awaited_fini(struct awaited *a);
-void awaited_add(struct awaited *a, uint32_t host, uint8_t messages); /* unless it is awaited */
+void awaited_add(struct awaited *a, uint32_t host, uint8_t messages); /* in place of what it owed */
 void awaited_add_all(struct awaited *a, struct span hosts, uint8_t messages);
 bool awaited_has(const struct awaited *a, uint32_t host);
 void awaited_take(struct awaited *a, uint32_t host); /* one message */

@@ -14,8 +14,7 @@ struct job_context {
     struct buf hosts;             /* those that know of the job, and are not lost */
     uint32_t last_world;          /* the number that was given out last */
 
-    /* The hosts for the first world, in order; the others are spares. NULL for all of the plan's.
-     */
+    /* The first world's hosts, in order; the others are spares. NULL for all of the plan's. */
     const uint32_t *active;
     size_t nactive;
     bool may_grow; /* the owner looks out for hosts that a spawn adds to the plan */

@@ -324,9 +324,8 @@ static void advance_end(struct job *job)
     job_enter(job, JOB_PAUSE);
     surveys_finish(&job->surveys);
     record_attempt(job);
-    if (job->is_final)
-        return;
-    prepare_restart(job);
+    if (!job->is_final)
+        prepare_restart(job);
 }
 
 static void advance_pause(struct job *job)

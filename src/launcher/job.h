@@ -94,6 +94,5 @@ struct error job_verdict(const struct job *job);
 /* "waiting for 2 of 40 hosts: n7, n9", in the stages before JOB_RUN. */
 void job_describe_wait(struct job *job, struct buf *out);
 
-/* For the files that make up the job. Tells its hosts to end all of it, and awaits their answers.
- */
+/* Only for job.c and job_hosts.c. Tells the hosts to end the whole job, and awaits them. */
 void job_end_on_hosts(struct job *job, bool at_once);

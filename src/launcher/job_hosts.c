@@ -1,5 +1,4 @@
-/* The part of a job that deals with its hosts: what they are told, what they say, and their loss.
- */
+/* A job's dealings with its hosts: what they are told, what they say, and their loss. */
 #include "job/host_set.h"
 #include "launcher/job.h"
 #include "launcher/mpir.h"

@@ -16,7 +16,7 @@ struct launch {
     struct tree *tree;     /* NULL until the first advance */
     struct doctor *doctor; /* for --doctor, which takes the place of the job's ranks */
     bool examining;
-    bool insisted; /* the tree has been told to end surely */
+    bool insisted; /* the tree has had END_SURELY, or END_AT_ONCE */
     struct progress progress;
 
     struct membership members;
@@ -35,5 +35,5 @@ void launch_fini(struct launch *l);
 bool launch_advance(struct launch *l);
 void launch_kill(struct launch *l); /* after job_stop: with no grace */
 void launch_suspend(struct launch *l, bool suspended);
-void launch_say_goodbye(struct launch *l,
-                        const struct error *verdict); /* to the hosts that joined */
+/* Tells the hosts that joined how the job ended. */
+void launch_say_goodbye(struct launch *l, const struct error *verdict);

@@ -28,8 +28,8 @@ struct output {
 void output_init(struct output *o, struct loop *loop);
 /* Creates the files for a world's ranks, so that none is left from an earlier run. */
 void output_add_world(struct output *o, const struct plan *plan, const struct world *world);
-/* For a job that shared this output. Unless it had its FILES_TO_ITSELF, they are not emptied again.
- */
+/* For a job that shared this output. If it had its FILES_TO_ITSELF, their names are forgotten too;
+ * the others are remembered, so that no later job empties them. */
 void output_forget_job(struct output *o, uint32_t job, bool files_to_itself);
 /* Returns whether it was shown, and not only saved. */
 bool output_take(struct output *o, const struct plan *plan, const struct world *world,

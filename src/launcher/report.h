@@ -33,8 +33,7 @@ void report_add_attempt(struct report *r, uint32_t restart, const struct outcome
 void report_format(const struct report *r, const struct options *o, const struct outcome *outcome,
                    const struct error *verdict, struct buf *out);
 
-/* These block. The first finds out before the job, rather than after it, that PATH cannot be made.
- */
+/* These block. The first finds out, before the job runs, whether PATH can be written. */
 bool report_check(const char *path, struct error *err);
 /* Our stdout or stderr, if PATH is another name for it; otherwise -1. */
 int report_stream(const char *path);

@@ -25,9 +25,9 @@ struct pending_spawn {
     struct error error; /* its status is 0 unless it has failed */
 };
 
-struct pending_spawn *spawn_begin(const struct job_context *job,
-                                  const struct message *m); /* or NULL if malformed */
-void spawn_free(struct pending_spawn *s);                   /* at any time */
+/* NULL if M is malformed. */
+struct pending_spawn *spawn_begin(const struct job_context *job, const struct message *m);
+void spawn_free(struct pending_spawn *s); /* at any time */
 
 enum spawn_result { SPAWN_WAITS, SPAWN_PLACED, SPAWN_FAILED };
 

@@ -44,8 +44,7 @@ static void stop(struct supervisor *s, enum cause cause, const struct error *why
 static void interrupt(struct supervisor *s, int number)
 {
     bool ending = s->interrupted || (s->job && s->job->stage == JOB_END);
-    /* Only a key that is pressed again is meant: `timeout` and batch systems repeat their SIGTERM.
-     */
+    /* A second SIGTERM keeps the grace, since `timeout` and batch systems repeat theirs. */
     bool insists = number == SIGQUIT || (number == SIGINT && ending);
     struct error why;
 

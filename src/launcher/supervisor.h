@@ -1,5 +1,5 @@
-/* The launcher's process while its work runs: its signals, its output, its report and its last
- * word. The work is a plain launch, a submission to a pool, or a pool. */
+/* The launcher's process while its work runs: its signals, its output, its report and its
+ * verdict. The work is a plain launch, a submission to a pool, or a pool. */
 #pragma once
 
 #include "launcher/job.h"

@@ -273,7 +273,7 @@ static void stop_waiting(void *ctx)
 
 void tree_end(struct tree *t, enum tree_end how)
 {
-    uint32_t host_ms = how != END_PATIENTLY && !t->plan->tree.host_ms ? LAST_WORD_MS : 0;
+    uint32_t host_ms = how != END_PATIENTLY && !t->plan->tree.host_ms ? FINAL_WAIT_MS : 0;
 
     if (t->stage == TREE_OVER)
         return;
@@ -285,7 +285,7 @@ void tree_end(struct tree *t, enum tree_end how)
     t->shutdown = (struct msg_shutdown){how == END_AT_ONCE, host_ms};
     send_to_all(t, (struct message){MSG_SHUTDOWN, .shutdown = t->shutdown});
     if (how == END_AT_ONCE && !timer_running(&t->deadline))
-        timer_start(&t->deadline, t->loop, LAST_WORD_MS, stop_waiting, t);
+        timer_start(&t->deadline, t->loop, FINAL_WAIT_MS, stop_waiting, t);
 }
 
 void tree_say_goodbye(struct tree *t, const struct error *verdict, bool again)

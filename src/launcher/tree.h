@@ -5,7 +5,7 @@
 #include "boot/join/server.h"
 #include "launcher/start_daemons.h"
 
-enum { LAST_WORD_MS = 3000 }; /* for daemons to answer, once the user wants out */
+enum { FINAL_WAIT_MS = 3000 }; /* for daemons to answer, once the user wants out */
 
 enum tree_stage {
     TREE_JOINING, /* hosts are coming by themselves */
@@ -75,8 +75,7 @@ struct tree {
     struct msg_shutdown shutdown; /* as it was sent last */
 };
 
-/* Everything is borrowed. Logins begin at once, and a failure may be reported before this returns.
- */
+/* Everything is borrowed. Logins begin at once, and one may fail before this returns. */
 struct tree *tree_new(struct loop *loop, struct plan *plan, struct tree_access access,
                       const struct tree_ops *ops, void *ctx);
 void tree_free(struct tree *t);
@@ -109,7 +108,7 @@ void tree_say_goodbye(struct tree *t, const struct error *verdict, bool again);
 /* "2 of 40 hosts: n7, n9". */
 void tree_describe_missing(const struct tree *t, struct buf *out);
 
-/* The rest is for the files that make up the tree. */
+/* The rest is only for tree.c, tree_joiners.c and tree_losses.c. */
 
 static inline bool host_is_detached(enum host_state state)
 {

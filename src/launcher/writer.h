@@ -18,8 +18,8 @@ struct piece {
 };
 
 void writer_add(struct writer *w, struct piece piece);
-void writer_flush(
-    struct writer *w); /* call before each wait; the loop wakes when there is progress */
+/* Call before each wait. The loop wakes when there is progress. */
+void writer_flush(struct writer *w);
 
 size_t writer_backlog(const struct writer *w);
 bool writer_is_idle(const struct writer *w);

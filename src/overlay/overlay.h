@@ -67,8 +67,8 @@ void overlay_end(struct overlay *o);
 void overlay_drop_children(struct overlay *o);
 void overlay_lose_children(struct overlay *o, const char *how); /* and tells the launcher */
 bool overlay_is_alone(const struct overlay *o); /* every child has finished, and every agent */
-void overlay_say_goodbye(struct overlay *o,
-                         const struct message *bye); /* to the finished children */
+/* To the finished children. */
+void overlay_say_goodbye(struct overlay *o, const struct message *bye);
 
 /* Tells the parent that nothing is left here. The node must be drained. */
 void overlay_send_done(struct overlay *o);

@@ -78,7 +78,7 @@ static void stop(struct workload *w, enum cause cause, const struct error *why)
     submitters_stop(&c->submitters, why);
     if (!has_had_it)
         kill(c->child.pid, number);
-    timer_start(&c->grace, c->submitters.pool->tree->loop, c->options->grace_ms + LAST_WORD_MS,
+    timer_start(&c->grace, c->submitters.pool->tree->loop, c->options->grace_ms + FINAL_WAIT_MS,
                 kill_child, c);
 }
 

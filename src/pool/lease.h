@@ -98,12 +98,12 @@ void lease_renew(struct lease *l);
 bool lease_send(struct lease *l, const struct message *m); /* false if no job may send that */
 bool lease_take(struct lease *l, const struct message *m); /* from the tree */
 
-/* The rest is for the files that make up a lease. */
+/* The rest is only for lease.c and lease_hosts.c. */
 
 struct member *lease_find_member(const struct lease *l, uint32_t host);
 void lease_add_own_hosts(struct lease *l);
-void lease_add_hosts_of(struct lease *l,
-                        const struct lease *other); /* and announces the job there */
+/* And announces the job there. */
+void lease_add_hosts_of(struct lease *l, const struct lease *other);
 /* To those of its own hosts that OWN names, or with no OWN to every host that knows of the job. */
 void lease_send_to_members(const struct lease *l, struct message m, const struct span *own);
 /* Announces a job with no settings to the hosts that are to start none of its ranks, which at its

@@ -1,5 +1,4 @@
-/* Publish and lookup for all the jobs of a pool. A name lasts as long as its publisher's attempt.
- */
+/* Publish and lookup for all of a pool's jobs. A name ends with its publisher's attempt. */
 #pragma once
 
 #include "pmi/names.h"

@@ -13,8 +13,8 @@ struct pooled_job_ops {
 /* All zeros, but for the first seven, is one that waits for its first grant. */
 struct pooled_job {
     struct loop *loop;
-    struct plan *plan; /* from request_init; its hosts are borrowed from the grant */
-    bool exact;        /* unless it has its own */
+    struct plan *plan; /* from request_init */
+    bool exact;        /* the plan has its own hosts; otherwise it borrows the grant's */
     struct output *output;
     struct input *input;
     const struct pooled_job_ops *ops;

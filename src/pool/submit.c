@@ -22,7 +22,7 @@ struct submission {
     struct pooled_job pooled;
     struct channel channel;
     struct progress progress;
-    struct timer last_word;
+    struct timer final_wait;
     bool paused;
 };
 
@@ -132,8 +132,8 @@ static bool advance(void *ctx)
     if (job && running)
         pace_output(s);
     progress_set(&s->progress, running && (!job || job->stage < JOB_RUN));
-    if (job &&
-        job->stage == JOB_SHIP) /* room in the socket must wake the loop, for the next part */
+    /* While it ships, room in the socket must wake the loop for the next part. */
+    if (job && job->stage == JOB_SHIP)
         watch_set(&s->channel.watch, POLLIN | (s->channel.out.len ? POLLOUT : 0));
     else
         channel_flush(&s->channel);
@@ -151,8 +151,8 @@ static void kill_job(void *ctx)
 
     if (s->pooled.job)
         job_kill(s->pooled.job);
-    if (!timer_running(&s->last_word)) /* the pool finishes what is left */
-        timer_start(&s->last_word, s->pooled.loop, LAST_WORD_MS, lose_pool, s);
+    if (!timer_running(&s->final_wait)) /* the pool finishes what is left */
+        timer_start(&s->final_wait, s->pooled.loop, FINAL_WAIT_MS, lose_pool, s);
 }
 
 static void pass_signal(void *ctx, int number)
@@ -216,7 +216,7 @@ bool submit(const char *pool, struct options *o, const struct strv *env, int *st
     s.progress = (struct progress){loop, output, describe_progress, &s};
     supervisor_run(&s.supervisor);
     channel_close(&s.channel);
-    timer_stop(&s.last_word);
+    timer_stop(&s.final_wait);
 
     *err = s.pooled.job ? supervisor_conclude(&s.supervisor) : s.pooled.refusal;
     *status = err->status;

@@ -42,8 +42,7 @@ static bool read_log_lines(struct successes *s, int fd, const char *path, struct
     return valid;
 }
 
-/* With no log yet, nothing has succeeded: one command line serves for the first run and the rest.
- */
+/* A log that is missing is empty, so that the first run may have --resume too. */
 static bool read_log(struct successes *s, const char *path, struct error *err)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);

@@ -23,8 +23,7 @@ struct task_source {
     int error;
 };
 
-/* Reads the log for --resume, and checks every line of a file that can be read twice. This blocks.
- */
+/* Reads the log for --resume, and checks every line of a regular file. This blocks. */
 bool task_source_open(struct task_source *s, const struct options *o,
                       struct task_options_cache *options, struct error *err);
 /* After TASK_NONE the loop wakes when there is more. */

@@ -49,6 +49,6 @@ struct survey {
 
 /* DONE runs later, and once. */
 void survey_start(struct surveys *all, bool stacks, survey_done *done, void *ctx);
-bool surveys_take_answer(struct surveys *all,
-                         const struct message *m); /* false if it is malformed */
+/* False if M is malformed. */
+bool surveys_take_answer(struct surveys *all, const struct message *m);
 void surveys_finish(struct surveys *all);

@@ -46,8 +46,7 @@ enum message_type {
     /* ROUTE_HOSTS */
     MSG_SHUTDOWN,  /* shutdown: end every job, and exit */
     MSG_SUSPEND,   /* signal: the launcher stops or continues, and all ranks with it */
-    MSG_IMPATIENT, /* the job was stopped: a host that keeps its output waits for no paused reader
-                    */
+    MSG_IMPATIENT, /* the job was stopped, so --local-output waits for no paused reader */
     MSG_JOB,       /* payload: struct job_config */
     MSG_WORLD,     /* payload: struct world, cut down at each step to the hosts below */
     MSG_SIGNAL,    /* job_signal: for the ranks of a job */
@@ -107,8 +106,7 @@ enum { END_ANSWERS = 2 }; /* messages with which a host answers MSG_END */
 enum { MESSAGE_MAX = 1 << 30 }; /* a fence of some hundred bytes for each of a million ranks */
 
 /* Stdin is paced from end to end, so that ranks which do not read it hold up nothing else. A host
- * says how much has been taken at each step, and the launcher keeps within a window of the slowest.
- */
+ * says at each step how much it has taken. The launcher keeps within a window of the slowest. */
 enum { STDIN_STEP = 128 * 1024, STDIN_WINDOW = 4 * STDIN_STEP };
 #define STDIN_UNWANTED UINT64_MAX /* no reader is left on that host */
 

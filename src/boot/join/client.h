@@ -1,6 +1,5 @@
 /* Joining: something else has started the same command on every host. This finds out whether this
- * host is node 0, and if it is not, waits there for a place. boot/join/server.h is node 0's side.
- */
+ * host is node 0, and otherwise waits there for a place. boot/join/server.h is node 0's side. */
 #pragma once
 
 #include "boot/greeting.h"

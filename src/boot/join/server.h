@@ -1,5 +1,4 @@
-/* Node 0's side of joining: it gathers the other hosts, and keeps late ones until there is a place.
- */
+/* Node 0's side of joining: it gathers the other hosts, and keeps late ones waiting. */
 #pragma once
 
 #include "base/strv.h"
