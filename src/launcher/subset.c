@@ -11,7 +11,17 @@ struct subset {
     struct host_info *info;
 };
 
-static void subset_init(struct subset *s, const struct job_context *job)
+/* Whether the request gives ranks to hosts by name, and each of its places will always be filled.
+ */
+static bool has_named_places(const struct options *o)
+{
+    return !o->elastic && !o->join &&
+           (o->rankfile || o->apps.count > 1 || o->mapping.sequential ||
+            o->mapping.dialect >= DIALECT_HYDRA);
+}
+
+/* With BY_PLACE, a spare goes by the name of the host whose place it has taken. */
+static void subset_init(struct subset *s, const struct job_context *job, bool by_place)
 {
     struct error ignored; /* each was added once before */
 
@@ -21,10 +31,16 @@ static void subset_init(struct subset *s, const struct job_context *job)
     if (s->is_whole)
         return;
     s->plan = *job->plan;
-    s->plan.hosts = s->plan.written = (struct hosts){0};
+    s->plan.hosts = (struct hosts){0};
+    if (!by_place)
+        s->plan.written = (struct hosts){0};
     s->info = xcalloc(s->count, sizeof *s->info);
     for (size_t i = 0; i < s->count; i++) {
-        hosts_add(&s->plan.hosts, &job->plan->hosts.v[s->numbers[i]], &ignored);
+        struct host host = job->plan->hosts.v[s->numbers[i]];
+
+        if (by_place)
+            host.name = job->plan->hosts.v[i].name;
+        hosts_add(&s->plan.hosts, &host, &ignored);
         s->info[i] = job->info[s->numbers[i]];
     }
 }
@@ -47,7 +63,7 @@ struct world *subset_place_first(struct job_context *job, struct error *err)
         return place_first_world(job->plan, job->info, err);
     for (size_t i = 0; i < job->nactive; i++)
         *PUSH(s.numbers, s.count) = job->active[i];
-    subset_init(&s, job);
+    subset_init(&s, job, has_named_places(job->plan->options));
     if (s.is_whole)
         return subset_finish(&s, place_first_world(job->plan, job->info, err));
 
@@ -86,7 +102,7 @@ struct world *subset_place_spawned(struct job_context *job, const struct rank_ta
         if (host_set_has(buf_span(&job->hosts), job->active[i]))
             *PUSH(s.numbers, s.count) = job->active[i];
     add_spares(&s, job);
-    subset_init(&s, job);
+    subset_init(&s, job, false);
 
     uint32_t *busy = xcalloc(s.count, sizeof *busy);
     for (size_t i = 0; i < s.count; i++)

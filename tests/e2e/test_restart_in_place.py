@@ -38,6 +38,19 @@ def test_a_spare_takes_the_place_of_a_lost_host(fanout, tmp_path):
     assert [(each["hosts"], each["spares"]) for each in attempts] == [(["n1", "n2", "n3"], ["n4"]), (["n1", "n3", "n4"], [])]
 
 
+@pytest.mark.parametrize("options, first, second", [
+    ("-H n1,n2,n3 --rankfile {file}", "n2 n1 n2", "n3 n1 n3"),
+    ("-H n1,n2,n1,n3 --map-by seq", "n1 n2 n1", "n1 n3 n1"),
+    ("-H n1,n2,n1,n3 --dialect hydra", "n1 n2 n1", "n1 n3 n1")])
+def test_a_spare_gets_the_ranks_that_were_placed_by_name(options, first, second, tmp_path):
+    (tmp_path / "ranks").write_text("rank 0=n2 slot=0\nrank 1=n1 slot=0\nrank 2=n2 slot=0\n")
+    job = start("--restarts", "1", "--spares", "1", *options.format(file=tmp_path / "ranks").split(), "sh", "-c", PLACE, "1")
+    job.ready(3)
+    kill_host("n2")
+    job.finish().ok()
+    assert [" ".join(line.split()[1] for line in attempt(job, number)) for number in (0, 1)] == [first, second]
+
+
 def test_a_host_that_is_blamed_again_and_again_is_set_aside():
     job = muster("--restarts", "9", "--spares", "1", "-H", "n[1-3]", "sh", "-c", "echo $MUSTER_RESTART; [ $MUSTER_HOSTNAME != n2 ]")
     assert max(job.ok().lines) == "3" and any("n2 is set aside" in line and "n3 takes its place" in line for line in job.said)
