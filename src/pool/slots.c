@@ -269,6 +269,8 @@ static bool refuse(const struct slots *s, const struct claim *c, struct error *e
             return fail(err, "the job puts %u rank%s on %s, where the pool has room for %u",
                         p->ranks, plural(p->ranks), s->names->v[p->host].name,
                         room_on(s, c, p->host, true));
+    if (s->all == 0)
+        return fail(err, "the pool has lost all its hosts");
     for (size_t i = 0; i < s->count; i++) {
         hosts += s->v[i].all.slots > 0;
         gpus += s->v[i].all.gpus;
@@ -285,7 +287,7 @@ static bool refuse(const struct slots *s, const struct claim *c, struct error *e
     fail(err, "the job needs %u rank%s%s on %llu host%s", ranks, plural(ranks), buf_string(&each),
          (unsigned long long)hosts, plural(hosts));
     buf_fini(&each);
-    return d->gpus || d->per_place || !s->all
+    return d->gpus || d->per_place
                ? false
                : hint(err, "give the pool more slots, or the job --oversubscribe");
 }

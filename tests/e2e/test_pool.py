@@ -157,6 +157,12 @@ def test_a_lost_host_fails_only_its_jobs(pool, how):
     assert re.fullmatch("lost n1.*; the pool goes on with 2 slots", *p.close().said)
 
 
+def test_a_pool_that_has_lost_all_its_hosts_says_so(pool):
+    p = pool("-H", "n1")
+    p.run("sh", "-c", "kill -KILL $PPID; sleep 9").fails(125, "lost n1")
+    p.run("true").fails(125, "^the pool has lost all its hosts$")
+
+
 def test_a_restart_moves_off_a_lost_host(pool):
     p = pool("-H", "n1,n2,n3")
     job = p.start("-n", 2, "--restarts", 1, "sh", "-c", f"test $MUSTER_RESTART = 1 && exec {ACTOR} hello; exec {ACTOR} wait")

@@ -42,6 +42,7 @@ def test_the_command_line_gives_the_defaults():
 @pytest.mark.parametrize("line, cause", [
     ("--nonesuch true", "unknown option --nonesuch"), ("-n x true", "-n"), ("-n 2", "there is no command"),
     ("--agent ssh true", "--agent is not an option for one task"), ("a\0b", "holds a NUL byte"),
+    ("--report-pid pid true", "--report-pid is not an option for one task"),
     pytest.param("x" * 200000, "the line is longer than the limit", id="long")])
 def test_a_bad_line_is_named_before_anything_runs(line, cause):
     assert not tasks(f"echo ran\n\n{line}\n").fails(125, f"^tasks:3: {cause}").out
