@@ -12,7 +12,8 @@ struct span env_name(const char *entry)
 static char **find(const struct strv *env, struct span name)
 {
     for (size_t i = 0; i < env->count; i++)
-        if (strncmp(env->v[i], name.ptr, name.len) == 0 && env->v[i][name.len] == '=')
+        if (env->v[i][0] == name.ptr[0] && strncmp(env->v[i], name.ptr, name.len) == 0 &&
+            env->v[i][name.len] == '=')
             return &env->v[i];
     return NULL;
 }
@@ -61,15 +62,23 @@ void env_put_all(struct strv *env, const struct strv *entries)
     *env = merged;
 }
 
+static char *new_entry(const char *name, const char *value)
+{
+    char *entry = xrealloc(NULL, strlen(name) + strlen(value) + 2);
+
+    stpcpy(stpcpy(stpcpy(entry, name), "="), value);
+    return entry;
+}
+
 void env_set(struct strv *env, const char *name, const char *value)
 {
-    env_put_take(env, xformat("%s=%s", name, value));
+    env_put_take(env, new_entry(name, value));
 }
 
 void env_default(struct strv *env, const char *name, const char *value)
 {
     if (!env_get(env, name))
-        strv_add_take(env, xformat("%s=%s", name, value));
+        strv_add_take(env, new_entry(name, value));
 }
 
 size_t env_find(const struct strv *env, const char *name)

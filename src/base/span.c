@@ -43,14 +43,15 @@ bool span_has(struct span s, char c)
 
 bool span_among(struct span s, const char *names)
 {
-    for (struct span rest = span_of(names); rest.len;) {
-        struct span name = span_cut(&rest, ' '), head = s;
+    for (const char *at = names; *at; at += *at == ' ') {
+        size_t same = 0;
 
-        if (name.len && name.ptr[name.len - 1] == '*') {
-            name.len--;
-            head.len = MIN(head.len, name.len);
+        for (; *at && *at != ' '; at++) {
+            if (*at == '*' && same <= s.len)
+                return true;
+            same = same < s.len && *at == s.ptr[same] ? same + 1 : SIZE_MAX;
         }
-        if (span_equal(head, name))
+        if (same == s.len)
             return true;
     }
     return false;

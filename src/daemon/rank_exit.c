@@ -118,8 +118,10 @@ static void explain_death(struct rank *r, struct buf *out)
     find_words(r, &d, &words);
     if (!r->provoked)
         find_core(r, &d, &core);
-    if (!r->provoked && may_be_oom((int)r->exit.wait_status))
+    if (!r->provoked && may_be_oom((int)r->exit.wait_status)) {
         d.oom = oom_judge("", &r->world->oom_kills);
+        r->world->host->oom_kills.valid_until_ms = 0; /* or the next world would count it again */
+    }
     if (!r->provoked || d.reads_as_error)
         death_encode(&d, out);
     buf_fini(&words);

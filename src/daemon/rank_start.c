@@ -13,6 +13,7 @@
 #include "daemon/rank_env.h"
 #include "daemon/rank_exit.h"
 #include "daemon/ranks.h"
+#include "daemon/readings.h"
 #include "job/networks.h"
 #include "rank/affinity.h"
 #include "rank/crash.h"
@@ -50,7 +51,6 @@ struct starter {
     struct interfaces networks; /* that the ranks should keep to */
     char *job_directory;        /* NULL unless files were shipped */
     enum mpi_library library;
-    uint64_t oom_kills;
     bool one_by_one;
     struct starting_rank *batch;
     size_t count, capacity;
@@ -314,8 +314,6 @@ static void start_batch(struct starter *s)
     struct host_world *w = s->world;
     struct error err;
 
-    if (s->next == 0)
-        w->oom_kills = s->oom_kills;
     for (s->count = 0; s->count < s->capacity && s->next + s->count < w->count; s->count++) {
         struct rank *r = &w->ranks[s->next + s->count];
 
@@ -349,8 +347,6 @@ static void locate(void *ctx)
     if (program_starts_among_shipped(&s->program))
         received_keep_results(s->job_directory);
     s->library = s->program.path ? program_mpi_library(&s->program) : MPI_NONE;
-    if (s->next == 0)
-        s->oom_kills = oom_kills("");
 }
 
 /* A host that joined runs its own command line, unless the launcher has shipped one. */
@@ -443,7 +439,8 @@ void rank_start_all(struct host_world *w)
     *s = (struct starter){
         w, host->loop, .no_input = host->no_input,
         .facts = {0, w->plan->size, 0, (uint32_t)w->count, w->node, w->plan->nodes}};
-    s->crowded = busy > 1 && (busy > cpus_count(&allowed) || busy > cpu_quota(""));
+    s->crowded = busy > 1 && (busy > cpus_count(&allowed) || busy > recent_cpu_quota(host));
+    w->oom_kills = recent_oom_kills(host);
     s->one_by_one = host->config.daemon_wrapper.count; /* valgrind cannot follow a batch */
     s->one_by_one |= w->job->config.binding.memory != MEMORY_INHERITED;
     s->limits = w->job->config.limits;

@@ -9,6 +9,10 @@
 #include "link/listener.h"
 #include "overlay/overlay.h"
 
+struct reading {
+    uint64_t value, valid_until_ms;
+};
+
 struct local_host {
     struct loop *loop;
     struct overlay overlay;
@@ -26,6 +30,7 @@ struct local_host {
     struct pmi_server *pmi_server;
     struct pmi *pmi;
     int no_input;
+    struct reading cpu_quota, oom_kills;
 
     struct list jobs, worlds;
     struct table jobs_by_id, worlds_by_id;

@@ -1,0 +1,8 @@
+/* What the kernel says of this host, at most a second old. A pool starts hundreds of worlds in that
+ * time, and to read these for each would cost a twentieth of it. */
+#pragma once
+
+#include "daemon/state.h"
+
+uint64_t recent_cpu_quota(struct local_host *host);
+uint64_t recent_oom_kills(struct local_host *host);
