@@ -4,6 +4,7 @@
 #include "daemon/pmi_server.h"
 #include "pmi/apps.h"
 #include "pmi/modex.h"
+#include "rank/steering.h"
 #include "rank/variables.h"
 
 /* Clients take PMI_FD if it is set, even when a wrapper has closed it. So they get one or the
@@ -33,12 +34,11 @@ static void describe_apps(const struct apps *apps, struct strv *env)
     buf_fini(&firsts);
 }
 
-/* docs/mpi-libraries.md gives the reason for each. */
-static void wire(const struct host_world *w, bool crowded, struct strv *env)
+/* docs/mpi-libraries.md gives the reason for each of these, and of the guesses. */
+static void wire(const struct host_world *w, struct strv *env)
 {
     const struct local_host *host = w->host;
     const struct world *world = w->plan;
-    const char *shared_memory = w->shared_memory;
 
     wire_pmi(w, env);
 
@@ -56,19 +56,25 @@ static void wire(const struct host_world *w, bool crowded, struct strv *env)
     env_set(env, "OMPI_MCA_orte_precondition_transports", world->fabric);
     env_set_number(env, "OMPI_UNIVERSE_SIZE", world->universe);
     describe_apps(&world->apps, env);
-    if (world->size > COLLECT_MAX || env_get(env, "OMPI_MCA_pmix_base_async_modex"))
-        env_default(env, "OMPI_MCA_topo", "basic");
+}
+
+static void guess(const struct host_world *w, bool crowded, struct program *p)
+{
+    const char *shared_memory = w->shared_memory;
+
+    if (w->plan->size > COLLECT_MAX)
+        steering_keep_rank_order(p);
     if (shared_memory) {
-        env_default(env, "I_MPI_SHM_FILE_PREFIX_4K", shared_memory);
-        env_default(env, "UCX_POSIX_DIR", shared_memory);
-        env_set(env, "OMPI_MCA_btl_vader_backing_directory", shared_memory);
-        env_set(env, "OMPI_MCA_btl_sm_backing_directory", shared_memory);
+        env_set(&p->guesses, "I_MPI_SHM_FILE_PREFIX_4K", shared_memory);
+        env_set(&p->guesses, "UCX_POSIX_DIR", shared_memory);
+        env_set(&p->guesses, "OMPI_MCA_btl_vader_backing_directory", shared_memory);
+        env_set(&p->guesses, "OMPI_MCA_btl_sm_backing_directory", shared_memory);
     }
     if (crowded) {
-        env_default(env, "OMPI_MCA_mpi_yield_when_idle", "1");
-        env_default(env, "MPIR_CVAR_CH4_PROGRESS_THROTTLE", "1");
-        env_default(env, "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT", "100");
-        env_default(env, "I_MPI_THREAD_YIELD", "2");
+        env_set(&p->guesses, "OMPI_MCA_mpi_yield_when_idle", "1");
+        env_set(&p->guesses, "MPIR_CVAR_CH4_PROGRESS_THROTTLE", "1");
+        env_set(&p->guesses, "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT", "100");
+        env_set(&p->guesses, "I_MPI_THREAD_YIELD", "2");
     }
 }
 
@@ -86,8 +92,9 @@ static void describe_job(const struct host_world *w, struct strv *env)
     env_default(env, "GFORTRAN_UNBUFFERED_PRECONNECTED", "y");
 }
 
-void rank_env_add_world(const struct host_world *w, bool crowded, struct strv *env)
+void rank_env_add_world(const struct host_world *w, bool crowded, struct program *p)
 {
-    describe_job(w, env);
-    wire(w, crowded, env);
+    describe_job(w, &p->env.env);
+    wire(w, &p->env.env);
+    guess(w, crowded, p);
 }

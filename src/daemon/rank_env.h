@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/state.h"
+#include "rank/program.h"
 
 /* CROWDED: the host has more ranks than CPUs. */
-void rank_env_add_world(const struct host_world *w, bool crowded, struct strv *env);
+void rank_env_add_world(const struct host_world *w, bool crowded, struct program *p);

@@ -343,10 +343,10 @@ static void locate(void *ctx)
     struct starter *s = ctx;
 
     program_locate(&s->program);
-    steering_apply(&s->networks, s->program.path, s->program.directory, &s->program.env.env);
     if (program_starts_among_shipped(&s->program))
         received_keep_results(s->job_directory);
     s->library = s->program.path ? program_mpi_library(&s->program) : MPI_NONE;
+    steering_apply(&s->program, s->library, &s->networks);
 }
 
 /* A host that joined runs its own command line, unless the launcher has shipped one. */
@@ -365,7 +365,7 @@ static void load_program(struct starter *s)
     if (!s->networks.count)
         networks_choose(&w->host->info, &w->plan->good, &w->plan->bad, w->job->config.net,
                         &s->networks);
-    rank_env_add_world(w, s->crowded, &s->program.env.env);
+    rank_env_add_world(w, s->crowded, &s->program);
     s->names_error_files = !env_get(&s->program.env.env, ERROR_FILE_VARIABLE);
     rank_env_prepare(&s->program.env, s->facts, true);
     free(shipped);

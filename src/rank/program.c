@@ -76,6 +76,7 @@ void program_fini(struct program *p)
 {
     strv_fini(&p->argv);
     strv_fini(&p->env.env);
+    strv_fini(&p->guesses);
     free(p->directory);
     free(p->search_path);
     free(p->launch_directory);

@@ -8,6 +8,7 @@
 struct program {
     struct strv argv;
     struct rank_env env;
+    struct strv guesses; /* settings for its libraries, for steering_apply to add */
     char *directory;
     char *search_path; /* ends with the directory, as Open MPI's does */
     char *launch_directory;

@@ -1,19 +1,45 @@
 #include "rank/steering.h"
 
+#include "base/env.h"
+#include "job/environment.h"
 #include "job/networks.h"
 #include "rank/rdma.h"
 #include "rank/site_files.h"
 
-void steering_apply(const struct interfaces *chosen, const char *program, const char *directory,
-                    struct strv *env)
+static bool is_set(const struct program *p, const struct strv *configured, const char *name)
+{
+    return env_get(&p->env.env, name) || environment_has_any(configured, name);
+}
+
+static void add_guesses(struct program *p, const struct strv *configured)
+{
+    if (is_set(p, configured, "OMPI_MCA_pmix_base_async_modex"))
+        steering_keep_rank_order(p);
+    for (size_t i = 0; i < p->guesses.count; i++) {
+        char *name = span_dup(env_name(p->guesses.v[i]));
+
+        if (!is_set(p, configured, name))
+            strv_add(&p->env.env, p->guesses.v[i]);
+        free(name);
+    }
+}
+
+void steering_keep_rank_order(struct program *p)
+{
+    env_set(&p->guesses, "OMPI_MCA_topo", "basic");
+}
+
+void steering_apply(struct program *p, enum mpi_library library, const struct interfaces *chosen)
 {
     struct strv fabrics = {0}, configured = {0};
 
-    if (chosen->count == 0)
-        return;
-    rdma_list_ports("", &fabrics);
-    site_files_read(program, directory, env, &configured);
-    networks_environment(chosen, &fabrics, &configured, env);
+    /* Finding the files takes a run of the loader, which most programs without MPI are spared. */
+    if (library != MPI_NONE || chosen->count || env_get(&p->guesses, "OMPI_MCA_topo"))
+        site_files_read(p->path, p->directory, &p->env.env, &configured);
+    add_guesses(p, &configured);
+    if (chosen->count)
+        rdma_list_ports("", &fabrics);
+    networks_environment(chosen, &fabrics, &configured, &p->env.env);
     strv_fini(&fabrics);
     strv_fini(&configured);
 }
