@@ -70,3 +70,14 @@ int path_open_self(void)
 
     return fd >= 0 ? fd : open(exec_name(), O_RDONLY | O_CLOEXEC);
 }
+
+char *path_prefix(const char *file)
+{
+    char *path = file ? realpath(file, NULL) : NULL, *slash;
+
+    for (int level = 0; path && level < 2 && (slash = strrchr(path, '/')); level++)
+        *slash = '\0';
+    if (path && span_among(span_of(path), "/usr/lib /usr/lib64"))
+        path[strlen("/usr")] = '\0';
+    return path;
+}

@@ -147,6 +147,7 @@ static void free_world(struct local_host *host, uint32_t id)
         return;
     list_remove(&host->worlds, &w->link);
     free(w->ranks);
+    free(w->hwloc_xml);
     free(w->tmpdir);
     free(w->shared_memory);
     free(w);

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "base/worker.h"
 #include "daemon/last_words.h"
 #include "daemon/world_ports.h"
+#include "daemon/world_tmpdir.h"
 #include "link/net.h"
 #include "pmi/pmi.h"
 
@@ -45,12 +45,6 @@ struct pmi_connection {
     struct timer stalled;
     bool was_stopped, by_port;
     size_t unread;
-};
-
-struct tmpdir_request {
-    struct host_world *world; /* NULL once it has ended */
-    struct tmpdirs *dirs;
-    char *preferred, *made;
 };
 
 static void connection_close(struct pmi_connection *c)
@@ -124,31 +118,11 @@ static void check_stalled(void *ctx)
     timer_start(&c->stalled, host->loop, host->config.host_ms / 2, check_stalled, c);
 }
 
-static void make_tmpdir(void *ctx)
+static void resume_connections(struct host_world *w)
 {
-    struct tmpdir_request *request = ctx;
-    struct error ignored; /* a library then chooses a place of its own */
-
-    request->made = tmpdir_make(request->dirs, request->preferred, 0, &ignored);
-    if (request->made && !request->world)
-        rmdir(request->made);
-}
-
-static void tmpdir_made(void *ctx)
-{
-    struct tmpdir_request *request = ctx;
-    struct host_world *w = request->world;
-
-    if (w) {
-        w->tmpdir_request = NULL;
-        xreplace(&w->tmpdir, request->made);
-        LIST_FOR_EACH (c, &w->connections, struct pmi_connection, link)
-            if (!c->watch.events)
-                watch_set(&c->watch, POLLIN);
-    }
-    free(request->preferred);
-    free(request->made);
-    free(request);
+    LIST_FOR_EACH (c, &w->connections, struct pmi_connection, link)
+        if (!c->watch.events)
+            watch_set(&c->watch, POLLIN);
 }
 
 /* A PMIx client's next request is for the job's description, which names a directory. A world that
@@ -160,13 +134,7 @@ static bool join_world(struct pmi_connection *c, struct host_world *w)
     list_remove(&c->server->unnamed, &c->link);
     list_append(&w->connections, &c->link);
     c->world = w;
-    if (w->wants_tmpdir)
-        return true;
-    w->wants_tmpdir = true;
-    w->tmpdir_request = NEW(struct tmpdir_request);
-    *w->tmpdir_request = (struct tmpdir_request){w, &w->host->files->dirs};
-    xreplace(&w->tmpdir_request->preferred, w->job->config.tmpdir);
-    worker_run(w->host->loop, make_tmpdir, tmpdir_made, w->tmpdir_request);
+    world_tmpdir_request(w, resume_connections);
     return true;
 }
 
@@ -345,9 +313,7 @@ void pmi_server_close_world(struct host_world *w)
     world_ports_close(&w->host->pmi_server->ports, w->plan->id);
     LIST_FOR_EACH (c, &w->connections, struct pmi_connection, link)
         connection_close(c);
-    if (w->tmpdir_request)
-        w->tmpdir_request->world = NULL;
-    w->tmpdir_request = NULL;
+    world_tmpdir_abandon(w);
 }
 
 static void starved(void *ctx, int errnum)
@@ -435,6 +401,13 @@ static bool on_locality(void *ctx, uint32_t world, uint32_t local_rank, struct b
     return w && w->host->pmi_server->locality(w, local_rank, locality, cpus);
 }
 
+static const char *on_hwloc_xml(void *ctx, uint32_t world)
+{
+    const struct host_world *w = host_find_world(ctx, world);
+
+    return w ? w->hwloc_xml : NULL;
+}
+
 static uint64_t on_now(void *ctx)
 {
     return loop_now(((struct local_host *)ctx)->loop);
@@ -455,8 +428,8 @@ static void on_set_alarm(void *ctx, uint64_t at)
 void pmi_server_start(struct local_host *host, bool (*is_stopped)(const struct host_world *w),
                       locality_fn *locality)
 {
-    static const struct pmi_ops ops = {on_output, on_send,     on_print, on_tmpdir,
-                                       on_put,    on_locality, on_now,   on_set_alarm};
+    static const struct pmi_ops ops = {on_output,   on_send,      on_print, on_tmpdir,   on_put,
+                                       on_locality, on_hwloc_xml, on_now,   on_set_alarm};
     static const struct listener_ops listener_ops = {accepted, starved};
     struct pmi_server *s = host->pmi_server = NEW(struct pmi_server);
 

@@ -4,32 +4,25 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "base/elf.h"
 #include "base/env.h"
-#include "base/spawn.h"
 #include "base/worker.h"
 #include "daemon/heartbeat.h"
 #include "daemon/pmi_server.h"
 #include "daemon/rank_env.h"
 #include "daemon/rank_exit.h"
+#include "daemon/rank_spawn.h"
 #include "daemon/ranks.h"
 #include "daemon/readings.h"
 #include "job/networks.h"
 #include "rank/affinity.h"
 #include "rank/crash.h"
+#include "rank/hwloc_xml.h"
 #include "rank/mpi_detect.h"
 #include "rank/steering.h"
 #include "ship/receive.h"
 #include "ship/received.h"
 
-struct starting_rank {
-    struct spawn how;
-    struct affinity affinity;
-    struct buf env;  /* kept between batches, or each would map its memory anew */
-    struct buf argv; /* empty unless they are its own */
-    pid_t pid;
-    int error, memory_error;
-};
+enum { RANKS_TO_SHARE_TOPOLOGY = 8 }; /* fewer find it out as quickly themselves */
 
 struct starter {
     struct host_world *world; /* NULL once abandoned */
@@ -51,6 +44,8 @@ struct starter {
     struct interfaces networks; /* that the ranks should keep to */
     char *job_directory;        /* NULL unless files were shipped */
     enum mpi_library library;
+    bool shares_topology;
+    char *hwloc_xml;
     bool one_by_one;
     struct starting_rank *batch;
     size_t count, capacity;
@@ -71,6 +66,7 @@ static void starter_finish(struct starter *s)
     strv_fini(&s->debug_command);
     program_fini(&s->program);
     buf_fini(&s->pids);
+    free(s->hwloc_xml);
     free(s->job_directory);
     free(s->networks.v);
     free(s->batch);
@@ -190,59 +186,13 @@ static bool prepare_rank(struct starter *s, struct rank *r, struct starting_rank
     return true;
 }
 
-/* A script with no #! line goes to sh, as it would from a shell or through execvp. */
-static void spawn_alone(struct starting_rank *r)
-{
-    struct spawn how = r->how;
-    struct strv argv = {0};
-    struct elf elf;
-
-    r->pid = process_spawn(&how);
-    r->error = errno;
-    if (r->pid >= 0 || r->error != ENOEXEC)
-        return;
-    if (!elf_read(how.path, &elf)) {
-        strv_add_all(&argv, (char *[]){"sh", (char *)how.path, NULL});
-        strv_add_all(&argv, how.argv + 1);
-        how.path = "/bin/sh";
-        how.argv = argv.v;
-        r->pid = process_spawn(&how);
-        r->error = errno;
-    }
-    elf_fini(&elf);
-    strv_fini(&argv);
-}
-
-/* A child inherits the memory policy of the thread that starts it. */
-static void spawn_with_memory(struct starting_rank *r)
-{
-    struct thread_memory before;
-    bool wanted = r->affinity.memory.policy,
-         applied = wanted && memory_apply(&r->affinity.memory, &before);
-
-    r->memory_error = wanted && !applied ? errno : 0;
-    spawn_alone(r);
-    if (applied)
-        memory_restore(&before);
-}
-
 static void spawn_ranks(void *ctx)
 {
     struct starter *s = ctx;
-    pid_t pids[SPAWN_BATCH_MAX];
-    struct spawn_batch batch;
-    bool together = s->count > 1 && !s->one_by_one && spawn_batch_open(&batch);
 
-    for (size_t i = 0; together && i < s->count; i++)
-        spawn_batch_add(&batch, &s->batch[i].how);
-    if (together)
-        spawn_batch_close(&batch, pids);
-    for (size_t i = 0; i < s->count; i++) {
-        s->batch[i].pid = together ? pids[i] : -1;
-        if (s->batch[i].pid < 0)
-            spawn_with_memory(&s->batch[i]);
+    ranks_spawn(s->batch, s->count, s->one_by_one);
+    for (size_t i = 0; i < s->count; i++)
         close_descriptors(s, s->batch[i].how.fds);
-    }
 }
 
 static void start_next(void *ctx);
@@ -314,6 +264,8 @@ static void start_batch(struct starter *s)
     struct host_world *w = s->world;
     struct error err;
 
+    if (s->next == 0)
+        xreplace(&w->hwloc_xml, s->hwloc_xml);
     for (s->count = 0; s->count < s->capacity && s->next + s->count < w->count; s->count++) {
         struct rank *r = &w->ranks[s->next + s->count];
 
@@ -347,6 +299,8 @@ static void locate(void *ctx)
         received_keep_results(s->job_directory);
     s->library = s->program.path ? program_mpi_library(&s->program) : MPI_NONE;
     steering_apply(&s->program, s->library, &s->networks);
+    if (s->shares_topology && s->library == MPI_OPEN_MPI)
+        s->hwloc_xml = hwloc_xml(&s->program);
 }
 
 /* A host that joined runs its own command line, unless the launcher has shipped one. */
@@ -443,6 +397,7 @@ void rank_start_all(struct host_world *w)
     w->oom_kills = recent_oom_kills(host);
     s->one_by_one = host->config.daemon_wrapper.count; /* valgrind cannot follow a batch */
     s->one_by_one |= w->job->config.binding.memory != MEMORY_INHERITED;
+    s->shares_topology = w->count >= RANKS_TO_SHARE_TOPOLOGY && w->plan->apps.count == 1;
     s->limits = w->job->config.limits;
     s->capacity = MIN(w->count, SPAWN_BATCH_MAX);
     s->batch = xcalloc(s->capacity, sizeof *s->batch);

@@ -108,6 +108,7 @@ struct host_world {
     struct list connections;               /* to the PMI server */
     struct tmpdir_request *tmpdir_request; /* while TMPDIR is being made */
     bool wants_tmpdir, used_pmi;
+    char *hwloc_xml;              /* NULL unless the ranks share one topology */
     char *tmpdir, *shared_memory; /* its directories; each is NULL unless it has been made */
 
     enum shutdown_stage stage;

@@ -24,6 +24,7 @@ struct pmi_ops {
     /* PMIx's locality string, and the list of CPUs, of a rank that is bound. False if it is not. */
     bool (*locality)(void *ctx, uint32_t world, uint32_t local_rank, struct buf *locality,
                      struct buf *cpus);
+    const char *(*hwloc_xml)(void *ctx, uint32_t world); /* the host's topology, or NULL */
     /* Without these two, no request times out. They count milliseconds. */
     uint64_t (*now)(void *ctx);
     void (*set_alarm)(void *ctx, uint64_t at); /* for pmi_expire, in place of any earlier one */

@@ -59,19 +59,6 @@ static void read_file(struct search *s, const char *prefix, const char *place, c
     free(path);
 }
 
-/* /opt/x for /opt/x/lib/libmpi.so or /opt/x/bin/mpicc, whatever links lead there; and /usr for
- * /usr/lib/x86_64-linux-gnu/libmpi.so. NULL if there is no such file. */
-static char *prefix_of(const char *file)
-{
-    char *path = file ? realpath(file, NULL) : NULL, *slash;
-
-    for (int level = 0; path && level < 2 && (slash = strrchr(path, '/')); level++)
-        *slash = '\0';
-    if (path && span_among(span_of(path), "/usr/lib /usr/lib64"))
-        path[strlen("/usr")] = '\0';
-    return path;
-}
-
 /* A script, or Python, does not show its libraries. The one that the environment leads to is then
  * the likeliest: a module or a conda environment puts its TOOL first in PATH. */
 static char *find_prefix(const struct search *s, const char *library, const char *tool)
@@ -81,17 +68,17 @@ static char *find_prefix(const struct search *s, const char *library, const char
 
     for (size_t i = 0; i + 1 < s->libraries.count; i += 2)
         if (strncmp(s->libraries.v[i], library, strlen(library)) == 0)
-            return prefix_of(s->libraries.v[i + 1]);
+            return path_prefix(s->libraries.v[i + 1]);
     for (struct span rest = span_of(list ? list : ""); !prefix && rest.len;) {
         struct span place = span_cut(&rest, ':');
 
         path = xformat("%.*s/%s", SPAN_ARG(place), library);
-        prefix = prefix_of(path);
+        prefix = path_prefix(path);
         free(path);
     }
     if (!prefix) {
         path = path_find(tool, env_get(s->env, "PATH"), s->directory);
-        prefix = prefix_of(path);
+        prefix = path_prefix(path);
         free(path);
     }
     return prefix;

@@ -63,3 +63,10 @@ def test_same_reordering_of_a_graph():
     ours, theirs = (run(*command, mpi("openmpi5"), "graph").ok().fields("rank")
                     for command in (under_muster(hosts, 2, True), under_its_own("openmpi5", hosts, 2, True)))
     assert ours == theirs and any(row["rank"] != row["becomes"] for row in ours)
+
+
+def test_open_mpis_ranks_share_one_search_of_the_hardware(tmp_path):
+    trace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=openat", "-o", tmp_path / "trace"]
+    assert len(run(*trace, *under_muster([], 8, False), mpi("openmpi5")).ok().fields("rank")) == 8
+    searchers = {line.split()[0] for line in (tmp_path / "trace").read_text().splitlines() if "coherency_line_size" in line}
+    assert len(searchers) == 1

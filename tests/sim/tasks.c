@@ -151,13 +151,16 @@ static bool is_true(const struct task *t, uint32_t status, struct span record)
 {
     const struct rank *victim = t->ranks[t->strike.victim];
     bool fits = t->size <= tasks_slots_left();
-    bool is_last = !fits || number(record, "\"restarts\":") == t->restarts;
+    bool interrupted = sim.s->strikes[0].fault == FAULT_INTERRUPT && sim.result->struck[0];
+    bool is_last = !fits || interrupted || number(record, "\"restarts\":") == t->restarts;
     uint32_t finished = 0;
 
     for (size_t i = 0; i < t->size; i++)
         finished += t->ranks[i] && t->ranks[i]->finished;
     if (status == 0)
         return finished == t->size;
+    if (status == fault_status(FAULT_INTERRUPT))
+        return interrupted;
     if (status == STATUS_TIMEOUT)
         return t->hangs;
     if (status == STATUS_MUSTER)

@@ -72,8 +72,11 @@ static void add_self(const struct pmi *pmi, const struct pmi_rank *self, struct 
 {
     const struct world *plan = self->world->plan;
     const char *tmpdir = pmi->ops->tmpdir(pmi->ctx, plan->id);
+    const char *topology = pmi->ops->hwloc_xml ? pmi->ops->hwloc_xml(pmi->ctx, plan->id) : NULL;
     struct buf blob = {0};
 
+    if (topology) /* not left for a get, since libpmix itself looks only at what it has been told */
+        add_text(out, "pmix.hwlocxml2", topology);
     if (tmpdir) {
         add_text(out, "pmix.tmpdir", tmpdir);
         add_text(out, "pmix.nsdir", tmpdir);
