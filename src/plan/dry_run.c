@@ -8,11 +8,18 @@
 #include "base/text.h"
 #include "plan/draw.h"
 #include "plan/place.h"
+#include "plan/slots.h"
 #include "rank/discover.h"
 
 struct host_ranks {
     struct share *shares;
     size_t count;
+};
+
+/* What only a dry run shows. */
+struct forecast {
+    bool is_pool; /* whose jobs are not known yet */
+    struct strv spares;
 };
 
 static const char *way_in(const struct plan *plan, const char *host)
@@ -63,13 +70,18 @@ static void add_range(uint32_t first, uint32_t count, struct buf *out)
 }
 
 static void as_text(const struct plan *plan, const struct world *w, const struct host_ranks *ranks,
-                    bool draw, struct buf *out)
+                    const struct forecast *forecast, struct buf *out)
 {
     const struct options *o = plan->options;
-    uint32_t first = 0;
+    uint32_t first = 0, slots = hosts_total_slots(&plan->hosts);
 
-    buf_printf(out, "%u rank%s on %u host%s; hosts from ", w->size, plural(w->size), w->nodes,
-               plural(w->nodes));
+    if (forecast && forecast->is_pool)
+        buf_printf(out, "a pool of %u slot%s on %zu host%s", slots, plural(slots),
+                   plan->hosts.count, plural(plan->hosts.count));
+    else
+        buf_printf(out, "%u rank%s on %u host%s", w->size, plural(w->size), w->nodes,
+                   plural(w->nodes));
+    buf_puts(out, "; hosts from ");
     text_printable(out, span_of(plan->hosts_source));
     buf_u8(out, '\n');
     for (size_t i = 0; i < plan->hosts.count; i++) {
@@ -77,14 +89,20 @@ static void as_text(const struct plan *plan, const struct world *w, const struct
 
         buf_printf(out, "  %s (%s, %u slot%s%s): %s", host->name, way_in(plan, host->name),
                    host->slots, plural(host->slots), host->per_core ? " by its cores" : "",
-                   ranks[i].count ? "ranks " : "no ranks");
+                   ranks[i].count ? "ranks "
+                   : w->size      ? "no ranks"
+                                  : "free");
         for (size_t j = 0; j < ranks[i].count; j++) {
             buf_puts(out, j ? "," : "");
             add_range(ranks[i].shares[j].first_rank, ranks[i].shares[j].count, out);
         }
         buf_u8(out, '\n');
     }
-    for (const struct app *app = w->apps.v; app < w->apps.v + w->apps.count;
+    if (forecast && forecast->spares.count) {
+        buf_puts(out, "spares:");
+        add_command(&forecast->spares, out);
+    }
+    for (const struct app *app = w->apps.v; app && app < w->apps.v + w->apps.count;
          first += app++->count) {
         buf_puts(out, "ranks ");
         add_range(first, app->count, out);
@@ -95,7 +113,7 @@ static void as_text(const struct plan *plan, const struct world *w, const struct
         buf_puts(out, "agent:");
         add_command(&plan->tree.agent, out);
     }
-    if (draw)
+    if (forecast)
         draw_hosts(plan, w, false, out);
     buf_puts(out, "settings other than the defaults, of which the last counts:\n");
     for (const struct origin *origin = o->origins; origin && origin < o->origins + o->norigins;
@@ -119,7 +137,7 @@ static void json_span(struct buf *out, const char *key, struct span value)
 }
 
 static void as_json(const struct plan *plan, const struct world *w, const struct host_ranks *ranks,
-                    bool draw, struct buf *out)
+                    const struct forecast *forecast, struct buf *out)
 {
     const struct options *o = plan->options;
 
@@ -145,7 +163,7 @@ static void as_json(const struct plan *plan, const struct world *w, const struct
     }
     json_close(out, ']');
     json_open(out, "programs", '[');
-    for (const struct app *app = w->apps.v; app < w->apps.v + w->apps.count; app++) {
+    for (const struct app *app = w->apps.v; app && app < w->apps.v + w->apps.count; app++) {
         json_open(out, NULL, '{');
         json_strings(out, "argv", &app->argv);
         json_integer(out, "ranks", app->count);
@@ -153,8 +171,11 @@ static void as_json(const struct plan *plan, const struct world *w, const struct
         json_close(out, '}');
     }
     json_close(out, ']');
-    if (draw)
+    if (forecast) {
+        json_bool(out, "pool", forecast->is_pool);
+        json_strings(out, "spares", &forecast->spares);
         draw_hosts(plan, w, true, out);
+    }
     json_open(out, "settings", '[');
     for (const struct origin *origin = o->origins; origin && origin < o->origins + o->norigins;
          origin++) {
@@ -171,15 +192,15 @@ static void as_json(const struct plan *plan, const struct world *w, const struct
     buf_u8(out, '\n');
 }
 
-static void describe(const struct plan *plan, const struct world *world, bool json, bool draw,
-                     struct buf *out)
+static void describe(const struct plan *plan, const struct world *world, bool json,
+                     const struct forecast *forecast, struct buf *out)
 {
     struct host_ranks *ranks = xcalloc(plan->hosts.count, sizeof *ranks);
     struct placement_cursor at = {0};
 
     for (struct share s; placement_next(&world->placement, &at, &s);)
         *PUSH(ranks[s.host].shares, ranks[s.host].count) = s;
-    (json ? as_json : as_text)(plan, world, ranks, draw, out);
+    (json ? as_json : as_text)(plan, world, ranks, forecast, out);
     for (size_t i = 0; i < plan->hosts.count; i++)
         free(ranks[i].shares);
     free(ranks);
@@ -187,7 +208,7 @@ static void describe(const struct plan *plan, const struct world *world, bool js
 
 void plan_describe(const struct plan *plan, const struct world *world, bool json, struct buf *out)
 {
-    describe(plan, world, json, false, out);
+    describe(plan, world, json, NULL, out);
 }
 
 static void imagine_joiners(struct plan *plan)
@@ -199,6 +220,41 @@ static void imagine_joiners(struct plan *plan)
         joiners[i] = (struct joiner){"", plan->options->mapping.per_host, NULL};
     plan_add_joiners(plan, joiners, count);
     free(joiners);
+}
+
+/* A job starts on the first hosts, as many as --nodes and --spares allow. */
+static void set_spares_aside(struct plan *plan, struct strv *spares)
+{
+    const struct options *o = plan->options;
+    size_t most = MIN(o->nodes ? o->nodes : MAX_HOSTS, plan->hosts.count - o->spares);
+    struct hosts active = {0};
+    struct error ignored; /* each was added once before */
+
+    for (size_t i = 0; i < plan->hosts.count; i++) {
+        if (i < most)
+            hosts_add(&active, &plan->hosts.v[i], &ignored);
+        else
+            strv_add(spares, plan->hosts.v[i].name);
+    }
+    hosts_fini(&plan->hosts);
+    plan->hosts = active;
+}
+
+static struct world *imagine_world(struct plan *plan, const struct host_info *each, bool is_pool,
+                                   struct error *err)
+{
+    struct host_info *info = xcalloc(plan->hosts.count, sizeof *info);
+    struct host_order order = {0};
+
+    for (size_t i = 0; i < plan->hosts.count; i++)
+        info[i] = *each;
+    if (is_pool)
+        slots_settle(plan, info, &order);
+
+    struct world *world = is_pool ? NEW(struct world) : place_first_world(plan, info, err);
+    free(order.v);
+    free(info);
+    return world;
 }
 
 static bool is_saved_host(const char *root, struct error *err)
@@ -217,23 +273,22 @@ static bool is_saved_host(const char *root, struct error *err)
 bool plan_dry_run(struct plan *plan, struct buf *out, struct error *err)
 {
     const char *saved = plan->options->topology;
+    struct forecast forecast = {plan->options->pool || plan->options->tasks};
     struct host_info here = {0};
 
     if (saved && !is_saved_host(saved, err))
         return false;
     if (plan->options->join)
         imagine_joiners(plan);
+    else if (!forecast.is_pool)
+        set_spares_aside(plan, &forecast.spares);
     discover_saved_cpus(&here, saved ? saved : "", plan->job.binding.hwthreads);
 
-    struct host_info *facts = xcalloc(plan->hosts.count, sizeof *facts);
-    for (size_t i = 0; i < plan->hosts.count; i++)
-        facts[i] = here;
-
-    struct world *world = place_first_world(plan, facts, err);
+    struct world *world = imagine_world(plan, &here, forecast.is_pool, err);
     bool planned = world;
     if (planned)
-        describe(plan, world, plan->options->json, true, out);
+        describe(plan, world, plan->options->json, &forecast, out);
     world_free(world);
-    free(facts);
+    strv_fini(&forecast.spares);
     return planned;
 }

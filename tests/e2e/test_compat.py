@@ -68,6 +68,20 @@ def test_bad_host_files(text, pattern, tmp_path):
     muster("--hostfile", "F", "true", cwd=tmp_path).fails(125, pattern)
 
 
+@pytest.mark.parametrize("option", ["--spares 1", "--nodes 1:2"])
+def test_a_dry_run_holds_back_the_spares(option):
+    line = f"{option} -H n1,n2,n3 hostname"
+    assert (placement(line), plan(line)["spares"]) == ("".join(muster(*line.split()).ok().lines), ["n3"])
+    assert "\nspares: n3\n" in muster("--dry-run", *line.split()).ok().out
+
+
+@pytest.mark.parametrize("words", ["--pool make", "--tasks /dev/null"])
+def test_a_dry_run_of_a_pool_has_slots_and_no_ranks(words):
+    out = muster("--dry-run", "-H", "a:2,b", *words.split()).ok().out
+    assert out.startswith("a pool of 3 slots on 2 hosts") and "ranks" not in out
+    assert [plan(f"-H a {words}")[key] for key in ("pool", "size")] == [True, 0]
+
+
 def test_largest_host_file_in_little_memory(tmp_path):
     (tmp_path / "F").write_text("".join(f"node{i} slots={i % 3 + 1}\n" for i in range(65536)))
     limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, (100_000_000,) * 2)}
