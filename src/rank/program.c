@@ -47,6 +47,14 @@ static char *directory_for(const struct job_config *job, const struct app *app, 
     return path;
 }
 
+char *program_search_path(const struct app *app, const struct strv *env)
+{
+    const char *path = env_get(env, "PATH");
+
+    return xformat("%s%s%s:.", app->path ? app->path : "", app->path ? ":" : "",
+                   path ? path : "/usr/local/bin:/usr/bin:/bin");
+}
+
 void program_init(struct program *p, const struct job_config *job, const struct app *app,
                   const char *shipped)
 {
@@ -62,9 +70,7 @@ void program_init(struct program *p, const struct job_config *job, const struct 
     fill_in_shipped(&p->argv, shipped);
     fill_in_shipped(env, shipped);
 
-    const char *path = env_get(env, "PATH");
-    p->search_path = xformat("%s%s%s:.", app->path ? app->path : "", app->path ? ":" : "",
-                             path ? path : "/usr/local/bin:/usr/bin:/bin");
+    p->search_path = program_search_path(app, env);
     p->launch_directory = xstrdup(job->directory);
     if (shipped)
         env_set(env, "MUSTER_SHIP_DIR", shipped);

@@ -10,7 +10,7 @@ struct program {
     struct rank_env env;
     struct strv guesses; /* settings for its libraries, for steering_apply to add */
     char *directory;
-    char *search_path; /* ends with the directory, as Open MPI's does */
+    char *search_path;
     char *launch_directory;
     char *shipped;                /* the directory of the shipped files, or NULL */
     bool may_start_among_shipped; /* if DIRECTORY is missing */
@@ -18,6 +18,9 @@ struct program {
     char *path; /* NULL until it is found */
     int directory_error, path_error;
 };
+
+/* Where APP is looked for. It ends with the directory, as Open MPI's does. The caller frees it. */
+char *program_search_path(const struct app *app, const struct strv *env);
 
 /* SHIPPED may be NULL. */
 void program_init(struct program *p, const struct job_config *job, const struct app *app,

@@ -10,6 +10,7 @@
 #include "base/env.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "rank/program.h"
 
 #define LIBRARIES ".lib"
 
@@ -144,9 +145,12 @@ static bool add_program(struct manifest *m, size_t users_items, struct app *app,
     strv_add_all(&env, m->config.env.v);
     job_config_set_variables(&m->config, app, &env);
 
-    const char *search = env_get(&env, "PATH"), *name = file_base_name(app->argv.v[0]);
-    char *places = xformat("%s:.", search ? search : "/usr/bin:/bin");
-    char *program = path_find(app->argv.v[0], places, NULL);
+    const char *name = file_base_name(app->argv.v[0]);
+    char *places = program_search_path(app, &env);
+    char *program = app->directory ? path_find(app->argv.v[0], places, app->directory) : NULL;
+    if (!program)
+        program = path_find(app->argv.v[0], places, NULL);
+
     int error = errno;
     bool valid = program && add_path(m, program, name, 0, err);
     if (!program) {
@@ -205,9 +209,9 @@ bool manifest_make(struct manifest *m, struct error *err)
 
     for (size_t i = 0; valid && i < m->files.count; i++) {
         const char *given = m->files.v[i];
+        struct span last = span_of(file_base_name(given));
         /* A link keeps its own name; "dir/" and "." need looking up. */
-        char *source =
-            span_among(span_of(file_base_name(given)), " . ..") ? realpath(given, NULL) : NULL;
+        char *source = !last.len || span_among(last, ". ..") ? realpath(given, NULL) : NULL;
         const char *name = file_base_name(source ? source : given);
 
         valid = *name || !source ? add_path(m, given, name, 0, err) : fail(err, "cannot ship /");

@@ -31,6 +31,14 @@ def test_ship_runs_a_dynamic_program_on_busybox_hosts(bare_agent):
     assert muster(*line, "--ship", "openssl", "version").ok().out == run("openssl", "version").out * 3
 
 
+@pytest.mark.parametrize("line", ["--wdir there ./solver", "--path there solver", "--wdir there there/solver"])
+def test_ship_finds_the_program_that_would_run_without_it(line, tmp_path):
+    (tmp_path / "there").mkdir()
+    shutil.copy(ACTOR, tmp_path / "there/solver")
+    for ship in ([], ["--ship"]):
+        assert muster("-H", "n1", *ship, *line.split(), "hello", cwd=tmp_path).ok().lines == ["0/1 n1"]
+
+
 def test_ship_runs_mpich_on_busybox_hosts(bare_agent):
     job = muster("--agent", bare_agent, "-H", "n1:2,n2", "--ship", mpi("mpich4"))
     assert [row["host"] for row in job.ok().fields("rank")] == ["n1", "n1", "n2"]
