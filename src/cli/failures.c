@@ -15,7 +15,7 @@ static bool number_in(struct span text, uint32_t least, uint32_t most, uint32_t 
     return valid;
 }
 
-bool set_nodes(struct options *o, char *const *values, struct error *err)
+bool failures_set_nodes(struct options *o, char *const *values, struct error *err)
 {
     struct span most = span_of(values[0]);
 
@@ -25,7 +25,7 @@ bool set_nodes(struct options *o, char *const *values, struct error *err)
     return number_in(most, o->least_nodes, MAX_HOSTS, &o->nodes, err);
 }
 
-bool set_warn_signal(struct options *o, char *const *values, struct error *err)
+bool failures_set_warn_signal(struct options *o, char *const *values, struct error *err)
 {
     static const int signals[] = {SIGUSR1, SIGUSR2, SIGTERM, SIGINT,
                                   SIGHUP,  SIGALRM, SIGURG,  SIGXCPU};
@@ -47,7 +47,7 @@ bool set_warn_signal(struct options *o, char *const *values, struct error *err)
     return option_duration(at + 1, &o->warn_ms, err);
 }
 
-bool set_final_statuses(struct options *o, char *const *values, struct error *err)
+bool failures_set_final_statuses(struct options *o, char *const *values, struct error *err)
 {
     struct span rest = span_of(values[0]);
     struct number_range range;

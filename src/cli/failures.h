@@ -3,7 +3,7 @@
 
 #include "cli/option.h"
 
-option_setter set_nodes, set_warn_signal, set_final_statuses;
+option_setter failures_set_nodes, failures_set_warn_signal, failures_set_final_statuses;
 
 /* Checks them against each other, and fills in what follows from them. */
 bool failures_settle(struct options *o, struct error *err);

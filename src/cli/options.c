@@ -31,8 +31,8 @@ void options_help(const struct options *o, struct buf *out)
 bool options_own_variable(const char *entry)
 {
     return syntax_option_of_variable(&launcher_syntax, entry) ||
-           span_among(env_name(entry),
-                      "MUSTER_SECRET MUSTER_SHIP_DIR MUSTER_HEARTBEAT MUSTER_LISTEN MUSTER_ALLOW");
+           span_among(env_name(entry), "MUSTER_SECRET MUSTER_SHIP_DIR MUSTER_HEARTBEAT MUSTER_NIC "
+                                       "MUSTER_LISTEN MUSTER_ALLOW");
 }
 
 static void warn_of_misspelt_variables(struct options *o)

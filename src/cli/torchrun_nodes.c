@@ -201,7 +201,7 @@ bool torchrun_settle_nodes(struct options *o, struct error *err)
     const struct torchrun *t = &o->torchrun;
     struct span backend = span_trim(span_of(t->backend ? t->backend : "static"));
 
-    if (!set_nodes(o, (char *[]){t->nodes ? t->nodes : "1"}, err))
+    if (!failures_set_nodes(o, (char *[]){t->nodes ? t->nodes : "1"}, err))
         return fail_at(err, "--nnodes: ");
     if (span_is(backend, "static") && !t->standalone)
         return settle_static(o, err);

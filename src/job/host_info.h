@@ -25,9 +25,9 @@ struct host_info {
     struct addresses reached, unreached; /* its parent's addresses */
 };
 
-void host_info_fini(struct host_info *f);
-void host_info_encode(const struct host_info *f, struct buf *out);
-void host_info_decode(struct host_info *f, struct reader *r);
+void host_info_fini(struct host_info *info);
+void host_info_encode(const struct host_info *info, struct buf *out);
+void host_info_decode(struct host_info *info, struct reader *r);
 
 /* Whether a list such as "eth0,10.1.0.0/16" names this interface. */
 bool interface_matches(const struct interface *i, const char *list);

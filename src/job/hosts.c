@@ -214,3 +214,12 @@ bool hosts_add_missing(struct hosts *to, const struct hosts *from, struct error 
             return false;
     return true;
 }
+
+uint32_t hosts_total_slots(const struct hosts *hosts)
+{
+    uint32_t total = 0;
+
+    for (size_t i = 0; i < hosts->count; i++)
+        total = MIN(total + hosts->v[i].slots, MAX_RANKS + 1);
+    return total;
+}

@@ -32,6 +32,7 @@ struct hosts {
 
 void hosts_fini(struct hosts *hosts);
 uint32_t hosts_find(const struct hosts *hosts, const char *name); /* or NO_HOST */
+uint32_t hosts_total_slots(const struct hosts *hosts); /* at most one past the limit of ranks */
 /* Copies HOST. Repeats of a name add their slots up. */
 bool hosts_add(struct hosts *hosts, const struct host *host, struct error *err);
 /* Copies those of FROM that TO lacks. The others keep their slots. */

@@ -22,15 +22,6 @@ struct mapper {
     struct placement placement;
 };
 
-uint32_t hosts_total_slots(const struct hosts *hosts)
-{
-    uint32_t total = 0;
-
-    for (size_t i = 0; i < hosts->count; i++)
-        total = MIN(total + hosts->v[i].slots, MAX_RANKS + 1);
-    return total;
-}
-
 static struct round round_of(const struct mapper *m, const struct hosts *hosts)
 {
     struct round round = {xcalloc(hosts->count, sizeof *round.v), hosts->count, 0};
@@ -94,31 +85,32 @@ static bool refill(const struct mapper *m, struct round *round)
 {
     bool room = false;
 
-    for (struct entry *s = round->v; s < round->v + round->count; s++) {
-        s->free = MIN(s->slots, headroom(m, s->host));
-        room |= s->free > 0;
+    for (struct entry *entry = round->v; entry < round->v + round->count; entry++) {
+        entry->free = MIN(entry->slots, headroom(m, entry->host));
+        room |= entry->free > 0;
     }
     round->next = 0;
     return room;
 }
 
-static uint32_t turn_of(const struct mapper *m, const struct entry *s, enum deal_order order,
+static uint32_t turn_of(const struct mapper *m, const struct entry *entry, enum deal_order order,
                         bool in_turns)
 {
-    return order == BY_SLOT ? UINT32_MAX : in_turns ? MAX(m->hosts->v[s->host].turn, 1) : 1;
+    return order == BY_SLOT ? UINT32_MAX : in_turns ? MAX(m->hosts->v[entry->host].turn, 1) : 1;
 }
 
 static void number_dealt(struct mapper *m, struct round *round, struct deal_policy policy)
 {
     for (bool more = true; more;) {
         more = false;
-        for (struct entry *s = round->v; s < round->v + round->count; s++) {
-            uint32_t count = MIN(s->dealt, turn_of(m, s, policy.rank, policy.rank_in_turns));
+        for (struct entry *entry = round->v; entry < round->v + round->count; entry++) {
+            uint32_t count =
+                MIN(entry->dealt, turn_of(m, entry, policy.rank, policy.rank_in_turns));
 
             if (count)
-                mapper_put(m, s->host, count);
-            s->dealt -= count;
-            more |= s->dealt > 0;
+                mapper_put(m, entry->host, count);
+            entry->dealt -= count;
+            more |= entry->dealt > 0;
         }
     }
 }
@@ -142,19 +134,20 @@ static bool deal(struct mapper *m, struct round *round, uint32_t count, struct d
             full = 0;
         }
 
-        struct entry *s = &round->v[round->next];
-        uint32_t take = MIN(MIN(s->free, left), turn_of(m, s, policy.map, policy.map_in_turns));
+        struct entry *entry = &round->v[round->next];
+        uint32_t take =
+            MIN(MIN(entry->free, left), turn_of(m, entry, policy.map, policy.map_in_turns));
 
-        take = MIN(take, headroom(m, s->host));
+        take = MIN(take, headroom(m, entry->host));
         if (take && numbered_as_dealt)
-            mapper_put(m, s->host, take);
+            mapper_put(m, entry->host, take);
         else
-            s->dealt += take;
-        s->free -= take;
-        m->load[s->host] += take;
+            entry->dealt += take;
+        entry->free -= take;
+        m->load[entry->host] += take;
         left -= take;
         full = take ? 0 : full + 1;
-        if (policy.map == BY_NODE || s->free == 0 || take == 0)
+        if (policy.map == BY_NODE || entry->free == 0 || take == 0)
             round->next = (round->next + 1) % round->count;
     }
     if (!numbered_as_dealt)
@@ -170,10 +163,10 @@ bool mapper_deal(struct mapper *m, uint32_t count, const struct hosts *only,
 
     struct round round = round_of(m, only);
     bool dealt = deal(m, &round, count, policy, err);
-    for (struct entry *s = round.v; !m->follows && s < round.v + round.count; s++) {
-        struct entry *shared = &m->all.v[s->host];
+    for (struct entry *entry = round.v; !m->follows && entry < round.v + round.count; entry++) {
+        struct entry *shared = &m->all.v[entry->host];
 
-        shared->free = shared->slots - MIN(shared->slots, m->load[s->host]);
+        shared->free = shared->slots - MIN(shared->slots, m->load[entry->host]);
     }
     free(round.v);
     return dealt;

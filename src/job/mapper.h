@@ -32,5 +32,3 @@ void mapper_put(struct mapper *m, uint32_t host, uint32_t count);
 
 /* Hands over the result, and returns the number of hosts in it. */
 uint32_t mapper_finish(struct mapper *m, struct placement *out);
-
-uint32_t hosts_total_slots(const struct hosts *hosts); /* at most one past the limit of ranks */

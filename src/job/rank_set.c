@@ -2,15 +2,15 @@
 
 #include "job/limits.h"
 
-void rank_set_fini(struct rank_set *g)
+void rank_set_fini(struct rank_set *set)
 {
-    free(g->runs);
-    *g = (struct rank_set){0};
+    free(set->runs);
+    *set = (struct rank_set){0};
 }
 
-void rank_set_add(struct rank_set *g, uint32_t world, uint32_t first, uint32_t count)
+void rank_set_add(struct rank_set *set, uint32_t world, uint32_t first, uint32_t count)
 {
-    *PUSH(g->runs, g->count) = (struct rank_run){world, first, count};
+    *PUSH(set->runs, set->count) = (struct rank_run){world, first, count};
 }
 
 static uint64_t position(uint32_t world, uint32_t rank)
@@ -33,53 +33,54 @@ static int by_start(const void *a, const void *b)
     return start(a) < start(b) ? -1 : start(a) > start(b);
 }
 
-void rank_set_normalize(struct rank_set *g)
+void rank_set_normalize(struct rank_set *set)
 {
     size_t last = 0;
 
-    if (g->count == 0)
+    if (set->count == 0)
         return;
-    qsort(g->runs, g->count, sizeof *g->runs, by_start);
-    for (size_t i = 1; i < g->count; i++) {
-        struct rank_run *kept = &g->runs[last];
+    qsort(set->runs, set->count, sizeof *set->runs, by_start);
+    for (size_t i = 1; i < set->count; i++) {
+        struct rank_run *kept = &set->runs[last];
 
-        if (start(&g->runs[i]) <= end(kept))
-            kept->count = (uint32_t)(MAX(end(kept), end(&g->runs[i])) - start(kept));
+        if (start(&set->runs[i]) <= end(kept))
+            kept->count = (uint32_t)(MAX(end(kept), end(&set->runs[i])) - start(kept));
         else
-            g->runs[++last] = g->runs[i];
+            set->runs[++last] = set->runs[i];
     }
-    g->count = last + 1;
+    set->count = last + 1;
 }
 
-uint32_t rank_set_overlap(const struct rank_set *g, uint32_t world, uint32_t first, uint32_t count)
+uint32_t rank_set_overlap(const struct rank_set *set, uint32_t world, uint32_t first,
+                          uint32_t count)
 {
     uint64_t from = position(world, first), to = from + count, members = 0;
     size_t low = 0;
 
-    for (size_t high = g->count; low < high;) {
+    for (size_t high = set->count; low < high;) {
         size_t middle = (low + high) / 2;
 
-        if (end(&g->runs[middle]) <= from)
+        if (end(&set->runs[middle]) <= from)
             low = middle + 1;
         else
             high = middle;
     }
-    for (; low < g->count && start(&g->runs[low]) < to; low++)
-        members += MIN(to, end(&g->runs[low])) - MAX(from, start(&g->runs[low]));
+    for (; low < set->count && start(&set->runs[low]) < to; low++)
+        members += MIN(to, end(&set->runs[low])) - MAX(from, start(&set->runs[low]));
     return (uint32_t)members;
 }
 
-void fence_name_encode(const struct rank_set *g, struct span tag, struct buf *out)
+void fence_name_encode(const struct rank_set *set, struct span tag, struct buf *out)
 {
     buf_bytes(out, tag);
-    for (size_t i = 0; i < g->count; i++) {
-        buf_u32(out, g->runs[i].world);
-        buf_u32(out, g->runs[i].first);
-        buf_u32(out, g->runs[i].count);
+    for (size_t i = 0; i < set->count; i++) {
+        buf_u32(out, set->runs[i].world);
+        buf_u32(out, set->runs[i].first);
+        buf_u32(out, set->runs[i].count);
     }
 }
 
-bool fence_name_decode(struct rank_set *g, struct span name)
+bool fence_name_decode(struct rank_set *set, struct span name)
 {
     struct reader r = reader_of(name);
 
@@ -91,8 +92,8 @@ bool fence_name_decode(struct rank_set *g, struct span name)
         run.first = reader_u32(&r);
         run.count = reader_u32(&r);
         reader_require(&r, run.count > 0 && (uint64_t)run.first + run.count <= MAX_RANKS &&
-                               (g->count == 0 || start(&run) > end(&g->runs[g->count - 1])));
-        rank_set_add(g, run.world, run.first, run.count);
+                               (set->count == 0 || start(&run) > end(&set->runs[set->count - 1])));
+        rank_set_add(set, run.world, run.first, run.count);
     }
-    return reader_done(&r) && g->count > 0;
+    return reader_done(&r) && set->count > 0;
 }

@@ -1,5 +1,5 @@
 /* A set of ranks, of any worlds, in a canonical form: equal sets have equal bytes, however their
- * members were listed. A fence is named by its group and a tag. */
+ * members were listed. A fence is named by its members and a tag. */
 #pragma once
 
 #include "base/buf.h"
@@ -14,12 +14,13 @@ struct rank_set {
     size_t count;
 };
 
-void rank_set_fini(struct rank_set *g);
-void rank_set_add(struct rank_set *g, uint32_t world, uint32_t first, uint32_t count);
-void rank_set_normalize(struct rank_set *g); /* needed before any of the following */
+void rank_set_fini(struct rank_set *set);
+void rank_set_add(struct rank_set *set, uint32_t world, uint32_t first, uint32_t count);
+void rank_set_normalize(struct rank_set *set); /* needed before any of the following */
 
 /* How many of these ranks are members. */
-uint32_t rank_set_overlap(const struct rank_set *g, uint32_t world, uint32_t first, uint32_t count);
+uint32_t rank_set_overlap(const struct rank_set *set, uint32_t world, uint32_t first,
+                          uint32_t count);
 
-void fence_name_encode(const struct rank_set *g, struct span tag, struct buf *out);
-bool fence_name_decode(struct rank_set *g, struct span name);
+void fence_name_encode(const struct rank_set *set, struct span tag, struct buf *out);
+bool fence_name_decode(struct rank_set *set, struct span name);

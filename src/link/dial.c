@@ -38,6 +38,9 @@ static void finish(void *ctx)
     struct buf answer = dial->answer;
     struct error why = dial->why;
 
+    /* A route that connected from now on would end the dial a second time. */
+    for (size_t i = 0; i < dial->count; i++)
+        watch_close(&dial->routes[i].connecting);
     dial->winner = NULL;
     dial->answer = (struct buf){0};
     if (winner)
@@ -49,41 +52,42 @@ static void finish(void *ctx)
 
 static void check_settled(struct dial *dial)
 {
-    for (const struct route *w = dial->routes; w <= dial->routes + dial->count; w++)
-        if (w->connecting.loop || (w->link && !dial->winner))
+    for (const struct route *route = dial->routes; route <= dial->routes + dial->count; route++)
+        if (route->connecting.loop || (route->link && !dial->winner))
             return;
     timer_start(&dial->timer, dial->loop, 0, finish, dial);
 }
 
-static void route_failed(struct route *w, const struct error *why, bool refused)
+static void route_failed(struct route *route, const struct error *why, bool refused)
 {
-    struct dial *dial = w->dial;
+    struct dial *dial = route->dial;
 
-    trace("%s: %s", w->address.size ? address_format(&w->address).text : "the agent", why->cause);
+    trace("%s: %s", route->address.size ? address_format(&route->address).text : "the agent",
+          why->cause);
     if (!dial->refused) {
         dial->why = *why;
         dial->refused = refused;
     }
-    watch_close(&w->connecting);
-    link_free(w->link);
-    w->link = NULL;
+    watch_close(&route->connecting);
+    link_free(route->link);
+    route->link = NULL;
 }
 
-static void connect_failed(struct route *w, int errnum)
+static void connect_failed(struct route *route, int errnum)
 {
     struct error why;
 
-    fail(&why, "cannot connect to %s port %u: %s", address_format(&w->address).text, w->dial->port,
-         explain(errnum));
-    route_failed(w, &why, false);
+    fail(&why, "cannot connect to %s port %u: %s", address_format(&route->address).text,
+         route->dial->port, explain(errnum));
+    route_failed(route, &why, false);
 }
 
 static void closed(void *ctx, const struct error *why, bool refused)
 {
-    struct route *w = ctx;
+    struct route *route = ctx;
 
-    route_failed(w, why, refused);
-    check_settled(w->dial);
+    route_failed(route, why, refused);
+    check_settled(route->dial);
 }
 
 static void first_frame(void *ctx, struct span frame)
@@ -95,41 +99,41 @@ static void first_frame(void *ctx, struct span frame)
     link_detach(won->link);
     dial->winner = won->link;
     won->link = NULL;
-    for (struct route *w = dial->routes; w <= dial->routes + dial->count; w++) {
-        link_free(w->link);
-        w->link = NULL;
+    for (struct route *route = dial->routes; route <= dial->routes + dial->count; route++) {
+        link_free(route->link);
+        route->link = NULL;
     }
     timer_start(&dial->timer, dial->loop, OTHER_ROUTES_MS, finish, dial);
     check_settled(dial);
 }
 
-static void greet(struct route *w, int input, int output)
+static void greet(struct route *route, int input, int output)
 {
     static const struct link_ops ops = {first_frame, closed};
-    struct dial *dial = w->dial;
+    struct dial *dial = route->dial;
 
-    w->link = link_new_take(input, output, dial->ops->codec(dial->ctx));
-    link_send(w->link, NO_BYTES, buf_span(&dial->greeting));
-    link_attach(w->link, dial->loop, &ops, w);
+    route->link = link_new_take(input, output, dial->ops->codec(dial->ctx));
+    link_send(route->link, NO_BYTES, buf_span(&dial->greeting));
+    link_attach(route->link, dial->loop, &ops, route);
 }
 
 static void connected(void *ctx)
 {
-    struct route *w = ctx;
-    int error = net_connect_error(w->connecting.fd);
+    struct route *route = ctx;
+    int error = net_connect_error(route->connecting.fd);
 
-    w->reached = error == 0;
+    route->reached = error == 0;
     if (error) {
-        connect_failed(w, error);
-    } else if (w->dial->winner) {
-        watch_close(&w->connecting);
+        connect_failed(route, error);
+    } else if (route->dial->winner) {
+        watch_close(&route->connecting);
     } else {
-        int fd = watch_release(&w->connecting);
+        int fd = watch_release(&route->connecting);
 
         net_defer_acks(fd);
-        greet(w, fd, fd);
+        greet(route, fd, fd);
     }
-    check_settled(w->dial);
+    check_settled(route->dial);
 }
 
 struct dial *dial_new(struct loop *loop, const struct addresses *to, uint16_t port,
@@ -142,14 +146,14 @@ struct dial *dial_new(struct loop *loop, const struct addresses *to, uint16_t po
     buf_add(&dial->greeting, greeting);
     fail(&dial->why, "there is no address to call");
     for (size_t i = 0; i < to->count; i++) {
-        struct route *w = &dial->routes[i];
+        struct route *route = &dial->routes[i];
         int fd = net_connect(&to->v[i], port);
 
-        *w = (struct route){.dial = dial, .address = to->v[i]};
+        *route = (struct route){.dial = dial, .address = to->v[i]};
         if (fd < 0)
-            connect_failed(w, errno);
+            connect_failed(route, errno);
         else
-            watch_take(&w->connecting, loop, fd, POLLOUT, connected, w);
+            watch_take(&route->connecting, loop, fd, POLLOUT, connected, route);
     }
     check_settled(dial);
     return dial;
@@ -157,31 +161,31 @@ struct dial *dial_new(struct loop *loop, const struct addresses *to, uint16_t po
 
 void dial_add_take(struct dial *dial, int input, int output)
 {
-    struct route *w = &dial->routes[dial->count];
+    struct route *route = &dial->routes[dial->count];
 
-    w->dial = dial;
+    route->dial = dial;
     if (dial->winner) {
         close(input);
         close(output);
         return;
     }
     timer_stop(&dial->timer);
-    greet(w, input, output);
+    greet(route, input, output);
 }
 
 void dial_results(const struct dial *dial, struct addresses *reached, struct addresses *unreached)
 {
-    for (const struct route *w = dial->routes; w < dial->routes + dial->count; w++)
-        addresses_add(w->reached ? reached : unreached, &w->address);
+    for (const struct route *route = dial->routes; route < dial->routes + dial->count; route++)
+        addresses_add(route->reached ? reached : unreached, &route->address);
 }
 
 void dial_free(struct dial *dial)
 {
     if (!dial)
         return;
-    for (struct route *w = dial->routes; w <= dial->routes + dial->count; w++) {
-        watch_close(&w->connecting);
-        link_free(w->link);
+    for (struct route *route = dial->routes; route <= dial->routes + dial->count; route++) {
+        watch_close(&route->connecting);
+        link_free(route->link);
     }
     timer_stop(&dial->timer);
     link_free(dial->winner);

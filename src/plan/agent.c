@@ -134,12 +134,13 @@ bool plan_choose_agent(struct plan *plan, const struct strv *env, struct error *
                                                     : AGENT_SHELL;
     plan->flat = o->head_only || (!o->join && span_among(name, "srun qrsh pbs_tmrsh blaunch"));
 
-    /* A scheduler's agent would choke on options that are meant for ssh. */
+    /* A batch system's agent would refuse options that are meant for ssh, so it gets them only if
+     * the user has named it. */
     const char *hydras = env_get(env, "HYDRA_LAUNCHER_EXTRA_ARGS");
-    bool for_srun =
+    bool for_hydras_launcher =
         o->launcher && hydras && o->agent_arguments && strcmp(hydras, o->agent_arguments) == 0;
-    if (o->agent_arguments &&
-        (for_srun || o->agent || names_launcher(o, allocation_detect(env)) || span_is(name, "ssh")))
+    if (o->agent_arguments && (for_hydras_launcher || o->agent ||
+                               names_launcher(o, allocation_detect(env)) || span_is(name, "ssh")))
         add_arguments(&tree->agent, o->agent_arguments);
     return true;
 }

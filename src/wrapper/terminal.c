@@ -14,7 +14,7 @@
 
 enum { PMI_DESCRIPTOR = 3, CHUNK = 4096, CONTROL_D = 4 };
 
-static _Noreturn void become(const char *terminal, char *const *argv)
+static _Noreturn void exec_on_terminal(const char *terminal, char *const *argv)
 {
     struct error err;
     sigset_t none;
@@ -62,8 +62,8 @@ static int relay(int master, int exits, pid_t child)
             buf_write(&typed, master);
         if (fds[1].revents && (input_ended = buf_read(&typed, STDIN_FILENO, CHUNK) <= 0))
             buf_u8(&typed, CONTROL_D);
-        if (fds[2].revents && read(exits, &signal, sizeof signal) < 0)
-            continue;
+        if (fds[2].revents)
+            (void)!read(exits, &signal, sizeof signal); /* it only wakes us for waitpid */
     }
     while (show_output(master))
         continue;
@@ -92,7 +92,7 @@ int terminal_run(char *const *argv)
 
     pid_t child = opened ? process_fork(PMI_DESCRIPTOR) : -1;
     if (child == 0)
-        become(name, argv);
+        exec_on_terminal(name, argv);
     if (child < 0) {
         fail(&err, "cannot give the debugger a terminal: %s", explain(errno));
         return error_print(&err);
