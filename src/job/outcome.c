@@ -13,7 +13,8 @@ enum { OVERTAKING_MS = 1000 };
 
 static const char wrapper_advice[] =
     "the program links an MPI library but never reached muster; a wrapper around it must keep the "
-    "PMI_*, PMIX_* and OMPI_* variables, and descriptor 3 (in Python, pass_fds=[3]), which -pmi-port makes needless";
+    "PMI_*, PMIX_* and OMPI_* variables, and descriptor 3 (in Python, pass_fds=[3]) unless "
+    "-pmi-port is given";
 
 const char *cause_name(enum cause cause)
 {
