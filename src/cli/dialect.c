@@ -132,6 +132,22 @@ static void warn_of_placement_by_program(struct options *o)
     }
 }
 
+/* I_MPI_PERHOST reaches further than Open MPI's default slots. A batch system's counts beat it,
+ * unless Intel's launcher is told not to respect them. */
+static void widen_default_slots(struct options *o)
+{
+    const struct origin *slots = options_origin(o, "orte_set_default_slots");
+    const char *respect = env_get(o->environment, "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT");
+    bool respects = true;
+
+    if (!slots || strcmp(slots->source, "I_MPI_PERHOST") != 0)
+        return;
+    o->default_slots_for_lists = true;
+    if (respect && option_truth(respect, &respects, &(struct error){0}) && !respects &&
+        !o->mapping.per_host)
+        o->mapping.per_host = o->default_slots;
+}
+
 void dialect_settle(struct options *o)
 {
     struct mapping *m = &o->mapping;
@@ -145,6 +161,7 @@ void dialect_settle(struct options *o)
         m->deal.refuse_overfill = true;
     if (m->dialect == DIALECT_HYDRA)
         fold_capital_n(o);
+    widen_default_slots(o);
     warn_of_placement_by_program(o);
     if (guesses)
         o->family = guess_family(o);

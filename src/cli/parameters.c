@@ -54,20 +54,6 @@ static bool set_default_slots(struct options *o, char *const *values, struct err
            option_number(values[0], 1, MAX_RANKS, &o->default_slots, err);
 }
 
-/* A batch system's counts beat this one, unless Intel's launcher is told not to respect them. */
-static bool set_per_host(struct options *o, char *const *values, struct error *err)
-{
-    const char *respect = options_getenv(o, "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT");
-    bool respects = true;
-
-    if (!set_default_slots(o, values, err))
-        return false;
-    o->default_slots_for_lists = true;
-    if (respect && option_truth(respect, &respects, err) && !respects)
-        o->mapping.per_host = o->default_slots;
-    return true;
-}
-
 static bool set_verbosity(struct options *o, char *const *values, struct error *err)
 {
     o->verbose |= strcmp(values[0], "0") != 0;
@@ -148,8 +134,7 @@ static const struct option parameters[] = {
     {"plm_base_verbose", "LEVEL", OPTION_CUSTOM, .set = set_verbosity},
     {"orte_default_hostfile prte_default_hostfile HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE", "FILE",
      OPTION_TEXT, AT(default_hostfile)},
-    {"orte_set_default_slots prte_set_default_slots", "N", OPTION_CUSTOM, .set = set_default_slots},
-    {"I_MPI_PERHOST", "N", OPTION_CUSTOM, .set = set_per_host},
+    {"orte_set_default_slots prte_set_default_slots I_MPI_PERHOST", "N", OPTION_CUSTOM, .set = set_default_slots},
     /* muster never shortens a name. */
     {"orte_keep_fqdn_hostnames prte_keep_fqdn_hostnames", "ANY", .kind = OPTION_IGNORED},
     {"oob_tcp_if_include prte_if_include", "NETWORKS", OPTION_TEXT, AT(net_include)},
