@@ -8,7 +8,7 @@ import signal
 
 import pytest
 
-from cluster import ACTOR, CONDA, MUSTER, Job, find, greetings, mpi, run
+from cluster import ACTOR, CONDA, MUSTER, Job, find, greetings, mpi, run, wait_for
 from test_join import join, statuses
 from test_standing import issue  # noqa: F401
 
@@ -190,7 +190,7 @@ def test_placements(plan_breaks):
 
 ENDINGS = [
     (0, ["-H", "n1:2,n2", ACTOR, "hello", ":", "-n", "1", "true"]),
-    (7, ["-H", "n1,n2", "--restarts", "1", ACTOR, "exit", "7"]),
+    (7, ["-H", "n1", "--restarts", "1", "sh", "-c", "exit 7"]),  # a second rank might be ended before it starts
     (3, ["-H", "n1,n2", "--keep-going", "sh", "-c", "exit $((MUSTER_RANK * 3))"]),
     (139, ["-H", "n1", "sh", "-c", "ulimit -c 0; kill -SEGV $$"]),
     (1, ["-H", "n1", "sh", "-c", "echo cmd=init pmi_version=1 pmi_subversion=1 >&3; read reply <&3"]),
@@ -215,6 +215,12 @@ def test_exit_statuses_and_reports(status, words, tmp_path):
     assert abs(reports[1]["started"] - reports[0]["ended"]) < 60 and reports[1]["started"] <= reports[1]["ended"]
 
 
+def status_that_lists(pids, program, job):
+    """A rank can print before its daemon has reported its start."""
+    asked = json.loads(run(program, "--status", "--json", job.pid).ok().out)
+    return {rank["pid"] for rank in asked["ranks"]} == set(pids) and asked
+
+
 @pytest.mark.parametrize("status, victim, number", [(130, None, signal.SIGINT), (143, None, signal.SIGTERM),
                                                     (125, "musterd", signal.SIGKILL)])
 def test_status_and_then_a_signal(status, victim, number, tmp_path):
@@ -222,8 +228,7 @@ def test_status_and_then_a_signal(status, victim, number, tmp_path):
     for program in BOTH:
         job = Job(program, "--report", tmp_path / "report", "-H", "n1:2", ACTOR, "wait")
         pids = job.ready(2)
-        asked = json.loads(run(program, "--status", "--json", job.pid).ok().out)
-        assert sorted(rank["pid"] for rank in asked["ranks"]) == sorted(pids)
+        asked = wait_for(lambda: status_that_lists(pids, program, job), "the launcher to hear of both ranks")
         os.kill(find(victim, "n1")[0] if victim else job.pid, number)
         assert job.finish().status == status
         answers.append({"status": asked, "report": json.loads((tmp_path / "report").read_text())})
