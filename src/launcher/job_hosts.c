@@ -37,17 +37,17 @@ void job_add_hosts(struct job *job, struct span hosts, const struct host_info *i
     attempt_advance(&job->attempt);
 }
 
-static void send_signal(const struct job *job, uint8_t number)
+static void send_signal(const struct job *job, int number)
 {
     send_to_hosts(
-        job,
-        (struct message){MSG_SIGNAL, .job_signal = {number, job->attempt.signal_serials[number]}});
+        job, (struct message){
+                 MSG_SIGNAL, .job_signal = {(uint8_t)number, job->attempt.signal_serials[number]}});
 }
 
 void job_signal(struct job *job, int number)
 {
     job->attempt.signal_serials[number] = ++job->signals_sent;
-    send_signal(job, (uint8_t)number);
+    send_signal(job, number);
 }
 
 void job_end_on_hosts(struct job *job, bool at_once)
@@ -125,7 +125,7 @@ static void resend(struct job *job)
     attempt_resend(&job->attempt);
     if (job->input)
         input_resend(job->input);
-    for (uint8_t number = 1; number <= MAX_SIGNAL; number++)
+    for (int number = 1; number <= MAX_SIGNAL; number++)
         if (job->attempt.signal_serials[number])
             send_signal(job, number);
     if (job->is_final)

@@ -292,9 +292,9 @@ static void provide_hosts(struct launch *l)
     bool first = !job->context.info;
 
     /* Those that never come back were lost with the last attempt, and must not fail the next. */
-    if (!l->waiting && l->tree && l->tree->detached)
+    if (l->tree && !l->waiting && l->tree->detached)
         return;
-    if (!l->waiting && !l->examining)
+    if (!l->tree || (!l->waiting && !l->examining))
         begin_waiting(l);
     tree_advance(l->tree);
     if (l->tree->stage == TREE_JOINING || l->tree->stage >= TREE_ENDING ||

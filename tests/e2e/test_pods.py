@@ -75,7 +75,8 @@ def test_status_answers_on_every_host(key):
 def test_verdict_goes_to_each_termination_log_that_exists(key, tmp_path):
     for host in HOSTS:
         (tmp_path / host).write_text("stale " * 99)
-    rank = "[ $RANK = 1 ] || exec sleep 300; echo Error: no data >&2; exit 3"
+    rank = (f"cd {tmp_path}; touch $RANK; [ $RANK = 1 ] || exec sleep 300; until [ -e 0 -a -e 2 ]; do sleep 0.01; done; "
+            "echo Error: no data >&2; exit 3")
     jobs = [join(host, key, *OWN, "--termination-log", tmp_path / host, "sh", "-c", rank) for host in (*HOSTS, "n3")]
     assert statuses(jobs) == [3] * 3 and not (tmp_path / "n3").exists()
     verdict = "muster: rank 1 on n2 exited with status 3; ended the other 2 ranks\n"

@@ -23,7 +23,7 @@ BODY(error, ERROR_TEXT(error, 1));
 BODY(exit, ANY(exit.rank), ANY(exit.wait_status), ANY(exit.flags), ANY(exit.cpu_us),
      ANY(exit.peak_bytes), ANY(exit.details));
 BODY(rank, ANY(rank));
-BODY(signal, ANY(signal));
+BODY(signal, RANGE(signal, 0, MAX_SIGNAL));
 BODY(job_signal, RANGE(job_signal.number, 0, MAX_SIGNAL), ANY(job_signal.serial));
 BODY(release, ANY(release.name), ANY(release.serial), ANY(release.data));
 BODY(bye, ANY(bye.again), ERROR_TEXT(bye.verdict, 0));
@@ -35,7 +35,8 @@ BODY(pause, ANY(pause.paused));
 BODY(death, ANY(death.serial), ANY(death.rank), ANY(death.count));
 BODY(query, ANY(query.serial), ANY(query.stacks));
 BODY(hand_back, ANY(hand_back.spent_ms));
-BODY(lost, RANGE(lost.loss, 0, LOSS_CUT_OFF), ERROR_TEXT(lost.why, 1), ANY(lost.first));
+BODY(lost, RANGE(lost.loss, 0, LOSS_CUT_OFF), ERROR_TEXT(lost.why, 1), ANY(lost.first),
+     UNSENT(lost.was_leaving));
 BODY(note, ANY(note.is_notice), ANY(note.text));
 BODY(abort, ANY(abort.rank), ANY(abort.code), ANY(abort.text));
 BODY(request, ANY(request.rank), ANY(request.ticket), RANGE(request.kind, 0, REQUEST_SPAWN),
