@@ -29,23 +29,5 @@ static inline void *list_item_or_null(struct list_link *link, size_t offset)
          item = item##_next)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-static inline void list_append(struct list *list, struct list_link *link)
-{
-    *link = (struct list_link){.prev = list->last};
-    *(list->last ? &list->last->next : &list->first) = link;
-    list->last = link;
-    list->count++;
-}
-
-static inline void list_remove(struct list *list, struct list_link *link)
-{
-    if (link->prev)
-        link->prev->next = link->next;
-    if (link->next)
-        link->next->prev = link->prev;
-    if (list->first == link)
-        list->first = link->next;
-    if (list->last == link)
-        list->last = link->prev;
-    list->count--;
-}
+void list_append(struct list *list, struct list_link *link);
+void list_remove(struct list *list, struct list_link *link);

@@ -1,6 +1,6 @@
 #pragma once
 
-#define MUSTER_VERSION "0.1.0"
+#define MUSTER_VERSION "0.2.0"
 
 /* A hash of the sources, which the Makefile computes. Only equal builds share a job. */
 extern const char muster_build[];

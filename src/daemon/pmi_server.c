@@ -200,11 +200,11 @@ static bool serve(struct pmi_connection *c, struct span bytes)
 }
 
 /* Serves what has come, in up to READS pieces: a rank that shares our CPU has often asked again by
- * the time that its answer is written.
+ * the time that its answer is written. False if nothing had come, or the connection is gone.
  *
  * To take bytes from a Unix socket wakes their sender, who is waiting for the answer and goes back
  * to sleep. So requests are only looked at, and are taken once they have been answered. */
-static void read_some(struct pmi_connection *c, int reads)
+static bool read_some(struct pmi_connection *c, int reads)
 {
     static char chunk[65536];
     int fd = c->watch.fd;
@@ -215,16 +215,15 @@ static void read_some(struct pmi_connection *c, int reads)
 
         if (count == 0 || (count < 0 && errno != EAGAIN)) {
             hang_up(c);
-            return;
+            return false;
         }
         if (count <= (ssize_t)seen)
             break;
         if (!serve(c, (struct span){chunk + seen, (size_t)count - seen}))
-            return;
+            return false;
         seen = (size_t)count;
     } while (--reads && c->watch.events == POLLIN);
-    if (seen)
-        recv(fd, chunk, seen, MSG_DONTWAIT);
+    return seen && recv(fd, chunk, seen, MSG_DONTWAIT) > 0;
 }
 
 static void ready(void *ctx)
@@ -241,8 +240,8 @@ void pmi_server_catch_up(struct rank *r)
 {
     enum { SOCKETFUL = 8 }; /* reads; a child of the rank may go on writing */
 
-    for (int i = 0; i < SOCKETFUL && r->pmi; i++)
-        read_some(r->pmi, 1);
+    for (int i = 0; i < SOCKETFUL && r->pmi && read_some(r->pmi, 1); i++)
+        continue;
     if (!world_ports_has(&r->world->host->pmi_server->ports, r->world->plan->id))
         return;
     LIST_FOR_EACH (c, &r->world->connections, struct pmi_connection, link)

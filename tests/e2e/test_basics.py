@@ -52,7 +52,7 @@ def test_real_ssh_to_hosts_without_muster(root, uninstalled):
     uninstalled("n1 n2")
     job = muster("-v", "-H", "n1:2,n2:2", "-n", "4", BUILD / "mpi/mpich4", env={"MUSTER_AGENT": None}).ok()
     assert [row["host"] for row in job.fields("rank")] == ["n1", "n1", "n2", "n2"]
-    assert job.err.count("sending this muster") == 2 and "running ssh n1 sh" in job.err
+    assert job.err.count("sending this muster") == 2 and "running ssh n1 with a script" in job.err
 
 
 def test_forty_hosts_form_a_tree_and_pass_the_copy_down(uninstalled):

@@ -2,11 +2,10 @@
 
 import os
 import signal
-from pathlib import Path
 
 import pytest
 
-from cluster import ACTOR, BUILD, MUSTER, PYTHON, STATE, find, mpi, muster, run, script, start
+from cluster import BUILD, MUSTER, PYTHON, STATE, find, mpi, muster, run, script, start
 
 
 def places(job):

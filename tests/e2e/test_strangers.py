@@ -69,7 +69,7 @@ def test_muster_calls_independent_noise(key):
             state.read_message(read_record(stream), bytearray())
             receive, send = state.write_message(b"\0", second)
             s.sendall(b"\x01\x00" + record(second))
-            assert b"0.1.0" in receive.decrypt_with_ad(b"", read_record(stream))
+            assert b"0.2.0" in receive.decrypt_with_ad(b"", read_record(stream))
             s.sendall(record(send.encrypt_with_ad(b"", b"\x03\x7d" + texts(b"heard you", b""))))
             job.finish().fails(125, "heard you")
 

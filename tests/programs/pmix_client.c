@@ -116,7 +116,8 @@ static void group(void)
 
     for (uint32_t i = 0; i < size; i++)
         members[i] = peer(i);
-    if (PMIx_Group_construct("group", members, size, infos, 2, &results, &count) != PMIX_SUCCESS)
+    if (!size ||
+        PMIx_Group_construct("group", members, size, infos, 2, &results, &count) != PMIX_SUCCESS)
         return;
     for (size_t i = 0; i < count; i++) {
         if (strcmp(results[i].key, PMIX_GROUP_CONTEXT_ID) == 0) {

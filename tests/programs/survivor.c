@@ -4,8 +4,9 @@
  * spawns as many ranks as are missing, and gives them its state. Whenever it is whole, each rank
  * prints "ready PID HOST". After the last repair it checks the total, and prints "right". */
 #include <mpi.h>
-
+#ifdef OPEN_MPI /* the linter reads this with MPICH's header, which has the same calls */
 #include <mpi-ext.h>
+#endif
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>

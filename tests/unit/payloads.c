@@ -164,7 +164,7 @@ static struct world *some_world(uint64_t *random)
     }
     w->apps.v[0].count = w->size;
     for (size_t i = 0; i < w->npins; i++)
-        w->pins[i].rank %= w->size;
+        w->pins[i].rank %= MAX(w->size, 1);
     if (w->preput.count % 2)
         strv_add(&w->preput, "value");
     return w;
