@@ -12,6 +12,7 @@ void greeting_encode(struct greeting g, struct buf *out)
     buf_u32(out, g.node_rank);
     buf_u32(out, g.slots);
     buf_u32(out, g.attempts);
+    buf_u8(out, g.was_spare);
 }
 
 bool greeting_decode(struct greeting *g, struct span frame, struct error *err)
@@ -31,6 +32,7 @@ bool greeting_decode(struct greeting *g, struct span frame, struct error *err)
     g->node_rank = reader_u32(&r);
     g->slots = reader_u32(&r);
     g->attempts = reader_u32(&r);
+    g->was_spare = reader_u8(&r);
     return reader_done(&r) || fail(err, "the greeting is malformed");
 }
 

@@ -17,6 +17,7 @@ struct greeting {
     struct span job_id, name;
     uint32_t nodes, node_rank, slots;
     uint32_t attempts; /* that it has seen begin, under an earlier node 0 */
+    bool was_spare;    /* of a job that had started */
 };
 
 /* Fills in the version and the build. */

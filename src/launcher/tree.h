@@ -63,6 +63,7 @@ struct tree {
     struct joiner *joiners; /* nodes 1 and up */
     struct timer settle;    /* for more to join, once there are enough */
     bool settling;
+    uint64_t enough_since_ms;
     struct attach_server *reattach_server; /* NULL unless daemons may re-attach */
     struct timer reattach_deadline;
     uint64_t reattach_due_ms;

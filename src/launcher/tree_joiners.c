@@ -20,7 +20,12 @@ void tree_report_late_joiners(struct tree *t)
 
 static void joiners_are_late(void *ctx)
 {
-    tree_report_late_joiners(ctx);
+    struct tree *t = ctx;
+
+    if (t->settling) /* enough have come, unless some leave again */
+        timer_start(&t->deadline, t->loop, SETTLE_MS, joiners_are_late, t);
+    else
+        tree_report_late_joiners(t);
 }
 
 void tree_open_to_joiners(struct tree *t)
@@ -35,19 +40,33 @@ void tree_open_to_joiners(struct tree *t)
         timer_start(&t->deadline, t->loop, t->plan->tree.launch_ms, joiners_are_late, t);
 }
 
-static bool enough_have_joined(struct tree *t)
+/* A host comes back only once it has ended its ranks, and no new rank may meet those. */
+static uint64_t settle_ms(const struct tree *t, size_t here)
 {
     const struct options *o = t->plan->options;
-    size_t here = 1 + join_server_waiting(t->access.join_server);
 
-    if (here < o->least_nodes)
+    if (join_server_misses_earlier_hosts(t->access.join_server))
+        return SETTLE_MS + (uint64_t)o->grace_ms;
+    return here < o->nodes ? SETTLE_MS : 0;
+}
+
+static bool enough_have_joined(struct tree *t)
+{
+    size_t here = 1 + join_server_waiting(t->access.join_server);
+    uint64_t now = loop_now(t->loop);
+
+    if (here < t->plan->options->least_nodes) {
         t->settling = false;
-    if (here >= o->nodes || here < o->least_nodes)
-        return here >= o->nodes;
+        return false;
+    }
     if (!t->settling)
-        timer_start(&t->settle, t->loop, SETTLE_MS, NULL, NULL);
+        t->enough_since_ms = now;
     t->settling = true;
-    return !timer_running(&t->settle);
+
+    uint64_t due_ms = t->enough_since_ms + settle_ms(t, here);
+    if (now < due_ms)
+        timer_start(&t->settle, t->loop, due_ms - now, NULL, NULL);
+    return now >= due_ms;
 }
 
 static struct link *take_link(struct tree *t, uint32_t host)
@@ -123,6 +142,7 @@ void tree_gather_joiners(struct tree *t)
         return;
     t->joiners = xcalloc(count, sizeof *t->joiners);
     timer_stop(&t->deadline);
+    timer_stop(&t->settle);
     join_server_close(t->access.join_server, t->joiners);
     for (uint32_t i = 0; i < count; i++)
         if (!t->joiners[i].link)

@@ -81,6 +81,23 @@ def test_the_others_wait_for_a_new_node_0_and_the_count_goes_on(number, key):
     assert statuses(jobs) == [0] * 3 and attempt(jobs[0], 2) == ["0/3 n1", "1/3 n2", "2/3 n3"]
 
 
+@pytest.mark.parametrize("size", [2, 3])
+def test_a_new_node_0_starts_no_rank_while_an_old_one_may_be_in_its_grace(size, key, tmp_path):
+    slow = f"until [ $MUSTER_HOSTNAME != n2 -o -e {tmp_path}/saved ]; do sleep 0.01; done; exit"
+    rank = f"[ $MUSTER_RESTART = 0 ] || exec test -e {tmp_path}/saved; trap '{slow}' TERM; echo ready $$; sleep 300 & wait"
+
+    def start(host):
+        return join(host, key, "--ppn", 1, "--restarts", 1, "--grace", 60, "sh", "-c", rank, nodes=f"{size}:{size}")
+
+    jobs = [start(host) for host in SEVEN[:size]]
+    jobs[0].ready(size)
+    jobs.append(start("n4").expect("waits as a spare", stream="stderr"))
+    jobs[0].signal(signal.SIGKILL).finish()
+    jobs[0] = start("n1").expect("waiting for any further hosts", stream="stderr")
+    (tmp_path / "saved").touch()
+    assert set(statuses(jobs)) == {0}
+
+
 def test_a_signal_to_any_joiner_reaches_every_rank(key):
     jobs = [join(host, key, "--ppn", "1", "sh", "-c", CHECKPOINT, "USR1") for host in ("n1", "n2", "n3")]
     jobs[0].ready(3)

@@ -20,7 +20,7 @@ enum {
 struct join_client {
     struct loop *loop;
     const struct join *join;
-    bool may_lead, over;
+    bool may_lead, over, was_spare;
     enum join_result result;
     struct call *call;
     struct link *link;
@@ -145,6 +145,7 @@ static void take_verdict(void *ctx, struct span frame)
     } else if (verdict == VERDICT_WAIT) {
         fail(&c->last, "node 0 is still waiting for other hosts, or its job is full");
     } else if (verdict == VERDICT_SPARE) {
+        c->was_spare = true;
         notice("%s", c->join->for_pool
                          ? "the pool has opened without this host, which only waits for its end"
                          : "the job has started; this host waits as a spare");
@@ -206,7 +207,8 @@ static void call_again(void *ctx)
                                       .nodes = join->nodes,
                                       .node_rank = join->node_rank,
                                       .slots = join->slots,
-                                      .attempts = join->attempts},
+                                      .attempts = join->attempts,
+                                      .was_spare = c->was_spare},
                     &greeting);
     c->call = call_new(c->loop, join->host, join->port, buf_span(&greeting), CALL_MS, &ops, c);
     buf_fini(&greeting);

@@ -17,6 +17,7 @@ struct member {
     struct joiner joiner;
     uint32_t node_rank;
     struct address from;
+    bool has_run; /* it comes from an attempt, and not from a wait as a spare */
 };
 
 struct join_server {
@@ -28,6 +29,7 @@ struct join_server {
     bool open;
     enum late_joiners late;
     uint32_t attempts;
+    size_t have_run; /* of the members */
     unsigned refusals;
 };
 
@@ -37,6 +39,7 @@ static struct link *remove_member(struct member *member)
 
     if (member->node_rank != NO_RANK)
         member->server->numbered[member->node_rank] = NULL;
+    member->server->have_run -= member->has_run;
     list_remove(&member->server->members, &member->in_server);
     free(member->joiner.name);
     free(member);
@@ -115,11 +118,13 @@ static void admit(void *ctx, struct link *link, struct span frame)
 
     member = NEW(struct member);
     *member = (struct member){{0}, server, {span_dup(g.name), g.slots, link}, g.node_rank, from};
+    member->has_run = g.attempts > 0 && !g.was_spare;
+    server->have_run += member->has_run;
     list_append(&server->members, &member->in_server);
     if (g.node_rank != NO_RANK)
         server->numbered[g.node_rank] = member;
     trace("%s has joined from %s", member->joiner.name, address_format(&from).text);
-    server->attempts = MAX(server->attempts, g.attempts);
+    server->attempts = MAX(server->attempts, MAX(g.attempts, g.was_spare));
     verdict_send(link, late && server->late == LATE_SPARE ? VERDICT_SPARE : VERDICT_WAIT, NULL);
     link_attach(link, server->loop, &ops, member);
 }
@@ -193,6 +198,11 @@ void join_server_list_waiting(const struct join_server *server, struct strv *nam
 uint32_t join_server_attempts(const struct join_server *server)
 {
     return server->attempts;
+}
+
+bool join_server_misses_earlier_hosts(const struct join_server *server)
+{
+    return server->attempts && server->have_run < server->join->nodes - 1;
 }
 
 static struct joiner hand_over(struct member *member)

@@ -26,6 +26,9 @@ void join_server_open(struct join_server *server, enum late_joiners late);
 size_t join_server_waiting(const struct join_server *server);
 void join_server_list_waiting(const struct join_server *server, struct strv *names);
 uint32_t join_server_attempts(const struct join_server *server); /* the most that a host has seen */
+/* Whether there was an earlier node 0, and some of its hosts may have yet to come back. */
+bool join_server_misses_earlier_hosts(const struct join_server *server);
+
 /* Hands over those who wait for a verdict. JOINERS gets nodes 1 and up, whose names and links it
  * then owns; a node that has not come has neither. */
 void join_server_close(struct join_server *server, struct joiner *joiners);
