@@ -95,7 +95,7 @@ def test_a_new_node_0_starts_no_rank_while_an_old_one_may_be_in_its_grace(size, 
     jobs[0].signal(signal.SIGKILL).finish()
     jobs[0] = start("n1").expect("waiting for any further hosts", stream="stderr")
     (tmp_path / "saved").touch()
-    assert set(statuses(jobs)) == {0}
+    assert set(statuses(jobs)) == {0} and jobs[-1].err.count("waits as a spare") == 2
 
 
 def test_a_signal_to_any_joiner_reaches_every_rank(key):

@@ -125,7 +125,8 @@ static void admit(void *ctx, struct link *link, struct span frame)
         server->numbered[g.node_rank] = member;
     trace("%s has joined from %s", member->joiner.name, address_format(&from).text);
     server->attempts = MAX(server->attempts, MAX(g.attempts, g.was_spare));
-    verdict_send(link, late && server->late == LATE_SPARE ? VERDICT_SPARE : VERDICT_WAIT, NULL);
+    verdict_send(link, !server->open && server->late == LATE_SPARE ? VERDICT_SPARE : VERDICT_WAIT,
+                 NULL);
     link_attach(link, server->loop, &ops, member);
 }
 
@@ -251,6 +252,12 @@ void join_server_close(struct join_server *server, struct joiner *joiners)
     }
     free(unnumbered);
     server->open = false;
+    if (server->late != LATE_SPARE)
+        return;
+    LIST_FOR_EACH (member, &server->members, struct member, in_server) {
+        verdict_send(member->joiner.link, VERDICT_SPARE, NULL);
+        link_flush(member->joiner.link);
+    }
 }
 
 void join_server_describe_missing(const struct join_server *server, uint32_t least, struct buf *out)
