@@ -85,15 +85,24 @@ bool guard_leave_children(void)
     _exit(WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_MUSTER);
 }
 
-struct host_files *guard_start(int link_fd, bool follow_parent)
+/* The kernel sends nothing for a parent that has died already. */
+static void follow(pid_t parent)
 {
+    prctl(PR_SET_PDEATHSIG, parent ? SIGTERM : 0);
+    if (parent && getppid() != parent)
+        kill(getpid(), SIGTERM);
+}
+
+struct host_files *guard_start(int link_fd, pid_t parent)
+{
+    pid_t guard = getpid();
     struct host_files *files = host_files_new();
     sigset_t signals;
 
     block_signals(&signals);
     setsid();
     /* We may be the agent's own process, set to die with a parent that we must outlive. */
-    prctl(PR_SET_PDEATHSIG, follow_parent ? SIGTERM : 0);
+    follow(parent);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_NAME, "muster-guard");
 
@@ -102,7 +111,7 @@ struct host_files *guard_start(int link_fd, bool follow_parent)
         setpgid(0, 0); /* Grid Engine ends a task by its group, and one of us must survive that */
         prctl(PR_SET_NAME, "musterd");
         prctl(PR_SET_CHILD_SUBREAPER, 1);
-        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        follow(guard);
         return files;
     }
     if (daemon < 0)

@@ -10,6 +10,6 @@
 bool guard_leave_children(void);
 
 /* Turns this process into the guard, and returns in its child, the daemon. The guard closes
- * LINK_FD, unless that is -1, and in the end exits with the daemon's status. With FOLLOW_PARENT,
- * the death of this process's parent counts as a SIGTERM. */
-struct host_files *guard_start(int link_fd, bool follow_parent);
+ * LINK_FD, unless that is -1, and in the end exits with the daemon's status. Unless PARENT is 0,
+ * the death of that process, which forked this one, counts as a SIGTERM. */
+struct host_files *guard_start(int link_fd, pid_t parent);

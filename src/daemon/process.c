@@ -48,12 +48,12 @@ static void signalled(void *ctx, int number)
     free(what);
 }
 
-static void start(struct daemon_process *p, int link_fd, bool follow_parent)
+static void start(struct daemon_process *p, int link_fd, pid_t parent)
 {
     struct error err;
 
     p->guard = getpid();
-    p->files = guard_start(link_fd, follow_parent);
+    p->files = guard_start(link_fd, parent);
     log_to(NULL, NULL);
     log_set_verbose(false);
     p->loop = loop_new(&err);
@@ -77,12 +77,12 @@ static _Noreturn void serve(struct daemon_process *p, struct link *link,
 
 pid_t daemon_fork_take(struct link *link, const struct own_command *own)
 {
-    pid_t pid = process_fork(link_fd(link));
+    pid_t parent = own ? getpid() : 0, pid = process_fork(link_fd(link));
 
     if (pid == 0) {
         struct daemon_process p = {0};
 
-        start(&p, link_fd(link), own);
+        start(&p, link_fd(link), parent);
         if (own)
             own->outcome->daemon = getpid();
         serve(&p, link, own);
@@ -97,11 +97,12 @@ pid_t daemon_fork_take(struct link *link, const struct own_command *own)
 void daemon_connect_back(const struct contact *contact)
 {
     struct daemon_process p = {0};
+    pid_t first = getpid();
     struct error err;
 
     if (contact->kind == CONTACT_CONFIRM)
         _exit(confirm_check(&contact->hello));
-    start(&p, -1, guard_leave_children());
+    start(&p, -1, guard_leave_children() ? first : 0);
 
     struct link *link = connect_back(p.loop, contact, &p.info, &err);
     if (!link)

@@ -139,3 +139,12 @@ def test_default_count_respects_the_cpu_set_and_the_quota(mount):
     show = ["--use-hwthread-cpus", "sh", "-c", "echo ${OMPI_MCA_mpi_yield_when_idle:-0}"]
     assert muster(*show, host="n1").ok().lines == ["0"]
     assert muster("-n", "2", *show, host="n1").ok().lines == ["1", "1"]
+
+
+def test_joiner_that_is_killed_while_its_guard_starts_leaves_the_job(key):
+    slow_guard = ["strace", "-D", "-f", "-o", "/dev/null", "-e", "trace=setsid", "-e", "inject=setsid:delay_enter=500000"]
+    lead = join("n1", key, "--ppn", "1", ACTOR, "wait", nodes=2)
+    doomed = join("n2", key, "--ppn", "1", ACTOR, "wait", nodes=2, before=slow_guard)
+    wait_for(lambda: len(find("muster", "n2")) == 2 or find("muster-guard", "n2"), "the fork")
+    doomed.signal(signal.SIGKILL).finish()
+    lead.finish().fails(125, "lost n2")
