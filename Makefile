@@ -18,7 +18,7 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wformat=2 -Wvla -Wst
             -Wmissing-prototypes -Wno-unused-parameter -Wno-missing-field-initializers
 LANGUAGE := -std=c11 -D_GNU_SOURCE -Isrc -DMUSTER_BUILD='"$(BUILD_ID)"' -DMUSTER_MACHINE='"$(ARCH)"'
 CFLAGS   := $(LANGUAGE) $(WARNINGS) -g -fPIE -fstack-protector-strong -ffunction-sections \
-            -fdata-sections -fno-asynchronous-unwind-tables \
+            -fdata-sections -fno-asynchronous-unwind-tables -fno-unwind-tables \
             -ffile-prefix-map=$(CURDIR)=. -ffile-prefix-map=$(VENDOR)=vendor
 LDFLAGS  := -static-pie -Wl,--gc-sections,-z,relro,-z,now,--build-id=sha1 \
             '-Wl,--export-dynamic-symbol=MPIR_*'

@@ -169,12 +169,6 @@ static bool set_membind(struct options *o, char *const *values, struct error *er
     return true;
 }
 
-/* PALS's depth, or Open MPI's debugging. */
-static bool set_d(struct options *o, char *const *values, struct error *err)
-{
-    return option_set(o, values[0] ? "--depth" : "-v", values[0], err);
-}
-
 /* Intel's stdin, or Open MPI's --preload-binary. */
 static bool set_s(struct options *o, char *const *values, struct error *err)
 {
@@ -280,7 +274,7 @@ const struct option foreign_options[] = {
     {"--bindto", "WHAT", OPTION_ALIAS, .text = "--bind-to"},
     {"--cpu-bind", "WHAT", OPTION_CUSTOM, .set = set_cpu_bind},
     {"--depth", "N", OPTION_COUNT, AT(mapping.depth), MAX_CPUS},
-    {"-d", OPTIONAL_NUMBER, OPTION_CUSTOM, .set = set_d},
+    {"-d", OPTIONAL_NUMBER, OPTION_ALIAS, .text = "--depth", .bare = "-v"}, /* PALS; Open MPI */
     {"-binding", "SETTINGS", OPTION_CUSTOM, .set = intel_pin_set_binding},
     {"-gpus-per-proc", "N", OPTION_ALIAS, .text = "--gpus-per-rank"},
     {"--cpus-per-proc --cpus-per-rank", "N", OPTION_CUSTOM, .set = set_cpus_per_rank},

@@ -172,7 +172,8 @@ static bool apply(struct options *o, const struct option *option, const char *so
             fixed[0] = (char *)option->value;
             values = fixed;
         }
-        option = option_find_any(o->syntax->targets, span_of(option->text));
+        option = option_find_any(o->syntax->targets,
+                                 span_of(option->bare && !values[0] ? option->bare : option->text));
     }
     if (!wanted && option->kind != OPTION_FLAG && !option->can_turn_off)
         return true;

@@ -33,6 +33,7 @@ struct option {
     size_t field;
     uint32_t most;
     option_setter *set;
+    const char *bare; /* what an alias stands for when its optional number is left out */
     const char *value;
     const char *unset;   /* NULL, or the values that stand for no setting, between spaces */
     const char *heading; /* in --help, before this row */

@@ -279,12 +279,14 @@ static void accepted_for_world(void *ctx, uint32_t world, int fd)
 {
     struct pmi_server *s = ctx;
     struct host_world *w = host_find_world(s->host, world);
+    enum socket_owner owner = net_peer_owner(fd);
     struct error why;
 
-    if (net_peer_owner(fd) != OWNER_US) {
+    if (owner != OWNER_US) {
         fail(&why, "refused a caller on the PMI port of %s: it is not known to be this user's",
              s->host->name);
-        refuse(s, &why);
+        if (owner != OWNER_GONE)
+            refuse(s, &why);
         close(fd);
         return;
     }
@@ -329,12 +331,14 @@ static void starved(void *ctx, int errnum)
 static void accepted(void *ctx, int fd)
 {
     struct pmi_server *s = ctx;
+    enum socket_owner owner = net_peer_owner(fd);
     struct error why;
 
     /* Where the kernel cannot say, the caller must still know a world's secret name. */
-    if (net_peer_owner(fd) == OWNER_OTHER) {
+    if (owner == OWNER_OTHER || owner == OWNER_GONE) {
         fail(&why, "refused a caller on the PMIx port of %s: it is another user's", s->host->name);
-        refuse(s, &why);
+        if (owner == OWNER_OTHER)
+            refuse(s, &why);
         close(fd);
         return;
     }

@@ -32,9 +32,9 @@ static void trim(struct stdin_feed *f)
     message_send(f->to, &(struct message){MSG_STDIN_TAKEN, f->world, .input = {report}});
 }
 
-static void reader_free(struct feed_reader *r)
+static void reader_free(struct stdin_feed *f, struct feed_reader *r)
 {
-    list_remove(&r->feed->readers, &r->link);
+    list_remove(&f->readers, &r->link);
     watch_close(&r->watch);
     free(r);
 }
@@ -42,7 +42,7 @@ static void reader_free(struct feed_reader *r)
 void stdin_feed_fini(struct stdin_feed *f)
 {
     LIST_FOR_EACH (r, &f->readers, struct feed_reader, link)
-        reader_free(r);
+        reader_free(f, r);
     buf_fini(&f->pending);
 }
 
@@ -54,7 +54,7 @@ static void pour(struct stdin_feed *f, struct feed_reader *r)
     if (count > 0)
         r->taken += (size_t)count;
     if ((count < 0 && errno != EAGAIN) || (f->ended && r->taken == f->pending.len))
-        reader_free(r);
+        reader_free(f, r);
     else
         watch_set(&r->watch, r->taken < f->pending.len ? POLLOUT : 0);
 }

@@ -276,8 +276,7 @@ enum socket_owner net_peer_owner(int fd)
     if (!answered)
         return OWNER_UNKNOWN;
     /* A socket that its owner has closed has no inode, and reads as root's. */
-    return reply.body.idiag_uid == geteuid() && reply.body.idiag_inode &&
-                   reply.body.idiag_state == TCP_ESTABLISHED
-               ? OWNER_US
-               : OWNER_OTHER;
+    if (!reply.body.idiag_inode || reply.body.idiag_state != TCP_ESTABLISHED)
+        return OWNER_GONE;
+    return reply.body.idiag_uid == geteuid() ? OWNER_US : OWNER_OTHER;
 }

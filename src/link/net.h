@@ -31,7 +31,7 @@ void net_keep_alive(int fd, uint32_t patience_ms);
  * merely stopped, or not reading, still acknowledges. */
 bool net_is_silent(int fd, uint32_t patience_ms);
 
-enum socket_owner { OWNER_US, OWNER_OTHER, OWNER_UNKNOWN };
+enum socket_owner { OWNER_US, OWNER_OTHER, OWNER_GONE, OWNER_UNKNOWN };
 
 /* Whose process holds the other end of a loopback connection. */
 enum socket_owner net_peer_owner(int fd);

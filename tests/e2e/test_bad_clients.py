@@ -73,3 +73,11 @@ def test_another_user_on_the_pmix_port_is_refused_and_the_job_goes_on(root):
     intruder = PRELUDE + "try: print(hello())\nexcept OSError: print(b'')"
     assert run("setpriv", "--reuid=4713", PYTHON, "-c", intruder, env=stolen).ok().out == "b''\n"
     assert job.finish(b"\n").ok().said == ["refused a caller on the PMIx port of head: it is another user's"]
+
+
+def test_caller_that_is_gone_before_it_is_accepted_is_not_called_a_stranger():
+    code = ("import os, signal, socket; daemon = os.getppid(); os.kill(daemon, signal.SIGSTOP)\n"
+            "address = '127.0.0.1', int(os.environ['PMIX_SERVER_URI21'].rpartition(':')[2])\n"
+            "socket.create_connection(address).close(); os.kill(daemon, signal.SIGCONT)\n"
+            "last = socket.create_connection(address); last.shutdown(socket.SHUT_WR); last.recv(1)")
+    assert start("-n", "1", PYTHON, "-c", code).finish().ok().said == []

@@ -153,12 +153,7 @@ def beside(name):
 
 
 def test_options(plan_breaks):
-    assert not [found for name, value in each(OPTIONS) if name != "-d" for found in plan_breaks([*beside(name), name, *value.split()])]
-
-
-@pytest.mark.xfail(strict=True, reason="a dry run's settings name it -d, where the release has -v")
-def test_d_is_still_named_v(plan_breaks):
-    assert not plan_breaks(["-d"])
+    assert not [found for name, value in each(OPTIONS) for found in plan_breaks([*beside(name), name, *value.split()])]
 
 
 def test_variables_for_options(plan_breaks):
