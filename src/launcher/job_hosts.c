@@ -58,6 +58,12 @@ void job_end_on_hosts(struct job *job, bool at_once)
     send_to_hosts(job, (struct message){MSG_END, .end = {at_once}});
 }
 
+/* In a tree that outlives the job, it has delivered all its output and cleaned up. */
+static bool has_finished(const struct job *job, uint32_t host)
+{
+    return job->is_final && !job->awaits_tree && !awaited_has(&job->awaited, host);
+}
+
 /* Until it has started, its owner judges what a loss means; and a spare's loss means nothing. */
 static bool is_needed(const struct job *job, uint32_t host)
 {
@@ -67,7 +73,7 @@ static bool is_needed(const struct job *job, uint32_t host)
     for (size_t i = 0; context->active && i < context->nactive; i++)
         active |= context->active[i] == host;
     return active && job->stage >= JOB_SHIP && job->stage <= JOB_END &&
-           host_set_has(buf_span(&context->hosts), host);
+           host_set_has(buf_span(&context->hosts), host) && !has_finished(job, host);
 }
 
 static void note_loss(struct job *job, uint32_t host, enum loss loss, const struct error *why,

@@ -157,6 +157,20 @@ def test_a_lost_host_fails_only_its_jobs(pool, how):
     assert re.fullmatch("lost n1.*; the pool goes on with 2 slots", *p.close().said)
 
 
+def test_a_host_that_is_lost_after_it_has_finished_fails_no_job(pool, tmp_path):
+    p = pool("-H", "n1,n2:2")
+    before = belongings()
+    job = p.start("-H", "n1,n2", "sh", "-c", f"echo ready; [ $MUSTER_RANK = 1 ] || until [ -e {tmp_path}/go ]; do sleep 0.01; done &")
+    job.expect("ready", 2)
+    wait_for(lambda: "the job is ending" in muster("--status", job.pid).out, "the ranks to exit")
+    wait_for(lambda: not any(item.startswith("n2:") for item in belongings() - before), "n2 to clean up")
+    p.run("-H", "n2", "true").ok()
+    os.kill(max(find("musterd", "n2")), signal.SIGKILL)
+    p.job.expect("lost n2", stream="stderr")
+    (tmp_path / "go").touch()
+    job.finish().ok()
+
+
 def test_a_pool_that_has_lost_all_its_hosts_says_so(pool):
     p = pool("-H", "n1")
     p.run("sh", "-c", "kill -KILL $PPID; sleep 9").fails(125, "lost n1")
