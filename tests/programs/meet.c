@@ -27,7 +27,6 @@ int main(int argc, char **argv)
     fflush(stdout);
     MPI_Comm_free(&both);
     MPI_Comm_disconnect(&other);
-    usleep(100000); /* MPICH 4.0 on UCX over TCP hangs in MPI_Finalize if traffic is in flight */
     MPI_Finalize();
     return 0;
 }

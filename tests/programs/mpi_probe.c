@@ -7,6 +7,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef WAIT_OUTSIDE_MPI
+#include "pmi_barrier.h"
+#endif
+
 static int rank, size;
 static char host[256], **words;
 
@@ -470,11 +474,8 @@ int main(int argc, char **argv)
     if (strstr("abort signal exit", scene))
         misbehave(scene);
     fflush(stdout);
-#ifdef QUIESCE
-    /* MPICH 4.0 on UCX over TCP hangs in MPI_Finalize, under any launcher, if traffic is in flight.
-     */
-    MPI_Barrier(MPI_COMM_WORLD);
-    usleep(100000);
+#ifdef WAIT_OUTSIDE_MPI
+    pmi_barrier();
 #endif
     MPI_Finalize();
     return 0;
