@@ -38,8 +38,11 @@ unit: $(BUILD)/unit $(BUILD)/test-cert.pem
 SUITE = $(PYTEST) --junitxml=$(BUILD)/results/$@.xml $(ARGS)
 QUICK := not (slow or slurm or gridengine or containers)
 
+# The tests mostly wait, so two clusters run half of them each, unless ARGS picks some.
 e2e:
-	$(TESTBED) -n 70 --ssh 4 -- $(SUITE) -m '$(QUICK)' tests/e2e
+	@$(MAKE) --no-print-directory -k -O -j2 $(if $(ARGS),e2e-part-1of1,e2e-part-1of2 e2e-part-2of2)
+e2e-part-%:
+	TEST_PART=$* $(TESTBED) -n 70 --ssh 4 -- $(SUITE) -m '$(QUICK)' tests/e2e
 e2e-verbose:
 	TEST_VERBOSE=1 $(TESTBED) -n 70 --ssh 4 -- $(SUITE) -m '$(QUICK)' tests/e2e
 e2e-slow:
@@ -126,7 +129,8 @@ $(BUILD)/programs/pmi2_client: tests/programs/pmi2_client.c
 	@mkdir -p $(@D)
 	gcc -O2 -o $@ $< -lpmi2
 
-$(BUILD)/mpi/mpich4: MPI_CC := mpicc.mpich -DQUIESCE
+$(BUILD)/mpi/mpich4: tests/programs/pmi_barrier.h
+$(BUILD)/mpi/mpich4: MPI_CC := mpicc.mpich -DWAIT_OUTSIDE_MPI
 $(BUILD)/mpi/openmpi4: MPI_CC := mpicc.openmpi
 # Intel's runtime comes without headers, and has MPICH's ABI.
 $(BUILD)/mpi/%: MPI_CC = gcc -I$(CONDA)/$(subst intel,mpich3,$*)/include -L$(CONDA)/$*/lib -Wl,-rpath,$(CONDA)/$*/lib

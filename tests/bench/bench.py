@@ -18,7 +18,7 @@ import pools
 import recovery
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
-from cluster import ACTOR, BUILD, CONDA, ENV, HOSTS, MUSTER, STATE, file_on, find, mpi, on, private_bytes, start  # noqa: E402
+from cluster import ACTOR, BUILD, CONDA, ENV, HOSTS, MUSTER, STATE, file_on, find, mpi, no_input, on, private_bytes, start  # noqa: E402
 
 NOTHING, FLOOR = BUILD / "programs/nothing", BUILD / "programs/floor"
 LIMIT = 60  # seconds, for any one run
@@ -110,7 +110,7 @@ def measure(command):
     words, env = parse(command)
     reader = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
     began = time.perf_counter()
-    process = subprocess.Popen(words, env=env, stdin=subprocess.DEVNULL, stdout=reader.stdin, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(words, env=env, stdin=no_input(words), stdout=reader.stdin, stderr=subprocess.DEVNULL)
     ended = os.pidfd_open(process.pid)
     in_time = select.select([ended], [], [], LIMIT)[0]
     taken = (time.perf_counter() - began) * 1000
@@ -235,7 +235,10 @@ def main(rounds="5", word=""):
                        ("PyTorch", recovery.show_torch), ("memory", lambda _: show_memory()), ("growth", show_growth),
                        ("simulator", show_predictions)]:
         if word in name:
-            show(int(rounds))
+            try:
+                show(int(rounds))
+            except subprocess.SubprocessError as failure:
+                print(f"{name}: {failure}")
 
 
 if __name__ == "__main__":

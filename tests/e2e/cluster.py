@@ -26,6 +26,13 @@ ENV = {"PATH": f"{STATE}/bin:/usr/bin:/bin:/usr/sbin:/sbin", "HOME": f"{STATE}/h
 
 started = []
 
+# Hydra passes the end of its stdin to a proxy that may have exited, and then dies of SIGPIPE. So its stdin has no end.
+ENDLESS_INPUT, _ = os.pipe()
+
+
+def no_input(argv):
+    return ENDLESS_INPUT if str(argv[0]).endswith("mpiexec.hydra") else subprocess.DEVNULL
+
 
 def mpi(library):
     return str(BUILD / "mpi" / library)
@@ -48,7 +55,7 @@ class Job:
         if host:
             self.argv = [*enter(host), *self.argv]
         merged = {name: str(value) for name, value in {**ENV, **(env or {})}.items() if value is not None}
-        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        pipes = {"stdin": no_input(argv), "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         self.process = subprocess.Popen(self.argv, env=merged, bufsize=0, **{**pipes, **popen})
         self.pid = self.process.pid
         self.began = time.monotonic()

@@ -11,6 +11,13 @@ DEBIAN = ["mpich4", "openmpi4"]
 CONDA = ["mpich3", "mpich5", "mvapich", "intel", "openmpi3", "openmpi5"]
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """TEST_PART=2of3 keeps every third test, from the second on."""
+    part, parts = map(int, os.environ.get("TEST_PART", "1of1").split("of"))
+    items[:] = items[part - 1::parts]
+
+
 @pytest.fixture(autouse=True)
 def nothing_left():
     """Fails any test after which a process or a temporary file remains on any host."""

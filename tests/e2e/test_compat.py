@@ -206,7 +206,7 @@ def test_placements_agree_with_open_mpi_and_hydra(seed):
     rng = random.Random(seed)
     slots = {host: rng.randint(1, 3) for host in rng.sample(["n1", "n2", "n3", "n4"], rng.randint(1, 4))}
     hosts, total = ",".join(f"{host}:{count}" for host, count in slots.items()), sum(slots.values())
-    show = ["sh", "-c", "echo ${OMPI_COMM_WORLD_RANK:-$PMI_RANK} $(hostname); sleep 0.1"]
+    show = ["sh", "-c", "echo ${OMPI_COMM_WORLD_RANK:-$PMI_RANK} $(hostname)"]
     if seed % 2:
         peer = ["mpiexec.hydra", "-launcher", "rsh", "-launcher-exec", STATE / "bin/rsh"]
         line = ["-hosts", hosts, *rng.choice([[], ["-ppn", rng.randint(1, 3)]]), "-n", rng.randint(1, 2 * total), *show]

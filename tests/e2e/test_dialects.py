@@ -7,7 +7,7 @@ import pytest
 
 from cluster import CONDA, MUSTER, STATE, muster, run
 
-SHOW = ["sh", "-c", "echo ${OMPI_COMM_WORLD_RANK:-$PMI_RANK} $(hostname); sleep 0.1"]
+SHOW = ["sh", "-c", "echo ${OMPI_COMM_WORLD_RANK:-$PMI_RANK} $(hostname)"]
 FILES = {"bare": "a\nb\n", "abab": "a\nb\na\nb\n", "slots": "a slots=2\nb slots=2\nc slots=2\n", "cards": "a:2:mlx5_0\nb:1:mlx5_1:1\n",
          "ports": "a slots=1 port=2222\nb slots=1 port=2222\n", "odd": "a port=1\nb\n", "ranks": "rank 0=b slot=0\nrank 1=a slot=0\n",
          "tune": "-x A=1 --mca rmaps_base_bynode 1\nodls_base_sigkill_timeout = 3\n", "relative": "+n0\n"}

@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from cluster import ACTOR, find, private_bytes, start, wait_for
+from cluster import ACTOR, TIMELINE, find, private_bytes, start, wait_for
 
 WORLDS = int(os.environ.get("TEST_WORLDS", 3000))
 HOSTS = ["n1", "n2", "n3", "n4"]
@@ -24,7 +24,7 @@ def test_memory_and_descriptors_stay_flat_over_many_short_worlds(tmp_path):
     os.mkfifo(tmp_path / "fifo")
     steps = [0, 1000] + [500] * ((WORLDS - 1000) // 500)
     job = start("-H", ",".join(f"{host}:2" for host in HOSTS), "--fanout", "2", "--oversubscribe", "-n", "1", ACTOR, "spawn", *steps,
-                env={"ACTOR_FIFO": tmp_path / "fifo"}, stdin=subprocess.PIPE)
+                env={"ACTOR_FIFO": tmp_path / "fifo"}, stdin=subprocess.PIPE, stderr=open(tmp_path / "errors", "w"))
     job.ready(1)
     ours = {"launcher": job.pid, **{f"{name} on {host}": find(name, host)[0] for name in ("musterd", "muster-guard") for host in HOSTS}}
     idle, memory = {name: descriptors(pid) for name, pid in ours.items()}, []
@@ -38,4 +38,5 @@ def test_memory_and_descriptors_stay_flat_over_many_short_worlds(tmp_path):
         print(f"{name}: {idle[name]} descriptors, {threads} threads; kB after 1,000 worlds {memory[0][name] // 1000}, "
               f"at most {max(each[name] for each in memory) // 1000}, after {sum(steps):,} {memory[-1][name] // 1000}")
         assert memory[-1][name] < memory[0][name] + 150_000 and threads < 16
-    assert not job.finish(b"\n").ok().err
+    job.finish(b"\n").ok()
+    assert not TIMELINE.sub("", (tmp_path / "errors").read_text())

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from cluster import muster, run, start
+from cluster import TIMELINE, muster, run, start
 
 
 @pytest.mark.parametrize("args, status, kind", [
@@ -38,7 +38,7 @@ def test_report_has_each_rank_and_any_bytes_but_no_secret(key, tmp_path):
 def test_report_goes_through_a_standard_stream_behind_the_output(stream, tmp_path):
     with open(tmp_path / "log", "w") as log:
         muster("--report", f"/dev/{stream}", "-n", "1", "sh", "-c", f"echo words >/dev/{stream}", **{stream: log}).ok()
-    words, report = (tmp_path / "log").read_text().split("\n", 1)
+    words, report = TIMELINE.sub("", (tmp_path / "log").read_text()).split("\n", 1)
     assert words == "words" and json.loads(report[report.index("{"):])["status"] == 0 and os.path.islink(f"/dev/{stream}")
 
 

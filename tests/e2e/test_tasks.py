@@ -152,7 +152,7 @@ def test_a_reader_that_quits_ends_the_pool_quietly():
     Path("tasks").write_text("yes\n" * 100)
     job = start("--tasks", "tasks", "-H", "n1,n2").expect("y")
     job.process.stdout.close()
-    assert job.process.wait() == 141 and not job.process.stderr.read()
+    assert job.finish().status == 141 and not job.err
 
 
 @pytest.mark.parametrize("restarts", [0, 1])
