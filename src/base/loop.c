@@ -1,6 +1,7 @@
 #include "base/loop.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/signalfd.h>
@@ -210,6 +211,17 @@ static int take_signals(void)
     return signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
+/* Once a process has threads, each doubling of its table of descriptors waits for the kernel's RCU,
+ * for some 5 ms. Children copy only the part that is in use. */
+static void reserve_descriptors(int any_fd)
+{
+    enum { RESERVED = 4096 };
+    int last = fcntl(any_fd, F_DUPFD_CLOEXEC, MIN(RESERVED, getdtablesize()) - 1);
+
+    if (last >= 0)
+        close(last);
+}
+
 struct loop *loop_new(struct error *err)
 {
     int epoll = epoll_create1(EPOLL_CLOEXEC);
@@ -221,6 +233,7 @@ struct loop *loop_new(struct error *err)
     }
 
     struct loop *loop = NEW(struct loop);
+    reserve_descriptors(epoll);
     loop->epoll = epoll;
     loop->woke_us = clock_us();
     loop->timers.prev = loop->timers.next = &loop->timers;

@@ -50,7 +50,7 @@ static void report_up(struct local_host *host)
 
     info->cpus = 1;
     if (host->config.count_cores)
-        discover_cpus(info, host->config.hwthreads);
+        discover_cpus(info, "", host->config.hwthreads, host->config.count_places);
     if (host->config.pooled) {
         discover_gpus(info);
         host->own_apps = NULL;

@@ -58,6 +58,7 @@ void tree_config_encode(const struct tree_config *c, struct buf *out)
     attach_contact_encode(&c->reattach, out);
 
     buf_u8(out, c->count_cores);
+    buf_u8(out, c->count_places);
     buf_u8(out, c->hwthreads);
     buf_u8(out, c->list_interfaces);
     buf_u8(out, c->joined);
@@ -88,6 +89,7 @@ bool tree_config_decode(struct tree_config *c, struct reader *r)
     attach_contact_decode(&c->reattach, r);
 
     c->count_cores = reader_u8(r);
+    c->count_places = reader_u8(r);
     c->hwthreads = reader_u8(r);
     c->list_interfaces = reader_u8(r);
     c->joined = reader_u8(r);

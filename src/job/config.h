@@ -44,8 +44,9 @@ struct tree_config {
     uint32_t launch_ms, host_ms;     /* 0 is never */
     struct attach_contact reattach;  /* the launcher, for a daemon that has lost its parent */
 
-    bool count_cores; /* placement depends on the hosts' topologies */
-    bool hwthreads;   /* and counts a hardware thread as a CPU */
+    bool count_cores;  /* placement depends on how many each host has */
+    bool count_places; /* and on its sockets, caches and NUMA nodes, which take long to read */
+    bool hwthreads;    /* a hardware thread counts as a core */
     bool list_interfaces;
     bool joined;      /* the hosts come by themselves, and nobody logs in */
     bool resilient;   /* the tree goes on when a host is lost */

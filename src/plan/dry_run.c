@@ -282,7 +282,7 @@ bool plan_dry_run(struct plan *plan, struct buf *out, struct error *err)
         imagine_joiners(plan);
     else if (!forecast.is_pool)
         set_spares_aside(plan, &forecast.spares);
-    discover_saved_cpus(&here, saved ? saved : "", plan->job.binding.hwthreads);
+    discover_cpus(&here, saved ? saved : "", plan->job.binding.hwthreads, true);
 
     struct world *world = imagine_world(plan, &here, forecast.is_pool, err);
     bool planned = world;

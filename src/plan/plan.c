@@ -53,6 +53,7 @@ static bool describe_tree(struct plan *plan, struct error *err)
     tree->launch_ms = o->launch_ms;
     tree->host_ms = o->host_ms;
     tree->count_cores |= o->binding.per_place || o->doctor;
+    tree->count_places = o->binding.spread;
     tree->hwthreads = o->binding.hwthreads;
     tree->list_interfaces = several_hosts || o->net;
     tree->joined = o->join;

@@ -99,7 +99,8 @@ void pool_init(struct pool *p, struct loop *loop, struct plan *plan, struct tree
         notice("ignoring --spares: a pool uses all its hosts");
     if (o->nodes && !o->join)
         notice("ignoring --nodes: a pool needs all the hosts that are listed");
-    plan->tree.pooled = plan->tree.count_cores = plan->tree.list_interfaces = true;
+    plan->tree.pooled = plan->tree.list_interfaces = true;
+    plan->tree.count_cores = plan->tree.count_places = true;
     plan->tree.resilient = true;
     plan->tree.may_restart = false;
     plan->flat |= hosts <= FLAT_MAX && !options_origin(o, "--fanout");

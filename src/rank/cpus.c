@@ -1,6 +1,7 @@
 #include "rank/cpus.h"
 
 #include <ctype.h>
+#include <string.h>
 
 #include "job/keywords.h"
 
@@ -24,7 +25,15 @@ void cpus_remove_all(struct cpus *set, const struct cpus *other)
 
 uint32_t cpus_count(const struct cpus *set)
 {
-    return (uint32_t)CPU_COUNT_S(sizeof *set, set->words);
+    uint32_t count = 0;
+    uint64_t word;
+
+    /* musl's CPU_COUNT tests each bit. */
+    for (size_t at = 0; at < sizeof *set; at += sizeof word) {
+        memcpy(&word, (const char *)set + at, sizeof word);
+        count += word ? (uint32_t)__builtin_popcountll(word) : 0;
+    }
+    return count;
 }
 
 static bool parse_mask(struct span digits, struct cpus *set)

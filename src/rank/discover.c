@@ -26,23 +26,18 @@ void discover_interfaces(struct interfaces *interfaces)
     net_each_interface(add_interface, interfaces);
 }
 
-void discover_saved_cpus(struct host_info *info, const char *root, bool threads)
+void discover_cpus(struct host_info *info, const char *root, bool threads, bool places)
 {
     uint32_t quota = cpu_quota(root);
     struct topology topology;
     struct cpus allowed;
 
     topology_allowed(root, &allowed);
-    topology_read(&topology, root, &allowed);
+    (places ? topology_read : topology_read_cores)(&topology, root, &allowed);
     for (enum level level = 0; level < LEVEL_COUNT; level++)
         info->places[level] = topology.places[level];
     info->cpus = MIN(topology.places[threads ? LEVEL_HWTHREAD : LEVEL_CORE], quota);
     topology_fini(&topology);
-}
-
-void discover_cpus(struct host_info *info, bool threads)
-{
-    discover_saved_cpus(info, "", threads);
 }
 
 void discover_gpus(struct host_info *info)

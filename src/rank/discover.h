@@ -4,8 +4,7 @@
 #include "job/host_info.h"
 
 void discover_interfaces(struct interfaces *interfaces);
-/* The cores that this process may use, or with THREADS the hardware threads, within its quota. */
-void discover_cpus(struct host_info *info, bool threads);
+/* The cores that this process may use, or with THREADS the hardware threads, within its quota.
+ * Without PLACES the levels above a core count as one each. ROOT is as for topology_read. */
+void discover_cpus(struct host_info *info, const char *root, bool threads, bool places);
 void discover_gpus(struct host_info *info);
-/* As discover_cpus, for the host that is saved under ROOT. */
-void discover_saved_cpus(struct host_info *info, const char *root, bool threads);

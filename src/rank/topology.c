@@ -60,17 +60,12 @@ static void read_caches(struct topology *t, const char *root, struct buf *text)
                 cpu->place[level] = cpu->place[level == LEVEL_L3 ? LEVEL_SOCKET : LEVEL_CORE];
 }
 
-static void read_cores_and_sockets(struct topology *t, const char *root, struct buf *text)
+static void read_sockets(struct topology *t, const char *root, struct buf *text)
 {
-    /* Not core_id, which repeats across the dies of one socket. */
-    read_groups(t, root, LEVEL_CORE, "topology/thread_siblings_list", text);
     read_groups(t, root, LEVEL_SOCKET, "topology/core_siblings_list", text);
-    for (struct cpu *cpu = t->cpus; cpu < t->cpus + t->count; cpu++) {
-        if (cpu->place[LEVEL_CORE] == NOT_READ)
-            cpu->place[LEVEL_CORE] = cpu->id;
+    for (struct cpu *cpu = t->cpus; cpu < t->cpus + t->count; cpu++)
         if (cpu->place[LEVEL_SOCKET] == NOT_READ)
             cpu->place[LEVEL_SOCKET] = 0;
-    }
 }
 
 static void read_numa(struct topology *t, const char *root, struct buf *text)
@@ -151,12 +146,11 @@ static void renumber(struct topology *t)
     t->places[LEVEL_NONE] = 1;
 }
 
-void topology_read(struct topology *t, const char *root, const struct cpus *allowed)
+static void read_cores(struct topology *t, const char *root, const struct cpus *allowed,
+                       struct buf *text)
 {
-    struct buf text = {0};
-
     *t = (struct topology){0};
-    for (uint32_t id = 0; id < MAX_CPUS; id++) {
+    for (uint32_t id = 0, count = cpus_count(allowed); t->count < count; id++) {
         if (!cpus_has(allowed, id))
             continue;
 
@@ -165,8 +159,32 @@ void topology_read(struct topology *t, const char *root, const struct cpus *allo
         for (enum level level = LEVEL_CORE; level < LEVEL_COUNT; level++)
             cpu->place[level] = NOT_READ;
     }
+    /* Not core_id, which repeats across the dies of one socket. */
+    read_groups(t, root, LEVEL_CORE, "topology/thread_siblings_list", text);
+    for (size_t i = 0; i < t->count; i++)
+        if (t->cpus[i].place[LEVEL_CORE] == NOT_READ)
+            t->cpus[i].place[LEVEL_CORE] = t->cpus[i].id;
+}
+
+void topology_read_cores(struct topology *t, const char *root, const struct cpus *allowed)
+{
+    struct buf text = {0};
+
+    read_cores(t, root, allowed, &text);
+    for (size_t i = 0; i < t->count; i++)
+        for (enum level level = LEVEL_CORE + 1; level < LEVEL_COUNT; level++)
+            t->cpus[i].place[level] = 0;
+    renumber(t);
+    buf_fini(&text);
+}
+
+void topology_read(struct topology *t, const char *root, const struct cpus *allowed)
+{
+    struct buf text = {0};
+
+    read_cores(t, root, allowed, &text);
     if (t->count) {
-        read_cores_and_sockets(t, root, &text);
+        read_sockets(t, root, &text);
         read_caches(t, root, &text);
         read_numa(t, root, &text);
     }

@@ -20,6 +20,8 @@ struct topology {
 
 /* ROOT is "", or a directory that holds a saved sys. Where that is missing, each CPU is a core. */
 void topology_read(struct topology *t, const char *root, const struct cpus *allowed);
+/* The same, as if one socket, NUMA node and cache held all the cores. */
+void topology_read_cores(struct topology *t, const char *root, const struct cpus *allowed);
 /* The part of FROM that is among KEEP, numbered anew. */
 void topology_restrict(struct topology *t, const struct topology *from, const struct cpus *keep);
 void topology_fini(struct topology *t);

@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <sodium.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -32,7 +34,7 @@ struct receiver {
     int file; /* -1 between files */
     crypto_onetimeauth_state tag;
     uint64_t total;
-    bool begun, complete, failed;
+    bool begun, in_memory, complete, failed;
     struct error error;
 };
 
@@ -89,6 +91,8 @@ static bool cannot_write(const struct receiver *r, struct error *err)
 /* A second beginning means that the first shipment was cut short. */
 static bool begin(struct receiver *r, const struct ship_step *step, struct error *err)
 {
+    struct statfs place;
+
     if (step->bytes.len != crypto_onetimeauth_KEYBYTES)
         return fail(err, "what arrived is malformed");
     close_all(r);
@@ -99,6 +103,7 @@ static bool begin(struct receiver *r, const struct ship_step *step, struct error
     crypto_onetimeauth_init(&r->tag, (const uint8_t *)step->bytes.ptr);
     r->path = tmpdir_make(r->dirs, r->tmpdir, MAX(r->total, 1), err);
     r->begun = r->path;
+    r->in_memory = r->path && statfs(r->path, &place) == 0 && place.f_type == TMPFS_MAGIC;
     return r->path && (received_open(&r->received, r->path) || cannot_write(r, err));
 }
 
@@ -195,11 +200,24 @@ static void written(void *ctx)
     }
 }
 
+/* Data for a file in memory cannot be slow, and costs less to write than to hand to the worker. */
+static struct span write_at_once(struct receiver *r, struct span encoded)
+{
+    struct reader steps = reader_of(encoded), ahead = steps;
+
+    while (r->in_memory && !r->failed && reader_more(&steps) &&
+           ship_step_decode(&ahead).kind == SHIP_DATA)
+        r->failed = !take_step(r, &steps, &r->error);
+    return steps.rest;
+}
+
 void receiver_take(struct receiver *r, struct span steps)
 {
-    if (!r->stopped)
-        buf_add(&r->queue, steps);
-    write_queue(r);
+    if (r->stopped)
+        return;
+    buf_add(&r->queue, r->busy ? steps : write_at_once(r, steps));
+    if (!r->busy)
+        written(r);
 }
 
 size_t receiver_backlog(const struct receiver *r)
