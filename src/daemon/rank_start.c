@@ -22,13 +22,25 @@
 #include "ship/receive.h"
 #include "ship/received.h"
 
-enum { RANKS_TO_SHARE_TOPOLOGY = 8 }; /* fewer find it out as quickly themselves */
+enum {
+    RANKS_TO_SHARE_TOPOLOGY = 8, /* fewer find it out as quickly themselves */
+    BATCHES = 2,                 /* one is prepared while the other's ranks exec */
+};
+
+/* Ranks that a worker starts together. */
+struct batch {
+    struct starter *starter;
+    struct starting_rank *ranks;
+    size_t first, count; /* COUNT is 0 while the batch is free */
+    uint64_t expectation;
+};
 
 struct starter {
     struct host_world *world; /* NULL once abandoned */
     struct loop *loop;
-    size_t next; /* the first rank that is not started */
-    bool crowded, spawning;
+    size_t next;                      /* the first rank that is in no batch */
+    unsigned spawning, most_spawning; /* batches that workers have */
+    bool crowded, failed;
     bool finished; /* it is kept only to say which CPUs and GPUs the ranks hold */
     bool warned_of_memory;
     bool names_error_files; /* the user has named none */
@@ -36,9 +48,8 @@ struct starter {
     uint32_t facts[FACT_COUNT];
     struct host_affinity affinity;
     struct buf pids;
-    uint64_t expectation;
 
-    /* The worker's, while it is busy. */
+    /* The workers', while they are busy. */
     struct program program; /* that of the next rank */
     uint32_t app;
     struct interfaces networks; /* that the ranks should keep to */
@@ -47,8 +58,8 @@ struct starter {
     bool shares_topology;
     char *hwloc_xml;
     bool one_by_one;
-    struct starting_rank *batch;
-    size_t count, capacity;
+    struct batch batches[BATCHES];
+    size_t capacity; /* of each */
     struct process_limits limits;
     int no_input;
 };
@@ -59,9 +70,12 @@ static void starter_finish(struct starter *s)
     if (s->finished)
         return;
     s->finished = true;
-    for (size_t i = 0; i < s->capacity; i++) {
-        buf_fini(&s->batch[i].env);
-        buf_fini(&s->batch[i].argv);
+    for (struct batch *b = s->batches; b < s->batches + BATCHES && b->ranks; b++) {
+        for (size_t i = 0; i < s->capacity; i++) {
+            buf_fini(&b->ranks[i].env);
+            buf_fini(&b->ranks[i].argv);
+        }
+        free(b->ranks);
     }
     strv_fini(&s->debug_command);
     program_fini(&s->program);
@@ -69,7 +83,6 @@ static void starter_finish(struct starter *s)
     free(s->hwloc_xml);
     free(s->job_directory);
     free(s->networks.v);
-    free(s->batch);
 }
 
 static void starter_free(struct starter *s)
@@ -83,8 +96,11 @@ static void starter_free(struct starter *s)
 
 static void give_up(struct starter *s, const struct error *why)
 {
-    world_fail(s->world, why);
-    starter_free(s);
+    if (!s->failed)
+        world_fail(s->world, why);
+    s->failed = true;
+    if (!s->spawning)
+        starter_free(s);
 }
 
 static bool open_descriptors(struct rank *r, bool terminal, int fds[4])
@@ -188,11 +204,11 @@ static bool prepare_rank(struct starter *s, struct rank *r, struct starting_rank
 
 static void spawn_ranks(void *ctx)
 {
-    struct starter *s = ctx;
+    struct batch *b = ctx;
 
-    ranks_spawn(s->batch, s->count, s->one_by_one);
-    for (size_t i = 0; i < s->count; i++)
-        close_descriptors(s, s->batch[i].how.fds);
+    ranks_spawn(b->ranks, b->count, b->starter->one_by_one);
+    for (size_t i = 0; i < b->count; i++)
+        close_descriptors(b->starter, b->ranks[i].how.fds);
 }
 
 static void start_next(void *ctx);
@@ -204,90 +220,113 @@ static void warn(const struct host_world *w, struct error *why)
 }
 
 /* Those that have been started since the world was signalled must catch up. */
-static void watch_batch(struct starter *s)
+static void watch_batch(struct starter *s, const struct batch *b)
 {
     struct host_world *w = s->world;
+    struct rank *ranks = &w->ranks[b->first];
 
-    for (size_t i = 0; i < s->count; i++) {
-        struct rank *r = &w->ranks[s->next + i];
-        pid_t pid = s->batch[i].pid;
+    for (size_t i = 0; i < b->count; i++) {
+        pid_t pid = b->ranks[i].pid;
 
         if (pid < 0)
             continue;
-        rank_watch(r, pid);
-        r->provoked = w->stage != STAGE_RUNNING;
-        rank_pid_encode((struct rank_pid){r->rank, (uint32_t)pid}, &s->pids);
+        rank_watch(&ranks[i], pid);
+        ranks[i].provoked = w->stage != STAGE_RUNNING;
+        rank_pid_encode((struct rank_pid){ranks[i].rank, (uint32_t)pid}, &s->pids);
     }
-    children_settle(s->loop, s->expectation);
+    children_settle(s->loop, b->expectation);
 
     /* With no rank known to run, the world may have gone on to its strays within the grace. */
     bool in_grace = w->stage < STAGE_SWEEPING && !w->at_once && loop_now(s->loop) < w->deadline_ms;
     if (w->stage != STAGE_RUNNING)
-        for (const struct rank *r = &w->ranks[s->next]; r < &w->ranks[s->next + s->count]; r++)
+        for (const struct rank *r = ranks; r < ranks + b->count; r++)
             if (r->child.pid)
                 kill(-r->group, in_grace ? SIGTERM : SIGKILL);
     if (w->stopped)
         ranks_signal(w, SIGSTOP);
-    s->next += s->count;
+}
+
+static bool check_batch(struct starter *s, const struct batch *b, struct error *err)
+{
+    for (const struct starting_rank *r = b->ranks; r < b->ranks + b->count; r++) {
+        if (r->memory_error && !s->warned_of_memory) {
+            fail(err, "ignoring the memory binding, which the kernel refuses: %s",
+                 explain(r->memory_error));
+            warn(s->world, err);
+            s->warned_of_memory = true;
+        }
+        if (r->pid < 0) {
+            program_explain(&s->program, s->world->host->name, r->error, err);
+            return false;
+        }
+    }
+    return true;
 }
 
 static void spawned(void *ctx)
 {
-    struct starter *s = ctx;
+    struct batch *b = ctx;
+    struct starter *s = b->starter;
     struct error err;
 
-    s->spawning = false;
-    if (!s->world) {
-        children_settle(s->loop, s->expectation);
-        starter_free(s);
-        return;
-    }
-    watch_batch(s);
-    for (size_t i = 0; i < s->count; i++) {
-        if (s->batch[i].memory_error && !s->warned_of_memory) {
-            fail(&err, "ignoring the memory binding, which the kernel refuses: %s",
-                 explain(s->batch[i].memory_error));
-            warn(s->world, &err);
-            s->warned_of_memory = true;
+    if (s->world)
+        watch_batch(s, b);
+    else
+        children_settle(s->loop, b->expectation);
+
+    bool started = !s->world || check_batch(s, b, &err);
+    b->count = 0;
+    s->spawning--;
+    if (started)
+        start_next(s);
+    else
+        give_up(s, &err);
+}
+
+static bool prepare_batch(struct starter *s, struct batch *b, struct error *err)
+{
+    struct host_world *w = s->world;
+
+    if (!b->ranks)
+        *b = (struct batch){s, xcalloc(s->capacity, sizeof *b->ranks)};
+    for (b->first = s->next; b->count < s->capacity && s->next < w->count; b->count++, s->next++) {
+        struct rank *r = &w->ranks[s->next];
+
+        if (r->app != s->app)
+            break;
+        if (!prepare_rank(s, r, &b->ranks[b->count], err)) {
+            while (b->count)
+                close_descriptors(s, b->ranks[--b->count].how.fds);
+            return false;
         }
-        if (s->batch[i].pid < 0) {
-            program_explain(&s->program, s->world->host->name, s->batch[i].error, &err);
-            give_up(s, &err);
-            return;
-        }
     }
-    start_next(s);
+    return true;
 }
 
 static void start_batch(struct starter *s)
 {
-    struct host_world *w = s->world;
+    struct batch *b = s->batches;
     struct error err;
 
     if (s->next == 0)
-        xreplace(&w->hwloc_xml, s->hwloc_xml);
-    for (s->count = 0; s->count < s->capacity && s->next + s->count < w->count; s->count++) {
-        struct rank *r = &w->ranks[s->next + s->count];
-
-        if (r->app != s->app)
-            break;
-        if (!prepare_rank(s, r, &s->batch[s->count], &err)) {
-            while (s->count--)
-                close_descriptors(s, s->batch[s->count].how.fds);
-            give_up(s, &err);
-            return;
-        }
+        xreplace(&s->world->hwloc_xml, s->hwloc_xml);
+    while (b->count)
+        b++;
+    if (!prepare_batch(s, b, &err)) {
+        give_up(s, &err);
+        return;
     }
-    s->spawning = true;
-    s->expectation = children_expect(s->loop);
-    if (!s->batch[0].how.hold) {
-        worker_run(s->loop, spawn_ranks, spawned, s);
+    s->spawning++;
+    b->expectation = children_expect(s->loop);
+    if (!b->ranks[0].how.hold) {
+        worker_run(s->loop, spawn_ranks, spawned, b);
+        start_next(s);
         return;
     }
     /* On a worker, the loop could take the stop that a held rank reports for an exit. */
     s->one_by_one = true;
-    spawn_ranks(s);
-    spawned(s);
+    spawn_ranks(b);
+    spawned(b);
 }
 
 static void locate(void *ctx)
@@ -330,8 +369,12 @@ static void start_next(void *ctx)
     struct starter *s = ctx;
     struct host_world *w = s->world;
     struct error err;
+    bool stopped = !w || w->stage != STAGE_RUNNING || s->failed;
+    bool more_of_program = !stopped && s->next < w->count && w->ranks[s->next].app == s->app;
 
-    if (!w || w->stage != STAGE_RUNNING) {
+    if (s->spawning == s->most_spawning || (s->spawning && !more_of_program))
+        return;
+    if (stopped) {
         starter_free(s);
     } else if (s->next == w->count) {
         message_send(w->host->tree,
@@ -341,7 +384,7 @@ static void start_next(void *ctx)
             starter_finish(s);
         else
             starter_free(s);
-    } else if (w->ranks[s->next].app != s->app) {
+    } else if (!more_of_program) {
         load_program(s);
         worker_run(s->loop, locate, start_next, s);
     } else if (program_check(&s->program, w->host->name, &err)) {
@@ -360,7 +403,7 @@ static void avoid_other_worlds(struct starter *s)
         const struct starter *other = w->starter;
 
         for (uint32_t i = 0; other && other != s && i < w->count; i++)
-            if (w->ranks[i].child.pid || i >= other->next)
+            if (w->ranks[i].child.pid || i >= other->next || other->spawning)
                 taken_add(&taken, &other->affinity, i, world_pin(w->plan, w->ranks[i].rank));
     }
     if (taken.ranks)
@@ -394,13 +437,13 @@ void rank_start_all(struct host_world *w)
         w, host->loop, .no_input = host->no_input,
         .facts = {0, w->plan->size, 0, (uint32_t)w->count, w->node, w->plan->nodes}};
     s->crowded = busy > 1 && (busy > cpus_count(&allowed) || busy > recent_cpu_quota(host));
-    w->oom_kills = recent_oom_kills(host);
     s->one_by_one = host->config.daemon_wrapper.count; /* valgrind cannot follow a batch */
     s->one_by_one |= w->job->config.binding.memory != MEMORY_INHERITED;
     s->shares_topology = w->count >= RANKS_TO_SHARE_TOPOLOGY && w->plan->apps.count == 1;
     s->limits = w->job->config.limits;
+    /* A rank takes three descriptors, and three more while its batch lasts. */
+    s->most_spawning = 3 * busy + 256 < (size_t)getdtablesize() ? BATCHES : 1;
     s->capacity = MIN(w->count, SPAWN_BATCH_MAX);
-    s->batch = xcalloc(s->capacity, sizeof *s->batch);
     if (w->job->receiver)
         xreplace(&s->job_directory, receiver_directory(w->job->receiver));
     w->shared_memory = tmpdir_make_in(&host->files->dirs, SHARED_MEMORY);
@@ -414,6 +457,7 @@ void rank_start_all(struct host_world *w)
             check_affinity(s);
         }
         worker_run(s->loop, locate, start_next, s);
+        w->oom_kills = recent_oom_kills(host); /* meanwhile */
         return;
     }
     fail_at(&err, "cannot place the ranks on %s: ", host->name);

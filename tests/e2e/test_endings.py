@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import ACTOR, MUSTER, address, find, mpi, muster, processes, run, script, start, wait_for
+from cluster import ACTOR, MUSTER, Job, address, find, mpi, muster, processes, run, script, start, wait_for
 
 FOUR = ["-H", "n1:2,n2:2"]
 # Each of these outlives a plain kill of the rank, or of its process group.
@@ -127,6 +127,12 @@ def test_silent_link_is_noticed_at_both_ends(firewall):
     firewall("n1", f"ip saddr {address('n2')} drop")
     job.finish().fails(125, "^lost n2: it has not answered for 2 s", hint="--host-timeout")
     wait_for(lambda: not find("actor") and not find("musterd"), "the cut-off hosts to clean up", 15)
+
+
+def test_ranks_may_take_nearly_all_the_descriptors():
+    job = Job("prlimit", "--nofile=400", MUSTER, "-n", 110, ACTOR, "wait")
+    job.ready(110)
+    job.signal(signal.SIGTERM).finish()
 
 
 def test_running_out_of_descriptors_names_the_limit():
