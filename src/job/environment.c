@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/env.h"
+#include "base/table.h"
 
 static const char of_one_host[] =
     "HOST HOSTNAME TMPDIR TMP TEMP SSH_* DISPLAY XAUTHORITY XDG_RUNTIME_DIR XDG_SESSION_* "
@@ -98,24 +99,45 @@ static bool is_listed(struct span name, const char *list)
     return false;
 }
 
-void environment_for_ranks(const struct strv *host, const struct strv *job, const char *inherit,
+static void inherit_listed(const struct strv *host, const struct strv *job, const char *list,
                            struct strv *out)
 {
-    bool inside_muster = env_get(host, "MUSTER_RANK"), in_pod = is_in_pod(host);
+    bool in_pod = is_in_pod(host);
 
-    if (inherit && strcmp(inherit, "*") == 0)
-        inherit = NULL;
+    for (size_t i = 0; i < host->count; i++)
+        if (belongs_to_host(env_name(host->v[i]), in_pod))
+            strv_add(out, host->v[i]);
+    for (size_t i = 0; i < job->count; i++)
+        if (is_listed(env_name(job->v[i]), list))
+            env_put(out, job->v[i]);
+}
+
+/* The job replaces most of the host's variables, and so few need the long lists above. */
+static void inherit_all(const struct strv *host, const struct strv *job, struct strv *out)
+{
+    bool inside_muster = env_get(host, "MUSTER_RANK");
+    struct table given = {0};
+
+    for (size_t i = 0; i < job->count; i++)
+        table_put(&given, env_name(job->v[i]), job->v[i]);
     for (size_t i = 0; i < host->count; i++) {
         struct span name = env_name(host->v[i]);
 
-        if (inherit
-                ? belongs_to_host(name, in_pod)
-                : !span_among(name, "MUSTER_*") && !belongs_to_outer_job(host->v[i], inside_muster))
+        if (!table_get(&given, name) && !span_among(name, "MUSTER_*") &&
+            !belongs_to_outer_job(host->v[i], inside_muster))
             strv_add(out, host->v[i]);
     }
-    if (!inherit)
-        env_put_all(out, job);
-    for (size_t i = 0; inherit && i < job->count; i++)
-        if (is_listed(env_name(job->v[i]), inherit))
-            env_put(out, job->v[i]);
+    for (size_t i = 0; i < job->count; i++)
+        if (table_get(&given, env_name(job->v[i])) == job->v[i])
+            strv_add(out, job->v[i]);
+    table_fini(&given, NULL);
+}
+
+void environment_for_ranks(const struct strv *host, const struct strv *job, const char *inherit,
+                           struct strv *out)
+{
+    if (inherit && strcmp(inherit, "*") != 0)
+        inherit_listed(host, job, inherit, out);
+    else
+        inherit_all(host, job, out);
 }

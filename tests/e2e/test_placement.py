@@ -180,3 +180,10 @@ def test_memory_policy_reaches_the_ranks(policy, expected):
 def test_memory_that_is_not_there_draws_a_warning():
     [said] = muster("-n", 2, "-membind", "bind:999", "true").ok().said
     assert "on head, ignoring the memory binding" in said
+
+
+@pytest.mark.parametrize("line", ["", "--use-hwthread-cpus", "--map-by ppr:1:l2cache", "--map-by ppr:3:socket"])
+def test_a_daemon_counts_its_host_as_a_dry_run_does(line):
+    """A dry run reads the whole topology, and a daemon only what the job needs."""
+    foreseen, = re.findall(r"(\d+) ranks? on 1 host", muster("--dry-run", *line.split(), "true").ok().out)
+    assert set(muster(*line.split(), "printenv", "MUSTER_SIZE").ok().lines) == {foreseen}
