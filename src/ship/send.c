@@ -9,7 +9,7 @@
 #include "base/worker.h"
 #include "link/key.h"
 
-enum { CHUNK = 128 * 1024 }; /* of steps, in one message */
+enum { CHUNK = 64000 }; /* of steps, in one message; it fits a frame, so no host reassembles it */
 
 struct shipment {
     struct loop *loop;
