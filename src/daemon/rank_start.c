@@ -1,7 +1,6 @@
 #include "daemon/rank_start.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <unistd.h>
 
 #include "base/env.h"
@@ -185,6 +184,7 @@ static bool prepare_rank(struct starter *s, struct rank *r, struct starting_rank
         r->rank == w->job->config.stdin_rank)
         run_under_debugger(s, &out->how);
     r->links_mpi = s->library != MPI_NONE;
+    r->starting = true;
 
     bool terminal = streams_want_terminal(&w->streams, s->library == MPI_OPEN_MPI);
     if (!open_descriptors(r, terminal, out->how.fds)) {
@@ -219,7 +219,6 @@ static void warn(const struct host_world *w, struct error *why)
     job_notice(w->job, why->cause);
 }
 
-/* Those that have been started since the world was signalled must catch up. */
 static void watch_batch(struct starter *s, const struct batch *b)
 {
     struct host_world *w = s->world;
@@ -235,15 +234,8 @@ static void watch_batch(struct starter *s, const struct batch *b)
         rank_pid_encode((struct rank_pid){ranks[i].rank, (uint32_t)pid}, &s->pids);
     }
     children_settle(s->loop, b->expectation);
-
-    /* With no rank known to run, the world may have gone on to its strays within the grace. */
-    bool in_grace = w->stage < STAGE_SWEEPING && !w->at_once && loop_now(s->loop) < w->deadline_ms;
-    if (w->stage != STAGE_RUNNING)
-        for (const struct rank *r = ranks; r < ranks + b->count; r++)
-            if (r->child.pid)
-                kill(-r->group, in_grace ? SIGTERM : SIGKILL);
-    if (w->stopped)
-        ranks_signal(w, SIGSTOP);
+    for (size_t i = 0; i < b->count; i++)
+        rank_catch_up(&ranks[i]);
 }
 
 static bool check_batch(struct starter *s, const struct batch *b, struct error *err)

@@ -59,6 +59,25 @@ void rank_watch(struct rank *r, pid_t pid)
     r->world->host->running++;
 }
 
+void rank_catch_up(struct rank *r)
+{
+    const struct host_world *w = r->world;
+    /* With no rank known to run, the world may have gone on to its strays within the grace. */
+    bool in_grace =
+        w->stage < STAGE_SWEEPING && !w->at_once && loop_now(w->host->loop) < w->deadline_ms;
+
+    r->starting = false;
+    if (!r->child.pid)
+        return;
+    for (int number = 1; number < 64; number++)
+        if (r->missed_signals >> number & 1)
+            kill(r->child.pid, number);
+    if (w->stage != STAGE_RUNNING)
+        kill(-r->group, in_grace ? SIGTERM : SIGKILL);
+    if (w->stopped)
+        kill(-r->group, SIGSTOP);
+}
+
 void ranks_signal(struct host_world *w, int number)
 {
     /* SIGUSR1 and its like are for the program; they would kill the helpers that it runs. */
@@ -67,7 +86,9 @@ void ranks_signal(struct host_world *w, int number)
 
     if (number == SIGSTOP || number == SIGCONT)
         w->stopped = number == SIGSTOP;
-    for (const struct rank *r = w->ranks; r < w->ranks + w->count; r++) {
+    for (struct rank *r = w->ranks; r < w->ranks + w->count; r++) {
+        if (r->starting && !whole_group && number < 64)
+            r->missed_signals |= UINT64_C(1) << number;
         if (r->child.pid && (!whole_group || getpgid(r->child.pid) != r->group))
             kill(r->child.pid, number);
         if (r->child.pid && whole_group)

@@ -5,6 +5,8 @@
 
 /* The rank has been started as PID. */
 void rank_watch(struct rank *r, pid_t pid);
+/* Sends it what the world was sent while it was starting. Its exit must have been looked for. */
+void rank_catch_up(struct rank *r);
 
 void ranks_signal(struct host_world *w, int number);
 /* As ranks_signal, and for good: what dies from now on is not to blame. */

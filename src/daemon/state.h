@@ -78,8 +78,10 @@ struct rank {
     pid_t group; /* its process group, which may outlive it */
     struct pmi_connection *pmi;
     bool provoked, links_mpi;
-    struct rank_exit exit; /* as far as it is known */
-    bool exit_held;        /* until the rest of its process group has gone too */
+    bool starting;           /* a worker has it, so it may be running with no known pid */
+    uint64_t missed_signals; /* meanwhile, as bits */
+    struct rank_exit exit;   /* as far as it is known */
+    bool exit_held;          /* until the rest of its process group has gone too */
 };
 
 struct heartbeat {

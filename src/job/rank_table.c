@@ -27,7 +27,7 @@ struct world_record *rank_table_add_take(struct rank_table *t, struct world *wor
 
     *w = (struct world_record){.plan = world, .live = world->size};
     w->ranks = xcalloc(world->size, sizeof *w->ranks);
-    w->a_joiner = w->an_absentee = NO_RANK;
+    w->a_joiner = w->an_absentee = w->a_deserter = NO_RANK;
     list_append(&t->worlds, &w->link);
     table_put(&t->by_id, BYTES_OF(world->id), w);
 

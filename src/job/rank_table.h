@@ -48,6 +48,7 @@ struct world_record {
     struct rank_record *ranks;
     uint32_t started, live;
     uint32_t a_joiner, an_absentee; /* among those that exited with 0; NO_RANK if there is none */
+    uint32_t a_deserter;            /* a fence misses it, and its exit has yet to be heard */
 };
 
 enum { DEATHS_LISTED = 1024 };

@@ -200,6 +200,9 @@ static void lose_share(struct attempt *a, struct world_record *w, struct share s
         }
         if (survives(a) && rank > first)
             survival_announce(&a->survival, a->job, w->plan->id, first, rank - first);
+        /* This one had exited, but a peer may yet ask its host for its data. */
+        if (survives(a) && rank < end && !ending_of(a, w))
+            survival_announce(&a->survival, a->job, w->plan->id, rank, 1);
     }
 }
 
@@ -246,6 +249,18 @@ static bool take_started(struct world_record *w, struct reader r)
     return reader_done(&r);
 }
 
+/* After a re-attachment, a parent's word of this can overtake the exit, which has the true cause.
+ */
+static void take_desertion(struct attempt *a, struct world_record *w, uint32_t rank)
+{
+    if (survives(a))
+        survival_announce(&a->survival, a->job, w->plan->id, rank, 1);
+    else if (w->ranks[rank].state == RANK_LIVE)
+        w->a_deserter = rank;
+    else
+        outcome_deserted(&a->outcome, w, rank, now(a));
+}
+
 static bool take_exit(struct attempt *a, struct world_record *w, const struct rank_exit *e)
 {
     const struct options *o = a->job->plan->options;
@@ -260,6 +275,8 @@ static bool take_exit(struct attempt *a, struct world_record *w, const struct ra
         rank_table_list_death(&a->ranks, w, e->rank);
     if (!survives(a) || !survival_take_exit(&a->survival, a->job, w, e))
         outcome_exit(&a->outcome, w, e, now(a));
+    if (e->rank == w->a_deserter)
+        take_desertion(a, w, e->rank);
     rank_table_keep_details(&a->ranks, w, e, verdict_blames(&a->outcome, w->plan->index, e->rank),
                             now(a));
     end_if_empty(a, w);
@@ -362,10 +379,7 @@ bool attempt_take(struct attempt *a, const struct message *m)
         outcome_abort(&a->outcome, w, m->abort.rank, m->abort.code, m->abort.text, now(a));
         return true;
     case MSG_DESERTED:
-        if (survives(a))
-            survival_announce(&a->survival, a->job, m->world, m->rank, 1);
-        else
-            outcome_deserted(&a->outcome, w, m->rank, now(a));
+        take_desertion(a, w, m->rank);
         return true;
     case MSG_EVENT:
         send_to_job(a->job, (struct message){MSG_NOTIFY, m->world, .payload = m->payload});

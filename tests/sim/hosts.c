@@ -182,11 +182,13 @@ static const struct process *fault_above(const struct process *p)
 }
 
 /* Where the job can go on after a loss, the daemons below it find their way back, unless a second
- * one that falls silent keeps them from it for too long. */
+ * one that falls silent keeps them from it for too long, or the user will not wait. */
 bool is_forsaken(const struct process *p)
 {
     const struct process *above = fault_above(p);
-    bool reattaches = sim.s->restarts || sim.s->mode == MODE_SURVIVE || sim.s->tasks;
+    bool interrupted = sim.s->strikes[0].fault == FAULT_INTERRUPT && sim.result->struck[0];
+    bool reattaches =
+        (sim.s->restarts || sim.s->mode == MODE_SURVIVE || sim.s->tasks) && !interrupted;
 
     return p->faulty ||
            (above &&
