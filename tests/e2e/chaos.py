@@ -97,7 +97,8 @@ def survivors_go_on(rng):
     job.expect("muster: lost ", len(victims), stream="stderr")
     (WORK / "done").touch()
     job.finish().ok()
-    assert sorted(line.split()[1] for line in job.said if line.startswith("lost ")) == sorted(f"{host}:" for host in victims), job.err
+    # One that died on its way back to the launcher is "lost HOST, which".
+    assert sorted(line.split()[1].rstrip(":,") for line in job.said if line.startswith("lost ")) == sorted(victims), job.err
     for rank in range(2 * len(hosts)):
         words = [line.split()[1] for line in job.out.splitlines() if line.startswith(f"{rank} ")]
         assert hosts[rank // 2] in victims or words == [*map(str, range(len(words) - 1)), "end"], f"rank {rank} lost or repeated a line"
