@@ -174,6 +174,19 @@ bool attempt_has_worlds(const struct attempt *a)
     return a->ranks.worlds.count;
 }
 
+bool attempt_uses_host(const struct attempt *a, uint32_t host)
+{
+    LIST_FOR_EACH (w, &a->ranks.worlds, struct world_record, link) {
+        const struct awaited *awaited = ending_of(a, w);
+        struct placement_cursor at = {0};
+
+        for (struct share s; placement_next(&w->plan->placement, &at, &s);)
+            if (s.host == host && (!awaited || awaited_has(awaited, host)))
+                return true;
+    }
+    return false;
+}
+
 void attempt_drop_worlds(struct attempt *a)
 {
     LIST_FOR_EACH (w, &a->ranks.worlds, struct world_record, link)

@@ -40,5 +40,7 @@ void attempt_resend(struct attempt *a);
 /* Ends every world, and leaves the job as it is. The attempt is over once it has no world. */
 void attempt_end_worlds(struct attempt *a);
 bool attempt_has_worlds(const struct attempt *a);
+/* Whether it has ranks there, or may have output of ranks that have exited. */
+bool attempt_uses_host(const struct attempt *a, uint32_t host);
 /* Frees the worlds without a word to the hosts, which have ended the whole job. */
 void attempt_drop_worlds(struct attempt *a);

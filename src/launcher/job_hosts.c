@@ -68,10 +68,11 @@ static bool has_finished(const struct job *job, uint32_t host)
 static bool is_needed(const struct job *job, uint32_t host)
 {
     const struct job_context *context = &job->context;
-    bool active = !context->active || rank_table_busy(&job->attempt.ranks, host);
+    bool active = !context->active;
 
     for (size_t i = 0; context->active && i < context->nactive; i++)
         active |= context->active[i] == host;
+    active = active || attempt_uses_host(&job->attempt, host); /* spawned ranks may use a spare */
     return active && job->stage >= JOB_SHIP && job->stage <= JOB_END &&
            host_set_has(buf_span(&context->hosts), host) && !has_finished(job, host);
 }
