@@ -52,6 +52,7 @@ static void sweep(struct host_world *w)
     w->stage = STAGE_SWEEPING;
     loop_reap(w->host->loop);
     ranks_send_held_exits(w);
+    ranks_signal(w, SIGKILL); /* one whose start overlapped the end has had only SIGTERM */
 
     size_t left = strays_kill(w);
     if (!left)

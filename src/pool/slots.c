@@ -224,7 +224,8 @@ static bool find_named(const struct slots *s, struct claim *c, struct error *err
     const struct demand *d = c->demand;
     bool local_is_named = false;
 
-    for (const struct host *h = d->hosts.v; h < d->hosts.v + d->hosts.count; h++) {
+    for (size_t i = 0; i < d->hosts.count; i++) {
+        const struct host *h = &d->hosts.v[i];
         uint32_t host = hosts_find(s->names, h->name);
 
         if (host == NO_HOST && span_is(span_of(h->name), "localhost"))
