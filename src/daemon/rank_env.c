@@ -4,6 +4,7 @@
 #include "daemon/pmi_server.h"
 #include "pmi/apps.h"
 #include "pmi/modex.h"
+#include "rank/intel_platform.h"
 #include "rank/steering.h"
 #include "rank/variables.h"
 
@@ -60,8 +61,10 @@ static void wire(const struct host_world *w, struct strv *env)
 
 static void guess(const struct host_world *w, bool crowded, struct program *p)
 {
-    const char *shared_memory = w->shared_memory;
+    const char *shared_memory = w->shared_memory, *platform = intel_platform();
 
+    if (platform)
+        env_set(&p->guesses, "I_MPI_PLATFORM", platform);
     if (w->plan->size > COLLECT_MAX)
         steering_keep_rank_order(p);
     if (shared_memory) {

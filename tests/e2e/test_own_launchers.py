@@ -13,9 +13,9 @@ pytestmark = pytest.mark.slow
 VERBOSE = {"UCX_LOG_LEVEL": "info", "I_MPI_DEBUG": 5, "OMPI_MCA_pml_base_verbose": 10, "OMPI_MCA_coll_base_verbose": 10}
 ANNOUNCEMENTS = re.compile(r"tag\([\w/ ]+\)|component \w+ selected|component available: \w+, priority: \d+(?=\n)"
                            r"|libfabric provider: \w+(?=\n)|tuning_[\w-]+\.dat")
-# Settings for the library's own launcher, a path, and one that Open MPI leaves uninitialised.
+# Settings for the library's own launcher, a path, one that Open MPI leaves uninitialised, and one that the tuning file shows.
 UNRELATED = re.compile(r"(orte|ess|schizo|plm|pls|rmaps|routed|pmix|hwloc_base|mca_)|MPIR_CVAR_INTEL_PIN "
-                       r"|.*_backing_directory|mpi_ft_verbose")
+                       r"|.*_backing_directory|mpi_ft_verbose|MPIR_CVAR_USE_CPU_PLATFORM")
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-/* What muster reads of a site: Slurm's answers, the libraries' files, and the RDMA devices. */
+/* What muster reads of a site: Slurm's answers, the libraries' files, and the hardware. */
 #include "unit/unit.h"
 
 #include <stdio.h>
@@ -7,6 +7,7 @@
 #include "base/remove.h"
 #include "boot/agent/slurm.h"
 #include "job/allocation.h"
+#include "rank/intel_platform.h"
 #include "rank/rdma.h"
 #include "rank/site_files.h"
 
@@ -167,6 +168,18 @@ static void only_ports_that_ucx_can_use_are_listed(void **state)
     strv_fini(&ports);
 }
 
+static void xeons_have_intel_mpis_names(void **state)
+{
+    assert_string_equal(intel_platform_of(0x606a6, true), "icx");
+    assert_string_equal(intel_platform_of(0x806f8, true), "spr");
+    assert_string_equal(intel_platform_of(0xc06f2, true), "emr");
+    assert_string_equal(intel_platform_of(0xa06d1, true), "gnr");
+    assert_string_equal(intel_platform_of(0xa06f3, false), "srf");
+    assert_null(intel_platform_of(0x806f8, false));
+    assert_null(intel_platform_of(0x50657, true));  /* Cascade Lake */
+    assert_null(intel_platform_of(0xa80ff0, true)); /* AMD's family, with a Xeon's model number */
+}
+
 SUITE(sites)
 {
     const struct CMUnitTest tests[] = {
@@ -175,6 +188,7 @@ SUITE(sites)
         cmocka_unit_test(a_step_has_its_own_hosts_but_sallocs_shell_has_the_jobs),
         cmocka_unit_test(settings_are_found_however_they_are_written),
         cmocka_unit_test(only_ports_that_ucx_can_use_are_listed),
+        cmocka_unit_test(xeons_have_intel_mpis_names),
     };
 
     return cmocka_run_group_tests_name("sites", tests, NULL, NULL);
