@@ -13,6 +13,7 @@ enum { HIGHEST_PID = 4194304 };
 
 static pid_t enabler;
 static volatile pid_t *spared; /* in shared memory */
+static bool spared_has_died;
 
 bool sweep_enable(void)
 {
@@ -32,6 +33,16 @@ pid_t sweep_enabled_by(void)
 void sweep_spare(pid_t child)
 {
     *spared = child;
+    spared_has_died |= !child;
+}
+
+bool sweep_spared_has_died(void)
+{
+    siginfo_t info = {0};
+
+    if (spared && *spared)
+        waitid(P_PID, (id_t)*spared, &info, WEXITED | WNOHANG | WNOWAIT);
+    return spared_has_died || info.si_pid;
 }
 
 static bool has_child(idtype_t kind, uint32_t pid)
@@ -108,11 +119,6 @@ size_t sweep_some(bool (*is_doomed)(const void *ctx, pid_t child), const void *c
     return count;
 }
 
-size_t sweep_once(void)
-{
-    return sweep_some(NULL, NULL);
-}
-
 bool sweep_all(void)
 {
     uint64_t deadline = clock_us() + (uint64_t)SWEEP_PATIENCE_MS * 1000;
@@ -124,7 +130,7 @@ bool sweep_all(void)
     for (;;) {
         while (waitpid(-1, NULL, WNOHANG) > 0)
             continue;
-        if (sweep_once() == 0)
+        if (sweep_some(NULL, NULL) == 0)
             return true;
         if (clock_us() > deadline)
             return false;

@@ -10,17 +10,17 @@
 /* Call before forking the other process that sweeps: each then spares what either has named. */
 bool sweep_enable(void);
 pid_t sweep_enabled_by(void);  /* 0 in a process that does not sweep */
-void sweep_spare(pid_t child); /* in place of the last one; 0 is none */
+void sweep_spare(pid_t child); /* in place of the last one; 0 once that has died */
+/* If so, what was below it is now among our children. Ask after finding the child in question. */
+bool sweep_spared_has_died(void);
 /* Kills and reaps the spared process, if it is our child. No sweep may follow. */
 void sweep_end_spared(void);
 bool sweep_has_children(void);
 
-/* Sends SIGKILL to each child, and returns how many there were. Reap, and repeat until none. */
-size_t sweep_once(void);
-/* The same for those children of which IS_DOOMED says so. */
+/* Sends SIGKILL to each child of which IS_DOOMED says so, and returns how many there were. Reap,
+ * and repeat until none. */
 size_t sweep_some(bool (*is_doomed)(const void *ctx, pid_t child), const void *ctx);
-/* As sweep_once, to the end, for a process with no loop. False if something would not die in time.
- */
+/* Ends every child, for a process with no loop. False if something would not die in time. */
 bool sweep_all(void);
 
 enum { SWEEP_PATIENCE_MS = 10000 }; /* for processes stuck in the kernel */

@@ -1,5 +1,7 @@
 #include "daemon/strays.h"
 
+#include <unistd.h>
+
 #include "base/file.h"
 #include "base/procfs.h"
 #include "base/sweep.h"
@@ -24,6 +26,12 @@ static bool carries_name(pid_t pid, const char *world_name)
     return found;
 }
 
+/* What agents have left comes to us if muster-agents is killed. No agent shares our session. */
+static bool may_be_an_agents(pid_t pid)
+{
+    return sweep_spared_has_died() && getsid(pid) != getsid(0);
+}
+
 /* One that has cleared its environment is left until every world that it could be of has ended. */
 static bool is_stray(const void *ctx, pid_t pid)
 {
@@ -33,7 +41,15 @@ static bool is_stray(const void *ctx, pid_t pid)
     if (child_is_watched(s->world->host->loop, pid))
         return false;
     return carries_name(pid, s->world->plan->name) ||
-           (process_stat(pid, &now) && now.start_ticks < s->others_began);
+           (process_stat(pid, &now) && now.start_ticks < s->others_began && !may_be_an_agents(pid));
+}
+
+static bool is_of_last_world(const void *ctx, pid_t pid)
+{
+    const struct host_world *w = ctx;
+
+    return !may_be_an_agents(pid) || child_is_watched(w->host->loop, pid) ||
+           carries_name(pid, w->plan->name);
 }
 
 size_t strays_kill(const struct host_world *w)
@@ -41,5 +57,5 @@ size_t strays_kill(const struct host_world *w)
     LIST_FOR_EACH (other, &w->host->worlds, struct host_world, link) /* oldest first */
         if (other != w && other->stage < STAGE_SWEEPING)
             return w->running + sweep_some(is_stray, &(struct search){w, other->began_ticks});
-    return sweep_once();
+    return sweep_some(is_of_last_world, w);
 }

@@ -57,3 +57,17 @@ def test_job_goes_on_when_the_agents_parent_is_killed():
     wait_for(lambda: not find("rsh", "n1"), "its agent to die")
     assert len(find("actor")) == 2
     assert job.signal(signal.SIGTERM).finish().status == 143
+
+
+def test_strays_are_told_from_what_an_agent_left_once_the_agents_parent_is_killed(tmp_path):
+    agent = script(tmp_path / "agent", f'[ $1 = n2 ] && (setsid sleep 300 <&- >&- 2>&- & echo $! >{tmp_path}/pid); exec rsh "$@"')
+    strays = "setsid sleep 301 <&- >&- 2>&- & env -i perl -e 'setpgrp; sleep 302' <&- >&- 2>&- &"
+    job = start("--agent", agent, "--fanout", "1", "-H", "n1,n2", "sh", "-c", f"{strays} exec {ACTOR} wait")
+    job.ready(2)
+    os.kill(*find("muster-agents"), signal.SIGKILL)
+    wait_for(lambda: not find("rsh", "n1"), "its agent to die")
+    assert job.signal(signal.SIGTERM).finish().status == 143
+    wait_for(lambda: not any(name.startswith("muster") for name, _ in processes().values()), "muster to end")
+    left = int((tmp_path / "pid").read_text())
+    assert left in processes()
+    os.kill(left, signal.SIGKILL)

@@ -329,11 +329,6 @@ REPLACE(size_t, sweep_some, bool (*is_doomed)(const void *, pid_t), const void *
     return count;
 }
 
-REPLACE(size_t, sweep_once, void)
-{
-    return __wrap_sweep_some(NULL, NULL);
-}
-
 void ranks_sweep(struct process *p)
 {
     LIST_FOR_EACH (r, &p->ranks, struct rank, link)
