@@ -11,10 +11,15 @@ struct span env_name(const char *entry)
 
 static char **find(const struct strv *env, struct span name)
 {
-    for (size_t i = 0; i < env->count; i++)
-        if (env->v[i][0] == name.ptr[0] && strncmp(env->v[i], name.ptr, name.len) == 0 &&
-            env->v[i][name.len] == '=')
+    for (size_t i = 0; i < env->count; i++) {
+        const char *entry = env->v[i];
+        size_t same = 0;
+
+        while (same < name.len && entry[same] == name.ptr[same])
+            same++;
+        if (same == name.len && entry[same] == '=')
             return &env->v[i];
+    }
     return NULL;
 }
 

@@ -57,6 +57,11 @@ emit(enum log_level level, const char *format, va_list args)
     buf_fini(&line);
 }
 
+bool log_is_verbose(void)
+{
+    return logger.verbose;
+}
+
 void trace(const char *format, ...)
 {
     va_list args;

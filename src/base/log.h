@@ -12,6 +12,7 @@ typedef void log_sink(void *ctx, enum log_level level, const char *text);
 
 void log_to(log_sink *sink, void *ctx); /* NULL is stderr */
 void log_set_verbose(bool verbose);     /* and starts the timeline */
+bool log_is_verbose(void);
 
 void trace(const char *format, ...) PRINTF(1);
 void notice(const char *format, ...) PRINTF(1);

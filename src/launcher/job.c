@@ -272,8 +272,9 @@ static void record_attempt(struct job *job)
         if (!job->entered_us[stage])
             continue;
         phases[stage].us = job->entered_us[next] - job->entered_us[stage];
-        buf_printf(&text, "%s %s %.3f s", text.len ? "," : "", stage_names[stage],
-                   (double)phases[stage].us / 1e6);
+        if (log_is_verbose())
+            buf_printf(&text, "%s %s %.3f s", text.len ? "," : "", stage_names[stage],
+                       (double)phases[stage].us / 1e6);
     }
     trace("where the time went:%s", buf_string(&text));
     buf_clear(&text);

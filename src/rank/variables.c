@@ -56,9 +56,21 @@ static const struct variable {
 
 _Static_assert(LENGTH(variables) <= LENGTH(((struct rank_env *)0)->slots), "too few slots");
 
+/* Each rank has dozens of these, and printf is slow enough to show in a short task. */
+static char *number_entry(const char *name, uint32_t value)
+{
+    struct buf entry = {0};
+
+    buf_puts(&entry, name);
+    buf_u8(&entry, '=');
+    buf_decimal(&entry, value);
+    buf_u8(&entry, '\0');
+    return entry.memory;
+}
+
 void env_set_number(struct strv *env, const char *name, uint32_t value)
 {
-    env_put_take(env, xformat("%s=%u", name, value));
+    env_put_take(env, number_entry(name, value));
 }
 
 void env_default_master(struct strv *env, const char *address, uint16_t port)
@@ -96,21 +108,14 @@ void rank_env_prepare(struct rank_env *e, const uint32_t facts[FACT_COUNT], bool
 
 void rank_env_fill(struct rank_env *e, const uint32_t facts[FACT_COUNT])
 {
-    struct buf entry = {0};
-
     for (size_t i = 0; i < LENGTH(variables); i++) {
         if (!e->slots[i])
             continue;
 
         char **slot = &e->env.v[e->slots[i] - 1];
-        buf_clear(&entry);
-        buf_puts(&entry, variables[i].name);
-        buf_u8(&entry, '=');
-        buf_decimal(&entry, facts[variables[i].fact]);
         free(*slot);
-        *slot = span_dup(buf_span(&entry));
+        *slot = number_entry(variables[i].name, facts[variables[i].fact]);
     }
-    buf_fini(&entry);
 }
 
 char **rank_arguments(const struct strv *argv, uint32_t local_rank, struct buf *room)
