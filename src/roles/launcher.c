@@ -1,6 +1,7 @@
 #include "roles/launcher.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <termios.h>
 #include <unistd.h>
@@ -110,15 +111,24 @@ static bool pass_keys_on(struct termios *before)
     return tcsetattr(STDIN_FILENO, TCSANOW, &raw) == 0;
 }
 
-/* Sets WORKLOAD if the request is for a pool. */
+/* Sets WORKLOAD if the request is for a pool. No loop turns meanwhile and a file may hang, so the
+ * signals that ask us to end are let through, to do so at once. */
 static bool open_workload(const struct options *o, char **argv, const struct strv *env,
                           struct workload **workload, struct error *err)
 {
+    sigset_t ending, before;
+
     if ((!o->pool && !o->tasks) || o->doctor)
         return true;
     if (env_get(env, POOL_VARIABLE))
         notice("this pool is inside another, and neither knows which slots the other uses");
+    sigemptyset(&ending);
+    for (int number = 1; number < SIGRTMIN; number++)
+        if (signal_asks_to_end(number))
+            sigaddset(&ending, number);
+    sigprocmask(SIG_UNBLOCK, &ending, &before);
     *workload = o->tasks ? tasks_new(o, argv, env, err) : command_new(o, err);
+    sigprocmask(SIG_SETMASK, &before, NULL);
     return *workload;
 }
 
@@ -137,8 +147,7 @@ static bool launch(struct options *o, char **argv, const struct strv *env, int *
         return plan_dry_run(&plan, &text, end) && (*status = print_take(&text), true);
     if (o->torchrun.called && !rank_logs_prepare(&o->torchrun, end))
         return false;
-    /* Until there is a loop, a signal still ends a wait for a file. But of the hosts that join,
-     * only node 0 need have the files. */
+    /* Of the hosts that join, only node 0 need have the files. */
     if ((!o->join && !open_workload(o, argv, env, &workload, end)) ||
         !prepare(&plan, env, &loop, &access, end))
         return false;

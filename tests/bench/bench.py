@@ -185,6 +185,7 @@ def show_growth(rounds):
     for name, line in [("hosts", lambda k: muster(25 * k, 1, NOTHING)), ("ranks", lambda k: muster(4, 100 * k, NOTHING)),
                        ("output", lambda k: muster(4, 1, f"{ACTOR} lines {50000 * k} 128")),
                        ("environment", lambda k: environment(1000 * k) + muster(4, 4, NOTHING)),
+                       ("-x options", lambda k: muster(4, 1, "".join(f"-x V{i}=x " for i in range(2000 * k)) + str(NOTHING))),
                        ("key-value data", lambda k: fences(16, 4, 20 * k, 1000))]:
         times = compare({k: line(k) for k in (1, 10)}, rounds)
         peaks = {k: peak_kilobytes(line(k)) for k in (1, 10)}

@@ -1,16 +1,26 @@
 """Nothing slow stops a loop, and no wait is without an end."""
 
+import contextlib
 import fcntl
 import os
 import shutil
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
-from cluster import ACTOR, MUSTER, PYTHON, Job, find, muster, processes, start, wait_for
+from cluster import ACTOR, MUSTER, PYTHON, Job, find, muster, processes, script, start, wait_for
 
 FILES = int(os.environ.get("TEST_FILES", 3000))
+
+
+def open_files(pid):
+    paths = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            paths.append(os.readlink(link))
+    return paths
 
 
 def test_removing_many_shipped_files_does_not_stop_the_pings(tmp_path):
@@ -59,6 +69,30 @@ def test_slow_exec_is_not_a_dead_host(ranks, tmp_path):
         assert job.process.poll() is None
     signal.signal(signal.SIGIO, before)
     assert len(job.finish().ok().lines) == ranks and not job.said
+
+
+def test_signal_reaches_a_rank_whose_exec_is_slow(tmp_path):
+    """Only the exec opens a script's interpreter. --status asks the daemon, behind the signal."""
+    shutil.copy("/bin/sh", tmp_path)
+    before = signal.signal(signal.SIGIO, signal.SIG_IGN)
+    with open(tmp_path / "sh") as interpreter:
+        fcntl.fcntl(interpreter, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        job = start("-H", "n1", script(tmp_path / "rank", "exec sleep 5", tmp_path / "sh"))
+        wait_for(lambda: fcntl.fcntl(interpreter, fcntl.F_GETLEASE) != fcntl.F_WRLCK, "the lease to be asked for")
+        job.signal(signal.SIGUSR1)
+        muster("--status", job.pid).ok()
+    signal.signal(signal.SIGIO, before)
+    job.finish().fails(128 + signal.SIGUSR1, "rank 0 on n1 was killed by SIGUSR1")
+
+
+@pytest.mark.parametrize("joins", [False, True])
+def test_signal_ends_the_wait_for_a_task_log(joins, key, tmp_path):
+    os.mkfifo(tmp_path / "log")
+    (tmp_path / "tasks").write_text("true\n")
+    join = ["--join", "n1:7000", "--nodes", "1", "--key", key] * joins
+    job = start(*join, "--tasks", tmp_path / "tasks", "--task-log", tmp_path / "log", host="n1")
+    wait_for(lambda: str(tmp_path / "tasks") in open_files(job.pid), "the file of tasks to be opened")
+    assert job.signal(signal.SIGTERM).finish(patience=10).status == -signal.SIGTERM
 
 
 @pytest.mark.parametrize("how", ["timeout", "SIGTERM"])
