@@ -61,10 +61,13 @@ static void wire(const struct host_world *w, struct strv *env)
 
 static void guess(const struct host_world *w, bool crowded, struct program *p)
 {
-    const char *shared_memory = w->shared_memory, *platform = intel_platform();
+    const char *shared_memory = w->shared_memory;
+    struct intel_platform intel = intel_platform();
 
-    if (platform)
-        env_set(&p->guesses, "I_MPI_PLATFORM", platform);
+    if (intel.tuning)
+        env_set(&p->guesses, "I_MPI_PLATFORM", intel.tuning);
+    if (intel.transport)
+        env_set(&p->guesses, "I_MPI_SHM", intel.transport);
     if (w->plan->size > COLLECT_MAX)
         steering_keep_rank_order(p);
     if (shared_memory) {

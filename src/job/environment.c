@@ -47,7 +47,8 @@ static const char wiring[] =
 /* A user may own these names, so they are dropped only where an outer muster has set them. */
 static const char of_an_outer_muster[] =
     "ROLE_* MASTER_ADDR MASTER_PORT TORCHELASTIC_* OMPI_MCA_btl_vader_backing_directory "
-    "OMPI_MCA_btl_sm_backing_directory I_MPI_SHM_FILE_PREFIX_4K I_MPI_PLATFORM UCX_POSIX_DIR";
+    "OMPI_MCA_btl_sm_backing_directory I_MPI_SHM_FILE_PREFIX_4K I_MPI_PLATFORM I_MPI_SHM "
+    "UCX_POSIX_DIR";
 
 bool environment_is_wiring(const char *entry)
 {

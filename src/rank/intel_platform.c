@@ -1,36 +1,39 @@
 #include "rank/intel_platform.h"
 
-#include <stddef.h>
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
 
-const char *intel_platform_of(uint32_t signature, bool has_avx512)
-{
-    uint32_t family = signature >> 8 & 0xf,
-             model = (signature >> 12 & 0xf0) | (signature >> 4 & 0xf);
+#include "base/alloc.h"
 
-    if (family != 6)
-        return NULL;
-    if (!has_avx512)
-        return model == 0xaf ? "srf" : NULL; /* Sierra Forest never has it */
-    switch (model) {
-    case 0x6a:
-    case 0x6c:
-        return "icx"; /* Ice Lake */
-    case 0x8f:
-        return "spr"; /* Sapphire Rapids */
-    case 0xcf:
-        return "emr"; /* Emerald Rapids */
-    case 0xad:
-    case 0xae:
-        return "gnr"; /* Granite Rapids */
-    default:
-        return NULL;
-    }
+static const struct xeon {
+    uint8_t model, last_stepping;
+    bool has_avx512;
+    struct intel_platform platform;
+} xeons[] = {
+    {0x55, 4, true, {NULL, "skx_avx2"}},  /* Skylake */
+    {0x55, 15, true, {NULL, "clx_avx2"}}, /* Cascade Lake */
+    {0x6a, 15, true, {"icx", "icx"}},     /* Ice Lake */
+    {0x6c, 15, true, {"icx", "icx"}},     /* Ice Lake D */
+    {0x8f, 15, true, {"spr", "spr"}},     /* Sapphire Rapids */
+    {0xcf, 15, true, {"emr", "spr"}},     /* Emerald Rapids */
+    {0xad, 15, true, {"gnr", "gnr"}},     /* Granite Rapids */
+    {0xae, 15, true, {"gnr", "gnr"}},     /* Granite Rapids D */
+    {0xaf, 15, false, {"srf", NULL}},     /* Sierra Forest */
+};
+
+struct intel_platform intel_platform_of(uint32_t signature, bool has_avx512)
+{
+    uint32_t family = signature >> 8 & 0xf, stepping = signature & 0xf;
+    uint32_t model = (signature >> 12 & 0xf0) | (signature >> 4 & 0xf);
+
+    for (const struct xeon *x = xeons; family == 6 && x < xeons + LENGTH(xeons); x++)
+        if (x->model == model && stepping <= x->last_stepping && x->has_avx512 == has_avx512)
+            return x->platform;
+    return (struct intel_platform){0};
 }
 
-const char *intel_platform(void)
+struct intel_platform intel_platform(void)
 {
 #ifdef __x86_64__
     static uint32_t signature, features; /* each CPUID is a call to the hypervisor */
@@ -42,6 +45,6 @@ const char *intel_platform(void)
     }
     return intel_platform_of(signature, features & bit_AVX512F);
 #else
-    return NULL;
+    return (struct intel_platform){0};
 #endif
 }

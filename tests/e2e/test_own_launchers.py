@@ -13,9 +13,9 @@ pytestmark = pytest.mark.slow
 VERBOSE = {"UCX_LOG_LEVEL": "info", "I_MPI_DEBUG": 5, "OMPI_MCA_pml_base_verbose": 10, "OMPI_MCA_coll_base_verbose": 10}
 ANNOUNCEMENTS = re.compile(r"tag\([\w/ ]+\)|component \w+ selected|component available: \w+, priority: \d+(?=\n)"
                            r"|libfabric provider: \w+(?=\n)|tuning_[\w-]+\.dat")
-# Settings for the library's own launcher, a path, one that Open MPI leaves uninitialised, and one that the tuning file shows.
+# Settings for the library's own launcher, a path, one that Open MPI leaves uninitialised, and two that name the CPU.
 UNRELATED = re.compile(r"(orte|ess|schizo|plm|pls|rmaps|routed|pmix|hwloc_base|mca_)|MPIR_CVAR_INTEL_PIN "
-                       r"|.*_backing_directory|mpi_ft_verbose|MPIR_CVAR_USE_CPU_PLATFORM")
+                       r"|.*_backing_directory|mpi_ft_verbose|MPIR_CVAR_USE_CPU_PLATFORM|MPIR_CVAR_SHM ")
 
 
 @pytest.fixture(autouse=True)
@@ -46,6 +46,15 @@ def test_same_transports_and_collectives(name, hosts, bound, tmp_path):
     assert (settings, announced) == choices(under_its_own(name, hosts, 2, bound), name, tmp_path / "theirs")
     assert [settings.get(f"peer{peer}") for peer in (1, 2)] == ["memory", "eth0" if hosts else None]
     assert len(settings) > 200 and (announced or name == "mpich3")
+
+
+def test_intel_mpi_takes_the_same_shared_memory_transport():
+    """It does not name the transport, but those for different processors differ in size."""
+    if "I_MPI_PLATFORM=" not in run(*under_muster([], 1, False), "env").ok().out:
+        pytest.skip("needs a Xeon from Ice Lake on")
+    ours, theirs = (re.findall(r"shm segment size \((\d+)", run(*command, mpi("intel"), env={"I_MPI_DEBUG": 120}).ok().out)
+                    for command in (under_muster([], 2, True), under_its_own("intel", [], 2, True)))
+    assert ours == theirs and ours
 
 
 @pytest.mark.parametrize("name", ["openmpi3", "openmpi4", "openmpi5"])

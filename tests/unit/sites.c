@@ -168,16 +168,26 @@ static void only_ports_that_ucx_can_use_are_listed(void **state)
     strv_fini(&ports);
 }
 
+static void assert_platform(uint32_t signature, bool has_avx512, const char *tuning,
+                            const char *transport)
+{
+    struct intel_platform p = intel_platform_of(signature, has_avx512);
+
+    assert_string_equal(p.tuning ? p.tuning : "", tuning);
+    assert_string_equal(p.transport ? p.transport : "", transport);
+}
+
 static void xeons_have_intel_mpis_names(void **state)
 {
-    assert_string_equal(intel_platform_of(0x606a6, true), "icx");
-    assert_string_equal(intel_platform_of(0x806f8, true), "spr");
-    assert_string_equal(intel_platform_of(0xc06f2, true), "emr");
-    assert_string_equal(intel_platform_of(0xa06d1, true), "gnr");
-    assert_string_equal(intel_platform_of(0xa06f3, false), "srf");
-    assert_null(intel_platform_of(0x806f8, false));
-    assert_null(intel_platform_of(0x50657, true));  /* Cascade Lake */
-    assert_null(intel_platform_of(0xa80ff0, true)); /* AMD's family, with a Xeon's model number */
+    assert_platform(0x50654, true, "", "skx_avx2");
+    assert_platform(0x50657, true, "", "clx_avx2");
+    assert_platform(0x606a6, true, "icx", "icx");
+    assert_platform(0x806f8, true, "spr", "spr");
+    assert_platform(0xc06f2, true, "emr", "spr");
+    assert_platform(0xa06d1, true, "gnr", "gnr");
+    assert_platform(0xa06f3, false, "srf", "");
+    assert_platform(0x806f8, false, "", "");
+    assert_platform(0xa80ff0, true, "", ""); /* AMD's family, with a Xeon's model number */
 }
 
 SUITE(sites)
