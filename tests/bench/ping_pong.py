@@ -3,6 +3,7 @@
 In the test cluster: ping_pong.py [ROUNDS [LIBRARY...]]. bench.py calls show(ROUNDS).
 """
 
+import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -24,10 +25,13 @@ def ping_pong(command, library):
 
 
 def compare(library, place, rounds):
-    """The best latency and bandwidth under muster, and under the library's own launcher. They take turns."""
+    """Median latency and bandwidth under muster, and under the library's own launcher. They take turns.
+
+    The best would mislead: on a virtual machine a rare run is twice as fast, under either launcher.
+    """
     commands = under_muster(*place), under_its_own(library, *place)
     runs = zip(*([ping_pong(command, library) for command in commands] for _ in range(rounds)))
-    return [(min(latency for latency, _ in own), max(bandwidth for _, bandwidth in own)) for own in runs]
+    return [[statistics.median(column) for column in zip(*own)] for own in runs]
 
 
 def show(rounds, libraries=LIBRARIES):
