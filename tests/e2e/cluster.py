@@ -3,6 +3,7 @@
 import os
 import re
 import select
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -25,6 +26,10 @@ ENV = {"PATH": f"{STATE}/bin:/usr/bin:/bin:/usr/sbin:/sbin", "HOME": f"{STATE}/h
        "MUSTER_AGENT": "rsh", **({"MUSTER_V": "1"} if VERBOSE else {})}
 
 started = []
+
+# A shell's background job ignores these. Commands would inherit that, and lose one that came as they start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 # Hydra passes the end of its stdin to a proxy that may have exited, and then dies of SIGPIPE. So its stdin has no end.
 ENDLESS_INPUT, _ = os.pipe()
