@@ -110,7 +110,7 @@ bench: conda
 
 # Programs for the tests to run.
 
-STATIC_PROGRAMS := $(addprefix $(BUILD)/programs/,actor nothing floor bare)
+STATIC_PROGRAMS := $(addprefix $(BUILD)/programs/,actor nothing floor bare old_kernel)
 CONDA_LIBRARIES := mpich3 mpich5 mvapich intel openmpi3 openmpi5
 
 -include tests/programs/programs.mk

@@ -49,7 +49,7 @@ static bool has_child(idtype_t kind, uint32_t pid)
 {
     siginfo_t info;
 
-    return waitid(kind, pid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+    return waitid(kind, pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
 bool sweep_has_children(void)
