@@ -11,131 +11,135 @@
 #include "base/status.h"
 
 enum {
-  KEY_FILE_MAX = 4096,
-  /* 32 random bytes take about 30 values, and fewer than 20 once in 10^11 keys.
-   */
-  LEAST_VARIETY = 20,
+    KEY_FILE_MAX = 4096,
+    /* 32 random bytes take about 30 values, and fewer than 20 once in 10^11 keys. */
+    LEAST_VARIETY = 20,
 };
 
-/* Not libsodium's: before Linux 3.17 that keeps a descriptor, which
- * process_fork closes. */
-void random_fill(void *out, size_t size) {
-  if (getrandom(out, size, 0) == (ssize_t)size)
-    return;
+/* Not libsodium's: before Linux 3.17 that keeps a descriptor, which process_fork closes. */
+void random_fill(void *out, size_t size)
+{
+    if (getrandom(out, size, 0) == (ssize_t)size)
+        return;
 
-  int fd = open("/dev/urandom", O_RDONLY | O_CLOEXEC);
-  if (fd < 0 || read(fd, out, size) != (ssize_t)size) {
-    fprintf(stderr, "muster: cannot read /dev/urandom: %s\n", explain(errno));
-    _exit(STATUS_MUSTER);
-  }
-  close(fd);
+    int fd = open("/dev/urandom", O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || read(fd, out, size) != (ssize_t)size) {
+        fprintf(stderr, "muster: cannot read /dev/urandom: %s\n", explain(errno));
+        _exit(STATUS_MUSTER);
+    }
+    close(fd);
 }
 
-char *random_hex(size_t bytes) {
-  struct key random;
-  char text[2 * KEY_SIZE + 1];
+char *random_hex(size_t bytes)
+{
+    struct key random;
+    char text[2 * KEY_SIZE + 1];
 
-  random_fill(random.bytes, bytes);
-  return xstrdup(sodium_bin2hex(text, sizeof text, random.bytes, bytes));
+    random_fill(random.bytes, bytes);
+    return xstrdup(sodium_bin2hex(text, sizeof text, random.bytes, bytes));
 }
 
-bool hex_decode(struct span text, void *out, size_t size) {
-  return text.len == 2 * size &&
-         sodium_hex2bin(out, size, text.ptr, text.len, NULL, NULL, NULL) == 0;
+bool hex_decode(struct span text, void *out, size_t size)
+{
+    return text.len == 2 * size &&
+           sodium_hex2bin(out, size, text.ptr, text.len, NULL, NULL, NULL) == 0;
 }
 
-void key_use_fast_code(void) {
-  if (sodium_init() < 0)
-    abort();
+void key_use_fast_code(void)
+{
+    if (sodium_init() < 0)
+        abort();
 }
 
-void key_pair_generate(struct key_pair *pair) {
-  key_use_fast_code();
-  random_fill(&pair->secret, sizeof pair->secret);
-  crypto_scalarmult_base(pair->public.bytes, pair->secret.bytes);
+void key_pair_generate(struct key_pair *pair)
+{
+    key_use_fast_code();
+    random_fill(&pair->secret, sizeof pair->secret);
+    crypto_scalarmult_base(pair->public.bytes, pair->secret.bytes);
 }
 
-bool key_agree(const struct key_pair *ours, const struct key *theirs,
-               struct key *shared) {
-  return crypto_scalarmult(shared->bytes, ours->secret.bytes, theirs->bytes) ==
-         0;
+bool key_agree(const struct key_pair *ours, const struct key *theirs, struct key *shared)
+{
+    return crypto_scalarmult(shared->bytes, ours->secret.bytes, theirs->bytes) == 0;
 }
 
-void key_wipe(struct key *key) { sodium_memzero(key, sizeof *key); }
+void key_wipe(struct key *key)
+{
+    sodium_memzero(key, sizeof *key);
+}
 
 /* Repeats give few values, and counting gives few steps between values. */
-static bool looks_random(const struct key *key) {
-  bool values[256] = {0}, steps[256] = {0};
-  unsigned nvalues = 0, nsteps = 0;
+static bool looks_random(const struct key *key)
+{
+    bool values[256] = {0}, steps[256] = {0};
+    unsigned nvalues = 0, nsteps = 0;
 
-  for (size_t i = 0; i < KEY_SIZE; i++) {
-    uint8_t value = key->bytes[i],
-            step = (uint8_t)(value - key->bytes[(i + 1) % KEY_SIZE]);
+    for (size_t i = 0; i < KEY_SIZE; i++) {
+        uint8_t value = key->bytes[i], step = (uint8_t)(value - key->bytes[(i + 1) % KEY_SIZE]);
 
-    nvalues += !values[value];
-    nsteps += !steps[step];
-    values[value] = steps[step] = true;
-  }
-  return nvalues >= LEAST_VARIETY && nsteps >= LEAST_VARIETY;
+        nvalues += !values[value];
+        nsteps += !steps[step];
+        values[value] = steps[step] = true;
+    }
+    return nvalues >= LEAST_VARIETY && nsteps >= LEAST_VARIETY;
 }
 
-static bool base64_decode(struct span text, struct key *key) {
-  size_t size;
+static bool base64_decode(struct span text, struct key *key)
+{
+    size_t size;
 
-  return sodium_base642bin(key->bytes, KEY_SIZE, text.ptr, text.len, NULL,
-                           &size, NULL, sodium_base64_VARIANT_ORIGINAL) == 0 &&
-         size == KEY_SIZE;
+    return sodium_base642bin(key->bytes, KEY_SIZE, text.ptr, text.len, NULL, &size, NULL,
+                             sodium_base64_VARIANT_ORIGINAL) == 0 &&
+           size == KEY_SIZE;
 }
 
-bool key_parse(struct span text, const char *source, struct key *key,
-               struct error *err) {
-  span_skip(&text, "\xef\xbb\xbf");
-  text = span_trim(text);
-  if (!hex_decode(text, key, sizeof *key) && !base64_decode(text, key))
-    fail(err, "%s is not a key: that is 32 random bytes, in hex or base64",
-         source);
-  else if (!looks_random(key))
-    fail(err, "the key in %s is not random", source);
-  else
-    return true;
-  return hint(err, "`muster --keygen FILE` makes a good one");
+bool key_parse(struct span text, const char *source, struct key *key, struct error *err)
+{
+    span_skip(&text, "\xef\xbb\xbf");
+    text = span_trim(text);
+    if (!hex_decode(text, key, sizeof *key) && !base64_decode(text, key))
+        fail(err, "%s is not a key: that is 32 random bytes, in hex or base64", source);
+    else if (!looks_random(key))
+        fail(err, "the key in %s is not random", source);
+    else
+        return true;
+    return hint(err, "`muster --keygen FILE` makes a good one");
 }
 
-bool key_load(const char *path, struct key *key, struct error *err) {
-  const char *secret = getenv("MUSTER_SECRET");
-  struct buf text = {0};
+bool key_load(const char *path, struct key *key, struct error *err)
+{
+    const char *secret = getenv("MUSTER_SECRET");
+    struct buf text = {0};
 
-  if (!path && secret)
-    return key_parse(span_of(secret), "MUSTER_SECRET", key, err);
-  if (!path) {
-    fail(err, "no key was given, by --key FILE or MUSTER_SECRET");
-    return hint(err,
-                "`muster --keygen FILE` makes one; give every host the same");
-  }
+    if (!path && secret)
+        return key_parse(span_of(secret), "MUSTER_SECRET", key, err);
+    if (!path) {
+        fail(err, "no key was given, by --key FILE or MUSTER_SECRET");
+        return hint(err, "`muster --keygen FILE` makes one; give every host the same");
+    }
 
-  bool loaded =
-      file_read(path, KEY_FILE_MAX, &text) || errno == EFBIG
-          ? key_parse(buf_span(&text), path, key, err)
-          : fail(err, "cannot read the key %s: %s", path, explain(errno));
-  sodium_memzero(text.memory, text.capacity);
-  buf_fini(&text);
-  return loaded;
+    bool loaded = file_read(path, KEY_FILE_MAX, &text) || errno == EFBIG
+                      ? key_parse(buf_span(&text), path, key, err)
+                      : fail(err, "cannot read the key %s: %s", path, explain(errno));
+    sodium_memzero(text.memory, text.capacity);
+    buf_fini(&text);
+    return loaded;
 }
 
-bool key_generate_file(const char *path, struct error *err) {
-  int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+bool key_generate_file(const char *path, struct error *err)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
-  if (fd < 0)
-    return fail(err, "cannot create %s: %s", path, explain(errno));
+    if (fd < 0)
+        return fail(err, "cannot create %s: %s", path, explain(errno));
 
-  char *key = random_hex(KEY_SIZE);
-  bool written = file_write_all(fd, span_of(key)) &&
-                 file_write_all(fd, SPAN("\n")) && !fsync(fd);
-  if (!written) {
-    fail(err, "cannot write %s: %s", path, explain(errno));
-    unlink(path);
-  }
-  close(fd);
-  free(key);
-  return written;
+    char *key = random_hex(KEY_SIZE);
+    bool written = file_write_all(fd, span_of(key)) && file_write_all(fd, SPAN("\n")) && !fsync(fd);
+    if (!written) {
+        fail(err, "cannot write %s: %s", path, explain(errno));
+        unlink(path);
+    }
+    close(fd);
+    free(key);
+    return written;
 }
