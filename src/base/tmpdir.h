@@ -8,6 +8,7 @@
 #include "base/strv.h"
 
 #define SHARED_MEMORY "/dev/shm"
+#define TMPDIR_PREFIX "muster."
 
 enum { TMPDIR_PLACES_MAX = 16 };
 

@@ -27,7 +27,7 @@ struct host_files *host_files_new(void)
 
     if (files == MAP_FAILED)
         files = NEW(struct host_files); /* which reports the lack of memory */
-    snprintf(files->dirs.prefix, sizeof files->dirs.prefix, "muster.%s", random);
+    snprintf(files->dirs.prefix, sizeof files->dirs.prefix, TMPDIR_PREFIX "%s", random);
     free(random);
     return files;
 }

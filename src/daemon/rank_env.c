@@ -2,9 +2,9 @@
 
 #include "base/env.h"
 #include "daemon/pmi_server.h"
+#include "job/intel_platform.h"
 #include "pmi/apps.h"
 #include "pmi/modex.h"
-#include "rank/intel_platform.h"
 #include "rank/steering.h"
 #include "rank/variables.h"
 

@@ -4,6 +4,8 @@
 
 #include "base/env.h"
 #include "base/table.h"
+#include "base/tmpdir.h"
+#include "job/intel_platform.h"
 
 static const char of_one_host[] =
     "HOST HOSTNAME TMPDIR TMP TEMP SSH_* DISPLAY XAUTHORITY XDG_RUNTIME_DIR XDG_SESSION_* "
@@ -44,11 +46,12 @@ static const char wiring[] =
     "OMPI_MCA_orte_app_num OMPI_MCA_orte_num_nodes OMPI_MCA_orte_top_session_dir "
     "OMPI_MCA_orte_jobfam_session_dir OMPI_MCA_orte_precondition_transports";
 
-/* A user may own these names, so they are dropped only where an outer muster has set them. */
-static const char of_an_outer_muster[] =
-    "ROLE_* MASTER_ADDR MASTER_PORT TORCHELASTIC_* OMPI_MCA_btl_vader_backing_directory "
-    "OMPI_MCA_btl_sm_backing_directory I_MPI_SHM_FILE_PREFIX_4K I_MPI_PLATFORM I_MPI_SHM "
-    "UCX_POSIX_DIR";
+/* A user may own these names, so they are dropped only inside another muster's rank. */
+static const char of_an_outer_muster[] = "ROLE_* MASTER_ADDR MASTER_PORT TORCHELASTIC_*";
+
+static const char shared_memory_directories[] =
+    "OMPI_MCA_btl_vader_backing_directory OMPI_MCA_btl_sm_backing_directory "
+    "I_MPI_SHM_FILE_PREFIX_4K UCX_POSIX_DIR";
 
 bool environment_is_wiring(const char *entry)
 {
@@ -76,10 +79,26 @@ static bool belongs_to_host(struct span name, bool in_pod)
     return span_among(name, of_one_host) || (in_pod && span_among(name, of_one_pod));
 }
 
+/* An outer muster's guess holds only for its own job and host. Any other value is the user's. */
+static bool is_outer_guess(const char *entry)
+{
+    struct span value = span_of(entry), name = span_cut(&value, '=');
+    const char *guess = NULL;
+
+    if (span_among(name, shared_memory_directories))
+        return span_skip(&value, SHARED_MEMORY "/" TMPDIR_PREFIX);
+    if (span_is(name, "I_MPI_PLATFORM"))
+        guess = intel_platform().tuning;
+    else if (span_is(name, "I_MPI_SHM"))
+        guess = intel_platform().transport;
+    return guess && span_is(value, guess);
+}
+
 static bool belongs_to_outer_job(const char *entry, bool inside_muster)
 {
     return environment_is_wiring(entry) ||
-           (inside_muster && span_among(env_name(entry), of_an_outer_muster));
+           (inside_muster &&
+            (span_among(env_name(entry), of_an_outer_muster) || is_outer_guess(entry)));
 }
 
 void environment_for_job(const struct strv *launcher, struct strv *out)

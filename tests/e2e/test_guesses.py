@@ -23,3 +23,18 @@ def test_a_variable_or_a_file_beats_the_guess(name, tmp_path):
     with open(tmp_path / ("ucx.conf" if "UCX" in name else "openmpi-mca-params.conf"), "a") as file:
         file.write(name.removeprefix("OMPI_MCA_") + " = ours\n")
     assert value_in_rank(name, **site) == "unset"
+
+
+DIRECTORIES = ["I_MPI_SHM_FILE_PREFIX_4K", "UCX_POSIX_DIR", "OMPI_MCA_btl_vader_backing_directory",
+               "OMPI_MCA_btl_sm_backing_directory"]
+
+
+@pytest.mark.parametrize("name", ["I_MPI_PLATFORM", "I_MPI_SHM", *DIRECTORIES])
+def test_a_muster_inside_a_rank_keeps_the_users_value(name):
+    assert run(MUSTER, "-n", 1, MUSTER, "-n", 1, "printenv", name, env={name: "mine"}).ok().lines == ["mine"]
+
+
+@pytest.mark.parametrize("name", DIRECTORIES)
+def test_a_muster_inside_a_rank_has_its_own_shared_memory(name):
+    outer, inner = run(MUSTER, "-n", 1, "sh", "-c", f"printenv {name}; {MUSTER} -n 1 printenv {name}").ok().lines
+    assert outer != inner

@@ -3,11 +3,13 @@
 
 #include <stdio.h>
 
+#include "base/env.h"
 #include "base/file.h"
 #include "base/remove.h"
 #include "boot/agent/slurm.h"
 #include "job/allocation.h"
-#include "rank/intel_platform.h"
+#include "job/environment.h"
+#include "job/intel_platform.h"
 #include "rank/rdma.h"
 #include "rank/site_files.h"
 
@@ -190,6 +192,23 @@ static void xeons_have_intel_mpis_names(void **state)
     assert_platform(0xa80ff0, true, "", ""); /* AMD's family, with a Xeon's model number */
 }
 
+static void an_outer_musters_guesses_do_not_travel(void **state)
+{
+    struct intel_platform here = intel_platform();
+    struct strv launcher = {0}, job = {0};
+
+    env_set(&launcher, "MUSTER_RANK", "0");
+    env_set(&launcher, "I_MPI_SHM_FILE_PREFIX_4K", "/dev/shm/muster.0123");
+    if (here.tuning)
+        env_set(&launcher, "I_MPI_PLATFORM", here.tuning);
+    if (here.transport)
+        env_set(&launcher, "I_MPI_SHM", here.transport);
+    environment_for_job(&launcher, &job);
+    assert_false(environment_has_any(&job, "I_MPI_*"));
+    strv_fini(&launcher);
+    strv_fini(&job);
+}
+
 SUITE(sites)
 {
     const struct CMUnitTest tests[] = {
@@ -199,6 +218,7 @@ SUITE(sites)
         cmocka_unit_test(settings_are_found_however_they_are_written),
         cmocka_unit_test(only_ports_that_ucx_can_use_are_listed),
         cmocka_unit_test(xeons_have_intel_mpis_names),
+        cmocka_unit_test(an_outer_musters_guesses_do_not_travel),
     };
 
     return cmocka_run_group_tests_name("sites", tests, NULL, NULL);

@@ -1,4 +1,4 @@
-#include "rank/intel_platform.h"
+#include "job/intel_platform.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>
