@@ -45,6 +45,8 @@ struct error job_verdict(const struct job *job)
 void job_describe_wait(struct job *job, struct buf *out)
 {
     buf_puts(out, "waiting for ");
+    if (job->stage < JOB_SHIP && shipping_is_listing(&job->shipping))
+        buf_puts(out, "the shipped files to be listed, and for ");
     if (job->stage == JOB_SHIP)
         shipping_describe(&job->shipping, out);
     else

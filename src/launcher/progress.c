@@ -14,8 +14,11 @@ void progress_name_hosts(const struct hosts *hosts,
     for (uint32_t host = 0; host < hosts->count; host++)
         if (is_awaited(ctx, host) && count++ < NAMES_SHOWN)
             buf_printf(&names, "%s %s", names.len ? "," : "", hosts->v[host].name);
-    buf_printf(out, "%zu of %zu host%s:%s%s", count, hosts->count, plural(hosts->count),
-               buf_string(&names), count > NAMES_SHOWN ? ", ..." : "");
+    if (count)
+        buf_printf(out, "%zu of %zu host%s:%s%s", count, hosts->count, plural(hosts->count),
+                   buf_string(&names), count > NAMES_SHOWN ? ", ..." : "");
+    else /* it answered as the time ran out */
+        buf_puts(out, "the last host, until just now");
     buf_fini(&names);
 }
 

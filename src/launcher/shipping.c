@@ -61,6 +61,11 @@ void shipping_rewind(struct shipping *s)
     s->sending = false;
 }
 
+bool shipping_is_listing(const struct shipping *s)
+{
+    return s->shipment && !shipment_apps(s->shipment);
+}
+
 bool shipping_has_failed(const struct shipping *s, struct error *why)
 {
     return s->shipment && shipment_has_failed(s->shipment, why);

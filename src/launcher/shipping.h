@@ -20,6 +20,7 @@ bool shipping_begin(struct shipping *s);
 /* Call before each wait. It rewrites the job's command lines. False once all have the files. */
 bool shipping_advance(struct shipping *s, bool congested);
 void shipping_rewind(struct shipping *s); /* some host has missed a part */
+bool shipping_is_listing(const struct shipping *s);
 bool shipping_has_failed(const struct shipping *s, struct error *why);
 
 void shipping_note_received(struct shipping *s, uint32_t host);

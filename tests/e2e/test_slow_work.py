@@ -2,7 +2,9 @@
 
 import contextlib
 import fcntl
+import itertools
 import os
+import re
 import shutil
 import signal
 import time
@@ -10,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import ACTOR, MUSTER, PYTHON, Job, find, muster, processes, script, start, wait_for
+from cluster import ACTOR, MUSTER, PYTHON, Job, find, muster, processes, run, script, start, wait_for
 
 FILES = int(os.environ.get("TEST_FILES", 3000))
 
@@ -48,6 +50,17 @@ def links_that_fan_out(tmp_path):
 def test_timeout_ends_the_walk_of_shipped_files(links_that_fan_out):
     job = muster("-H", "n1", "--timeout", "0.3", "--ship-file", links_that_fan_out, "true", patience=10)
     assert job.status == 124 and "shipped files" in job.said[0], job.err
+
+
+def test_timeout_names_what_it_waited_for_wherever_the_launcher_stalls(links_that_fan_out):
+    """Each run holds the launcher past its time at one more turn of its loop, until the host is up."""
+    for turn in itertools.count(1):
+        stall = f"strace -qq -o /dev/null -e trace=epoll_pwait -e inject=epoll_pwait:delay_enter=400000:when={turn}"
+        job = run(*stall.split(), MUSTER, "-H", "n1", "--timeout", "0.3", "--ship-file", links_that_fan_out, "true")
+        assert job.status == 124 and re.fullmatch(
+            r"waiting for the shipped files .* (1 of 1 host: n1|the last host, until just now)", job.said[0]), job.err
+        if "to reach" in job.said[0]:
+            break
 
 
 def test_interrupt_ends_the_walk_of_shipped_files(links_that_fan_out):
