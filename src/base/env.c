@@ -86,7 +86,11 @@ void env_default(struct strv *env, const char *name, const char *value)
         strv_add_take(env, new_entry(name, value));
 }
 
-size_t env_find(const struct strv *env, const char *name)
+void env_unset(struct strv *env, const char *name)
 {
-    return (size_t)(find(env, span_of(name)) - env->v);
+    for (char **entry; (entry = find(env, span_of(name)));) {
+        free(*entry);
+        *entry = env->v[--env->count];
+        env->v[env->count] = NULL;
+    }
 }

@@ -5,9 +5,9 @@
 
 struct span env_name(const char *entry);
 const char *env_get(const struct strv *env, const char *name); /* NULL if unset */
-size_t env_find(const struct strv *env, const char *name);     /* the index of one that is set */
 void env_put(struct strv *env, const char *entry);
 void env_put_take(struct strv *env, char *entry);
 void env_put_all(struct strv *env, const struct strv *entries);
 void env_set(struct strv *env, const char *name, const char *value);
 void env_default(struct strv *env, const char *name, const char *value); /* unless it is set */
+void env_unset(struct strv *env, const char *name);

@@ -46,13 +46,11 @@ bool span_among(struct span s, const char *names)
     for (const char *at = names; *at; at += *at == ' ') {
         size_t same = 0;
 
-        for (; *at && *at != ' '; at++) {
-            if (*at == '*' && same <= s.len)
-                return true;
-            same = same < s.len && *at == s.ptr[same] ? same + 1 : SIZE_MAX;
-        }
-        if (same == s.len)
+        while (same < s.len && *at == s.ptr[same] && *at && *at != ' ' && *at != '*')
+            same++, at++;
+        if (*at == '*' || (same == s.len && (!*at || *at == ' ')))
             return true;
+        at = strchrnul(at, ' ');
     }
     return false;
 }

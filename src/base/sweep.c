@@ -1,7 +1,7 @@
 #include "base/sweep.h"
 
+#include <errno.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,14 +15,10 @@ static pid_t enabler;
 static volatile pid_t *spared; /* in shared memory */
 static bool spared_has_died;
 
-bool sweep_enable(void)
+void sweep_enable(pid_t *shared)
 {
-    void *page =
-        mmap(NULL, sizeof *spared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-
     enabler = getpid();
-    spared = page == MAP_FAILED ? NULL : page;
-    return spared;
+    spared = shared;
 }
 
 pid_t sweep_enabled_by(void)
@@ -55,6 +51,15 @@ static bool has_child(idtype_t kind, uint32_t pid)
 bool sweep_has_children(void)
 {
     return has_child(P_ALL, 0);
+}
+
+/* Orphans go to a subreaper's first thread. Linux refuses the flag before 4.7. */
+bool sweep_may_have_orphans(void)
+{
+    siginfo_t info;
+
+    return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD) == 0 ||
+           errno != ECHILD;
 }
 
 void sweep_end_spared(void)

@@ -7,8 +7,9 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-/* Call before forking the other process that sweeps: each then spares what either has named. */
-bool sweep_enable(void);
+/* Call before forking the other process that sweeps. SHARED is a zero in memory that both will
+ * share, so that each spares what either has named. */
+void sweep_enable(pid_t *shared);
 pid_t sweep_enabled_by(void);  /* 0 in a process that does not sweep */
 void sweep_spare(pid_t child); /* in place of the last one; 0 once that has died */
 /* If so, what was below it is now among our children. Ask after finding the child in question. */
@@ -16,6 +17,8 @@ bool sweep_spared_has_died(void);
 /* Kills and reaps the spared process, if it is our child. No sweep may follow. */
 void sweep_end_spared(void);
 bool sweep_has_children(void);
+/* False if every child is one that a worker started. Call it from the loop. */
+bool sweep_may_have_orphans(void);
 
 /* Sends SIGKILL to each child of which IS_DOOMED says so, and returns how many there were. Reap,
  * and repeat until none. */

@@ -23,10 +23,11 @@ struct host_files *host_files_new(void)
 {
     struct host_files *files =
         mmap(NULL, sizeof *files, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    char *random = random_hex(6);
 
     if (files == MAP_FAILED)
-        files = NEW(struct host_files); /* which reports the lack of memory */
+        return NULL;
+
+    char *random = random_hex(6);
     snprintf(files->dirs.prefix, sizeof files->dirs.prefix, TMPDIR_PREFIX "%s", random);
     free(random);
     return files;

@@ -7,12 +7,13 @@
 
 /* In memory that the daemon shares with its guard, so that either can clean up after the other. */
 struct host_files {
+    uint32_t host_ms; /* for the guard: how long the daemon may stay stopped */
+    pid_t spared;     /* for base/sweep */
     struct tmpdirs dirs;
     struct segments segments;
-    uint32_t host_ms; /* for the guard: how long the daemon may stay stopped */
 };
 
-struct host_files *host_files_new(void);
+struct host_files *host_files_new(void); /* NULL with errno */
 /* Removes everything, but for results among shipped files. It blocks, and says what stays. */
 void host_files_remove(struct host_files *files);
 

@@ -99,6 +99,9 @@ struct host_files *guard_start(int link_fd, pid_t parent)
     struct host_files *files = host_files_new();
     sigset_t signals;
 
+    if (!files)
+        fail_to_start();
+    sweep_enable(&files->spared);
     block_signals(&signals);
     setsid();
     /* We may be the agent's own process, set to die with a parent that we must outlive. */
@@ -106,7 +109,7 @@ struct host_files *guard_start(int link_fd, pid_t parent)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_NAME, "muster-guard");
 
-    pid_t daemon = sweep_enable() ? process_fork(link_fd) : -1;
+    pid_t daemon = process_fork(link_fd);
     if (daemon == 0) {
         setpgid(0, 0); /* Grid Engine ends a task by its group, and one of us must survive that */
         prctl(PR_SET_NAME, "musterd");

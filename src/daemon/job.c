@@ -63,7 +63,7 @@ static void start_world(struct host_job *job, const struct world *plan,
                          &job->config,
                          plan,
                          host->sink,
-                         .lone = plan->index == 0 && plan->size == 1 && !job->config.shares_output,
+                         .lone = plan->index == 0 && plan->size == 1 && !job->config.is_task,
                          .held = job->output_paused};
     w->input = (struct stdin_feed){host->loop, host->tree, plan->id};
     list_append(&host->worlds, &w->link);
@@ -302,10 +302,19 @@ void jobs_end(struct local_host *host, bool at_once)
         end_worlds(job, job->id, at_once);
 }
 
+/* Ranks that have used PMI may have asked for another world, which could be on its way. */
+static bool is_all_of_its_job(const struct host_world *w)
+{
+    return w->job->config.ends_unasked && w->plan->index == 0 && !w->used_pmi;
+}
+
 void jobs_advance(struct local_host *host)
 {
-    LIST_FOR_EACH (w, &host->worlds, struct host_world, link)
+    LIST_FOR_EACH (w, &host->worlds, struct host_world, link) {
+        if (w->stage == STAGE_RUNNING && w->exited == w->count && is_all_of_its_job(w))
+            end_worlds(w->job, w->job->id, false);
         shutdown_advance(w);
+    }
     LIST_FOR_EACH (job, &host->jobs, struct host_job, link)
         advance_job(job);
 }

@@ -31,8 +31,8 @@ static void spawn_alone(struct starting_rank *r)
 static void spawn_with_memory(struct starting_rank *r)
 {
     struct thread_memory before;
-    bool wanted = r->affinity.memory.policy,
-         applied = wanted && memory_apply(&r->affinity.memory, &before);
+    bool wanted = r->affinity && r->affinity->memory.policy,
+         applied = wanted && memory_apply(&r->affinity->memory, &before);
 
     r->memory_error = wanted && !applied ? errno : 0;
     spawn_alone(r);

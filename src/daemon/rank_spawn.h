@@ -7,10 +7,10 @@
 
 struct starting_rank {
     struct spawn how;
-    struct affinity affinity;
-    struct buf env;  /* kept between batches, or each would map its memory anew */
-    struct buf argv; /* empty unless they are its own */
-    pid_t pid;       /* -1 if it could not be started, for ERROR */
+    struct affinity *affinity; /* NULL unless it is bound, since it is large */
+    struct buf env;            /* kept between batches, or each would map its memory anew */
+    struct buf argv;           /* empty unless they are its own */
+    pid_t pid;                 /* -1 if it could not be started, for ERROR */
     int error, memory_error;
 };
 

@@ -71,6 +71,7 @@ static void starter_finish(struct starter *s)
     s->finished = true;
     for (struct batch *b = s->batches; b < s->batches + BATCHES && b->ranks; b++) {
         for (size_t i = 0; i < s->capacity; i++) {
+            free(b->ranks[i].affinity);
             buf_fini(&b->ranks[i].env);
             buf_fini(&b->ranks[i].argv);
         }
@@ -124,22 +125,31 @@ static void close_descriptors(const struct starter *s, const int fds[4])
             close(fds[i]);
 }
 
-static bool assign_cpus(struct starter *s, const struct rank *r, struct affinity *own,
+static bool assign_cpus(struct starter *s, const struct rank *r, struct starting_rank *out,
                         struct error *err)
 {
     const struct host_world *w = r->world;
     struct strv *env = &s->program.env.env;
     struct buf text = {0};
+    struct affinity own = {0};
 
-    if (!affinity_assign(&s->affinity, (uint32_t)(r - w->ranks), world_pin(w->plan, r->rank), own,
+    if (!affinity_assign(&s->affinity, (uint32_t)(r - w->ranks), world_pin(w->plan, r->rank), &own,
                          env, err))
         return fail_at(err, "cannot place %s on %s: ", rank_name(w->plan->index, r->rank),
                        w->host->name);
     if (w->job->config.binding.report) {
         buf_printf(&text, "%s on %s ", rank_name(w->plan->index, r->rank), w->host->name);
-        affinity_describe(&s->affinity, own, env, &text);
+        affinity_describe(&s->affinity, &own, env, &text);
         job_notice(w->job, buf_string(&text));
         buf_fini(&text);
+    }
+    free(out->affinity);
+    out->affinity = own.bound || own.memory.policy ? NEW(struct affinity) : NULL;
+    if (out->affinity)
+        *out->affinity = own;
+    if (own.bound) {
+        out->how.cpus = out->affinity->cpus.words;
+        out->how.cpus_size = sizeof own.cpus;
     }
     return true;
 }
@@ -165,19 +175,16 @@ static bool prepare_rank(struct starter *s, struct rank *r, struct starting_rank
 
     s->facts[FACT_RANK] = r->rank;
     s->facts[FACT_LOCAL_RANK] = (uint32_t)(r - w->ranks);
-    rank_env_fill(&p->env, s->facts);
-    if (!assign_cpus(s, r, &out->affinity, err))
-        return false;
     out->how = (struct spawn){SPAWN_RANK,
                               p->path,
                               p->argv.v,
                               .fds = {-1, -1, -1, -1},
                               .directory = p->directory,
-                              .cpus = out->affinity.bound ? out->affinity.cpus.words : NULL,
-                              .cpus_size = sizeof out->affinity.cpus,
                               .limits = &s->limits,
                               .ignore_sigpipe = w->job->config.survive,
                               .hold = w->job->config.hold && w->plan->index == 0};
+    if (!assign_cpus(s, r, out, err))
+        return false;
     if (w->job->config.expands_arguments && w->plan->index == 0)
         out->how.argv = rank_arguments(&p->argv, s->facts[FACT_LOCAL_RANK], &out->argv);
     if (w->job->config.debugger.count && w->plan->index == 0 &&
@@ -198,7 +205,7 @@ static bool prepare_rank(struct starter *s, struct rank *r, struct starting_rank
     }
     if (s->names_error_files)
         rank_name_error_file(r, &p->env.env);
-    out->how.envp = strv_pack(&p->env.env, &out->env);
+    out->how.envp = rank_env_pack(&p->env, s->facts, &out->env);
     return true;
 }
 
@@ -369,8 +376,9 @@ static void start_next(void *ctx)
     if (stopped) {
         starter_free(s);
     } else if (s->next == w->count) {
-        message_send(w->host->tree,
-                     &(struct message){MSG_STARTED, w->plan->id, .payload = buf_span(&s->pids)});
+        if (!w->job->config.is_task)
+            message_send(w->host->tree, &(struct message){MSG_STARTED, w->plan->id,
+                                                          .payload = buf_span(&s->pids)});
         stdin_feed_complete(&w->input);
         if (host_affinity_holds_any(&s->affinity))
             starter_finish(s);

@@ -43,6 +43,7 @@ static void exited(void *ctx, int status, const struct rusage *usage)
     else if (!r->provoked && r->links_mpi)
         e->flags |= EXIT_LINKS_MPI;
     w->running--;
+    w->exited++;
     w->host->running--;
     r->exit_held = w->stage == STAGE_GRACE && lingers(r);
     if (!r->exit_held)

@@ -97,7 +97,7 @@ struct host_world {
     const struct world *plan;
     uint32_t node; /* this host's number within the world */
     struct rank *ranks;
-    size_t count, running;
+    size_t count, running, exited;
     struct starter *starter; /* NULL once all have started, unless they hold CPUs or GPUs */
     uint64_t began_ticks;    /* as /proc counts the start of a process */
     bool stopped;            /* by Ctrl-Z */

@@ -54,8 +54,11 @@ static bool is_of_last_world(const void *ctx, pid_t pid)
 
 size_t strays_kill(const struct host_world *w)
 {
-    LIST_FOR_EACH (other, &w->host->worlds, struct host_world, link) /* oldest first */
+    LIST_FOR_EACH (other, &w->host->worlds, struct host_world, link) { /* oldest first */
+        struct search search = {w, other->began_ticks};
+
         if (other != w && other->stage < STAGE_SWEEPING)
-            return w->running + sweep_some(is_stray, &(struct search){w, other->began_ticks});
+            return w->running + (sweep_may_have_orphans() ? sweep_some(is_stray, &search) : 0);
+    }
     return sweep_some(is_of_last_world, w);
 }

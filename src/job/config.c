@@ -133,12 +133,13 @@ void job_config_encode(const struct job_config *c, struct buf *out)
     strv_encode(&c->debugger, out);
     buf_u8(out, c->terminal);
     buf_u8(out, c->merge_stderr);
-    buf_u8(out, c->shares_output);
+    buf_u8(out, c->is_task);
     buf_u16(out, c->rows);
     buf_u16(out, c->columns);
     buf_u8(out, c->hold);
     buf_u8(out, c->survive);
     buf_u8(out, c->expands_arguments);
+    buf_u8(out, c->ends_unasked);
 }
 
 bool job_config_decode(struct job_config *c, struct reader *r)
@@ -159,12 +160,13 @@ bool job_config_decode(struct job_config *c, struct reader *r)
     strv_decode(&c->debugger, r);
     c->terminal = reader_u8(r);
     c->merge_stderr = reader_u8(r);
-    c->shares_output = reader_u8(r);
+    c->is_task = reader_u8(r);
     c->rows = reader_u16(r);
     c->columns = reader_u16(r);
     c->hold = reader_u8(r);
     c->survive = reader_u8(r);
     c->expands_arguments = reader_u8(r);
+    c->ends_unasked = reader_u8(r);
     return reader_done(r);
 }
 

@@ -79,10 +79,15 @@ struct job_config {
     bool merge_stderr;
     bool survive; /* ranks then ignore SIGPIPE, which a write to a dead peer would raise */
     bool expands_arguments; /* ${local_rank}, as torchrun does */
-    bool shares_output;     /* with other jobs, so even a lone rank's lines are kept whole */
+    /* It shares its output with other tasks, so even a lone rank's lines are kept whole. It has no
+     * report and no debugger, so the launcher is not told its pids. */
+    bool is_task;
     struct strv debugger;   /* if any, the words to put before the command of STDIN_RANK */
     uint16_t rows, columns; /* of the terminal */
     bool hold;              /* ranks of the first world wait for a debugger */
+    /* It has one host and cannot restart, so that host may end it unasked once its ranks have
+     * exited. That saves a short task a round trip. */
+    bool ends_unasked;
 };
 
 void job_config_fini(struct job_config *c);

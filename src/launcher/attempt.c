@@ -304,7 +304,7 @@ static bool advance_spawn(struct attempt *a, struct pending_spawn *spawn)
     struct world *world;
     struct error why;
 
-    if (!parent || a->closed || a->outcome.must_end)
+    if (!parent || a->closed || a->outcome.must_end || a->ranks.live == 0)
         return true;
 
     enum spawn_result result = spawn_advance(spawn, a->job, &a->ranks, parent->plan, &world, &why);

@@ -26,6 +26,8 @@ void job_announce(struct job *job, struct span hosts, const struct host_info *in
     buf_clear(&context->hosts);
     buf_add(&context->hosts, hosts);
     context->plan->job.hold = mpir_is_attached();
+    if (context->plan->job.ends_unasked)
+        awaited_add_all(&job->awaited, hosts, END_ANSWERS);
     send_config(job);
 }
 
@@ -52,7 +54,7 @@ void job_signal(struct job *job, int number)
 
 void job_end_on_hosts(struct job *job, bool at_once)
 {
-    if (!job->is_final)
+    if (!job->is_final && !job->context.plan->job.ends_unasked)
         awaited_add_all(&job->awaited, buf_span(&job->context.hosts), END_ANSWERS);
     job->is_final = true;
     send_to_hosts(job, (struct message){MSG_END, .end = {at_once}});

@@ -176,7 +176,7 @@ static void create_files(struct output *o, struct source of)
     for (size_t i = 0; i < LENGTH(patterns); i++) {
         if (patterns[i])
             write_file(o, patterns[i], of, NO_BYTES);
-        if (patterns[i] && of.plan->job.shares_output)
+        if (patterns[i] && of.plan->job.is_task)
             note_file(o, job_of(of.world->id));
         log_as_torchrun(o, of, i ? LOG_STDERR : LOG_STDOUT, NO_BYTES);
     }

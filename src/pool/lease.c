@@ -147,8 +147,9 @@ struct lease *lease_open(struct leases *all, const struct demand *d, const char 
 static void end_on_hosts(struct lease *l, bool at_once)
 {
     for (size_t i = 0; l->state == LEASE_ANNOUNCED && i < l->nmembers; i++) {
-        l->members[i].answers_owed = is_up(l, l->members[i].host) ? END_ANSWERS : 0;
-        l->awaited += is_up(l, l->members[i].host);
+        if (!is_up(l, l->members[i].host))
+            l->members[i].answers = END_ANSWERS;
+        l->awaited += l->members[i].answers < END_ANSWERS;
     }
     if (l->state >= LEASE_ANNOUNCED) {
         l->state = LEASE_ENDING;
@@ -290,11 +291,12 @@ bool lease_send(struct lease *l, const struct message *m)
     return true;
 }
 
+/* They come before the lease's end if the job ends unasked. */
 static void take_answers(struct lease *l, struct member *from, uint8_t count)
 {
-    if (from && from->answers_owed) {
-        from->answers_owed -= MIN(count, from->answers_owed);
-        l->awaited -= from->answers_owed == 0;
+    if (from && from->answers < END_ANSWERS) {
+        from->answers += count;
+        l->awaited -= l->state == LEASE_ENDING && from->answers >= END_ANSWERS;
     }
 }
 

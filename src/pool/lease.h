@@ -61,7 +61,7 @@ struct lease {
     struct member {
         uint32_t host;
         uint32_t own_number; /* or NO_HOST */
-        uint8_t answers_owed;
+        uint8_t answers;     /* to the end of the job; with END_ANSWERS it is clean */
     } * members;
     size_t nmembers, awaited;
     uint32_t *worlds;

@@ -64,6 +64,7 @@ static void start_attempt(struct pooled_job *p)
         p->ops->renew(p->ctx);
         return;
     }
+    p->plan->job.ends_unasked = p->grant.hosts.count == 1 && !p->plan->options->restarts;
     host_set_add(&hosts, 0, (uint32_t)p->grant.hosts.count);
     job_announce(p->job, buf_span(&hosts), p->grant.info);
     job_start(p->job);

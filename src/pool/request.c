@@ -96,17 +96,6 @@ static void describe_ranks(const struct options *o, struct demand *d)
     d->oversubscribe = m->overfill_given && !m->deal.refuse_overfill;
 }
 
-static void drop_variable(struct strv *env, const char *name)
-{
-    if (!env_get(env, name))
-        return;
-
-    size_t at = env_find(env, name);
-    free(env->v[at]);
-    env->v[at] = env->v[--env->count];
-    env->v[env->count] = NULL;
-}
-
 bool request_init(struct plan *plan, struct demand *d, struct options *o, const struct strv *env,
                   struct error *err)
 {
@@ -117,7 +106,7 @@ bool request_init(struct plan *plan, struct demand *d, struct options *o, const 
     if (!plan_init_job(plan, o, env, err) ||
         ((exact || o->hostfile) && !plan_choose_hosts(plan, env, err)))
         return false;
-    drop_variable(&plan->job.env, POOL_VARIABLE);
+    env_unset(&plan->job.env, POOL_VARIABLE);
     describe_binding(o, d);
     if (exact)
         return count_ranks_by_host(plan, d, err);

@@ -95,7 +95,7 @@ static void try_words(struct search *s, struct span text, bool *after_runner, co
         struct span word = span_take(&text, length);
         if (span_among(word, runners))
             *after_runner = true;
-        else if (word.len)
+        else if (word.len && word.ptr[0] != '-')
             try_word(s, word, *after_runner, beside);
         span_take(&text, 1);
     }
@@ -128,7 +128,8 @@ enum mpi_library program_mpi_library(const struct program *p)
     struct span name = span_of(file_base_name(p->path));
     bool after_runner = span_among(name, runners);
 
-    examine(&s, p->path);
+    if (strcmp(p->path, "/bin/sh") != 0) /* which every task runs */
+        examine(&s, p->path);
     for (size_t i = 1; !span_among(name, file_tools) && i < p->argv.count; i++)
         try_words(&s, span_of(p->argv.v[i]), &after_runner, NULL);
     s.words = WORDS_TRIED;

@@ -1,5 +1,7 @@
 #include "rank/variables.h"
 
+#include <string.h>
+
 #include "base/env.h"
 #include "base/template.h"
 
@@ -54,23 +56,23 @@ static const struct variable {
     {"SLURM_NPROCS", FACT_SIZE, SLURM},
 };
 
-_Static_assert(LENGTH(variables) <= LENGTH(((struct rank_env *)0)->slots), "too few slots");
+_Static_assert(LENGTH(variables) <= 64, "rank_env.numbered has a bit for each");
 
 /* Each rank has dozens of these, and printf is slow enough to show in a short task. */
-static char *number_entry(const char *name, uint32_t value)
+static void add_number_entry(struct buf *out, const char *name, uint32_t value)
 {
-    struct buf entry = {0};
-
-    buf_puts(&entry, name);
-    buf_u8(&entry, '=');
-    buf_decimal(&entry, value);
-    buf_u8(&entry, '\0');
-    return entry.memory;
+    buf_puts(out, name);
+    buf_u8(out, '=');
+    buf_decimal(out, value);
+    buf_u8(out, '\0');
 }
 
 void env_set_number(struct strv *env, const char *name, uint32_t value)
 {
-    env_put_take(env, number_entry(name, value));
+    struct buf entry = {0};
+
+    add_number_entry(&entry, name, value);
+    env_put_take(env, entry.memory);
 }
 
 void env_default_master(struct strv *env, const char *address, uint16_t port)
@@ -95,27 +97,40 @@ void rank_env_prepare(struct rank_env *e, const uint32_t facts[FACT_COUNT], bool
     for (size_t i = 0; i < LENGTH(variables); i++) {
         const struct variable *v = &variables[i];
 
-        e->slots[i] = 0;
         if (facts[v->fact] == FACT_UNKNOWN || (v->kind == WIRING && !wired) ||
             (v->kind == PORT && !by_port) || (v->kind == SLURM && !in_slurm) ||
             (v->kind >= GENERIC && under_muster && env_get(&e->env, v->name)))
             continue;
-        env_set_number(&e->env, v->name, facts[v->fact]);
-        if (v->fact == FACT_RANK || v->fact == FACT_LOCAL_RANK)
-            e->slots[i] = env_find(&e->env, v->name) + 1;
+        env_unset(&e->env, v->name);
+        e->numbered |= UINT64_C(1) << i;
     }
 }
 
-void rank_env_fill(struct rank_env *e, const uint32_t facts[FACT_COUNT])
+char **rank_env_pack(const struct rank_env *e, const uint32_t facts[FACT_COUNT], struct buf *room)
 {
-    for (size_t i = 0; i < LENGTH(variables); i++) {
-        if (!e->slots[i])
-            continue;
+    size_t pointers = (e->env.count + LENGTH(variables) + 1) * sizeof(char *), text = 0;
 
-        char **slot = &e->env.v[e->slots[i] - 1];
-        free(*slot);
-        *slot = number_entry(variables[i].name, facts[variables[i].fact]);
+    for (size_t i = 0; i < e->env.count; i++)
+        text += strlen(e->env.v[i]) + 1;
+    for (size_t i = 0; i < LENGTH(variables); i++)
+        text += strlen(variables[i].name) + sizeof "=4294967295";
+    buf_clear(room);
+
+    /* With all of it reserved, nothing moves. */
+    char **envp = (char **)buf_reserve(room, pointers + text), **next = envp;
+    room->len = pointers;
+    for (size_t i = 0; i < e->env.count; i++) {
+        *next++ = room->ptr + room->len;
+        buf_add(room, (struct span){e->env.v[i], strlen(e->env.v[i]) + 1});
     }
+    for (size_t i = 0; i < LENGTH(variables); i++) {
+        if (e->numbered >> i & 1) {
+            *next++ = room->ptr + room->len;
+            add_number_entry(room, variables[i].name, facts[variables[i].fact]);
+        }
+    }
+    *next = NULL;
+    return envp;
 }
 
 char **rank_arguments(const struct strv *argv, uint32_t local_rank, struct buf *room)

@@ -15,17 +15,18 @@ enum rank_fact {
 
 #define FACT_UNKNOWN UINT32_MAX
 
-/* An environment that serves one rank after another, at a cost that does not grow with it. */
+/* An environment that serves one rank after another. */
 struct rank_env {
     struct strv env;
-    size_t slots[40]; /* where each variable is, plus one; 0 if it is not ours to set */
+    uint64_t numbered; /* the variables that each rank gets on top of ENV, as bits */
 };
 
 /* Call once ENV is otherwise complete. WIRED is for muster's own ranks, and adds the variables of
  * PMI, PMIx and Slurm. Generic names such as RANK are left alone if the user has set them with -x.
  */
 void rank_env_prepare(struct rank_env *e, const uint32_t facts[FACT_COUNT], bool wired);
-void rank_env_fill(struct rank_env *e, const uint32_t facts[FACT_COUNT]);
+/* One rank's whole environment. It takes the place of whatever ROOM held. */
+char **rank_env_pack(const struct rank_env *e, const uint32_t facts[FACT_COUNT], struct buf *room);
 
 void env_set_number(struct strv *env, const char *name, uint32_t value);
 /* Where PyTorch's ranks meet, unless the user has said. An empty value says nothing. */

@@ -10,14 +10,15 @@ HOSTS = ["n1", "n2", "n3", "n4"]
 
 
 def descriptors(pid):
-    """But for those of workers: a thread is kept once it has been needed, and a few may be at once."""
+    """But for those of threads, which are kept once needed: a writer has an eventfd, and a worker both ends of a pipe."""
     places = []
     for fd in os.listdir(f"/proc/{pid}/fd"):
         try:
             places.append(os.readlink(f"/proc/{pid}/fd/{fd}"))
         except FileNotFoundError:
             pass
-    return sum("eventfd" not in place for place in places)
+    whole_pipes = sum(place.startswith("pipe:") and places.count(place) == 2 for place in places) // 2
+    return sum("eventfd" not in place for place in places) - 2 * min(whole_pipes, len(os.listdir(f"/proc/{pid}/task")))
 
 
 def test_memory_and_descriptors_stay_flat_over_many_short_worlds(tmp_path):

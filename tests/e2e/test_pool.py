@@ -142,6 +142,23 @@ def test_a_killed_submitter_leaves_nothing_and_harms_no_other(pool):
     end(other)
 
 
+@pytest.mark.parametrize("status", [0, 3])
+def test_a_job_on_one_host_ends_without_its_submitter(pool, tmp_path, status):
+    """The host's word that it is clean then comes before the submitter has asked for it."""
+    p = pool("-H", "n1:2")
+    other = p.start("-n", 1, ACTOR, "wait")
+    other.ready(1)
+    os.mkfifo(tmp_path / "go")
+    job = p.start("-n", 1, "sh", "-c", f"(setsid {ACTOR} wait | head -n 1 &) 2>&-; cat {tmp_path}/go; echo last; exit {status}")
+    stray, = job.ready(1)
+    job.signal(signal.SIGSTOP)
+    (tmp_path / "go").write_text("")
+    wait_for(lambda: stray not in processes(), "the stray to be ended")
+    assert job.signal(signal.SIGCONT).finish().status == status and job.out.endswith("\nlast\n")
+    assert p.run("-n", 1, "echo", "next").ok().out == "next\n"
+    end(other)
+
+
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
 def test_a_lost_host_fails_only_its_jobs(pool, how):
     p = pool("-H", "n1:2,n2,n3", "--host-timeout", 2)

@@ -1,6 +1,9 @@
 #include "unit/unit.h"
 
+#include <fnmatch.h>
+
 #include "base/address.h"
+#include "base/env.h"
 #include "base/text.h"
 #include "ship/protocol.h"
 
@@ -87,6 +90,49 @@ static void shipped_paths_cannot_escape(void **state)
     assert_false(may_be_shipped(SPAN("..\0x")));
 }
 
+static void add_letters(struct buf *out, uint64_t least, uint64_t *seed)
+{
+    for (uint64_t left = least + next_random(seed) % 3; left; left--)
+        buf_u8(out, (uint8_t) "ab"[next_random(seed) % 2]);
+}
+
+static void a_list_of_names_matches_as_fnmatch_does(void **state)
+{
+    uint64_t seed = 1;
+
+    for (int round = 0; round < 5000; round++) {
+        struct buf word = {0}, list = {0};
+        bool matches = false;
+
+        add_letters(&word, 0, &seed);
+        for (uint64_t left = next_random(&seed) % 4; left; left--) {
+            buf_puts(&list, list.len ? " " : "");
+
+            size_t start = list.len;
+            add_letters(&list, 1, &seed);
+            buf_puts(&list, next_random(&seed) % 4 ? "" : "*");
+            matches |= fnmatch(buf_string(&list) + start, buf_string(&word), 0) == 0;
+        }
+        assert_int_equal(span_among(buf_span(&word), buf_string(&list)), matches);
+        buf_fini(&word);
+        buf_fini(&list);
+    }
+    assert_false(span_among(SPAN("a b"), "a b"));
+    assert_false(span_among(SPAN("a\0"), "a"));
+}
+
+static void unset_removes_every_entry_of_a_name(void **state)
+{
+    struct strv env = {0};
+
+    strv_add_all(&env, (char *[]){"RANK=1", "RANKS=2", "RANK=3", NULL});
+    env_unset(&env, "RANK");
+    assert_int_equal(env.count, 1);
+    assert_string_equal(env.v[0], "RANKS=2");
+    assert_null(env.v[1]);
+    strv_fini(&env);
+}
+
 SUITE(base)
 {
     const struct CMUnitTest tests[] = {
@@ -96,6 +142,8 @@ SUITE(base)
         cmocka_unit_test(text_stays_text),
         cmocka_unit_test(addresses_know_their_networks),
         cmocka_unit_test(shipped_paths_cannot_escape),
+        cmocka_unit_test(a_list_of_names_matches_as_fnmatch_does),
+        cmocka_unit_test(unset_removes_every_entry_of_a_name),
     };
 
     return cmocka_run_group_tests_name("base", tests, NULL, NULL);
