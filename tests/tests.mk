@@ -39,7 +39,7 @@ SUITE = $(PYTEST) --junitxml=$(BUILD)/results/$@.xml $(ARGS)
 QUICK := not (slow or slurm or gridengine or containers)
 
 # The tests mostly wait, so two clusters run half of them each, unless ARGS picks some.
-e2e:
+e2e: $(BUILD)/muster
 	@$(MAKE) --no-print-directory -k -O -j2 $(if $(ARGS),e2e-part-1of1,e2e-part-1of2 e2e-part-2of2)
 e2e-part-%:
 	TEST_PART=$* $(TESTBED) -n 70 --ssh 4 -- $(SUITE) -m '$(QUICK)' tests/e2e

@@ -22,11 +22,13 @@ bool process_stat(pid_t pid, struct process_stat *out)
         SYSTEM = 15,
         REAPED_USER = 16,
         REAPED_SYSTEM = 17,
+        THREADS = 20,
         START = 22,
         RESIDENT = 24,
+        CODE = 26,
         PF_EXITING = 4
     };
-    uint64_t fields[RESIDENT + 1] = {0};
+    uint64_t fields[CODE + 1] = {0};
     struct buf text = {0};
 
     file_read_at(&text, "/proc/%d/stat", pid);
@@ -42,6 +44,8 @@ bool process_stat(pid_t pid, struct process_stat *out)
         out->cpu_us = ticks_to_us(fields[USER] + fields[SYSTEM]);
         out->reaped_cpu_us = ticks_to_us(fields[REAPED_USER] + fields[REAPED_SYSTEM]);
         out->start_ticks = fields[START];
+        out->threads = fields[THREADS];
+        out->code_address = fields[CODE];
         out->resident_bytes = fields[RESIDENT] * (uint64_t)sysconf(_SC_PAGESIZE);
     }
     buf_fini(&text);

@@ -11,6 +11,8 @@ struct process_stat {
     uint64_t cpu_us, resident_bytes;
     uint64_t reaped_cpu_us; /* of the children that it has waited for */
     uint64_t start_ticks;   /* since the system booted */
+    uint64_t threads;
+    uint64_t code_address; /* 0 in the middle of an exec, and once its first thread has exited */
 };
 
 bool process_stat(pid_t pid, struct process_stat *out); /* false without /proc */

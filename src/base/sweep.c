@@ -54,12 +54,22 @@ bool sweep_has_children(void)
 }
 
 /* Orphans go to a subreaper's first thread. Linux refuses the flag before 4.7. */
-bool sweep_may_have_orphans(void)
+static bool has_orphan(idtype_t kind, pid_t pid)
 {
     siginfo_t info;
 
-    return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD) == 0 ||
+    return waitid(kind, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD) == 0 ||
            errno != ECHILD;
+}
+
+bool sweep_may_have_orphans(void)
+{
+    return has_orphan(P_ALL, 0);
+}
+
+bool sweep_may_be_orphan(pid_t child)
+{
+    return has_orphan(P_PID, child);
 }
 
 void sweep_end_spared(void)

@@ -17,8 +17,9 @@ bool sweep_spared_has_died(void);
 /* Kills and reaps the spared process, if it is our child. No sweep may follow. */
 void sweep_end_spared(void);
 bool sweep_has_children(void);
-/* False if every child is one that a worker started. Call it from the loop. */
+/* A child that a worker started is known to be no orphan. Call these from the loop. */
 bool sweep_may_have_orphans(void);
+bool sweep_may_be_orphan(pid_t child);
 
 /* Sends SIGKILL to each child of which IS_DOOMED says so, and returns how many there were. Reap,
  * and repeat until none. */

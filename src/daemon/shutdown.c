@@ -54,10 +54,12 @@ static void sweep(struct host_world *w)
     ranks_send_held_exits(w);
     ranks_signal(w, SIGKILL); /* one whose start overlapped the end has had only SIGTERM */
 
-    size_t left = strays_kill(w);
+    size_t unreadable, left = strays_kill(w, &unreadable);
     if (!left)
         left = rank_start_is_spawning(w);
-    if (left && now(w) < w->deadline_ms) {
+
+    uint64_t swept_ms = now(w) + SWEEP_PATIENCE_MS - w->deadline_ms;
+    if ((left && swept_ms < SWEEP_PATIENCE_MS) || (unreadable && swept_ms < STRAY_MS)) {
         enter(w, STAGE_SWEEPING, RESWEEP_MS);
         return;
     }

@@ -5,5 +5,6 @@
 #include "daemon/state.h"
 
 /* Sends SIGKILL to each that is known not to belong to a world that still runs, and returns how
- * many there were. Reap, and repeat until none. */
-size_t strays_kill(const struct host_world *w);
+ * many there were. Reap, and repeat until none. UNREADABLE counts those that cannot be told apart
+ * just now, and may be another world's. */
+size_t strays_kill(const struct host_world *w, size_t *unreadable);
