@@ -83,7 +83,7 @@ int error_print(const struct error *e)
 
 const char *explain(int errnum)
 {
-    static _Thread_local char text[160];
+    static _Thread_local char text[64];
     struct rlimit limit;
 
     if (errnum == EMFILE && getrlimit(RLIMIT_NOFILE, &limit) == 0) {

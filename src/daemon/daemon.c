@@ -9,6 +9,7 @@
 #include "daemon/pmi_server.h"
 #include "daemon/rank_start.h"
 #include "daemon/ranks.h"
+#include "daemon/readings.h"
 #include "doctor/net_probe.h"
 #include "job/host_set.h"
 #include "link/net.h"
@@ -30,7 +31,7 @@ struct daemon {
     bool removing;  /* all files at once, ahead of the jobs' own ends */
     bool leaving;   /* it was told to stop */
     bool impatient; /* the launcher is, with those who read the output */
-    bool done, over;
+    bool has_read_ahead, done, over;
     struct attach_call *reattaching;
     struct error parent_loss;
 };
@@ -349,6 +350,9 @@ bool daemon_advance(struct daemon *d)
     bool written = flush_own_output(d);
     d->outcome->running = (uint32_t)host->running;
     node_flush(overlay->node);
+    if (d->started && !d->has_read_ahead) /* while the launcher places the ranks */
+        recent_oom_kills(host);
+    d->has_read_ahead = d->started;
     LIST_FOR_EACH (w, &host->worlds, struct host_world, link)
         streams_resume(&w->streams);
     if (!d->done && written && may_finish(d) && jobs_are_clean(host) &&
