@@ -9,7 +9,10 @@
 #include "base/worker.h"
 #include "link/key.h"
 
-enum { CHUNK = 64000 }; /* of steps, in one message; it fits a frame, so no host reassembles it */
+enum {
+    CHUNK = 64000, /* of steps, in one message; it fits a frame, so no host reassembles it */
+    BATCH = 4,     /* messages that are read and sent together, so that hosts wake less often */
+};
 
 struct shipment {
     struct loop *loop;
@@ -25,7 +28,7 @@ struct shipment {
     int file; /* -1 between files */
     uint64_t left, read;
     crypto_onetimeauth_state tag;
-    struct buf steps, data;
+    struct buf messages[BATCH], data;
     bool finished, failed;
     struct error error;
 };
@@ -48,7 +51,8 @@ void shipment_free(struct shipment *s)
     close_file(s);
     manifest_fini(&s->manifest);
     buf_fini(&s->hosts);
-    buf_fini(&s->steps);
+    for (size_t i = 0; i < BATCH; i++)
+        buf_fini(&s->messages[i]);
     buf_fini(&s->data);
     free(s);
 }
@@ -101,15 +105,15 @@ const struct apps *shipment_apps(const struct shipment *s)
     return s->listed ? &s->manifest.apps : NULL;
 }
 
-static void add_step(struct shipment *s, struct ship_step step)
+static void add_step(struct shipment *s, struct ship_step step, struct buf *steps)
 {
-    size_t start = s->steps.len;
+    size_t start = steps->len;
 
-    ship_step_encode(&step, &s->steps);
-    crypto_onetimeauth_update(&s->tag, (const uint8_t *)s->steps.ptr + start, s->steps.len - start);
+    ship_step_encode(&step, steps);
+    crypto_onetimeauth_update(&s->tag, (const uint8_t *)steps->ptr + start, steps->len - start);
 }
 
-static bool read_data(struct shipment *s, struct error *err)
+static bool read_data(struct shipment *s, struct buf *steps, struct error *err)
 {
     const char *source = s->manifest.items[s->next - 1].source;
 
@@ -125,37 +129,44 @@ static bool read_data(struct shipment *s, struct error *err)
     if (count == 0)
         close_file(s);
     else
-        add_step(s, (struct ship_step){SHIP_DATA, .bytes = buf_span(&s->data)});
+        add_step(s, (struct ship_step){SHIP_DATA, .bytes = buf_span(&s->data)}, steps);
     return true;
 }
 
-static bool open_item(struct shipment *s, struct error *err)
+static bool open_item(struct shipment *s, struct buf *steps, struct error *err)
 {
     const struct item *item = &s->manifest.items[s->next++];
 
     if (item->step == SHIP_FILE && (s->file = open(item->source, O_RDONLY | O_CLOEXEC)) < 0)
         return fail(err, "cannot ship %s: %s", item->source, explain(errno));
     s->left = item->size;
-    add_step(s, (struct ship_step){item->step, item->mode, span_of(item->path)});
+    add_step(s, (struct ship_step){item->step, item->mode, span_of(item->path)}, steps);
     return true;
+}
+
+static void fill_message(struct shipment *s, struct buf *steps)
+{
+    uint8_t tag[crypto_onetimeauth_BYTES];
+
+    while (!s->failed && !s->finished && steps->len < CHUNK) {
+        if (s->file >= 0) {
+            s->failed = !read_data(s, steps, &s->error);
+        } else if (s->next < s->manifest.count) {
+            s->failed = !open_item(s, steps, &s->error);
+        } else {
+            crypto_onetimeauth_final(&s->tag, tag);
+            ship_step_encode(&(struct ship_step){SHIP_END, .bytes = BYTES_OF(tag)}, steps);
+            s->finished = true;
+        }
+    }
 }
 
 static void read_some(void *ctx)
 {
     struct shipment *s = ctx;
-    uint8_t tag[crypto_onetimeauth_BYTES];
 
-    while (!s->failed && !s->finished && s->steps.len < CHUNK) {
-        if (s->file >= 0) {
-            s->failed = !read_data(s, &s->error);
-        } else if (s->next < s->manifest.count) {
-            s->failed = !open_item(s, &s->error);
-        } else {
-            crypto_onetimeauth_final(&s->tag, tag);
-            ship_step_encode(&(struct ship_step){SHIP_END, .bytes = BYTES_OF(tag)}, &s->steps);
-            s->finished = true;
-        }
-    }
+    for (size_t i = 0; i < BATCH; i++)
+        fill_message(s, &s->messages[i]);
 }
 
 void shipment_start(struct shipment *s, struct sender to, uint32_t job, struct span hosts)
@@ -176,10 +187,12 @@ static void rewind_files(struct shipment *s)
     s->next = 0;
     s->read = 0;
     s->rewind = s->finished = false;
-    buf_clear(&s->steps);
+    for (size_t i = 0; i < BATCH; i++)
+        buf_clear(&s->messages[i]);
     random_fill(&key, sizeof key);
     crypto_onetimeauth_init(&s->tag, key.bytes);
-    ship_step_encode(&(struct ship_step){SHIP_BEGIN, s->manifest.bytes, BYTES_OF(key)}, &s->steps);
+    ship_step_encode(&(struct ship_step){SHIP_BEGIN, s->manifest.bytes, BYTES_OF(key)},
+                     s->messages);
 }
 
 void shipment_advance(struct shipment *s)
@@ -188,9 +201,11 @@ void shipment_advance(struct shipment *s)
         return;
     if (s->rewind)
         rewind_files(s);
-    message_send(s->to, &(struct message){MSG_SHIP, s->job, .hosts = buf_span(&s->hosts),
-                                          .payload = buf_span(&s->steps)});
-    buf_clear(&s->steps);
+    for (struct buf *steps = s->messages; steps < s->messages + BATCH && steps->len; steps++) {
+        message_send(s->to, &(struct message){MSG_SHIP, s->job, .hosts = buf_span(&s->hosts),
+                                              .payload = buf_span(steps)});
+        buf_clear(steps);
+    }
     s->sent = s->read;
     s->sending = !s->finished;
     if (s->sending)
