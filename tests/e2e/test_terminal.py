@@ -6,7 +6,7 @@ import select
 
 import pytest
 
-from cluster import ACTOR, MUSTER, PATIENCE, PYTHON, Job, find, processes, script, wait_for
+from cluster import ACTOR, MUSTER, PATIENCE, Job, find, processes, script, wait_for
 
 
 class Terminal:
@@ -74,8 +74,9 @@ def test_prompt_with_no_newline_and_a_progress_bar_are_shown(terminal, tmp_path)
 
 
 def test_ranks_write_to_a_terminal_only_if_the_launcher_does(terminal):
-    ask = f"{MUSTER} -H n1 {PYTHON} -c 'import os; print(os.isatty(1))'"
-    terminal.type(f"{ask}; {ask} | cat\n").expect("True\r\n").expect("False\r\n")
+    # One write for each answer: cat and muster's stderr share the screen, and could interleave within a line.
+    ask = f"{MUSTER} -H n1 sh -c '[ -t 1 ]; echo test gave $?'"
+    terminal.type(f"{ask}; {ask} | cat\n").expect("test gave 0\r\n").expect("test gave 1\r\n")
 
 
 def test_slow_launch_shows_whom_it_waits_for(terminal, tmp_path):
