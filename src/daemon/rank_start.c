@@ -23,7 +23,10 @@
 
 enum {
     RANKS_TO_SHARE_TOPOLOGY = 8, /* fewer find it out as quickly themselves */
-    BATCHES = 2,                 /* one is prepared while the other's ranks exec */
+    /* Ranks that do not fit one batch go in small ones, since each child copies the descriptors of
+     * all that are starting. One batch is prepared while the others' ranks exec. */
+    SMALL_BATCH = 4,
+    BATCHES = 3,
 };
 
 /* Ranks that a worker starts together. */
@@ -443,7 +446,7 @@ void rank_start_all(struct host_world *w)
     s->limits = w->job->config.limits;
     /* A rank takes three descriptors, and three more while its batch lasts. */
     s->most_spawning = 3 * busy + 256 < (size_t)getdtablesize() ? BATCHES : 1;
-    s->capacity = MIN(w->count, SPAWN_BATCH_MAX);
+    s->capacity = w->count <= SPAWN_BATCH_MAX ? w->count : SMALL_BATCH;
     if (w->job->receiver)
         xreplace(&s->job_directory, receiver_directory(w->job->receiver));
     w->shared_memory = tmpdir_make_in(&host->files->dirs, SHARED_MEMORY);
