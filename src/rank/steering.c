@@ -24,6 +24,16 @@ static void add_guesses(struct program *p, const struct strv *configured)
     }
 }
 
+/* Open MPI takes mmap, but first tries the other kinds of shared memory by making one of each. A
+ * rank that is killed just then leaves it behind, under a name that any job's could have. */
+static void skip_shmem_probes(struct program *p, const struct strv *configured)
+{
+    static const char settings[] = "OMPI_MCA_shmem*";
+
+    if (!environment_has_any(&p->env.env, settings) && !environment_has_any(configured, settings))
+        env_set(&p->env.env, "OMPI_MCA_shmem", "mmap");
+}
+
 void steering_keep_rank_order(struct program *p)
 {
     env_set(&p->guesses, "OMPI_MCA_topo", "basic");
@@ -37,6 +47,8 @@ void steering_apply(struct program *p, enum mpi_library library, const struct in
     if (library != MPI_NONE || chosen->count || env_get(&p->guesses, "OMPI_MCA_topo"))
         site_files_read(p->path, p->directory, &p->env.env, &configured);
     add_guesses(p, &configured);
+    if (library == MPI_OPEN_MPI)
+        skip_shmem_probes(p, &configured);
     if (chosen->count)
         rdma_list_ports("", &fabrics);
     networks_environment(chosen, &fabrics, &configured, &p->env.env);

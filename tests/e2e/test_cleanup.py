@@ -64,6 +64,8 @@ def test_no_segment_stays_when_a_rank_dies_as_it_would_remove_one(library):
     """strace kills rank 0 at its first unlink. The fixture nothing_left then looks in /dev/shm."""
     wrapper = (f"[ $MUSTER_RANK = 0 ] && exec strace -D -qq -o /dev/null -e inject=unlink:signal=KILL {mpi(library)}; "
                f"exec {mpi(library)}")
-    if "openmpi" in library:
-        pytest.skip("its first unlink is of a probe that lives for microseconds; its segments are in the job's directory")
-    muster("-H", "n1:2", "sh", "-c", wrapper).fails(137, "rank 0 on n1 was killed by SIGKILL")
+    job = muster("-H", "n1:2", "sh", "-c", wrapper)
+    if library == "openmpi5":  # its only unlink is of the probe of POSIX shared memory, which muster turns off
+        job.ok()
+    else:
+        job.fails(137, "rank 0 on n1 was killed by SIGKILL")

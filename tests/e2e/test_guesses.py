@@ -14,7 +14,7 @@ def value_in_rank(name, **env):
 
 
 @pytest.mark.parametrize("name", ["OMPI_MCA_topo", "OMPI_MCA_mpi_yield_when_idle", "OMPI_MCA_btl_vader_backing_directory",
-                                  "OMPI_MCA_btl_sm_backing_directory", "UCX_POSIX_DIR"])
+                                  "OMPI_MCA_btl_sm_backing_directory", "OMPI_MCA_shmem", "UCX_POSIX_DIR"])
 def test_a_variable_or_a_file_beats_the_guess(name, tmp_path):
     site = {"OPAL_SYSCONFDIR": tmp_path, "UCX_CONFIG_DIR": tmp_path}
     (tmp_path / "openmpi-mca-params.conf").write_text("pmix_base_async_modex = 1\n")
@@ -23,6 +23,10 @@ def test_a_variable_or_a_file_beats_the_guess(name, tmp_path):
     with open(tmp_path / ("ucx.conf" if "UCX" in name else "openmpi-mca-params.conf"), "a") as file:
         file.write(name.removeprefix("OMPI_MCA_") + " = ours\n")
     assert value_in_rank(name, **site) == "unset"
+
+
+def test_a_priority_leaves_open_mpi_its_choice_of_shared_memory():
+    assert value_in_rank("OMPI_MCA_shmem", OMPI_MCA_shmem_posix_priority=60) == "unset"
 
 
 DIRECTORIES = ["I_MPI_SHM_FILE_PREFIX_4K", "UCX_POSIX_DIR", "OMPI_MCA_btl_vader_backing_directory",

@@ -13,9 +13,10 @@ pytestmark = pytest.mark.slow
 VERBOSE = {"UCX_LOG_LEVEL": "info", "I_MPI_DEBUG": 5, "OMPI_MCA_pml_base_verbose": 10, "OMPI_MCA_coll_base_verbose": 10}
 ANNOUNCEMENTS = re.compile(r"tag\([\w/ ]+\)|component \w+ selected|component available: \w+, priority: \d+(?=\n)"
                            r"|libfabric provider: \w+(?=\n)|tuning_[\w-]+\.dat")
-# Settings for the library's own launcher, a path, one that Open MPI leaves uninitialised, and two that name the CPU.
+# Settings for the library's own launcher, a path, one that Open MPI leaves uninitialised, two that name the CPU,
+# and the list of shmem components to try: the one chosen shows in the settings that it brings.
 UNRELATED = re.compile(r"(orte|ess|schizo|plm|pls|rmaps|routed|pmix|hwloc_base|mca_)|MPIR_CVAR_INTEL_PIN "
-                       r"|.*_backing_directory|mpi_ft_verbose|MPIR_CVAR_USE_CPU_PLATFORM|MPIR_CVAR_SHM ")
+                       r"|.*_backing_directory|mpi_ft_verbose|MPIR_CVAR_USE_CPU_PLATFORM|MPIR_CVAR_SHM |shmem ")
 
 
 @pytest.fixture(autouse=True)
@@ -45,6 +46,7 @@ def test_same_transports_and_collectives(name, hosts, bound, tmp_path):
     settings, announced = choices(under_muster(hosts, 2, bound), name, tmp_path / "ours")
     assert (settings, announced) == choices(under_its_own(name, hosts, 2, bound), name, tmp_path / "theirs")
     assert [settings.get(f"peer{peer}") for peer in (1, 2)] == ["memory", "eth0" if hosts else None]
+    assert "shmem_mmap_priority" in settings or "openmpi" not in name
     assert len(settings) > 200 and (announced or name == "mpich3")
 
 
