@@ -42,7 +42,7 @@ def test_scancel_leaves_nothing(tmp_path):
 
 
 def test_rank_wrapper_under_srun():
-    srun = ["srun", "-N2", "--ntasks-per-node=2", "env", "CUDA_VISIBLE_DEVICES=5,6", MUSTER]
+    srun = ["srun", "-N2", "-w", "n1,n2", "--ntasks-per-node=2", "env", "CUDA_VISIBLE_DEVICES=5,6", MUSTER]
     assert run(*srun, *WRAPPED, env=SLURM).ok().lines == WRAPPED_SHOWS
     assert set(run(*srun, "--as=rank", "sh", "-c", "echo $MASTER_ADDR", env=SLURM).ok().lines) == {"n1"}
 
