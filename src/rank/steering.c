@@ -6,9 +6,9 @@
 #include "rank/rdma.h"
 #include "rank/site_files.h"
 
-static bool is_set(const struct program *p, const struct strv *configured, const char *name)
+static bool is_set(const struct program *p, const struct strv *configured, const char *names)
 {
-    return env_get(&p->env.env, name) || environment_has_any(configured, name);
+    return environment_has_any(&p->env.env, names) || environment_has_any(configured, names);
 }
 
 static void add_guesses(struct program *p, const struct strv *configured)
@@ -28,9 +28,7 @@ static void add_guesses(struct program *p, const struct strv *configured)
  * rank that is killed just then leaves it behind, under a name that any job's could have. */
 static void skip_shmem_probes(struct program *p, const struct strv *configured)
 {
-    static const char settings[] = "OMPI_MCA_shmem*";
-
-    if (!environment_has_any(&p->env.env, settings) && !environment_has_any(configured, settings))
+    if (!is_set(p, configured, "OMPI_MCA_shmem*"))
         env_set(&p->env.env, "OMPI_MCA_shmem", "mmap");
 }
 
