@@ -63,9 +63,6 @@ void rank_watch(struct rank *r, pid_t pid)
 void rank_catch_up(struct rank *r)
 {
     const struct host_world *w = r->world;
-    /* With no rank known to run, the world may have gone on to its strays within the grace. */
-    bool in_grace =
-        w->stage < STAGE_SWEEPING && !w->at_once && loop_now(w->host->loop) < w->deadline_ms;
 
     r->starting = false;
     if (!r->child.pid)
@@ -74,7 +71,9 @@ void rank_catch_up(struct rank *r)
         if (r->missed_signals >> number & 1)
             kill(r->child.pid, number);
     if (w->stage != STAGE_RUNNING)
-        kill(-r->group, in_grace ? SIGTERM : SIGKILL);
+        kill(-r->group, w->stage == STAGE_GRACE ? SIGTERM : SIGKILL);
+    if (w->stage > STAGE_GRACE && !w->at_once)
+        r->exit.flags |= EXIT_OUTSTAYED;
     if (w->stopped)
         kill(-r->group, SIGSTOP);
 }

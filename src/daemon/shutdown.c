@@ -166,8 +166,15 @@ void shutdown_advance(struct host_world *w)
 {
     bool quiet = streams_are_closed(&w->streams);
 
-    if ((w->stage == STAGE_GRACE || w->stage == STAGE_KILLED) && w->running == 0)
+    /* A rank that a worker is starting may be running already, and is owed its grace too. */
+    if (w->stage == STAGE_GRACE && w->running == 0 && !rank_start_is_spawning(w))
         wait_for_strays(w);
+    if (w->stage == STAGE_KILLED && w->running == 0) {
+        if (ranks_linger(w))
+            sweep(w); /* the grace is over behind a wrapper too */
+        else
+            wait_for_strays(w);
+    }
     if (w->stage == STAGE_STRAYS && (w->at_once || (quiet && !grace_is_owed(w))))
         sweep_strays(w);
     if (w->stage == STAGE_DRAINING && quiet)

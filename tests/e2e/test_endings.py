@@ -94,6 +94,28 @@ def test_ranks_get_their_grace_even_behind_a_wrapper(tmp_path):
     assert job.signal(signal.SIGTERM).finish().out.endswith("saved\n")
 
 
+@pytest.mark.parametrize("wrapper", ["exec {}", "{}; true", "exec {} >/dev/null 2>&1", "{} >/dev/null 2>&1; true"])
+def test_rank_gets_its_grace_before_the_daemon_has_its_pid(wrapper, tmp_path):
+    """strace holds the thread that starts the rank. The save outlasts what a stray is given."""
+    slowly = "strace -f -b execve -qq -o /dev/null -e trace=clone -e inject=clone:delay_exit=500000"
+    rank = script(tmp_path / "rank", f"trap 'sleep 2.5; touch {tmp_path}/saved; exit' TERM; sleep 300 & touch {tmp_path}/up; wait")
+    job = start("--daemon-wrapper", slowly, "-H", "n1", "--grace", "300", "sh", "-c", wrapper.format(rank))
+    wait_for((tmp_path / "up").exists, "the rank")
+    job.signal(signal.SIGTERM).finish().fails(143, "ended 1 rank$")
+    assert (tmp_path / "saved").exists()
+
+
+def test_program_behind_a_wrapper_is_killed_with_the_other_ranks(tmp_path):
+    """Rank 1's program would finish within what a stray is given, once rank 0's end has closed the FIFO."""
+    os.mkfifo(fifo := tmp_path / "fifo")
+    inner = script(tmp_path / "x", f"trap '' TERM; exec <{fifo}; echo ready $$; read end; sleep 1.5; echo finished")
+    job = start("-H", "n1", "--grace", "0.5", "-n", "1", "sh", "-c", f"exec 4>{fifo}; trap '' TERM; echo ready $$; exec sleep 300",
+                ":", "-n", "1", "sh", "-c", f"{inner}; true")
+    job.ready(2)
+    job.signal(signal.SIGTERM).finish().fails(143, "and 1 more got SIGKILL at the end of --grace")
+    assert "finished" not in job.out
+
+
 def test_stray_that_holds_the_pipes_is_heard_and_then_ended():
     job = muster("-H", "n1,n2", "sh", "-c", "(setsid sh -c 'sleep 0.3; echo late; exec sleep 300' &)")
     assert job.ok().out == "late\nlate\n"
