@@ -25,30 +25,60 @@ const char *cause_name(enum cause cause)
     return names[cause];
 }
 
+static void mention_rival(struct outcome *o, const struct error *rival)
+{
+    if (!o->error.hint[0])
+        hint(&o->error, "this may have come first: %s", rival->cause);
+}
+
+/* Either of two such failures may cause the other, if at least one is a SIGSEGV. */
+static bool order_is_in_doubt(const struct outcome *o, enum cause cause, enum effect effect)
+{
+    return effect == EFFECT_SELDOM && o->effect == EFFECT_SELDOM &&
+           (cause == CAUSE_SIGNAL || (o->cause == CAUSE_SIGNAL && !o->aborted));
+}
+
 /* False if an earlier cause stands. */
-static bool propose(struct outcome *o, enum cause cause, bool maybe_an_effect,
+static bool propose(struct outcome *o, enum cause cause, enum effect effect,
                     const struct error *why, uint64_t now)
 {
-    bool overtakes = o->maybe_an_effect && !maybe_an_effect && now - o->at <= OVERTAKING_MS &&
-                     (cause == CAUSE_SIGNAL || cause == CAUSE_HOST_LOST);
+    bool close_behind = o->cause && now - o->at <= OVERTAKING_MS;
+    bool overtakes =
+        close_behind && effect < o->effect && (cause == CAUSE_SIGNAL || cause == CAUSE_HOST_LOST);
 
+    if (close_behind && order_is_in_doubt(o, cause, effect))
+        mention_rival(o, why);
     if (o->cause && !overtakes)
         return false;
+
+    struct error overtaken = o->error;
     o->cause = cause;
     o->error = *why;
     o->at = now;
-    o->maybe_an_effect = maybe_an_effect;
+    o->effect = effect;
     o->culprit = (struct culprit){.rank = NO_RANK};
+    if (overtakes && effect != EFFECT_NEVER)
+        mention_rival(o, &overtaken);
     return true;
 }
 
-static void blame(struct outcome *o, enum cause cause, bool maybe_an_effect,
+static void blame(struct outcome *o, enum cause cause, enum effect effect,
                   const struct world_record *w, uint32_t rank, const struct error *why,
                   uint64_t now)
 {
-    if (propose(o, cause, maybe_an_effect, why, now))
+    if (propose(o, cause, effect, why, now))
         o->culprit =
             (struct culprit){w->plan->index, rank, placement_host_of(&w->plan->placement, rank)};
+}
+
+/* NUMBER is that of the signal, or 0 for an error exit. */
+static enum effect effect_of(const struct rank_exit *e, int number)
+{
+    if (!(e->flags & EXIT_JOINED))
+        return EFFECT_NEVER;
+    if (number == SIGABRT || number == SIGPIPE)
+        return EFFECT_OFTEN;
+    return !number || number == SIGSEGV ? EFFECT_SELDOM : EFFECT_NEVER;
 }
 
 static void blame_for_failure(struct outcome *o, const struct world_record *w,
@@ -67,10 +97,7 @@ static void blame_for_failure(struct outcome *o, const struct world_record *w,
                    "their link to muster; with -pmi-port each program gets its own");
     else if (!number && (e->flags & EXIT_LINKS_MPI) && why.status != STATUS_NOT_FOUND)
         hint(&why, "unless it gave up before MPI_Init, %s", wrapper_advice);
-
-    bool likely_first = number && number != SIGABRT && number != SIGPIPE;
-    blame(o, number ? CAUSE_SIGNAL : CAUSE_EXIT, !likely_first && (e->flags & EXIT_JOINED), w,
-          e->rank, &why, now);
+    blame(o, number ? CAUSE_SIGNAL : CAUSE_EXIT, effect_of(e, number), w, e->rank, &why, now);
 }
 
 static void blame_for_desertion(struct outcome *o, const struct world_record *w, uint32_t rank,
@@ -90,7 +117,7 @@ static void blame_for_desertion(struct outcome *o, const struct world_record *w,
     why.status = STATUS_DESERTED;
     if (flags & EXIT_LINKS_MPI)
         hint(&why, "unless it gave up before MPI_Init, %s", wrapper_advice);
-    blame(o, CAUSE_DESERTION, false, w, rank, &why, now);
+    blame(o, CAUSE_DESERTION, EFFECT_NEVER, w, rank, &why, now);
 }
 
 void outcome_exit(struct outcome *o, const struct world_record *w, const struct rank_exit *e,
@@ -124,7 +151,8 @@ void outcome_abort(struct outcome *o, const struct world_record *w, uint32_t ran
     fail(&why, "%s called MPI_Abort with code %" PRId32 "%s%.*s",
          rank_table_name(o->ranks, w, rank), (int32_t)code, text.len ? ": " : "", SPAN_ARG(text));
     why.status = (uint8_t)code ? (uint8_t)code : 1;
-    blame(o, CAUSE_ABORT, true, w, rank, &why, now);
+    blame(o, CAUSE_ABORT, EFFECT_OFTEN, w, rank, &why, now);
+    o->aborted = true;
     o->must_end = true;
 }
 
@@ -137,7 +165,7 @@ void outcome_deserted(struct outcome *o, const struct world_record *w, uint32_t 
 
 void outcome_fail(struct outcome *o, enum cause cause, const struct error *why, uint64_t now)
 {
-    propose(o, cause, false, why, now);
+    propose(o, cause, EFFECT_NEVER, why, now);
     o->must_end = true;
 }
 

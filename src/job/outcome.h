@@ -21,6 +21,14 @@ enum cause {
     CAUSE_GROWTH, /* no failure: an elastic job has more hosts */
 };
 
+/* How often a rank fails in some way because its peer has died. Only an MPI rank is known to have
+ * peers. */
+enum effect {
+    EFFECT_NEVER,
+    EFFECT_SELDOM, /* an error exit, or SIGSEGV inside its library */
+    EFFECT_OFTEN,  /* an abort, SIGABRT or SIGPIPE */
+};
+
 /* What the loss of hosts means for the processes there. */
 enum loss {
     LOSS_DEAD,    /* they are being killed */
@@ -40,7 +48,8 @@ struct outcome {
     } culprit;
     uint64_t at;
     bool must_end;
-    bool maybe_an_effect; /* a rank may fail like this because a peer has died */
+    enum effect effect;
+    bool aborted; /* some rank has, so an error exit may be only the end of that */
     bool lost_host;
     bool cut_off; /* some hosts have yet to learn that the job is over */
     uint64_t ended, also_failed;

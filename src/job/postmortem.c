@@ -88,7 +88,7 @@ static bool misses_a_peer(const struct failure *f)
     return false;
 }
 
-/* A rank does not get SIGSEGV or SIGKILL because a peer has gone. */
+/* A SIGSEGV can be one too, but only in an MPI rank, and job/outcome weighs that. */
 static bool may_be_an_effect(const struct failure *f)
 {
     int status = (int)f->wait_status;

@@ -101,6 +101,49 @@ static void crash_overtakes_the_abort_that_it_caused(void **state)
     assert_int_equal(culprit(EXIT_JOINED, 5000), 0);
 }
 
+static void mpi_ranks_fail(uint32_t first, uint32_t second, uint64_t later_ms)
+{
+    start_again();
+    exits(0, first, EXIT_JOINED, 0);
+    exits(2, second, EXIT_JOINED, later_ms);
+}
+
+static void assert_rival(const char *cause)
+{
+    char *text = xformat("this may have come first: %s", cause);
+
+    assert_string_equal(outcome_verdict(&o).hint, text);
+    free(text);
+}
+
+static void sigsegv_may_follow_from_a_peers_death(void **state)
+{
+    mpi_ranks_fail(3 << 8, SIGSEGV, 5);
+    assert_verdict(3, "rank 0 on n1 exited with status 3");
+    assert_rival("rank 2 on n2 was killed by SIGSEGV (Segmentation fault)");
+    mpi_ranks_fail(SIGSEGV, SIGSEGV, 5);
+    assert_verdict(139, "rank 0 on n1 was killed by SIGSEGV");
+    assert_rival("rank 2 on n2 was killed by SIGSEGV (Segmentation fault)");
+    mpi_ranks_fail(SIGSEGV, 3 << 8, 5);
+    assert_rival("rank 2 on n2 exited with status 3");
+    mpi_ranks_fail(SIGSEGV, SIGKILL, 5);
+    assert_verdict(137, "rank 2 on n2 was killed by SIGKILL");
+    assert_int_equal(culprit(EXIT_JOINED, 5), 1);
+    assert_rival("rank 0 on n1 called MPI_Abort with code 16");
+}
+
+static void late_failure_or_abort_is_no_rival(void **state)
+{
+    mpi_ranks_fail(SIGSEGV, SIGSEGV, 5000);
+    assert_string_equal(outcome_verdict(&o).hint, "");
+    mpi_ranks_fail(3 << 8, 3 << 8, 5);
+    assert_string_equal(outcome_verdict(&o).hint, "");
+    mpi_ranks_fail(SIGSEGV, SIGABRT, 5);
+    outcome_abort(&o, world, 3, 16, NO_BYTES, 6);
+    exits(3, 16 << 8, EXIT_JOINED, 7);
+    assert_string_equal(outcome_verdict(&o).hint, "");
+}
+
 static void lost_host_overtakes_only_a_rank_that_had_peers(void **state)
 {
     struct error why;
@@ -162,6 +205,8 @@ SUITE(outcome)
         OF_A_JOB(first_failure_stands_and_the_ended_are_counted),
         OF_A_JOB(abort_is_never_a_success),
         OF_A_JOB(crash_overtakes_the_abort_that_it_caused),
+        OF_A_JOB(sigsegv_may_follow_from_a_peers_death),
+        OF_A_JOB(late_failure_or_abort_is_no_rival),
         OF_A_JOB(lost_host_overtakes_only_a_rank_that_had_peers),
         OF_A_JOB(each_desertion_has_its_words),
         OF_A_JOB(keep_going_ends_only_for_a_fence),
