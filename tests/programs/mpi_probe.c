@@ -77,7 +77,8 @@ static void initialized(void)
     printf("initialized %ld.%09ld\n", (long)now.tv_sec, now.tv_nsec);
 }
 
-/* The last rank fails as asked, while the others wait for it. */
+/* The last rank fails as asked, while the others wait for it. They send it nothing: MPICH 5 and
+ * MVAPICH can crash in a send to a dead rank, and no launcher can tell which crash came first. */
 static void misbehave(const char *how)
 {
     MPI_Barrier(MPI_COMM_WORLD);
@@ -89,7 +90,7 @@ static void misbehave(const char *how)
     }
     if (rank == size - 1)
         exit(number(words[2]));
-    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Recv(NULL, 0, MPI_INT, size - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
 static void hang(void)
