@@ -19,7 +19,7 @@
 #include "base/file.h"
 #include "base/path.h"
 
-enum { HELPER_PATIENCE_MS = 10000, HELPER_OUTPUT_MAX = 1 << 20 };
+enum { HELPER_PATIENCE_MS = 10000, HELPER_DEATH_MS = 2000, HELPER_OUTPUT_MAX = 1 << 20 };
 
 static struct rlimit original_files;
 static bool has_yama;
@@ -146,24 +146,21 @@ void spawn_batch_close(struct spawn_batch *b, pid_t *pids)
 struct capture {
     struct spawn how;
     struct buf *out;
+    int ends[2]; /* of the pipe that it prints to */
     bool started;
 };
 
 static void *capture(void *ctx)
 {
     struct capture *c = ctx;
-    int ends[2];
 
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return NULL;
-    c->how.fds[1] = c->how.fds[2] = ends[1];
+    c->how.fds[1] = c->how.fds[2] = c->ends[1];
     c->started = process_spawn(&c->how) > 0;
-    close(ends[1]);
+    close(c->ends[1]);
     while (c->out->len < HELPER_OUTPUT_MAX &&
-           poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, HELPER_PATIENCE_MS) > 0 &&
-           buf_read(c->out, ends[0], 4096) > 0)
+           poll(&(struct pollfd){.fd = c->ends[0], .events = POLLIN}, 1, HELPER_PATIENCE_MS) > 0 &&
+           buf_read(c->out, c->ends[0], 4096) > 0)
         continue;
-    close(ends[0]);
     return NULL;
 }
 
@@ -177,8 +174,14 @@ bool process_capture(char *const *argv, char *const *envp, struct buf *out)
                         out};
     pthread_t thread;
 
-    if (path && pthread_create(&thread, NULL, capture, &c) == 0)
-        pthread_join(thread, NULL);
+    if (path && pipe2(c.ends, O_CLOEXEC) == 0) {
+        if (pthread_create(&thread, NULL, capture, &c) == 0)
+            pthread_join(thread, NULL);
+        else
+            close(c.ends[1]);
+        poll(&(struct pollfd){.fd = c.ends[0]}, 1, HELPER_DEATH_MS); /* for the hang-up */
+        close(c.ends[0]);
+    }
     close(input);
     free(path);
     return c.started;

@@ -32,8 +32,9 @@ void process_init(void);
 
 /* Returns once the child has called exec, or -1 with errno. The child dies with this process. */
 pid_t process_spawn(const struct spawn *how);
-/* Runs a helper found in PATH until it ends or falls silent, and adds what it prints to OUT. It
- * blocks, so this is for a worker or for before the loop. False if it could not be run. */
+/* Runs a helper found in PATH until it ends or falls silent, and adds what it prints to OUT. The
+ * helper is dead by the return. This blocks, so it is for a worker or for before the loop. False if
+ * it could not be run. */
 bool process_capture(char *const *argv, char *const *envp, struct buf *out);
 
 /* Children that are started without waiting for each exec, which keeps more than one core busy. */

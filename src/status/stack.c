@@ -1,10 +1,13 @@
 #include "status/stack.h"
 
 #include <ctype.h>
+#include <pthread.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/env.h"
+#include "base/procfs.h"
 #include "base/spawn.h"
 #include "base/text.h"
 
@@ -55,8 +58,25 @@ void stack_parse(struct span printed, struct buf *out)
     }
 }
 
+/* Both debuggers attach by sending each thread SIGSTOP. If one dies before it has collected those
+ * signals, they stop the process for good. SIGCONT undoes that, and also discards any that are
+ * still pending. Only a handler can notice a needless SIGCONT, so a process that has one is spared
+ * if the debugger got as far as to print frames and the process runs. */
+static void undo_stop(pid_t pid, const struct process_stat *before, bool got_frames)
+{
+    struct process_stat now;
+
+    if (before->state == 'T' || before->state == 't' || !process_stat(pid, &now) ||
+        now.start_ticks != before->start_ticks)
+        return;
+    if (!got_frames || now.state == 'T' || now.state == 't' || !process_catches(pid, SIGCONT))
+        kill(pid, SIGCONT);
+}
+
 void stack_take(uint32_t pid, struct buf *out)
 {
+    /* Otherwise one request could take another's stop for the user's own, and keep it. */
+    static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
     char *number = xformat("%u", pid);
     char *const debuggers[][8] = {
         {"eu-stack", "-1", "-s", "-p", number},
@@ -67,11 +87,17 @@ void stack_take(uint32_t pid, struct buf *out)
 
     strv_add_all(&env, environ);
     env_set(&env, "DEBUGINFOD_URLS", ""); /* or either would download symbols first */
+    pthread_mutex_lock(&one_at_a_time);
     for (size_t i = 0; out->len == 0 && i < LENGTH(debuggers); i++) {
+        struct process_stat before;
+
         buf_clear(&printed);
-        process_capture(debuggers[i], env.v, &printed);
+        if (!process_stat((pid_t)pid, &before) || !process_capture(debuggers[i], env.v, &printed))
+            continue;
         stack_parse(buf_span(&printed), out);
+        undo_stop((pid_t)pid, &before, out->len);
     }
+    pthread_mutex_unlock(&one_at_a_time);
     strv_fini(&env);
     buf_fini(&printed);
     free(number);

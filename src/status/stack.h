@@ -4,7 +4,8 @@
 
 #include "base/buf.h"
 
-/* It blocks. Adds nothing if neither eu-stack nor gdb can look at that process. */
+/* It blocks. Adds nothing if neither eu-stack nor gdb can look at that process. The process runs
+ * on afterwards, however they end, unless it was stopped before. */
 void stack_take(uint32_t pid, struct buf *out);
 /* From what either prints. Addresses and arguments go: they would make every rank's differ. */
 void stack_parse(struct span printed, struct buf *out);

@@ -4,8 +4,11 @@ import json
 import os
 import re
 import signal
+import subprocess
 
-from cluster import ACTOR, MUSTER, find, mpi, muster, private_bytes, run, start, wait_for
+import pytest
+
+from cluster import ACTOR, ENV, MUSTER, PYTHON, find, mpi, muster, private_bytes, processes, run, script, start, wait_for
 
 
 def diagnosis_becomes(expected, *args):
@@ -60,3 +63,33 @@ def test_four_thousand_ranks_fit_one_screen_under_a_low_soft_limit():
     assert len(out.splitlines()) < 24 and private_bytes([job.pid]) < 16_000_000
     job.signal(signal.SIGTERM).finish()
     run("prlimit", "--nofile=1024:", MUSTER, "-H", "n[1-8]:512", ACTOR, "pmi", "8", "1").ok()
+
+
+# gdb and eu-stack attach with PTRACE_ATTACH, which sends SIGSTOP. This one dies before it has collected that signal.
+DYING_DEBUGGER = """import ctypes, os, sys
+libc = ctypes.CDLL(None)
+assert libc.ptrace(16, int(sys.argv[-1]), 0, 0) == 0
+open(sys.argv[0] + ".attached", "w").close()
+"""
+
+
+@pytest.mark.parametrize("ending", ["os.kill(os.getpid(), 9)", "while True: os.write(1, bytes(65536))"], ids=["crash", "killed"])
+def test_a_debugger_that_dies_leaves_no_rank_stopped(ending, tmp_path):
+    for name in ("eu-stack", "gdb"):
+        script(tmp_path / name, DYING_DEBUGGER + "import signal; signal.signal(13, signal.SIG_IGN)\n" + ending, PYTHON)
+    job = start("-n", 1, "sh", "-c", "echo ready $$; read line; echo $line", env={"PATH": f"{tmp_path}:{ENV['PATH']}"},
+                stdin=subprocess.PIPE)
+    job.ready(1)
+    muster("--status", "--stacks").ok()
+    assert (tmp_path / "gdb.attached").exists()
+    assert job.finish(b"awake\n").ok().out.endswith("awake\n")
+
+
+def test_stacks_do_not_wake_a_rank_that_the_user_stopped():
+    job = start("-n", 1, ACTOR, "wait")
+    pid, = job.ready(1)
+    os.kill(pid, signal.SIGSTOP)
+    wait_for(lambda: processes()[pid][1] == "T", "the stop")
+    muster("--status", "--stacks").ok()
+    wait_for(lambda: processes()[pid][1] == "T", "the rank to be stopped still")
+    job.signal(signal.SIGQUIT).finish()
