@@ -1,9 +1,11 @@
 #include "launcher/stdin.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/worker.h"
 #include "job/host_set.h"
 
@@ -31,34 +33,46 @@ void input_resend(struct input *in)
         pass_on(in, NO_BYTES);
 }
 
+/* Other processes may share our stdin. So it must stay blocking, and a read can block even after
+ * poll has seen data, if one of them takes the data first. */
 static void read_chunk(void *ctx)
 {
     struct input *in = ctx;
 
     buf_clear(&in->chunk);
     in->error = buf_read(&in->chunk, STDIN_FILENO, CHUNK) < 0 ? errno : 0;
+    /* With SIGTTIN blocked, the kernel answers a background read with EIO, and takes nothing. */
+    in->in_background =
+        in->error == EIO && tcgetpgrp(STDIN_FILENO) > 0 && tcgetpgrp(STDIN_FILENO) != getpgrp();
 }
 
+/* A read may end between two attempts. Its bytes then wait for the next. */
 static void take_chunk(void *ctx)
 {
     struct input *in = ctx;
 
     in->busy = false;
-    if (!in->world || in->rewind)
+    in->has_chunk = !in->world;
+    if (!in->world || in->rewind || in->error == EAGAIN)
         return;
-    /* With SIGTTIN blocked, the kernel answers a background read with EIO, and takes nothing. */
-    if (in->error == EIO && tcgetpgrp(STDIN_FILENO) > 0 && tcgetpgrp(STDIN_FILENO) != getpgrp()) {
+    if (in->in_background) {
         timer_start(&in->again, in->loop, BACKGROUND_MS, NULL, NULL);
-    } else if (in->error != EAGAIN) {
-        in->ended = in->chunk.len == 0;
-        pass_on(in, buf_span(&in->chunk));
+        return;
     }
+    if (in->error && in->error != EBADF) /* nohup leaves a stdin that is open only for writing */
+        notice("cannot read stdin, so the ranks' input ends after %" PRIu64 " bytes: %s", in->sent,
+               explain(in->error));
+    in->ended = in->chunk.len == 0;
+    pass_on(in, buf_span(&in->chunk));
 }
 
-static void readable(void *ctx)
+static void start_read(void *ctx)
 {
-    read_chunk(ctx);
-    take_chunk(ctx);
+    struct input *in = ctx;
+
+    watch_set(&in->watch, 0);
+    in->busy = true;
+    worker_run(in->loop, read_chunk, take_chunk, in);
 }
 
 static void find_slowest(struct input *in)
@@ -78,9 +92,10 @@ void input_start(struct input *in, struct loop *loop, struct sender to, uint32_t
     struct stat file;
 
     if (!in->started_before) {
-        in->is_file =
+        bool is_file =
             fstat(STDIN_FILENO, &file) == 0 && (S_ISREG(file.st_mode) || S_ISBLK(file.st_mode));
-        in->start = in->is_file ? lseek(STDIN_FILENO, 0, SEEK_CUR) : -1;
+
+        in->start = is_file ? lseek(STDIN_FILENO, 0, SEEK_CUR) : -1;
     }
     in->rewind = in->started_before && in->start >= 0;
     in->ended &= !in->rewind;
@@ -96,7 +111,7 @@ void input_start(struct input *in, struct loop *loop, struct sender to, uint32_t
         while (in->nhosts <= host)
             *PUSH(in->taken, in->nhosts) = STDIN_UNWANTED;
     find_slowest(in);
-    watch_take(&in->watch, loop, STDIN_FILENO, 0, readable, in);
+    watch_take(&in->watch, loop, STDIN_FILENO, 0, start_read, in);
     if (in->ended)
         pass_on(in, NO_BYTES);
 }
@@ -122,16 +137,15 @@ void input_resume(struct input *in)
 {
     if (!in->world || in->busy)
         return;
+    if (in->has_chunk)
+        take_chunk(in);
     if (in->rewind)
         lseek(STDIN_FILENO, in->start, SEEK_SET);
     in->rewind = false;
 
     bool wanted = !in->ended && !timer_running(&in->again) && in->least != STDIN_UNWANTED &&
                   in->sent < in->least + STDIN_WINDOW;
-    if (wanted && in->is_file) {
-        in->busy = true;
-        worker_run(in->loop, read_chunk, take_chunk, in);
-    } else if (!watch_set(&in->watch, wanted ? POLLIN : 0)) { /* such as /dev/null, always ready */
-        timer_start(&in->again, in->loop, 0, readable, in);
-    }
+    if (!watch_set(&in->watch,
+                   wanted ? POLLIN : 0)) /* a file or /dev/null, which is always ready */
+        start_read(in);
 }

@@ -22,9 +22,11 @@ struct input {
     bool ended, started_before, rewind;
     off_t start;
 
-    bool is_file, busy; /* a file is read on a worker */
+    bool busy;      /* a worker has the fields below */
+    bool has_chunk; /* they hold a read that has yet to be passed on */
     struct buf chunk;
     int error;
+    bool in_background;
 };
 
 /* After a restart, a file is read again from where it began. */

@@ -1,9 +1,8 @@
 #include "launcher/termination_log.h"
 
 #include <fcntl.h>
+#include <sys/uio.h>
 #include <unistd.h>
-
-#include "base/file.h"
 
 enum { KUBELET_READS = 4096 }; /* the last bytes of the file */
 
@@ -31,8 +30,11 @@ void termination_log_write(const struct options *o, struct span details,
         buf_puts(&last, "muster: the job succeeded\n");
     while (details.len && details.len + last.len > KUBELET_READS)
         span_cut(&details, '\n');
-    if (file_write_all(fd, details))
-        file_write_all(fd, buf_span(&last));
+    /* One try only: the file may be a pipe whose reader has stopped. */
+    writev(fd,
+           (struct iovec[]){{.iov_base = (char *)details.ptr, .iov_len = details.len},
+                            {.iov_base = last.ptr, .iov_len = last.len}},
+           2);
     close(fd);
     buf_fini(&last);
 }

@@ -3,7 +3,10 @@ import os
 import random
 import signal
 import subprocess
+import termios
 import time
+import tty
+from pathlib import Path
 
 import pytest
 
@@ -22,6 +25,32 @@ def test_stdin_may_be_a_file_closed_or_unread(tmp_path):
         assert muster("-H", "n1,n2", "wc", "-l", stdin=file).ok().lines == ["0", "100000"]
     assert run("sh", "-c", f"{MUSTER} -n 1 wc -c <&-").ok().out == "0\n"
     run("sh", "-c", f"yes | {MUSTER} -H n1 true").ok()
+
+
+def test_another_reader_of_stdin_does_not_hold_up_the_launcher():
+    """A terminal with VMIN 255 and a VTIME polls as readable after one byte, and then blocks the read, just as a
+    pipe does whose data another reader has taken."""
+    master, slave = os.openpty()
+    tty.setraw(slave)
+    mode = termios.tcgetattr(slave)
+    mode[6][termios.VMIN], mode[6][termios.VTIME] = 255, 255
+    termios.tcsetattr(slave, termios.TCSANOW, mode)
+    job = start("-n", 1, ACTOR, "wait", stdin=slave)
+    job.ready(1)
+    os.write(master, b"x")
+
+    def is_reading():
+        return any(path.read_text().split()[1:2] == ["0x0"] for path in Path(f"/proc/{job.pid}/task").glob("*/syscall"))
+    wait_for(is_reading, "a read of stdin")
+    assert os.get_blocking(slave)
+    assert job.signal(signal.SIGTERM).finish(patience=20).status == 143
+    os.close(master)
+    os.close(slave)
+
+
+def test_stdin_that_cannot_be_read_is_not_taken_for_an_empty_one():
+    assert run("sh", "-c", f"{MUSTER} -n 1 cat </").said == ["cannot read stdin, so the ranks' input ends after 0 bytes: Is a directory"]
+    assert run("sh", "-c", f"{MUSTER} -n 1 cat 0>/dev/null").ok().err == ""
 
 
 def test_long_lines_of_many_ranks_stay_whole():
