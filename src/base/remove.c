@@ -66,11 +66,25 @@ static void move_to(struct removal *r, int fd)
     r->fd = fd;
 }
 
+/* The directory's owner may have taken its own permissions away. A process that still runs may put
+ * a link in its place at any moment, so no call here follows one. */
+static int open_for_emptying(int parent, const char *name)
+{
+    const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    int fd = openat(parent, name, flags);
+
+    if (fd < 0 && errno == EACCES) {
+        fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW);
+        fd = openat(parent, name, flags);
+    }
+    if (fd >= 0)
+        fchmod(fd, 0700);
+    return fd;
+}
+
 static void descend(struct removal *r, const char *name, const char *keep)
 {
-    fchmodat(r->fd, name, 0700, 0); /* its owner may have taken its own permissions away */
-
-    int fd = openat(r->fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    int fd = open_for_emptying(r->fd, name);
     struct stat file;
     if (fd < 0 || fstat(fd, &file) < 0) {
         note_failure(r, name, errno);

@@ -88,7 +88,7 @@ static void remove_listed(int directory, struct span list)
         if (skipped.len && strncmp(path, skipped.ptr, skipped.len) == 0) {
             free(path);
         } else if (remove_if_unchanged(directory, path, (time_t)date)) {
-            fchmodat(directory, path, 0700, 0);
+            fchmodat(directory, path, 0700, AT_SYMLINK_NOFOLLOW);
             strv_add_take(&entered, path);
         } else {
             buf_clear(&skipped);
