@@ -2,10 +2,12 @@
 
 #include "base/env.h"
 #include "daemon/pmi_server.h"
+#include "daemon/readings.h"
 #include "job/intel_platform.h"
 #include "pmi/apps.h"
 #include "pmi/modex.h"
 #include "rank/steering.h"
+#include "rank/threads.h"
 #include "rank/variables.h"
 
 /* Clients take PMI_FD if it is set, even when a wrapper has closed it. So they get one or the
@@ -103,4 +105,35 @@ void rank_env_add_world(const struct host_world *w, bool crowded, struct program
     describe_job(w, &p->env.env);
     wire(w, &p->env.env);
     guess(w, crowded, p);
+}
+
+/* An unbound rank shares the host with every other rank that runs, or in a pool may come to. */
+static uint32_t threads_of_unbound_ranks(const struct host_world *w, const struct cpus *allowed)
+{
+    const struct job_config *config = &w->job->config;
+    uint64_t ranks = w->count + (config->slot_cpus ? 0 : w->host->running);
+    uint64_t cores = w->host->info.cpus;
+
+    if (config->slot_cpus && ranks == 1 && config->slot_cpus >= cores)
+        return 0;
+    if (!config->slot_cpus) {
+        if (ranks == 1)
+            return 0;
+        cores = ranks < cpus_count(allowed) ? threads_capacity("", allowed, &config->binding) : 1;
+    }
+
+    uint64_t quota = recent_cpu_quota(w->host), share = MAX(MIN(cores, quota) / ranks, 1);
+    return (uint32_t)(config->slot_cpus ? MIN(share, config->slot_cpus) : share);
+}
+
+uint32_t rank_env_threads(const struct host_world *w, const struct host_affinity *affinity,
+                          const char *const *pins, const struct cpus *allowed)
+{
+    uint32_t share;
+
+    if (w->job->config.leaves_threads && !w->job->config.slot_cpus)
+        return 0;
+    if (threads_of_bound_ranks("", affinity, pins, &share))
+        return share;
+    return threads_of_unbound_ranks(w, allowed);
 }

@@ -54,6 +54,7 @@ struct starter {
     /* The workers', while they are busy. */
     struct program program; /* that of the next rank */
     uint32_t app;
+    uint32_t threads;           /* 0, or the guess for OMP_NUM_THREADS */
     struct interfaces networks; /* that the ranks should keep to */
     char *job_directory;        /* NULL unless files were shipped */
     enum mpi_library library;
@@ -339,6 +340,8 @@ static void locate(void *ctx)
     if (program_starts_among_shipped(&s->program))
         received_keep_results(s->job_directory);
     s->library = s->program.path ? program_mpi_library(&s->program) : MPI_NONE;
+    if (s->threads)
+        env_set_number(&s->program.guesses, "OMP_NUM_THREADS", s->threads);
     steering_apply(&s->program, s->library, &s->networks);
     if (s->shares_topology && s->library == MPI_OPEN_MPI)
         s->hwloc_xml = hwloc_xml(&s->program);
@@ -414,7 +417,8 @@ static void avoid_other_worlds(struct starter *s)
     taken_fini(&taken);
 }
 
-static void check_affinity(const struct starter *s)
+/* Warns of a binding that cannot be meant, and sees how many threads it leaves room for. */
+static void review_affinity(struct starter *s, const struct cpus *allowed)
 {
     const struct host_world *w = s->world;
     const char **pins = w->plan->npins ? xcalloc(w->count, sizeof *pins) : NULL;
@@ -422,8 +426,9 @@ static void check_affinity(const struct starter *s)
 
     for (size_t i = 0; pins && i < w->count; i++)
         pins[i] = world_pin(w->plan, w->ranks[i].rank);
-    if (!host_affinity_check(&s->affinity, pins, &why))
+    if (host_affinity_holds_any(&s->affinity) && !host_affinity_check(&s->affinity, pins, &why))
         warn(w, &why);
+    s->threads = rank_env_threads(w, &s->affinity, pins, allowed);
     free(pins);
 }
 
@@ -449,16 +454,15 @@ void rank_start_all(struct host_world *w)
     s->capacity = w->count <= SPAWN_BATCH_MAX ? w->count : SMALL_BATCH;
     if (w->job->receiver)
         xreplace(&s->job_directory, receiver_directory(w->job->receiver));
-    w->shared_memory = tmpdir_make_in(&host->files->dirs, SHARED_MEMORY);
+    w->shared_memory = tmpdir_make_in_memory(&host->files->dirs);
     heartbeat_start(w);
 
     load_program(s);
     if (host_affinity_init(&s->affinity, "", &allowed, &w->job->config.binding, w->plan->npins,
                            (uint32_t)w->count, &s->program.env.env, &err)) {
-        if (host_affinity_holds_any(&s->affinity)) {
+        if (host_affinity_holds_any(&s->affinity))
             avoid_other_worlds(s);
-            check_affinity(s);
-        }
+        review_affinity(s, &allowed);
         worker_run(s->loop, locate, start_next, s);
         w->oom_kills = recent_oom_kills(host); /* meanwhile */
         return;

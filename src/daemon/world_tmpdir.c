@@ -5,7 +5,8 @@
 #include "base/worker.h"
 
 struct tmpdir_request {
-    struct host_world *world; /* NULL once it has ended */
+    struct host_world *world; /* the loop's alone; NULL once it has ended */
+    struct loop *loop;
     struct tmpdirs *dirs;
     void (*done)(struct host_world *w);
     char *preferred, *made;
@@ -17,8 +18,11 @@ static void make(void *ctx)
     struct error ignored; /* a library then chooses a place of its own */
 
     request->made = tmpdir_make(request->dirs, request->preferred, 0, &ignored);
-    if (request->made && !request->world)
-        rmdir(request->made);
+}
+
+static void remove_unwanted(void *path)
+{
+    rmdir(path);
 }
 
 static void made(void *ctx)
@@ -30,6 +34,8 @@ static void made(void *ctx)
         w->tmpdir_request = NULL;
         xreplace(&w->tmpdir, request->made);
         request->done(w);
+    } else if (request->made) {
+        worker_run(request->loop, remove_unwanted, free, xstrdup(request->made));
     }
     free(request->preferred);
     free(request->made);
@@ -42,7 +48,8 @@ void world_tmpdir_request(struct host_world *w, void (*done)(struct host_world *
         return;
     w->wants_tmpdir = true;
     w->tmpdir_request = NEW(struct tmpdir_request);
-    *w->tmpdir_request = (struct tmpdir_request){w, &w->host->files->dirs, done};
+    *w->tmpdir_request = (struct tmpdir_request){
+        .world = w, .loop = w->host->loop, .dirs = &w->host->files->dirs, .done = done};
     xreplace(&w->tmpdir_request->preferred, w->job->config.tmpdir);
     worker_run(w->host->loop, make, made, w->tmpdir_request);
 }

@@ -128,6 +128,8 @@ void job_config_encode(const struct job_config *c, struct buf *out)
     buf_u32(out, c->idle_ms);
     buf_u32(out, c->grace_ms);
     buf_u32(out, c->max_restarts);
+    buf_u32(out, c->slot_cpus);
+    buf_u8(out, c->leaves_threads);
     buf_u32(out, c->stdin_rank);
     buf_u8(out, c->pty);
     strv_encode(&c->debugger, out);
@@ -155,6 +157,8 @@ bool job_config_decode(struct job_config *c, struct reader *r)
     c->idle_ms = reader_u32(r);
     c->grace_ms = reader_u32(r);
     c->max_restarts = reader_u32(r);
+    c->slot_cpus = reader_u32(r);
+    c->leaves_threads = reader_u8(r);
     c->stdin_rank = reader_u32(r);
     c->pty = reader_u8(r);
     strv_decode(&c->debugger, r);

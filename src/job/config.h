@@ -73,6 +73,8 @@ struct job_config {
     struct process_limits limits;
     uint32_t idle_ms; /* 0, or how long the ranks may show no sign of life */
     uint32_t grace_ms, max_restarts;
+    uint32_t slot_cpus;  /* in a pool, the CPUs that go with one slot; otherwise 0 */
+    bool leaves_threads; /* muster was called by another launcher's name, which sets no count */
     uint32_t stdin_rank;
     enum pty_mode pty;
     bool terminal; /* the launcher writes to one */

@@ -1,11 +1,14 @@
 #include "job/environment.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/env.h"
 #include "base/table.h"
-#include "base/tmpdir.h"
-#include "job/intel_platform.h"
+
+/* Holds a hash of each entry that muster guessed. It is spelled as a parameter of Open MPI's
+ * because MPI_Comm_spawn hands exactly those to the children, the parent's guesses among them. */
+#define GUESSES "OMPI_MCA_muster_guesses"
 
 static const char of_one_host[] =
     "HOST HOSTNAME TMPDIR TMP TEMP SSH_* DISPLAY XAUTHORITY XDG_RUNTIME_DIR XDG_SESSION_* "
@@ -49,10 +52,6 @@ static const char wiring[] =
 /* A user may own these names, so they are dropped only inside another muster's rank. */
 static const char of_an_outer_muster[] = "ROLE_* MASTER_ADDR MASTER_PORT TORCHELASTIC_*";
 
-static const char shared_memory_directories[] =
-    "OMPI_MCA_btl_vader_backing_directory OMPI_MCA_btl_sm_backing_directory "
-    "I_MPI_SHM_FILE_PREFIX_4K UCX_POSIX_DIR";
-
 bool environment_is_wiring(const char *entry)
 {
     struct span name = env_name(entry);
@@ -79,35 +78,69 @@ static bool belongs_to_host(struct span name, bool in_pod)
     return span_among(name, of_one_host) || (in_pod && span_among(name, of_one_pod));
 }
 
-/* An outer muster's guess holds only for its own job and host. Any other value is the user's. */
-static bool is_outer_guess(const char *entry)
-{
-    struct span value = span_of(entry), name = span_cut(&value, '=');
-    const char *guess = NULL;
+struct fingerprint {
+    char text[sizeof "ffffffff,"];
+};
 
-    if (span_among(name, shared_memory_directories))
-        return span_skip(&value, SHARED_MEMORY "/" TMPDIR_PREFIX);
-    if (span_is(name, "I_MPI_PLATFORM"))
-        guess = intel_platform().tuning;
-    else if (span_is(name, "I_MPI_SHM"))
-        guess = intel_platform().transport;
-    return guess && span_is(value, guess);
+static struct fingerprint fingerprint(const char *entry)
+{
+    struct fingerprint f;
+
+    snprintf(f.text, sizeof f.text, "%08x,", fnv1a(span_of(entry)));
+    return f;
 }
 
-static bool belongs_to_outer_job(const char *entry, bool inside_muster)
+void environment_mark_guesses(struct strv *env, size_t first)
 {
-    return environment_is_wiring(entry) ||
-           (inside_muster &&
-            (span_among(env_name(entry), of_an_outer_muster) || is_outer_guess(entry)));
+    struct buf marks = {0};
+
+    for (size_t i = first; i < env->count; i++)
+        buf_puts(&marks, fingerprint(env->v[i]).text);
+    env_set(env, GUESSES, buf_string(&marks));
+    buf_fini(&marks);
+}
+
+/* MARKS is the value of GUESSES, or NULL. A guess that a script has changed is the user's. */
+static bool is_guess(const char *entry, const char *marks)
+{
+    return marks && (span_is(env_name(entry), GUESSES) || strstr(marks, fingerprint(entry).text));
+}
+
+void environment_drop_guesses(const struct strv *env, struct strv *out)
+{
+    const char *marks = env_get(env, GUESSES);
+
+    for (size_t i = 0; i < env->count; i++)
+        if (!is_guess(env->v[i], marks))
+            strv_add(out, env->v[i]);
+}
+
+/* What an environment shows of the muster whose rank has it. */
+struct outer_muster {
+    bool exists;
+    const char *guesses;
+};
+
+static struct outer_muster outer_muster_of(const struct strv *env)
+{
+    return (struct outer_muster){.exists = env_get(env, "MUSTER_RANK"),
+                                 .guesses = env_get(env, GUESSES)};
+}
+
+static bool belongs_to_outer_job(const char *entry, struct outer_muster outer)
+{
+    return environment_is_wiring(entry) || is_guess(entry, outer.guesses) ||
+           (outer.exists && span_among(env_name(entry), of_an_outer_muster));
 }
 
 void environment_for_job(const struct strv *launcher, struct strv *out)
 {
-    bool inside_muster = env_get(launcher, "MUSTER_RANK"), in_pod = is_in_pod(launcher);
+    struct outer_muster outer = outer_muster_of(launcher);
+    bool in_pod = is_in_pod(launcher);
 
     for (size_t i = 0; i < launcher->count; i++)
         if (!belongs_to_host(env_name(launcher->v[i]), in_pod) &&
-            !belongs_to_outer_job(launcher->v[i], inside_muster))
+            !belongs_to_outer_job(launcher->v[i], outer))
             strv_add(out, launcher->v[i]);
 }
 
@@ -135,7 +168,7 @@ static void inherit_listed(const struct strv *host, const struct strv *job, cons
 /* The job replaces most of the host's variables, and so few need the long lists above. */
 static void inherit_all(const struct strv *host, const struct strv *job, struct strv *out)
 {
-    bool inside_muster = env_get(host, "MUSTER_RANK");
+    struct outer_muster outer = outer_muster_of(host);
     struct table given = {0};
 
     for (size_t i = 0; i < job->count; i++)
@@ -144,7 +177,7 @@ static void inherit_all(const struct strv *host, const struct strv *job, struct 
         struct span name = env_name(host->v[i]);
 
         if (!table_get(&given, name) && !span_among(name, "MUSTER_*") &&
-            !belongs_to_outer_job(host->v[i], inside_muster))
+            !belongs_to_outer_job(host->v[i], outer))
             strv_add(out, host->v[i]);
     }
     for (size_t i = 0; i < job->count; i++)

@@ -11,6 +11,14 @@ void environment_for_job(const struct strv *launcher, struct strv *out);
 void environment_for_ranks(const struct strv *host, const struct strv *job, const char *inherit,
                            struct strv *out);
 
+/* A guess is a variable that muster set for want of the user's. It holds only for one world on one
+ * host, so neither a muster that a rank starts nor a spawned world may inherit it.
+ *
+ * Marks the entries of a rank's ENV from FIRST on as guesses. */
+void environment_mark_guesses(struct strv *env, size_t first);
+/* Adds the entries of ENV that are not marked to OUT. */
+void environment_drop_guesses(const struct strv *env, struct strv *out);
+
 /* NAMES is as span_among takes them. */
 bool environment_has_any(const struct strv *env, const char *names);
 

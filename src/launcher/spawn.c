@@ -3,6 +3,7 @@
 #include "base/env.h"
 #include "base/file.h"
 #include "base/worker.h"
+#include "job/environment.h"
 #include "launcher/subset.h"
 
 bool spawn_request_decode(struct spawn_request *r, struct span body)
@@ -29,10 +30,12 @@ static void inherit(struct apps *apps, const struct world *parents, uint32_t ran
     for (; rank >= parent->count; parent++)
         rank -= parent->count;
     for (struct app *app = apps->v; app < apps->v + apps->count; app++) {
-        struct strv env = {0};
+        struct strv env = {0}, asked = {0};
 
+        environment_drop_guesses(&app->env, &asked);
         strv_add_all(&env, parent->env.v);
-        env_put_all(&env, &app->env);
+        env_put_all(&env, &asked);
+        strv_fini(&asked);
         strv_fini(&app->env);
         app->env = env;
         app->exports = parent->exports;

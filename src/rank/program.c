@@ -60,7 +60,8 @@ void program_init(struct program *p, const struct job_config *job, const struct 
 {
     struct strv *env = &p->env.env, own = strv_view(environ);
 
-    *p = (struct program){.may_start_among_shipped = shipped && !app->directory};
+    *p = (struct program){.may_start_among_shipped = shipped && !app->directory,
+                          .wants_lines = job->pty != PTY_NEVER};
     xreplace(&p->shipped, shipped);
     strv_add_all(&p->argv, app->argv.v);
     p->directory = directory_for(job, app, shipped);

@@ -14,6 +14,8 @@ struct program {
     char *launch_directory;
     char *shipped;                /* the directory of the shipped files, or NULL */
     bool may_start_among_shipped; /* if DIRECTORY is missing */
+    bool wants_lines;             /* the user has not chosen bulk output with --pty never */
+    bool sets_threads; /* GROMACS's -ntomp is given, and any other OMP_NUM_THREADS would be fatal */
 
     char *path; /* NULL until it is found */
     int directory_error, path_error;

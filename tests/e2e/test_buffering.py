@@ -17,6 +17,13 @@ def test_line_before_a_crash_is_shown(library):
     assert (job.status, job.out) == (134, "step 1\n")
 
 
+def test_line_before_a_crash_is_shown_from_an_open_mpi_program_that_muster_cannot_see(tmp_path):
+    hidden = script(tmp_path / "run", f'dir={mishap("openmpi").parent}; name=mishap; exec "$dir/$name" "$@"')
+    assert muster("-H", "n1", hidden, "isatty").ok().out == "0\n"
+    job = muster("-H", "n1", hidden, "crash")
+    assert (job.status, job.out) == (134, "step 1\n")
+
+
 def test_python_has_no_buffer_unless_the_user_wants_one():
     crash = ["-H", "n1", PYTHON, "-c", "import os; print('step 1'); os.abort()"]
     assert muster(*crash).out == "step 1\n"

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from cluster import MUSTER, mpi, run
+from cluster import MUSTER, mpi, muster, run
 
 
 def value_in_rank(name, **env):
@@ -42,3 +42,32 @@ def test_a_muster_inside_a_rank_keeps_the_users_value(name):
 def test_a_muster_inside_a_rank_has_its_own_shared_memory(name):
     outer, inner = run(MUSTER, "-n", 1, "sh", "-c", f"printenv {name}; {MUSTER} -n 1 printenv {name}").ok().lines
     assert outer != inner
+
+
+def test_a_muster_inside_a_rank_makes_its_own_guesses():
+    names = "OMP_NUM_THREADS OMPI_MCA_shmem OMPI_MCA_mpi_yield_when_idle UCX_NET_DEVICES".split()
+    show = "echo " + " ".join(f"${{{name}-unset}}" for name in names)
+    outer = ["taskset", "-c", min(os.sched_getaffinity(0)), MUSTER, "--net", "lo", "-n", 2, "sh", "-c"]
+    job = run(*outer, f"{show}; {MUSTER} -n 1 sh -c '{show}'; OMP_NUM_THREADS=5 {MUSTER} -n 1 sh -c '{show}'", mpi("openmpi4"))
+    assert (sorted(set(job.ok().lines)), job.err) == (["1 mmap 1 lo", "5 unset unset unset", "unset unset unset unset"], "")
+
+
+def test_files_beat_the_guesses_for_a_program_that_muster_cannot_see(tmp_path):
+    (tmp_path / "openmpi-mca-params.conf").write_text("btl_vader_backing_directory = /fast\nompi_stream_buffering = 2\n")
+    show = "echo ${OMPI_MCA_btl_vader_backing_directory-unset} ${OMPI_MCA_ess_base_stream_buffering-unset}"
+    assert muster("-n", 1, "sh", "-c", show, env={"OPAL_SYSCONFDIR": tmp_path}).ok().out == "unset unset\n"
+
+
+THREADS = ["sh", "-c", "echo ${OMP_NUM_THREADS-unset}"]
+
+
+def share_of(ranks):
+    """By default a job has a rank for each core."""
+    return str(max(len(muster("echo").ok().lines) // ranks, 1))
+
+
+def test_ranks_that_share_a_host_share_its_cores():
+    assert muster("-H", "n1:2,n2", *THREADS).ok().lines == [share_of(2)] * 2 + ["unset"]
+    assert muster("-H", "n1:8", *THREADS).ok().lines == [share_of(8)] * 8
+    assert muster("-H", "n1:2", *THREADS, env={"OMP_NUM_THREADS": 7}).ok().lines == ["7"] * 2
+    assert muster("-H", "n1:2", "--bind-to", "hwthread", *THREADS).ok().lines == ["unset"] * 2

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from cluster import ACTOR, find, mpi, muster, run, script, start
+from cluster import ACTOR, MUSTER, find, mpi, muster, run, script, start
 from odd_agents import ENTER
 
 
@@ -87,3 +87,10 @@ def test_what_cannot_be_shipped(tmp_path):
     muster("--ship-file", tmp_path, "true").fails(125, "the limits are 32 levels")
     muster("--ship-file", "/dev/null", "true").fails(125, "neither a file nor a directory")
     muster("--ship", "./missing").fails(127, "cannot ship ./missing")
+
+
+def test_every_job_of_a_pool_gets_its_own_tmpdir(tmp_path):
+    (tmp_path / "data").touch()
+    job = f"mkdir $i; {MUSTER} -n 1 --tmpdir $i --ship-file data printenv MUSTER_SHIP_DIR"
+    places = muster("-H", "n1", "--pool", "sh", "-ec", f"for i in $(seq 20); do {job}; done", cwd=tmp_path).ok().out.split()
+    assert [place.split("/muster.")[0] for place in places] == [f"{tmp_path}/{i}" for i in range(1, 21)]

@@ -43,3 +43,8 @@ def test_a_host_that_cannot_be_had_fails_the_job(library):
 
 def test_a_job_in_a_pool_gains_no_host():
     spawn("openmpi4", "add-host", "n2", options=("--pool", "-H", "n1,n2", MUSTER, "-n", 1)).fails(125, "in a pool or with --join")
+
+
+def test_children_on_another_host_do_not_inherit_their_parents_shared_memory(library):
+    job = spawn(library, "host", "n2", options=("-n", 1, "-H", "n1:1,n2:3"))
+    assert hosts_of_children(job) == ["n2"] * 3 and "shmem" not in job.err and "shared memory" not in job.err

@@ -7,6 +7,7 @@
 
 #include "base/env.h"
 #include "rank/affinity.h"
+#include "rank/threads.h"
 #include "unit/saved_host.h"
 
 #define ALL_CPUS "0,2,4,6,8,10,12,14,100,102,104,106,108,110,112,114"
@@ -243,6 +244,39 @@ static void locality_names_every_place_that_a_rank_touches(void **state)
     check_locality("/nonexistent", "2", "SK0:CR1:HT1:NM0");
 }
 
+/* -1 for ranks that are not bound. */
+static int threads_of(const char *map_by, const char *bind_to, uint32_t ranks)
+{
+    struct mapping m = {.bind_given = true};
+    struct binding b = {0};
+    struct host_affinity host;
+    struct cpus allowed;
+    struct error err;
+    uint32_t share;
+
+    cpus_parse(SPAN(ALL_CPUS), &allowed);
+    assert_true(binding_parse_map_by(&b, &m, span_of(map_by), &err) &&
+                binding_parse_bind_to(&b, span_of(bind_to), &err) && binding_settle(&b, &m, &err));
+    assert_true(
+        host_affinity_init(&host, saved_root, &allowed, &b, false, ranks, &(struct strv){0}, &err));
+
+    bool bound = threads_of_bound_ranks(saved_root, &host, NULL, &share);
+    host_affinity_fini(&host);
+    binding_fini(&b);
+    return bound ? (int)share : -1;
+}
+
+static void ranks_that_share_cpus_divide_the_cores_among_their_threads(void **state)
+{
+    assert_int_equal(threads_of("slot", "none", 4), -1);
+    assert_int_equal(threads_of("slot", "core", 4), 0);
+    assert_int_equal(threads_of("socket", "socket", 2), 0);
+    assert_int_equal(threads_of("socket", "socket", 4), 2);
+    assert_int_equal(threads_of("socket:HWTCPUS", "socket", 4), 4);
+    assert_int_equal(threads_of("core", "socket", 2), 2);
+    assert_int_equal(threads_of("slot", "core", 9), 1);
+}
+
 static void quota_of_an_ancestor_counts_rounded_up(void **state)
 {
     assert_int_equal(cpu_quota(saved_root), 3);
@@ -255,6 +289,7 @@ SUITE(affinity)
         cmocka_unit_test(later_worlds_get_what_is_free),
         cmocka_unit_test(any_binding_stays_within_what_is_granted),
         cmocka_unit_test(locality_names_every_place_that_a_rank_touches),
+        cmocka_unit_test(ranks_that_share_cpus_divide_the_cores_among_their_threads),
         cmocka_unit_test(quota_of_an_ancestor_counts_rounded_up),
     };
 

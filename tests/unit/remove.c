@@ -1,11 +1,15 @@
 #include "unit/unit.h"
 
 #include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/remove.h"
+#include "base/tmpdir.h"
 
 static char *place;
 static int home;
@@ -72,6 +76,71 @@ static void links_are_removed_and_not_followed(void **state)
     assert_true(stat("data", &file) == 0 && (file.st_mode & 0777) == 0755);
 }
 
+/* As a rank's stray might while its directory is removed. */
+static void *swap_until_told(void *stop)
+{
+    while (!*(_Atomic bool *)stop)
+        renameat2(AT_FDCWD, "d/entry", AT_FDCWD, "spare", RENAME_EXCHANGE);
+    return NULL;
+}
+
+static void link_that_takes_a_directorys_place_is_not_followed(void **state)
+{
+    _Atomic bool stop = false;
+    struct error ignored;
+    struct stat file;
+    pthread_t thread;
+    char *data = xformat("%s/data", place);
+
+    assert_int_equal(mkdir(data, 0700) | chmod(data, 0755), 0);
+    for (int round = 0; round < 300; round++, stop = false) {
+        make("d/ d/entry/ d/entry/file");
+        assert_int_equal(
+            symlink(data, "spare") | pthread_create(&thread, NULL, swap_until_told, &stop), 0);
+        while (lstat("spare", &file) == 0 && S_ISLNK(file.st_mode))
+            continue;
+        remove_tree("d", NULL, &ignored);
+        stop = true;
+        pthread_join(thread, NULL);
+        assert_true(remove_tree("d", NULL, &ignored) && remove_tree("spare", NULL, &ignored));
+    }
+    assert_true(stat(data, &file) == 0 && (file.st_mode & 0777) == 0755);
+    free(data);
+}
+
+static bool make_under_new_place(struct tmpdirs *all, unsigned number, bool keep, struct error *err)
+{
+    char *preferred = xformat("%s/%u", place, number);
+
+    assert_int_equal(mkdir(preferred, 0700), 0);
+
+    char *path = tmpdir_make(all, preferred, 0, err);
+    bool made = path;
+    assert_true(!path || strncmp(path, preferred, strlen(preferred)) == 0);
+    assert_true(!path || keep || rmdir(path) == 0);
+    free(preferred);
+    free(path);
+    return made;
+}
+
+static void only_places_in_use_count_towards_the_limit(void **state)
+{
+    static struct tmpdirs all = {.prefix = "muster.unit"};
+    struct strv found = {0};
+    struct error err;
+    unsigned number = 0;
+
+    for (; number < 2 * TMPDIR_PLACES_MAX; number++)
+        assert_true(make_under_new_place(&all, number, number < 3, &err));
+    for (unsigned kept = 3; kept < TMPDIR_PLACES_MAX; kept++)
+        assert_true(make_under_new_place(&all, number++, true, &err));
+    assert_false(make_under_new_place(&all, number, true, &err));
+    assert_holds(err.cause, "1024 places, which is the limit");
+    tmpdirs_list(&all, &found);
+    assert_int_equal(found.count, TMPDIR_PLACES_MAX);
+    strv_fini(&found);
+}
+
 static void entry_to_keep_is_kept_only_at_the_top(void **state)
 {
     struct error err;
@@ -112,6 +181,8 @@ SUITE(remove)
     const struct CMUnitTest tests[] = {
         IN_A_DIRECTORY(everything_below_goes_whatever_its_mode),
         IN_A_DIRECTORY(links_are_removed_and_not_followed),
+        IN_A_DIRECTORY(link_that_takes_a_directorys_place_is_not_followed),
+        IN_A_DIRECTORY(only_places_in_use_count_towards_the_limit),
         IN_A_DIRECTORY(entry_to_keep_is_kept_only_at_the_top),
         IN_A_DIRECTORY(depth_needs_neither_descriptors_nor_a_long_path),
         IN_A_DIRECTORY(what_stays_is_named),

@@ -194,17 +194,17 @@ static void xeons_have_intel_mpis_names(void **state)
 
 static void an_outer_musters_guesses_do_not_travel(void **state)
 {
-    struct intel_platform here = intel_platform();
     struct strv launcher = {0}, job = {0};
 
-    env_set(&launcher, "MUSTER_RANK", "0");
-    env_set(&launcher, "I_MPI_SHM_FILE_PREFIX_4K", "/dev/shm/muster.0123");
-    if (here.tuning)
-        env_set(&launcher, "I_MPI_PLATFORM", here.tuning);
-    if (here.transport)
-        env_set(&launcher, "I_MPI_SHM", here.transport);
+    env_set(&launcher, "I_MPI_SHM", "users");
+    env_set(&launcher, "I_MPI_PLATFORM", "spr");
+    env_set(&launcher, "OMP_NUM_THREADS", "2");
+    environment_mark_guesses(&launcher, 1);
+    env_set(&launcher, "OMP_NUM_THREADS", "3"); /* as the rank's script might */
     environment_for_job(&launcher, &job);
-    assert_false(environment_has_any(&job, "I_MPI_*"));
+    assert_int_equal(job.count, 2);
+    assert_string_equal(env_get(&job, "I_MPI_SHM"), "users");
+    assert_string_equal(env_get(&job, "OMP_NUM_THREADS"), "3");
     strv_fini(&launcher);
     strv_fini(&job);
 }
