@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <linux/magic.h>
 #include <sodium.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -178,6 +179,19 @@ static void write_queue(struct receiver *r)
     worker_run(r->loop, write_steps, written, r);
 }
 
+static void tell_of_other_place(const struct receiver *r)
+{
+    if (!r->tmpdir ||
+        (strncmp(r->path, r->tmpdir, strlen(r->tmpdir)) == 0 && r->path[strlen(r->tmpdir)] == '/'))
+        return;
+
+    char *text = xformat("on %s, the shipped files are in %s: --tmpdir %s is missing, full, "
+                         "read-only or noexec there",
+                         r->host_name, r->path, r->tmpdir);
+    message_send(r->to, &(struct message){MSG_NOTE, r->job, .note = {true, span_of(text)}});
+    free(text);
+}
+
 static void written(void *ctx)
 {
     struct receiver *r = ctx;
@@ -193,6 +207,7 @@ static void written(void *ctx)
         r->complete = false;
         buf_fini(&r->queue);
         buf_fini(&r->steps);
+        tell_of_other_place(r);
         message_send(r->to, &(struct message){MSG_SHIPPED, r->job});
     } else {
         r->complete = false;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/remove.h"
 
 /* The date and then the paths, each ended by a NUL. The list has its second name once results are
  * to be kept: a rename needs no free space. */
@@ -75,7 +76,18 @@ static bool remove_if_unchanged(int directory, const char *path, time_t date)
     return false;
 }
 
-static void remove_listed(int directory, struct span list)
+/* Python writes its cache beside any module that it imports, and that is no result. */
+static void remove_python_cache(const char *top, const char *subdirectory)
+{
+    char *path = xformat("%s/%s/__pycache__", top, subdirectory);
+    struct error ignored; /* what stays is reported as a result */
+
+    remove_tree(path, NULL, &ignored);
+    free(path);
+}
+
+/* DIRECTORY is TOP, open. */
+static void remove_listed(int directory, const char *top, struct span list)
 {
     struct strv entered = {0};
     struct buf skipped = {0};
@@ -96,8 +108,11 @@ static void remove_listed(int directory, struct span list)
             free(path);
         }
     }
-    for (size_t i = entered.count; i--;)
+    for (size_t i = entered.count; i--;) {
+        remove_python_cache(top, entered.v[i]);
         unlinkat(directory, entered.v[i], AT_REMOVEDIR);
+    }
+    remove_python_cache(top, ".");
     strv_fini(&entered);
     buf_fini(&skipped);
 }
@@ -112,7 +127,7 @@ bool received_sort_out(const char *job_directory)
 
     if (directory >= 0) {
         file_read(list, SIZE_MAX, &text);
-        remove_listed(directory, buf_span(&text));
+        remove_listed(directory, top, buf_span(&text));
         close(directory);
         has_results = rmdir(top) < 0;
     }

@@ -1,4 +1,4 @@
-/* A host's list of the files that were shipped to it. Ranks that start among those files write
+/* A host's list of the files that were shipped to it. Ranks may write
  * their results there too, and the list is how the two are told apart at the end. It is a file in
  * the job's directory, so that the guard can use it. These block, and leave errno set on failure.
  */

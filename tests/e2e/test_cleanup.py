@@ -10,19 +10,16 @@ import pytest
 from cluster import ACTOR, MUSTER, PYTHON, file_on, find, mpi, muster, on, run, start, wait_for
 
 
-def test_mount_below_the_shipped_files_is_not_crossed(tmp_path):
-    (tmp_path / "input").write_text("text")
+def test_mount_below_a_temporary_directory_is_not_crossed():
     on("n1", "mkdir /tmp/data; echo precious >/tmp/data/file")
-    job = muster("-H", "n1", "--ship-file", tmp_path / "input", "sh", "-c",
-                 "mkdir $MUSTER_SHIP_DIR/d; mount --bind /tmp/data $MUSTER_SHIP_DIR/d").ok()
+    job = muster("-H", "n1", "sh", "-c", "mkdir $UCX_POSIX_DIR/d; mount --bind /tmp/data $UCX_POSIX_DIR/d").ok()
     place = re.fullmatch(r"on n1, cannot remove (\S+): something is mounted there", job.said[0])[1]
-    assert on("n1", f"umount {place}; cat /tmp/data/file; rm -r /tmp/data /tmp/muster.*") == "precious\n"
+    assert on("n1", f"umount {place}; cat /tmp/data/file; rm -r /tmp/data /dev/shm/muster.*") == "precious\n"
 
 
-def test_tree_deeper_than_the_limit_on_open_files_is_removed(tmp_path):
-    (tmp_path / "input").write_text("text")
-    dig = "import os\nos.chdir(os.environ['MUSTER_SHIP_DIR'])\nfor _ in range(3000): os.mkdir('dir'); os.chdir('dir')"
-    assert not run("prlimit", "--nofile=64:64", MUSTER, "-n", "1", "--ship-file", tmp_path / "input", PYTHON, "-c", dig).ok().said
+def test_tree_deeper_than_the_limit_on_open_files_is_removed():
+    dig = "import os\nos.chdir(os.environ['UCX_POSIX_DIR'])\nfor _ in range(3000): os.mkdir('dir'); os.chdir('dir')"
+    assert not run("prlimit", "--nofile=64:64", MUSTER, "-n", "1", PYTHON, "-c", dig).ok().said
 
 
 @pytest.mark.parametrize("killed", [False, True])

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from cluster import ACTOR, MUSTER, find, mpi, muster, run, script, start
+from cluster import ACTOR, MUSTER, PYTHON, find, mpi, muster, on, run, script, start
 from odd_agents import ENTER
 
 
@@ -94,3 +94,19 @@ def test_every_job_of_a_pool_gets_its_own_tmpdir(tmp_path):
     job = f"mkdir $i; {MUSTER} -n 1 --tmpdir $i --ship-file data printenv MUSTER_SHIP_DIR"
     places = muster("-H", "n1", "--pool", "sh", "-ec", f"for i in $(seq 20); do {job}; done", cwd=tmp_path).ok().out.split()
     assert [place.split("/muster.")[0] for place in places] == [f"{tmp_path}/{i}" for i in range(1, 21)]
+
+
+def test_a_tmpdir_that_cannot_be_used_is_named(tmp_path):
+    line = ["-H", "n1", "--ship", ACTOR, "hello"]
+    assert muster("--tmpdir", tmp_path, *line).ok().said == []
+    assert re.match(r"on n1, the shipped files are in /tmp/.*--tmpdir /missing is", muster("--tmpdir", "/missing", *line).ok().said[0])
+
+
+def test_a_result_beside_a_shipped_input_is_kept_and_pythons_cache_is_not(tmp_path):
+    (tmp_path / "d/package").mkdir(parents=True)
+    (tmp_path / "d/package/module.py").touch()
+    (tmp_path / "d/main.py").write_text("import package.module, sys\nfor name in sys.argv[1:]: open(name, 'w').write('42')\n")
+    line = ["-H", "n1", "--ship-file", tmp_path / "d", PYTHON, "{ship}/d/main.py"]
+    assert muster(*line).ok().said == []
+    assert muster(*line, "{ship}/d/result").ok().said[0].startswith("kept what the ranks wrote on n1")
+    assert on("n1", "cd /tmp/muster.*; find . -type f; rm -r /tmp/muster.*") == "./ship/d/result\n"
