@@ -337,7 +337,7 @@ static void locate(void *ctx)
     struct starter *s = ctx;
 
     program_locate(&s->program);
-    if (program_starts_among_shipped(&s->program))
+    if (s->job_directory)
         received_keep_results(s->job_directory);
     s->library = s->program.path ? program_mpi_library(&s->program) : MPI_NONE;
     if (s->threads)
@@ -360,6 +360,7 @@ static void load_program(struct starter *s)
     program_fini(&s->program);
     program_init(&s->program, &w->job->config, &(use_own ? own : &w->plan->apps)->v[s->app],
                  shipped);
+    s->program.follows_another = s->app > 0 && w->plan->index == 0;
     if (!s->networks.count)
         networks_choose(&w->host->info, &w->plan->good, &w->plan->bad, w->job->config.net,
                         &s->networks);

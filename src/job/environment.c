@@ -144,25 +144,24 @@ void environment_for_job(const struct strv *launcher, struct strv *out)
             strv_add(out, launcher->v[i]);
 }
 
-static bool is_listed(struct span name, const char *list)
-{
-    for (struct span rest = span_of(list); rest.len;)
-        if (span_equal(span_cut(&rest, ','), name))
-            return true;
-    return false;
-}
-
 static void inherit_listed(const struct strv *host, const struct strv *job, const char *list,
                            struct strv *out)
 {
     bool in_pod = is_in_pod(host);
+    struct table listed = {0};
+    struct strv kept = {0};
 
     for (size_t i = 0; i < host->count; i++)
         if (belongs_to_host(env_name(host->v[i]), in_pod))
             strv_add(out, host->v[i]);
+    for (struct span rest = span_of(list); rest.len;)
+        table_put(&listed, span_cut(&rest, ','), &listed);
     for (size_t i = 0; i < job->count; i++)
-        if (is_listed(env_name(job->v[i]), list))
-            env_put(out, job->v[i]);
+        if (table_get(&listed, env_name(job->v[i])))
+            strv_add(&kept, job->v[i]);
+    env_put_all(out, &kept);
+    strv_fini(&kept);
+    table_fini(&listed, NULL);
 }
 
 /* The job replaces most of the host's variables, and so few need the long lists above. */

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "job/environment.h"
+#include "rank/shell_line.h"
 
 /* The caller frees the result. SHIPPED may be NULL. */
 static char *with_shipped(const char *text, const char *shipped)
@@ -64,6 +65,7 @@ void program_init(struct program *p, const struct job_config *job, const struct 
                           .wants_lines = job->pty != PTY_NEVER};
     xreplace(&p->shipped, shipped);
     strv_add_all(&p->argv, app->argv.v);
+    p->is_shell_line = job->is_task && p->argv.count == 3 && strcmp(p->argv.v[0], "/bin/sh") == 0;
     p->directory = directory_for(job, app, shipped);
     environment_for_ranks(&own, &job->env, app->inherit, env);
     job_config_set_variables(job, app, env);
@@ -108,15 +110,12 @@ void program_locate(struct program *p)
         env_set(&p->env.env, "PWD", p->directory);
         p->directory_error = 0;
     }
+    if (p->is_shell_line)
+        shell_line_resolve(&p->argv, &p->env.env, p->directory);
     p->path = path_find(p->argv.v[0], p->search_path, p->directory);
     p->path_error = errno;
     if (!p->path) /* `--wdir out ./solver` */
         p->path = path_find(p->argv.v[0], p->search_path, p->launch_directory);
-}
-
-bool program_starts_among_shipped(const struct program *p)
-{
-    return p->shipped && strncmp(p->directory, p->shipped, strlen(p->shipped)) == 0;
 }
 
 void program_explain(const struct program *p, const char *host, int errnum, struct error *err)
@@ -125,7 +124,10 @@ void program_explain(const struct program *p, const char *host, int errnum, stru
     if (errnum == EAGAIN || errnum == ENOMEM || errnum == EMFILE || errnum == ENFILE)
         return;
     err->status = errnum == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
-    if (errnum == ENOENT)
+    if (p->follows_another && !p->path && !strchr(p->argv.v[0], '/'))
+        hint(err, "a lone ':' starts another program, which must exist on every host; to pass ':' "
+                  "to a program, use sh -c 'PROGRAM ... : ...'");
+    else if (errnum == ENOENT)
         hint(err, p->path ? "the file is there, but its interpreter or loader is not"
                           : "the program must exist on every host; --ship sends it");
 }

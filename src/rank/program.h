@@ -14,7 +14,9 @@ struct program {
     char *launch_directory;
     char *shipped;                /* the directory of the shipped files, or NULL */
     bool may_start_among_shipped; /* if DIRECTORY is missing */
-    bool wants_lines;             /* the user has not chosen bulk output with --pty never */
+    bool is_shell_line;   /* ARGV is `/bin/sh -c` and a line of --tasks, until it is located */
+    bool follows_another; /* it is not the first program of the user's line */
+    bool wants_lines;     /* the user has not chosen bulk output with --pty never */
     bool sets_threads; /* GROMACS's -ntomp is given, and any other OMP_NUM_THREADS would be fatal */
 
     char *path; /* NULL until it is found */
@@ -31,7 +33,6 @@ void program_fini(struct program *p);
 
 /* Looks at the file system, so it belongs on a worker. */
 void program_locate(struct program *p);
-bool program_starts_among_shipped(const struct program *p);
 /* False, with the reason, if it was not located; or for the ERRNUM of a failed start. */
 bool program_check(const struct program *p, const char *host, struct error *err);
 void program_explain(const struct program *p, const char *host, int errnum, struct error *err);

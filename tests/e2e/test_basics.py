@@ -146,3 +146,7 @@ def test_timeline_tells_the_story(tmp_path):
     for step in ("agent n1 sh", "agent: Welcome", "reached its parent at 10.77.0.1", "linked by TCP",
                  "fence 2 is complete", "rank 0 on n1 exited with status 0", "where the time went"):
         assert step in job.err
+
+
+def test_a_colon_that_was_meant_for_the_program_is_named():
+    muster("-n", 1, "sleep", 300, ":", "zzz").fails(127, "cannot run zzz", "a lone ':'")

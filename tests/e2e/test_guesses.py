@@ -49,7 +49,8 @@ def test_a_muster_inside_a_rank_makes_its_own_guesses():
     show = "echo " + " ".join(f"${{{name}-unset}}" for name in names)
     outer = ["taskset", "-c", min(os.sched_getaffinity(0)), MUSTER, "--net", "lo", "-n", 2, "sh", "-c"]
     job = run(*outer, f"{show}; {MUSTER} -n 1 sh -c '{show}'; OMP_NUM_THREADS=5 {MUSTER} -n 1 sh -c '{show}'", mpi("openmpi4"))
-    assert (sorted(set(job.ok().lines)), job.err) == (["1 mmap 1 lo", "5 unset unset unset", "unset unset unset unset"], "")
+    assert sorted(set(job.ok().lines)) == ["1 mmap 1 lo", "5 unset unset unset", "unset unset unset unset"]
+    assert muster("-n", 2, MUSTER, "-n", 1, "true").ok().err == ""
 
 
 def test_files_beat_the_guesses_for_a_program_that_muster_cannot_see(tmp_path):
