@@ -25,14 +25,13 @@ def open_files(pid):
     return paths
 
 
-def test_removing_many_shipped_files_does_not_stop_the_pings(tmp_path):
+def test_removing_many_files_does_not_stop_the_pings(tmp_path):
     """With TEST_FILES=300000 the removal itself outlasts the timeout. For fewer, strace makes up the time."""
-    make = f"import os\nos.chdir(os.environ['MUSTER_SHIP_DIR'])\nfor i in range({FILES}): os.mknod(str(i))"
+    make = f"import os\nos.chdir(os.environ['UCX_POSIX_DIR'])\nfor i in range({FILES}): os.mknod(str(i))"
     slowly = "strace -f -qq -o /dev/null --seccomp-bpf -e trace=unlinkat -e inject=unlinkat:delay_enter=2500000:when=1000"
-    (tmp_path / "input").write_text("text")
     (tmp_path / "agent").write_text(f'#!/bin/sh\nh=$1; shift; exec {slowly * (FILES < 300000)} rsh $h "$@"\n')
     (tmp_path / "agent").chmod(0o755)
-    job = muster("-H", "n1", "--agent", tmp_path / "agent", "--host-timeout", "1", "--ship-file", tmp_path / "input", PYTHON, "-c", make)
+    job = muster("-H", "n1", "--agent", tmp_path / "agent", "--host-timeout", "1", PYTHON, "-c", make)
     assert not job.ok().said and job.seconds > 2, "the removal was too quick to show anything"
 
 

@@ -1,4 +1,5 @@
 import collections
+import fcntl
 import os
 import random
 import signal
@@ -51,6 +52,13 @@ def test_another_reader_of_stdin_does_not_hold_up_the_launcher():
 def test_stdin_that_cannot_be_read_is_not_taken_for_an_empty_one():
     assert run("sh", "-c", f"{MUSTER} -n 1 cat </").said == ["cannot read stdin, so the ranks' input ends after 0 bytes: Is a directory"]
     assert run("sh", "-c", f"{MUSTER} -n 1 cat 0>/dev/null").ok().err == ""
+
+
+def test_a_termination_log_that_nobody_reads_does_not_hold_up_the_launcher(tmp_path):
+    os.mkfifo(tmp_path / "log")
+    with open(tmp_path / "log", "r+b", buffering=0) as pipe:
+        pipe.write(bytes(fcntl.fcntl(pipe, fcntl.F_GETPIPE_SZ)))
+        muster("-n", 1, "--termination-log", tmp_path / "log", "true").ok()
 
 
 def test_long_lines_of_many_ranks_stay_whole():
