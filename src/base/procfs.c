@@ -1,5 +1,7 @@
 #include "base/procfs.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -52,16 +54,81 @@ bool process_stat(pid_t pid, struct process_stat *out)
     return name_end;
 }
 
-bool process_catches(pid_t pid, int signal)
+static uint64_t mask_after(const char *status, const char *label)
+{
+    const char *line = strstr(status, label);
+
+    return line ? strtoull(line + strlen(label), NULL, 16) : 0;
+}
+
+struct signal_masks process_signals(pid_t pid)
 {
     struct buf text = {0};
 
     file_read_at(&text, "/proc/%d/status", pid);
-
-    const char *line = strstr(buf_string(&text), "SigCgt:");
-    bool catches = line && strtoull(line + strlen("SigCgt:"), NULL, 16) >> (signal - 1) & 1;
+    const char *status = buf_string(&text);
+    struct signal_masks masks = {.blocked = mask_after(status, "\nSigBlk:"),
+                                 .ignored = mask_after(status, "\nSigIgn:"),
+                                 .caught = mask_after(status, "\nSigCgt:")};
     buf_fini(&text);
-    return catches;
+    return masks;
+}
+
+bool process_catches(pid_t pid, int signal)
+{
+    return process_signals(pid).caught >> (signal - 1) & 1;
+}
+
+bool process_runs_one_of(pid_t pid, const char *names)
+{
+    char link[32], path[PATH_MAX] = {0};
+
+    snprintf(link, sizeof link, "/proc/%d/exe", pid);
+    if (readlink(link, path, sizeof path - 1) < 0)
+        return false;
+
+    struct span name = span_of(file_base_name(path)); /* which " (deleted)" may follow */
+
+    return span_among(span_word(&name), names);
+}
+
+void process_name(pid_t pid, struct buf *out)
+{
+    struct buf text = {0};
+
+    buf_add(out, file_read_at(&text, "/proc/%d/comm", pid));
+    buf_fini(&text);
+}
+
+void pids_add(struct pids *pids, pid_t pid)
+{
+    *PUSH(pids->v, pids->count) = pid;
+}
+
+bool pids_have(const struct pids *pids, pid_t pid)
+{
+    for (size_t i = 0; i < pids->count; i++)
+        if (pids->v[i] == pid)
+            return true;
+    return false;
+}
+
+void process_children(pid_t pid, struct pids *out)
+{
+    char *directory = xformat("/proc/%d/task", pid);
+    struct strv threads = {0};
+    struct buf text = {0};
+
+    file_list(directory, &threads);
+    for (size_t i = 0; i < threads.count; i++) {
+        struct span children = file_read_at(&text, "%s/%s/children", directory, threads.v[i]);
+
+        for (uint32_t child; span_u32(span_word(&children), INT32_MAX, &child);)
+            pids_add(out, (pid_t)child);
+    }
+    buf_fini(&text);
+    strv_fini(&threads);
+    free(directory);
 }
 
 uint64_t process_ticks_now(void)
@@ -73,11 +140,11 @@ uint64_t process_ticks_now(void)
     return (uint64_t)now.tv_sec * per_second + (uint64_t)now.tv_nsec * per_second / 1000000000;
 }
 
-static uint64_t peak_bytes(uint32_t pid, struct buf *text)
+static uint64_t peak_bytes(pid_t pid, struct buf *text)
 {
     uint64_t kb = 0;
 
-    for (struct span lines = file_read_at(text, "/proc/%u/status", pid); lines.len;) {
+    for (struct span lines = file_read_at(text, "/proc/%d/status", pid); lines.len;) {
         struct span line = span_cut(&lines, '\n');
 
         if (span_skip(&line, "VmHWM:"))
@@ -88,24 +155,22 @@ static uint64_t peak_bytes(uint32_t pid, struct buf *text)
 
 struct process_usage process_family_usage(pid_t pid)
 {
-    uint32_t family[FAMILY_MAX] = {(uint32_t)pid};
     struct process_usage usage = {0};
+    struct pids family = {0};
     struct process_stat now;
     struct buf text = {0};
 
-    for (size_t i = 0, count = 1; i < count; i++) {
-        struct span children =
-            file_read_at(&text, "/proc/%u/task/%u/children", family[i], family[i]);
-
-        while (count < FAMILY_MAX && span_u32(span_word(&children), INT32_MAX, &family[count]))
-            count++;
-        if (count > 1 && process_stat((pid_t)family[i], &now)) {
-            uint64_t peak = peak_bytes(family[i], &text);
+    pids_add(&family, pid);
+    for (size_t i = 0; i < family.count && i < FAMILY_MAX; i++) {
+        process_children(family.v[i], &family);
+        if (family.count > 1 && process_stat(family.v[i], &now)) {
+            uint64_t peak = peak_bytes(family.v[i], &text);
 
             usage.cpu_us += now.cpu_us + now.reaped_cpu_us;
             usage.peak_bytes = MAX(usage.peak_bytes, peak);
         }
     }
     buf_fini(&text);
+    free(family.v);
     return usage;
 }

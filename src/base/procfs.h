@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/buf.h"
+
 struct process_stat {
     char state;   /* as ps shows it */
     bool exiting; /* on its way out, though not yet a zombie */
@@ -18,6 +20,27 @@ struct process_stat {
 bool process_stat(pid_t pid, struct process_stat *out); /* false without /proc */
 bool process_catches(pid_t pid, int signal);            /* it has a handler for it */
 uint64_t process_ticks_now(void); /* what a process that started now would have */
+
+/* Signal N is bit N - 1 of each. */
+struct signal_masks {
+    uint64_t blocked, ignored, caught;
+};
+
+struct signal_masks process_signals(pid_t pid);
+/* Whether the base name of its executable is among NAMES, as span_among reads them. */
+bool process_runs_one_of(pid_t pid, const char *names);
+/* Adds its name, as ps shows it. Arguments are left out, since they may hold secrets. */
+void process_name(pid_t pid, struct buf *out);
+
+/* All zeros is empty. The owner frees V. */
+struct pids {
+    pid_t *v;
+    size_t count;
+};
+
+void pids_add(struct pids *pids, pid_t pid);
+bool pids_have(const struct pids *pids, pid_t pid);
+void process_children(pid_t pid, struct pids *out); /* adds those of all its threads */
 
 struct process_usage {
     uint64_t cpu_us;     /* of them all */

@@ -1,5 +1,6 @@
 #include "daemon/daemon.h"
 
+#include <signal.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -112,11 +113,11 @@ static bool take_share(struct daemon *d, uint32_t number, struct reader r)
     return true;
 }
 
-static void shut_down(struct daemon *d, bool at_once)
+static void shut_down(struct daemon *d, int number)
 {
     d->host.shutting_down = true;
     overlay_end(&d->host.overlay);
-    jobs_end(&d->host, at_once);
+    jobs_end(&d->host, number);
 }
 
 static void removed_early(void *ctx, const struct strv *notices)
@@ -126,7 +127,7 @@ static void removed_early(void *ctx, const struct strv *notices)
 
 /* A batch system that is cancelling the job may kill us and the guard together during the grace, so
  * the files go first as well as last. Shipped ones may still be needed. */
-static void shut_down_unasked(struct daemon *d, bool at_once)
+static void shut_down_unasked(struct daemon *d, int number)
 {
     struct local_host *host = &d->host;
     struct strv directories = {0};
@@ -143,10 +144,10 @@ static void shut_down_unasked(struct daemon *d, bool at_once)
         d->removing = true;
         cleanup_start_take(host->loop, &directories, host->name, removed_early, d);
     }
-    shut_down(d, at_once);
+    shut_down(d, number);
 }
 
-void daemon_leave(struct daemon *d, const char *what, bool at_once)
+void daemon_leave(struct daemon *d, const char *what, int number)
 {
     struct error why;
 
@@ -156,7 +157,7 @@ void daemon_leave(struct daemon *d, const char *what, bool at_once)
     d->leaving = true;
     fail(&why, "lost %s: %s", d->host.name, what);
     message_send(d->host.tree, &(struct message){MSG_LEAVING, .error = error_text_of(&why)});
-    shut_down_unasked(d, at_once);
+    shut_down_unasked(d, number);
 }
 
 static bool deliver(void *ctx, const struct message *m)
@@ -184,7 +185,7 @@ static bool deliver(void *ctx, const struct message *m)
     case MSG_SHUTDOWN:
         d->dismissed = true;
         overlay_set_patience(&host->overlay, m->shutdown.host_ms);
-        shut_down(d, m->shutdown.at_once);
+        shut_down(d, m->shutdown.at_once ? SIGKILL : SIGTERM);
         return true;
     case MSG_BYE:
         d->outcome->again = m->bye.again;
@@ -226,13 +227,16 @@ static void hand_back(void *ctx, uint32_t first, uint32_t count, uint32_t spent_
     buf_fini(&hosts);
 }
 
+/* Where the work outlives a host, the launcher may have given this one up long ago, as when it was
+ * frozen. Other ranks then have the place of ours, which must write nothing more, not even a
+ * checkpoint. */
 static void give_up_on_launcher(struct daemon *d)
 {
     if (!d->outcome->told)
         fail(&d->outcome->error, "lost contact with node 0: %s", d->parent_loss.cause);
     d->dismissed = true;
     overlay_drop_children(&d->host.overlay);
-    shut_down_unasked(d, false);
+    shut_down_unasked(d, d->host.config.resilient ? SIGKILL : SIGTERM);
 }
 
 static void reattached(void *ctx, struct link *link)

@@ -33,8 +33,9 @@ void daemon_free(struct daemon *d); /* once it is over */
 
 /* Call before each wait. False once it is over. */
 bool daemon_advance(struct daemon *d);
-/* Ends this host's ranks, and tells the launcher that the host is lost because of WHAT. */
-void daemon_leave(struct daemon *d, const char *what, bool at_once);
+/* Ends this host's ranks with signal NUMBER, and tells the launcher that the host is lost because
+ * of WHAT. */
+void daemon_leave(struct daemon *d, const char *what, int number);
 /* Has the launcher pass a signal on to the whole job. */
 void daemon_pass_signal(struct daemon *d, int number);
 /* Has PINGED called at each ping from the parent. */

@@ -93,7 +93,7 @@ static void add_world(struct host_job *job, struct world *plan)
     free(here.v);
 }
 
-static void end_worlds(struct host_job *job, uint32_t world_or_job, bool at_once)
+static void end_worlds(struct host_job *job, uint32_t world_or_job, int number)
 {
     if (world_or_job == job->id && job->state == JOB_OPEN) {
         job->state = JOB_ENDING;
@@ -104,7 +104,7 @@ static void end_worlds(struct host_job *job, uint32_t world_or_job, bool at_once
     }
     LIST_FOR_EACH (w, &job->host->worlds, struct host_world, link)
         if (world_is_within(w->plan->id, world_or_job))
-            shutdown_begin(w, at_once);
+            shutdown_begin(w, number);
 }
 
 static void job_is_clean(void *ctx, const struct strv *notices)
@@ -231,6 +231,11 @@ static void take_signal(struct host_job *job, struct msg_job_signal signal)
             ranks_signal(w, signal.number);
 }
 
+static int end_signal(struct msg_end end)
+{
+    return end.at_once ? SIGKILL : end.signal ? end.signal : SIGTERM;
+}
+
 static bool take_for_job(struct host_job *job, const struct message *m)
 {
     struct local_host *host = job->host;
@@ -244,7 +249,7 @@ static bool take_for_job(struct host_job *job, const struct message *m)
         take_signal(job, m->job_signal);
         return true;
     case MSG_END:
-        end_worlds(job, m->world, m->end.at_once);
+        end_worlds(job, m->world, end_signal(m->end));
         return true;
     case MSG_FORGET:
         return host->shutting_down || forget(job, m->world);
@@ -296,10 +301,10 @@ void jobs_signal(struct local_host *host, int number)
         ranks_signal(w, number);
 }
 
-void jobs_end(struct local_host *host, bool at_once)
+void jobs_end(struct local_host *host, int number)
 {
     LIST_FOR_EACH (job, &host->jobs, struct host_job, link)
-        end_worlds(job, job->id, at_once);
+        end_worlds(job, job->id, number);
 }
 
 /* Ranks that have used PMI may have asked for another world, which could be on its way. */
@@ -312,7 +317,7 @@ void jobs_advance(struct local_host *host)
 {
     LIST_FOR_EACH (w, &host->worlds, struct host_world, link) {
         if (w->stage == STAGE_RUNNING && w->exited == w->count && is_all_of_its_job(w))
-            end_worlds(w->job, w->job->id, false);
+            end_worlds(w->job, w->job->id, SIGTERM);
         shutdown_advance(w);
     }
     LIST_FOR_EACH (job, &host->jobs, struct host_job, link)

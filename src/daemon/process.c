@@ -32,7 +32,7 @@ static void check_guard(void *ctx)
         p->guard_stopped = 0;
     else if (++p->guard_stopped == GUARD_STOPPED_PINGS)
         daemon_leave(p->daemon, "its muster-guard is stopped, and could not clean up after a crash",
-                     false);
+                     SIGTERM);
 }
 
 static void signalled(void *ctx, int number)
@@ -41,8 +41,10 @@ static void signalled(void *ctx, int number)
     bool orphaned = getppid() != p->guard;
     char *what = xformat("its musterd was told to stop, by %s", signal_name(number));
 
-    if (signal_asks_to_end(number))
-        daemon_leave(p->daemon, orphaned ? "its muster-guard was killed" : what, orphaned);
+    if (signal_asks_to_end(number) && orphaned)
+        daemon_leave(p->daemon, "its muster-guard was killed", SIGKILL);
+    else if (signal_asks_to_end(number)) /* the command of a host that joined picks the signal */
+        daemon_leave(p->daemon, what, p->joined ? number : SIGTERM);
     else if (p->joined && signal_is_for_ranks(number))
         daemon_pass_signal(p->daemon, number);
     free(what);

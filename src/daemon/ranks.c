@@ -8,6 +8,7 @@
 #include "base/procfs.h"
 #include "daemon/pmi_server.h"
 #include "daemon/rank_exit.h"
+#include "daemon/signals.h"
 #include "pmi/pmi.h"
 
 static uint64_t microseconds(struct timeval t)
@@ -15,7 +16,7 @@ static uint64_t microseconds(struct timeval t)
     return (uint64_t)t.tv_sec * 1000000 + (uint64_t)t.tv_usec;
 }
 
-/* A wrapper's shell dies of SIGTERM at once, and the program that it ran goes on. */
+/* Whether processes that the rank started have outlived it, and may be handling their SIGTERM. */
 static bool lingers(const struct rank *r)
 {
     return r->provoked && kill(-r->group, 0) == 0;
@@ -35,6 +36,8 @@ static void exited(void *ctx, int status, const struct rusage *usage)
         e->flags &= (uint8_t)~EXIT_OUTSTAYED; /* it got out just in time */
     e->flags |= r->provoked ? EXIT_PROVOKED : 0;
 
+    farewell_finish(r->farewell);
+    r->farewell = NULL;
     pmi_server_catch_up(r); /* its abort comes before its exit */
 
     enum pmi_phase phase = pmi_rank_phase(w->host->pmi, w->plan->id, r->rank);
@@ -69,9 +72,11 @@ void rank_catch_up(struct rank *r)
         return;
     for (int number = 1; number < 64; number++)
         if (r->missed_signals >> number & 1)
-            kill(r->child.pid, number);
-    if (w->stage != STAGE_RUNNING)
-        kill(-r->group, w->stage == STAGE_GRACE ? SIGTERM : SIGKILL);
+            signal_pass(r->child.pid, number);
+    if (w->stage == STAGE_GRACE)
+        r->farewell = farewell_begin(w->host->loop, r->child.pid, SIGTERM, false);
+    else if (w->stage != STAGE_RUNNING)
+        kill(-r->group, SIGKILL);
     if (w->stage > STAGE_GRACE && !w->at_once)
         r->exit.flags |= EXIT_OUTSTAYED;
     if (w->stopped)
@@ -80,20 +85,31 @@ void rank_catch_up(struct rank *r)
 
 void ranks_signal(struct host_world *w, int number)
 {
-    /* SIGUSR1 and its like are for the program; they would kill the helpers that it runs. */
-    bool whole_group =
-        number == SIGTERM || number == SIGKILL || number == SIGSTOP || number == SIGCONT;
+    bool whole_group = number == SIGKILL || number == SIGSTOP || number == SIGCONT;
+    uint64_t bit = number < 64 ? UINT64_C(1) << number : 0;
 
     if (number == SIGSTOP || number == SIGCONT)
         w->stopped = number == SIGSTOP;
     for (struct rank *r = w->ranks; r < w->ranks + w->count; r++) {
-        if (r->starting && !whole_group && number < 64)
-            r->missed_signals |= UINT64_C(1) << number;
-        if (r->child.pid && (!whole_group || getpgid(r->child.pid) != r->group))
-            kill(r->child.pid, number);
-        if (r->child.pid && whole_group)
-            kill(-r->group, number);
+        if (r->starting && !whole_group)
+            r->missed_signals |= bit;
+        if (!r->child.pid)
+            continue;
+        r->heard_signals |= bit;
+        (whole_group ? signal_group : signal_pass)(r->child.pid, number);
     }
+}
+
+void ranks_abandon(struct host_world *w)
+{
+    for (struct rank *r = w->ranks; r < w->ranks + w->count; r++) {
+        if (r->child.pid)
+            child_forget(&r->child, w->host->loop);
+        farewell_finish(r->farewell);
+        r->farewell = NULL;
+    }
+    w->host->running -= w->running;
+    w->running = 0;
 }
 
 static bool is_in_a_ranks_group(const void *ctx, pid_t pid)
@@ -132,8 +148,15 @@ void ranks_end(struct host_world *w, int number)
         r->provoked = true;
         count_children(r);
     }
-    ranks_signal(w, number);
-    ranks_signal(w, SIGCONT);
+    w->stopped = false;
+    if (number == SIGKILL) {
+        ranks_signal(w, SIGKILL);
+        return;
+    }
+    for (struct rank *r = w->ranks; r < w->ranks + w->count; r++)
+        if (r->child.pid)
+            r->farewell =
+                farewell_begin(w->host->loop, r->child.pid, number, r->heard_signals >> number & 1);
 }
 
 bool ranks_linger(const struct host_world *w)

@@ -9,8 +9,10 @@ void rank_watch(struct rank *r, pid_t pid);
 void rank_catch_up(struct rank *r);
 
 void ranks_signal(struct host_world *w, int number);
-/* As ranks_signal, and for good: what dies from now on is not to blame. */
+/* Ends the ranks with SIGKILL, or with another signal as daemon/signals.h describes. A rank that
+ * dies from now on is not to blame. */
 void ranks_end(struct host_world *w, int number);
+void ranks_abandon(struct host_world *w); /* stops waiting for ranks that SIGKILL has not ended */
 /* Whether the process group of a rank that we ended still has members. */
 bool ranks_linger(const struct host_world *w);
 void ranks_note_outstayed(struct host_world *w); /* the grace is over, and SIGKILL comes next */

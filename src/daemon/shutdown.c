@@ -38,11 +38,7 @@ static void give_up_on(struct host_world *w, size_t stuck)
 
     job_notice(w->job, text);
     free(text);
-    for (struct rank *r = w->ranks; r < w->ranks + w->count; r++)
-        if (r->child.pid)
-            child_forget(&r->child, w->host->loop);
-    w->host->running -= w->running;
-    w->running = 0;
+    ranks_abandon(w);
 }
 
 static void sweep(struct host_world *w)
@@ -65,13 +61,14 @@ static void sweep(struct host_world *w)
     }
     if (left)
         give_up_on(w, left);
+    strays_name_killed(w);
     timer_stop(&w->timer);
     rank_start_abandon(w);
     streams_hurry(&w->streams);
     w->stage = STAGE_DRAINING;
 }
 
-/* A wrapper's shell dies of SIGTERM at once, but the program that it ran is owed its grace. */
+/* Processes that outlive a rank which we ended are owed the rest of the grace. */
 static bool grace_is_owed(const struct host_world *w)
 {
     return !w->at_once && now(w) < w->deadline_ms && ranks_linger(w);
@@ -115,14 +112,16 @@ static void expired(void *ctx)
     }
 }
 
-void shutdown_begin(struct host_world *w, bool at_once)
+void shutdown_begin(struct host_world *w, int number)
 {
     uint32_t grace_ms = w->job->config.grace_ms;
+    bool at_once = number == SIGKILL;
 
     w->at_once |= at_once;
     if (w->stage == STAGE_RUNNING) {
         w->deadline_ms = now(w) + grace_ms;
-        ranks_end(w, SIGTERM);
+        if (!at_once)
+            ranks_end(w, number);
         enter(w, STAGE_GRACE, grace_ms);
     }
     if (at_once && (w->stage == STAGE_GRACE || w->stage == STAGE_STRAYS))

@@ -4,6 +4,6 @@
 
 #include "daemon/state.h"
 
-/* May be called again, to cut the grace short. */
-void shutdown_begin(struct host_world *w, bool at_once);
+/* The ranks get signal NUMBER. SIGKILL skips the grace, or cuts short one that has begun. */
+void shutdown_begin(struct host_world *w, int number);
 void shutdown_advance(struct host_world *w); /* call before each wait */

@@ -2,6 +2,7 @@
  * here. daemon/job.h makes and frees them. */
 #pragma once
 
+#include "base/procfs.h"
 #include "daemon/cleanup.h"
 #include "daemon/output.h"
 #include "daemon/stdin.h"
@@ -78,10 +79,12 @@ struct rank {
     pid_t group; /* its process group, which may outlive it */
     struct pmi_connection *pmi;
     bool provoked, links_mpi;
-    bool starting;           /* a worker has it, so it may be running with no known pid */
-    uint64_t missed_signals; /* meanwhile, as bits */
-    struct rank_exit exit;   /* as far as it is known */
-    bool exit_held;          /* until the rest of its process group has gone too */
+    bool starting;             /* a worker has it, so it may be running with no known pid */
+    uint64_t missed_signals;   /* meanwhile, as bits */
+    struct rank_exit exit;     /* as far as it is known */
+    uint64_t heard_signals;    /* that were passed on to it, as bits */
+    struct farewell *farewell; /* NULL unless it is being ended in two steps */
+    bool exit_held;            /* until the rest of its process group has gone too */
 };
 
 struct heartbeat {
@@ -118,6 +121,8 @@ struct host_world {
     uint64_t deadline_ms; /* of the grace, and later of the sweep */
     uint64_t bytes_seen;
     bool at_once;
+    struct pids killed_strays; /* those that successful ranks left, and their names */
+    struct buf stray_names;
 };
 
 static inline struct host_world *host_find_world(const struct local_host *host, uint32_t id)

@@ -139,7 +139,10 @@ void outcome_exit(struct outcome *o, const struct world_record *w, const struct 
     } else if (w->a_joiner != NO_RANK && w->an_absentee != NO_RANK) {
         blame_for_desertion(o, w, w->an_absentee, now);
     }
-    o->must_end |= o->cause && !o->keep_going;
+    /* A rank that has written its checkpoint and exited must not cut the others' short. */
+    bool others_may_be_saving = o->warned && o->cause != CAUSE_SIGNAL;
+
+    o->must_end |= o->cause && !o->keep_going && !others_may_be_saving;
 }
 
 void outcome_abort(struct outcome *o, const struct world_record *w, uint32_t rank, uint32_t code,

@@ -39,6 +39,7 @@ enum loss {
 struct outcome {
     const struct rank_table *ranks;
     bool keep_going;
+    bool warned; /* the ranks have been told that the job's time is nearly up */
 
     enum cause cause;
     struct error error;

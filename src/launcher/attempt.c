@@ -9,6 +9,10 @@
 #include "launcher/verdict.h"
 #include "link/key.h"
 
+/* Without --warn-signal, a signal may only have asked for a checkpoint in the middle of a long job.
+ * A job that still runs this long afterwards was not about to end. */
+enum { WARNING_LASTS_MS = 3600 * 1000 };
+
 static uint64_t now(const struct attempt *a)
 {
     return loop_now(a->job->loop);
@@ -44,6 +48,8 @@ void attempt_init(struct attempt *a, struct job_context *job, uint32_t restart)
 
 void attempt_fini(struct attempt *a)
 {
+    timer_stop(&a->warning_lapse);
+    timer_stop(&a->saving);
     attempt_drop_worlds(a);
     rank_table_fini(&a->ranks);
     names_fini(&a->published);
@@ -323,8 +329,30 @@ static bool advance_spawn(struct attempt *a, struct pending_spawn *spawn)
     return result != SPAWN_WAITS;
 }
 
+static void warning_lapses(void *ctx)
+{
+    ((struct attempt *)ctx)->outcome.warned = false;
+}
+
+void attempt_note_warning(struct attempt *a)
+{
+    a->outcome.warned = true;
+    if (!a->job->plan->options->warn_signal)
+        timer_start(&a->warning_lapse, a->job->loop, WARNING_LASTS_MS, warning_lapses, a);
+}
+
+static void saving_is_over(void *ctx)
+{
+    ((struct attempt *)ctx)->outcome.must_end = true;
+}
+
 void attempt_advance(struct attempt *a)
 {
+    const struct options *o = a->job->plan->options;
+
+    if (a->outcome.cause && !a->outcome.must_end && !a->outcome.keep_going &&
+        !timer_running(&a->saving))
+        timer_start(&a->saving, a->job->loop, MAX(o->warn_ms, o->grace_ms), saving_is_over, a);
     LIST_FOR_EACH (spawn, &a->spawns, struct pending_spawn, link) {
         if (advance_spawn(a, spawn)) {
             list_remove(&a->spawns, &spawn->link);

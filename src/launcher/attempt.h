@@ -21,7 +21,9 @@ struct attempt {
     struct rank_reports reports;
     struct list spawns; /* that have yet to be placed */
     struct survival survival;
-    struct buf recent; /* see launcher/recent.h */
+    struct timer warning_lapse; /* after which a passed-on signal no longer counts as a warning */
+    struct timer saving;        /* from a warned rank's failure until the others are ended */
+    struct buf recent;          /* see launcher/recent.h */
 };
 
 void attempt_init(struct attempt *a, struct job_context *job, uint32_t restart);
@@ -32,6 +34,8 @@ const struct world *attempt_start(struct attempt *a);
 void attempt_fail(struct attempt *a, enum cause cause, const struct error *why);
 /* Takes a message about one of its worlds. False if it is malformed. */
 bool attempt_take(struct attempt *a, const struct message *m);
+/* The ranks have been sent the warning signal. */
+void attempt_note_warning(struct attempt *a);
 void attempt_advance(struct attempt *a); /* call before each wait, while it runs */
 void attempt_lose_hosts(struct attempt *a, struct span hosts, enum loss loss);
 /* Says again all that a host which is new, or was out of touch, must know. */

@@ -2,6 +2,7 @@
 #include "job/host_set.h"
 #include "launcher/job.h"
 #include "launcher/mpir.h"
+#include "launcher/restart.h"
 
 static void send_to_hosts(const struct job *job, struct message m)
 {
@@ -46,18 +47,37 @@ static void send_signal(const struct job *job, int number)
                  MSG_SIGNAL, .job_signal = {(uint8_t)number, job->attempt.signal_serials[number]}});
 }
 
+/* Ranks that started now would miss the warning, and be killed at the time limit. */
+static void heed_warning(struct job *job, int number)
+{
+    struct error why;
+
+    fail(&why, "started no more ranks after the warning signal %s", signal_name(number));
+    why.status = STATUS_TIMEOUT;
+    if (job->stage == JOB_RUN)
+        attempt_note_warning(&job->attempt);
+    else if (!job->is_final)
+        job_stop(job, CAUSE_TIMEOUT, &why);
+}
+
 void job_signal(struct job *job, int number)
 {
+    if (signal_is_warning(job->options, number))
+        heed_warning(job, number);
     job->attempt.signal_serials[number] = ++job->signals_sent;
     send_signal(job, number);
 }
 
 void job_end_on_hosts(struct job *job, bool at_once)
 {
+    int interrupt =
+        job->stop_cause == CAUSE_INTERRUPT ? job->why_stopped.status - STATUS_SIGNAL : 0;
+    struct msg_end end = {at_once, (uint8_t)signal_for_ending(job->options, interrupt)};
+
     if (!job->is_final && !job->context.plan->job.ends_unasked)
         awaited_add_all(&job->awaited, buf_span(&job->context.hosts), END_ANSWERS);
     job->is_final = true;
-    send_to_hosts(job, (struct message){MSG_END, .end = {at_once}});
+    send_to_hosts(job, (struct message){MSG_END, .end = end});
 }
 
 /* In a tree that outlives the job, it has delivered all its output and cleaned up. */

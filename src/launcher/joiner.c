@@ -12,10 +12,12 @@
 #include "job/allocation.h"
 #include "launcher/joiner_status.h"
 #include "launcher/local_output.h"
+#include "launcher/restart.h"
 #include "link/net.h"
 
 struct member {
     struct child guard;
+    const struct options *options;
     int stopped_by; /* a signal, or 0 */
 };
 
@@ -61,7 +63,7 @@ static void signalled(void *ctx, int number)
         return;
     }
     m->stopped_by = number;
-    kill(m->guard.pid, SIGTERM);
+    kill(m->guard.pid, signal_for_ending(m->options, number));
 }
 
 /* False if there is to be no other attempt. */
@@ -70,7 +72,7 @@ static bool serve(struct loop *loop, const struct plan *plan, struct link *link,
 {
     struct own_command own = {&plan->options->apps, &plan->job, outcome,
                               plan->options->local_output ? local_output_new(plan) : NULL};
-    struct member m = {.guard = {.exited = guard_exited}};
+    struct member m = {.guard = {.exited = guard_exited}, .options = plan->options};
 
     *outcome = (struct join_outcome){0};
     fail(&outcome->error, "the musterd of this host was stopped or killed");

@@ -327,7 +327,8 @@ static void look_for_more_hosts(struct launch *l)
     struct job *job = l->job;
     struct error why;
 
-    if (!job->options->restarts || job->options->survive || job->attempt.outcome.must_end)
+    if (!job->options->restarts || job->options->survive || job->attempt.outcome.must_end ||
+        job->attempt.outcome.warned)
         return;
     if (l->access.join_server)
         tree_restore(t);

@@ -1,17 +1,31 @@
 #include "launcher/restart.h"
 
+#include <signal.h>
+
 #include "base/log.h"
 #include "boot/attach.h"
 
 enum {
     SETTLE_MS = 250,  /* for a dead daemon's guard to sweep */
-    STRAYS_MS = 2000, /* what a daemon allows them after the grace */
+    STRAYS_MS = 2000, /* for a host to kill its ranks and what they left */
     FIRST_BACKOFF_MS = 125,
     LONGEST_BACKOFF_MS = 30000,
     NOTICEABLE_MS = 1500,
 };
 
-bool restart_is_due(const struct options *o, const struct outcome *outcome, uint32_t restart)
+bool signal_is_warning(const struct options *o, int number)
+{
+    return o->warn_signal ? number == o->warn_signal : signal_is_for_ranks(number);
+}
+
+/* torchrun gives its ranks the signal that it got, so Ctrl-C raises KeyboardInterrupt there. */
+int signal_for_ending(const struct options *o, int number)
+{
+    return o->torchrun.called && (number == SIGINT || number == SIGHUP) ? number : SIGTERM;
+}
+
+static bool failure_allows_restart(const struct options *o, const struct outcome *outcome,
+                                   uint32_t restart)
 {
     if (outcome->cause == CAUSE_GROWTH)
         return true;
@@ -39,6 +53,15 @@ bool restart_is_due(const struct options *o, const struct outcome *outcome, uint
     return false;
 }
 
+bool restart_is_due(const struct options *o, const struct outcome *outcome, uint32_t restart)
+{
+    bool allowed = failure_allows_restart(o, outcome, restart);
+
+    if (allowed && outcome->warned)
+        notice("not restarting, since the ranks were warned that the job's time is nearly up");
+    return allowed && !outcome->warned;
+}
+
 /* The first quick failure may be bad luck, so it costs no pause. */
 static uint64_t backoff_ms(uint32_t quick_failures)
 {
@@ -60,8 +83,7 @@ uint64_t restart_pause_ms(const struct tree_config *tree, const struct options *
                                                          : 0;
 
     if (outcome->cut_off) {
-        ms = (uint64_t)o->host_ms / 2 + (tree->reattach.port ? ATTACH_CALL_MS : 0) + o->grace_ms +
-             STRAYS_MS;
+        ms = (uint64_t)o->host_ms / 2 + (tree->reattach.port ? ATTACH_CALL_MS : 0) + STRAYS_MS;
         notice("waiting %g s for the hosts that were cut off to clean up", (double)ms / 1000);
     }
     if (backoff_ms(quick_failures) > MAX(ms, NOTICEABLE_MS))

@@ -128,6 +128,7 @@ static void code_shutdown(struct wire *w, struct message *m)
 static void code_end(struct wire *w, struct message *m)
 {
     flag(w, &m->end.at_once);
+    u8(w, &m->end.signal, MAX_SIGNAL - 1);
 }
 
 static void code_input(struct wire *w, struct message *m)

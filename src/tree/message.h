@@ -158,6 +158,7 @@ struct message {
         } shutdown;
         struct msg_end {
             bool at_once;
+            uint8_t signal; /* for the ranks, unless it is at once; 0 for SIGTERM */
         } end;
         struct msg_input {
             uint64_t offset;

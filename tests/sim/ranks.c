@@ -319,6 +319,23 @@ REPLACE(bool, process_stat, pid_t pid, struct process_stat *out)
     return r && !r->reaped;
 }
 
+/* A simulated rank is one process, with no wrapper. */
+REPLACE(void, process_children, pid_t pid, struct pids *out)
+{
+}
+
+REPLACE(bool, process_runs_one_of, pid_t pid, const char *names)
+{
+    return false;
+}
+
+REPLACE(struct signal_masks, process_signals, pid_t pid)
+{
+    const struct rank *r = rank_of(pid);
+
+    return (struct signal_masks){.caught = r && r->stubborn ? 1U << (SIGTERM - 1) : 0};
+}
+
 REPLACE(size_t, sweep_some, bool (*is_doomed)(const void *, pid_t), const void *ctx)
 {
     size_t count = 0;
