@@ -169,6 +169,8 @@ static void end_the_rest(struct farewell *f)
 
     f->done = true;
     timer_stop(&f->poll);
+    if (kill(-f->rank, 0) < 0)
+        return; /* the group is empty, so its number is free */
     kill(-f->rank, SIGTERM);
     for (size_t i = 0; i < wrappers->count; i++)
         if (getpgid(wrappers->v[i]) != f->rank)

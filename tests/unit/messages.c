@@ -29,7 +29,7 @@ BODY(release, ANY(release.name), ANY(release.serial), ANY(release.data));
 BODY(bye, ANY(bye.again), ERROR_TEXT(bye.verdict, 0));
 BODY(fence, ANY(fence.name), ANY(fence.at_launcher), ANY(fence.data), UNSENT(fence.rank));
 BODY(shutdown, ANY(shutdown.at_once), ANY(shutdown.host_ms));
-BODY(end, ANY(end.at_once));
+BODY(end, ANY(end.at_once), RANGE(end.signal, 0, MAX_SIGNAL - 1));
 BODY(input, ANY(input.offset), ANY(input.bytes));
 BODY(pause, ANY(pause.paused));
 BODY(death, ANY(death.serial), ANY(death.rank), ANY(death.count));
