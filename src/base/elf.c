@@ -9,7 +9,7 @@
 #include "base/env.h"
 #include "base/spawn.h"
 
-enum { SEGMENTS_MAX = 64, DYNAMIC_MAX = 512 };
+enum { SEGMENTS_MAX = 64, DYNAMIC_MAX = 512, STRINGS_MAX = 4 << 20 };
 
 static char *string_at(int fd, uint64_t offset)
 {
@@ -25,23 +25,25 @@ static size_t read_array(int fd, uint64_t offset, void *array, size_t count, siz
     return got > 0 ? (size_t)got / size : 0;
 }
 
-static void read_needed(int fd, const Elf64_Phdr *dynamic, const Elf64_Phdr *segments, size_t count,
-                        struct strv *needed)
+static void read_dynamic(int fd, const Elf64_Phdr *dynamic, const Elf64_Phdr *segments,
+                         size_t count, struct elf *out)
 {
     Elf64_Dyn entries[DYNAMIC_MAX];
     size_t nentries =
         read_array(fd, dynamic->p_offset, entries,
                    MIN(dynamic->p_filesz / sizeof *entries, DYNAMIC_MAX), sizeof *entries);
-    uint64_t strings = 0;
 
-    for (size_t i = 0; i < nentries; i++)
+    for (size_t i = 0; i < nentries; i++) {
+        if (entries[i].d_tag == DT_STRSZ)
+            out->strings_size = entries[i].d_un.d_val;
         for (const Elf64_Phdr *s = segments; s < segments + count; s++)
             if (entries[i].d_tag == DT_STRTAB && s->p_type == PT_LOAD &&
                 entries[i].d_un.d_ptr - s->p_vaddr < s->p_filesz)
-                strings = entries[i].d_un.d_ptr - s->p_vaddr + s->p_offset;
-    for (size_t i = 0; strings && i < nentries; i++)
+                out->strings = entries[i].d_un.d_ptr - s->p_vaddr + s->p_offset;
+    }
+    for (size_t i = 0; out->loader && out->strings && i < nentries; i++)
         if (entries[i].d_tag == DT_NEEDED)
-            strv_add_take(needed, string_at(fd, strings + entries[i].d_un.d_val));
+            strv_add_take(&out->needed, string_at(fd, out->strings + entries[i].d_un.d_val));
 }
 
 bool elf_read(const char *path, struct elf *out)
@@ -63,8 +65,8 @@ bool elf_read(const char *path, struct elf *out)
     for (const Elf64_Phdr *s = segments; s < segments + count; s++) {
         if (s->p_type == PT_INTERP && !out->loader)
             out->loader = string_at(fd, s->p_offset);
-        if (s->p_type == PT_DYNAMIC && out->loader)
-            read_needed(fd, s, segments, count, &out->needed);
+        if (s->p_type == PT_DYNAMIC)
+            read_dynamic(fd, s, segments, count, out);
     }
     close(fd);
     return valid;
@@ -74,6 +76,25 @@ void elf_fini(struct elf *elf)
 {
     free(elf->loader);
     strv_fini(&elf->needed);
+}
+
+bool elf_has_symbol_starting(const char *path, const char *start)
+{
+    struct elf elf;
+    int fd = elf_read(path, &elf) ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    size_t size = MIN(elf.strings_size, STRINGS_MAX);
+    char *names = xcalloc(size + 1, 1);
+    bool found = false;
+
+    if (fd >= 0) {
+        read_array(fd, elf.strings, names, size, 1);
+        close(fd);
+    }
+    for (const char *name = names; !found && name < names + size; name += strlen(name) + 1)
+        found = strncmp(name, start, strlen(start)) == 0;
+    free(names);
+    elf_fini(&elf);
+    return found;
 }
 
 void elf_list_libraries(const struct elf *elf, const char *path, char *const *envp,

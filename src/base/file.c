@@ -118,6 +118,22 @@ const char *file_base_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+/* A quote that is never closed is an apostrophe, and hides nothing. */
+static struct span without_comment(struct span line)
+{
+    size_t length = 0;
+
+    for (; length < line.len && line.ptr[length] != '#'; length++) {
+        const char *at = line.ptr + length;
+        const char *closing =
+            *at == '"' || *at == '\'' ? memchr(at + 1, *at, line.len - length - 1) : NULL;
+
+        if (closing)
+            length = (size_t)(closing - line.ptr);
+    }
+    return span_take(&line, length);
+}
+
 bool text_parse_lines(struct span text, const char *name, line_parser *parse, void *ctx,
                       struct error *err)
 {
@@ -129,7 +145,7 @@ bool text_parse_lines(struct span text, const char *name, line_parser *parse, vo
 
         if (span_has(line, '\0'))
             return fail(err, "%s:%u: holds a NUL byte; save the file as UTF-8", name, number);
-        line = span_trim(span_cut(&line, '#'));
+        line = span_trim(without_comment(line));
         if (line.len && !parse(ctx, line, err))
             return fail_at(err, "%s:%u: ", name, number);
     }

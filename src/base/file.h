@@ -26,7 +26,8 @@ enum { TEXT_FILE_MAX = 16 << 20 };
 bool file_read_text(const char *path, struct buf *out, struct error *err);
 
 /* Calls PARSE for each line of a file that a person wrote, without its #-comment and outer white
- * space, skipping those left empty. An error gets NAME and the line's number put before it. */
+ * space, skipping those left empty. A '#' within quotes is text. An error gets NAME and the
+ * line's number put before it. */
 typedef bool line_parser(void *ctx, struct span line, struct error *err);
 bool text_parse_lines(struct span text, const char *name, line_parser *parse, void *ctx,
                       struct error *err);

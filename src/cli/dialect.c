@@ -9,44 +9,66 @@
 bool dialect_set(struct options *o, char *const *values, struct error *err)
 {
     static const char *const names[] = {"none", "openmpi", "hydra", "intel", "mvapich"};
+    struct span name = span_of(values[0]);
 
+    o->mapping.before_openmpi5 = span_is_nocase(name, "openmpi4");
     for (enum dialect each = DIALECT_NONE; each < LENGTH(names); each++) {
-        if (span_is_nocase(span_of(values[0]), names[each])) {
+        if (span_is_nocase(o->mapping.before_openmpi5 ? SPAN("openmpi") : name, names[each])) {
             o->mapping.dialect = each;
             return true;
         }
     }
-    return fail(err, "'%s' is not openmpi, hydra, intel, mvapich or none", values[0]);
+    return fail(err, "'%s' is not openmpi, openmpi4, hydra, intel, mvapich or none", values[0]);
 }
 
-enum dialect dialect_of_name(const char *program)
+void dialect_take_name(struct options *o, const char *name)
 {
-    struct span name = span_of(file_base_name(program));
+    struct span base = span_of(file_base_name(name));
 
-    return span_is(name, "mpiexec.hydra") ? DIALECT_HYDRA
-           : span_is(name, "mpirun_rsh")  ? DIALECT_MVAPICH
-                                          : DIALECT_NONE;
+    o->called_as = span_among(base, "mpirun mpiexec") ? CALLED_MPIRUN
+                   : span_is(base, "mpiexec.hydra")   ? CALLED_HYDRA
+                   : span_is(base, "mpirun_rsh")      ? CALLED_MPIRUN_RSH
+                                                      : CALLED_MUSTER;
+    if (o->called_as == CALLED_MPIRUN_RSH)
+        o->mapping.dialect = DIALECT_MVAPICH;
+    else if (o->called_as == CALLED_HYDRA && o->mapping.dialect != DIALECT_INTEL)
+        o->mapping.dialect = DIALECT_HYDRA;
 }
 
-/* The one family whose spellings the line uses, if there is one. Intel MPI has Hydra's too. */
-static enum dialect guess_family(struct options *o)
-{
-    static const char *const spellings[] = {
-        [DIALECT_OPENMPI] = "mca gmca prtemca allow-run-as-root oversubscribe npernode app",
-        [DIALECT_HYDRA] =
-            "f hosts hostlist genv genvall genvlist launcher launcher-exec configfile "
-            "prepend-rank iface HYDRA_HOST_FILE",
-        [DIALECT_INTEL] = "perhost bootstrap binding print-rank-map I_MPI_*",
-    };
-    bool used[LENGTH(spellings)] = {[DIALECT_INTEL] = env_get(o->environment, "I_MPI_ROOT")};
+/* Intel MPI has Hydra's spellings too. */
+static const char *const spellings[] = {
+    [DIALECT_OPENMPI] = "mca gmca prtemca allow-run-as-root oversubscribe npernode app",
+    [DIALECT_HYDRA] = "f hosts hostlist genv genvall genvlist launcher launcher-exec configfile "
+                      "prepend-rank iface HYDRA_HOST_FILE",
+    [DIALECT_INTEL] = "perhost bootstrap binding print-rank-map I_MPI_*",
+};
 
-    for (const struct origin *origin = o->origins; origin && origin < o->origins + o->norigins;
-         origin++)
-        for (enum dialect each = DIALECT_OPENMPI; each < LENGTH(spellings); each++)
-            used[each] |= span_among(option_undashed(span_of(origin->source)), spellings[each]);
-    if (used[DIALECT_OPENMPI])
-        return used[DIALECT_HYDRA] ? DIALECT_NONE : DIALECT_OPENMPI;
-    return used[DIALECT_HYDRA] && !used[DIALECT_INTEL] ? DIALECT_HYDRA : DIALECT_NONE;
+static bool uses_any(const struct options *o, const char *names)
+{
+    for (size_t i = 0; i < o->norigins; i++)
+        if (span_among(option_undashed(span_of(o->origins[i].source)), names))
+            return true;
+    return false;
+}
+
+bool dialect_is_contradicted(const struct options *o, bool is_open_mpi)
+{
+    if (is_open_mpi)
+        return uses_any(o, spellings[DIALECT_HYDRA]);
+    return uses_any(o, spellings[DIALECT_OPENMPI]) ||
+           uses_any(o, "nooversubscribe bynode pernode rank-by loadbalance") ||
+           o->binding.per_place || o->mapping.span;
+}
+
+/* The one family whose spellings the line uses, if there is one. */
+static enum dialect guess_family(const struct options *o)
+{
+    bool hydra = uses_any(o, spellings[DIALECT_HYDRA]);
+    bool intel = env_get(o->environment, "I_MPI_ROOT") || uses_any(o, spellings[DIALECT_INTEL]);
+
+    if (uses_any(o, spellings[DIALECT_OPENMPI]))
+        return hydra ? DIALECT_NONE : DIALECT_OPENMPI;
+    return hydra && !intel ? DIALECT_HYDRA : DIALECT_NONE;
 }
 
 static bool is_assignment(const char *word)
@@ -105,6 +127,8 @@ static void fold_capital_n(struct options *o)
 static void warn_of_placement_by_program(struct options *o)
 {
     static const char *const names[] = {"--ppn",
+                                        "--hostfile",
+                                        "--gpus-per-rank",
                                         "--map-by",
                                         "--rank-by",
                                         "--bind-to",
@@ -126,7 +150,7 @@ static void warn_of_placement_by_program(struct options *o)
             differs |= other->app != last->app && strcmp(other->value, last->value) != 0;
             on_first |= other->app == 0;
         }
-        if (last && (differs || !on_first))
+        if (last && last->level == FROM_COMMAND_LINE && (differs || !on_first))
             options_warn(o, "%s %s applies to every program, and not only to its own", last->source,
                          last->value);
     }
@@ -148,24 +172,53 @@ static void widen_default_slots(struct options *o)
         o->mapping.per_host = o->default_slots;
 }
 
+void dialect_take_leading_words(struct options *o)
+{
+    take_leading_words(o->apps.v, o->mapping.dialect == DIALECT_MVAPICH && !o->hostfile &&
+                                      !o->apps.v[0].hosts);
+    for (size_t i = 1; i < o->apps.count; i++)
+        take_leading_words(&o->apps.v[i], false);
+}
+
+/* Open MPI 4's defaults depend on this. A program with no count is taken to fill its hosts. */
+static bool has_two_ranks_at_most(const struct options *o)
+{
+    uint64_t ranks = 0;
+
+    for (size_t i = 0; i < o->apps.count; i++)
+        ranks += o->apps.v[i].count ? o->apps.v[i].count : MAX_RANKS;
+    return ranks <= 2;
+}
+
+/* Whether --map-by comes from muster's own defaults, which no other launcher reads. */
+static bool is_mapped_by_default(const struct options *o)
+{
+    const struct origin *map = options_origin(o, "--map-by");
+
+    return map && map->level != FROM_COMMAND_LINE && strcmp(map->source, "HYDRA_MAPPING") != 0;
+}
+
+/* A dialect that only the program's library implies never turns a line that runs into a refusal. */
 void dialect_settle(struct options *o)
 {
     struct mapping *m = &o->mapping;
     bool guesses = m->dialect == DIALECT_NONE && !options_origin(o, "--dialect");
 
-    take_leading_words(o->apps.v,
-                       m->dialect == DIALECT_MVAPICH && !o->hostfile && !o->apps.v[0].hosts);
-    for (size_t i = 1; i < o->apps.count; i++)
-        take_leading_words(&o->apps.v[i], false);
-    if (m->dialect == DIALECT_OPENMPI && !m->overfill_given)
+    if (m->dialect == DIALECT_OPENMPI && !m->overfill_given && !m->dialect_is_implied)
         m->deal.refuse_overfill = true;
-    if (m->dialect == DIALECT_HYDRA)
+    /* Hydra refuses -N beside -n, and takes -H for a request for help. */
+    if (m->dialect == DIALECT_HYDRA && !(m->dialect_is_implied && uses_any(o, "n np c H")))
         fold_capital_n(o);
+    m->is_small = has_two_ranks_at_most(o);
+    m->keeps_own_mapping = m->dialect_is_implied && is_mapped_by_default(o);
     widen_default_slots(o);
     warn_of_placement_by_program(o);
+    if (uses_any(o, "disable-auto-cleanup") && !o->survive)
+        options_warn(o, "-disable-auto-cleanup lets the other ranks run on, but does not tell them "
+                        "of a death as Hydra does; --survive tells them");
     if (guesses)
         o->family = guess_family(o);
     /* Only Open MPI has --cpu-set, and only its cores can be named within a socket. */
     o->binding.logical |= o->binding.cpu_set && strchr(o->binding.cpu_set, ':');
-    o->binding.meant_logical = guesses && !o->binding.logical;
+    o->binding.meant_logical = (guesses || m->dialect_is_implied) && !o->binding.logical;
 }

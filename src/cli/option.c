@@ -91,13 +91,43 @@ bool option_duration(const char *text, uint32_t *ms, struct error *err)
     return true;
 }
 
-static void export_matching(const struct options *o, struct strv *env, const char *pattern)
+static int by_text(const void *a, const void *b)
 {
-    for (size_t i = 0; i < o->environment->count; i++) {
-        struct span name = env_name(o->environment->v[i]);
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
 
-        if (span_among(name, pattern) && !span_is(name, "MUSTER_SECRET"))
-            strv_add(env, o->environment->v[i]);
+/* The index, among the sorted variables, of the first that does not come before START. */
+static size_t first_variable_from(struct options *o, struct span start)
+{
+    size_t low = 0, high = o->environment->count;
+
+    if (!o->sorted_variables && high) {
+        o->sorted_variables = xcalloc(high, sizeof(char *));
+        memcpy(o->sorted_variables, o->environment->v, high * sizeof(char *));
+        qsort(o->sorted_variables, high, sizeof(char *), by_text);
+    }
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (strncmp(o->sorted_variables[middle], start.ptr, start.len) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void export_matching(struct options *o, struct strv *env, struct span pattern)
+{
+    struct span start = span_cut(&pattern, '*');
+
+    for (size_t i = first_variable_from(o, start); i < o->environment->count; i++) {
+        const char *entry = o->sorted_variables[i];
+
+        if (strncmp(entry, start.ptr, start.len) != 0)
+            break;
+        if (!span_is(env_name(entry), "MUSTER_SECRET"))
+            strv_add(env, entry);
     }
 }
 
@@ -110,7 +140,7 @@ bool option_export(struct options *o, struct strv *env, const char *entry, struc
     if (strchr(entry, '='))
         strv_add(env, entry);
     else if (entry[strlen(entry) - 1] == '*')
-        export_matching(o, env, entry);
+        export_matching(o, env, span_of(entry));
     else if (options_getenv(o, entry))
         strv_add_take(env, xformat("%s=%s", entry, options_getenv(o, entry)));
     else

@@ -6,6 +6,7 @@
 #include "cli/dialect.h"
 #include "cli/failures.h"
 #include "cli/intel_pin.h"
+#include "cli/library_dialect.h"
 #include "cli/parameters.h"
 #include "cli/parse.h"
 #include "cli/suggest.h"
@@ -60,8 +61,6 @@ static void spread_settings(struct options *o)
         wdir && (o->mapping.dialect == DIALECT_NONE || wdir->level != FROM_COMMAND_LINE ||
                  span_is(option_undashed(span_of(wdir->source)), "gwdir"));
 
-    if (o->apps.count > 1 && !options_app(o)->argv.count)
-        strv_fini(&o->apps.v[--o->apps.count].env); /* after a file's last line, or a last ':' */
     for (struct app *app = o->apps.v; app < o->apps.v + o->apps.count; app++) {
         if (!app->inherit)
             xreplace(&app->inherit, o->inherit);
@@ -70,18 +69,46 @@ static void spread_settings(struct options *o)
     }
 }
 
+/* A file's last line, or a last ':', leaves a program that has no words. */
+static bool drop_empty_program(struct options *o, struct error *err)
+{
+    struct app *last = options_app(o);
+    const struct origin *file = options_origin(o, "--app");
+
+    if (last->argv.count)
+        return true;
+    if (o->apps.count == 1)
+        return !file || o->tasks || o->doctor || fail(err, "%s names no program", file->value);
+    if (last->count || last->hosts || last->directory || last->path || last->inherit) {
+        fail(err, "a program must come after ':' and its options");
+        return options_hint_at_colon(o, err);
+    }
+    if (!file)
+        options_warn(o, "ignoring the last ':', which no program follows; to pass ':' to a "
+                        "program, use sh -c 'PROGRAM ... :'");
+    strv_fini(&last->env);
+    o->apps.count--;
+    return true;
+}
+
+/* A pool deals out its hosts and CPUs by its own rules, whatever its jobs are called. */
+static bool stands_in_for_library(const struct options *o)
+{
+    return (o->called_as == CALLED_MPIRUN || o->called_as == CALLED_HYDRA) && !o->pool &&
+           !o->tasks && !o->status && !env_get(o->environment, "MUSTER_POOL");
+}
+
 bool options_settle(struct options *o, struct error *err)
 {
-    const struct app *last = options_app(o);
-    if (o->apps.count > 1 && !last->argv.count &&
-        (last->count || last->hosts || last->directory || last->path || last->inherit))
-        return fail(err, "a program must come after ':' and its options");
-    if (!failures_settle(o, err))
+    if (!drop_empty_program(o, err) || !failures_settle(o, err))
         return false;
-    spread_settings(o);
     if (o->debugger.count)
         o->stdin_rank = o->debug_rank;
+    dialect_take_leading_words(o);
+    if (stands_in_for_library(o))
+        library_dialect_apply(o);
     dialect_settle(o);
+    spread_settings(o);
     intel_pin_settle(o);
     if (!binding_settle(&o->binding, &o->mapping, err))
         return false;
@@ -113,8 +140,7 @@ bool options_parse_as(struct options *o, const char *name, char *const *argv,
     if (!defaults_read_site(o, err) || !parameters_read_files(o, err) ||
         !defaults_read_user(o, err))
         return false;
-    if (dialect_of_name(name))
-        o->mapping.dialect = dialect_of_name(name);
+    dialect_take_name(o, name);
     return parameters_read_variables(o, err) && read_own_variables(o, err) &&
            parse_words(o, argv, err) && options_settle(o, err);
 }

@@ -6,7 +6,7 @@
 
 /* From the files of defaults, then ENV, then ARGV. */
 bool options_parse(struct options *o, char *const *argv, const struct strv *env, struct error *err);
-/* The same under another NAME, which may imply a dialect. */
+/* The same under another NAME, which may imply a dialect, or that of the program's library. */
 bool options_parse_as(struct options *o, const char *name, char *const *argv,
                       const struct strv *env, struct error *err);
 /* The same from ARGV alone, as for one task of many. ENV only gives -x NAME its value. */

@@ -342,6 +342,79 @@ bool parameters_read_files(struct options *o, struct error *err)
     return valid;
 }
 
+/* What the nearer sources had set before the installation's files were read. */
+struct site_reading {
+    struct options *options;
+    struct table given;     /* the first names of those options */
+    struct buf passed_over; /* the parameters that those settings replace, between spaces */
+};
+
+static bool is_given(const struct site_reading *r, const struct option *option)
+{
+    while (option->kind == OPTION_ALIAS)
+        option = option_find_any(r->options->syntax->targets, span_of(option->text));
+
+    struct span names = span_of(option->names);
+    return table_get(&r->given, span_word(&names));
+}
+
+/* How to log in and which network to use stay muster's choice. */
+static bool parse_site_parameter(void *ctx, struct span line, struct error *err)
+{
+    static const char wanted[] =
+        "rmaps* hwloc_* opal_paffinity_alone mpi_paffinity_alone orte_set_default_slots "
+        "prte_set_default_slots odls_base_sigkill_timeout orte_abort_on_non_zero_status";
+    struct site_reading *r = ctx;
+    struct span name;
+    char *value = split_setting(line, &name), *source = span_dup(name);
+    const struct option *parameter = option_find(parameters, name);
+
+    if (span_among(name, wanted) && !span_among(name, buf_string(&r->passed_over)) &&
+        !(parameter && is_given(r, parameter)) &&
+        !apply_parameter(r->options, name, source, value, err))
+        options_warn(r->options, "ignoring a line of %s: %s", r->options->file, err->cause);
+    free(value);
+    free(source);
+    return true;
+}
+
+void parameters_read_site(struct options *o, const char *directory)
+{
+    static const char *const files[] = {"openmpi-mca-params.conf", "prte-mca-params.conf",
+                                        "openmpi-mca-params-override.conf"};
+    const struct mapping *m = &o->mapping;
+    struct site_reading reading = {.options = o};
+    struct error err;
+
+    for (size_t i = 0; i < o->norigins; i++)
+        table_put(&reading.given, o->origins[i].name, o);
+    if (m->map_given || m->per_host || o->rankfile)
+        buf_puts(&reading.passed_over,
+                 "rmaps rmaps_ppr* rmaps_base_mapping* rmaps_default_mapping* "
+                 "rmaps_base_by* rmaps_base_n_* rmaps_base_p* ");
+    if (m->overfill_given)
+        buf_puts(&reading.passed_over, "rmaps_base_no_oversubscribe ");
+    if (m->bind_given || m->depth || o->binding.width)
+        buf_puts(&reading.passed_over,
+                 "hwloc_base_bind* hwloc_default_bind* opal_paff* mpi_paff* ");
+    if (o->binding.memory)
+        buf_puts(&reading.passed_over, "hwloc_base_mem* hwloc_default_mem*");
+    o->level = FROM_FOREIGN_FILE;
+    for (size_t i = 0; i < LENGTH(files); i++) {
+        char *path = xformat("%s/%s", directory, files[i]);
+
+        o->file = path;
+        if (access(path, R_OK) == 0 &&
+            !file_parse_lines(path, parse_site_parameter, &reading, &err))
+            options_warn(o, "ignoring Open MPI's parameters: %s", err.cause);
+        o->file = NULL;
+        free(path);
+    }
+    o->level = FROM_COMMAND_LINE;
+    table_fini(&reading.given, NULL);
+    buf_fini(&reading.passed_over);
+}
+
 bool parameters_apply_variable(struct options *o, const char *entry, const char *only,
                                struct error *err)
 {

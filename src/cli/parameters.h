@@ -13,3 +13,7 @@ bool parameters_apply_variable(struct options *o, const char *entry, const char 
 
 /* --mca, --prtemca and --pmixmca also pass the parameter to the ranks; so does --tune's file. */
 option_setter parameters_set_mca, parameters_set_prtemca, parameters_set_pmixmca, parameters_tune;
+
+/* Reads what the files of an Open MPI installation in DIRECTORY say of placement, binding and a
+ * job's ending. It comes after all other sources, and sets only what they have left open. */
+void parameters_read_site(struct options *o, const char *directory);

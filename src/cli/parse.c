@@ -106,13 +106,17 @@ bool parse_words(struct options *o, char *const *words, struct error *err)
 {
     while (words && *words) {
         struct strv *argv = &options_app(o)->argv;
+        bool in_program = argv->count && !o->status; /* options may follow the PID */
 
         if (o->syntax->programs == SEVERAL_PROGRAMS && strcmp(*words, ":") == 0) {
-            if (!argv->count)
-                return fail(err, "a program must come before ':'");
+            if (!argv->count) {
+                fail(err, "a program must come before ':'");
+                return options_hint_at_colon(o, err);
+            }
             options_next_app(o);
+            o->has_colon = true;
             words++;
-        } else if (o->syntax->programs != NO_PROGRAM && (argv->count || **words != '-')) {
+        } else if (o->syntax->programs != NO_PROGRAM && (in_program || **words != '-')) {
             strv_add(argv, *words++);
         } else if (o->syntax->programs != NO_PROGRAM && strcmp(*words, "--") == 0) {
             if (*++words)
@@ -120,10 +124,23 @@ bool parse_words(struct options *o, char *const *words, struct error *err)
         } else if (**words != '-') {
             return reject(o->syntax, span_of(*words), err);
         } else if (!(words = take_option(o, words, err))) {
-            return false;
+            return options_hint_at_colon(o, err);
         }
     }
     return true;
+}
+
+static bool has_open_quote(struct span line)
+{
+    char open = 0;
+
+    for (size_t i = 0; i < line.len; i++) {
+        if (line.ptr[i] == open)
+            open = 0;
+        else if (!open && (line.ptr[i] == '"' || line.ptr[i] == '\''))
+            open = line.ptr[i];
+    }
+    return open;
 }
 
 static bool parse_line(void *ctx, struct span line, struct error *err)
@@ -131,6 +148,8 @@ static bool parse_line(void *ctx, struct span line, struct error *err)
     struct options *o = ctx;
     bool goes_on = line.len && line.ptr[line.len - 1] == '\\';
 
+    if (has_open_quote(line))
+        return fail(err, "a quote is not closed on its line");
     strv_add_words(&o->continued, span_take(&line, line.len - goes_on));
     if (goes_on)
         return true;

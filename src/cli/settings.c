@@ -90,6 +90,7 @@ void options_fini(struct options *o)
     strv_fini(&o->warnings);
     strv_fini(&o->continued);
     table_fini(&o->variables, NULL);
+    free(o->sorted_variables);
     binding_fini(&o->binding);
 }
 
@@ -135,6 +136,17 @@ void options_warn(struct options *o, const char *format, ...)
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
     strv_add(&o->warnings, text);
+}
+
+bool options_hint_at_colon(const struct options *o, struct error *err)
+{
+    struct error before = *err;
+
+    return o->has_colon &&
+           hint(err,
+                "a lone ':' starts another program, with its own options; to pass ':' to a "
+                "program, use sh -c 'PROGRAM ... : ...'%s%s",
+                before.hint[0] ? "; otherwise, " : "", before.hint);
 }
 
 void options_write_output_under(struct options *o, const char *directory, const char *name)

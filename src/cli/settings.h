@@ -18,6 +18,9 @@ enum origin_level {
     FROM_COMMAND_LINE
 };
 
+/* mpiexec counts as mpirun. */
+enum launcher_name { CALLED_MUSTER, CALLED_MPIRUN, CALLED_HYDRA, CALLED_MPIRUN_RSH };
+
 struct origin {
     const struct option *option;
     struct span name; /* the option's first */
@@ -112,6 +115,9 @@ struct options {
     const struct syntax *syntax;
     const struct strv *environment;
     struct table variables;  /* an index of the environment, made on first use */
+    char **sorted_variables; /* the environment's entries in order, likewise */
+    enum launcher_name called_as;
+    bool has_colon;          /* between programs */
     enum origin_level level; /* of what is being applied */
     enum origin_level hosts_level;
     size_t hosts_length; /* of the last program's list */
@@ -132,5 +138,7 @@ struct app *options_app(struct options *o); /* the program that options now appl
 void options_next_app(struct options *o);
 const char *options_getenv(struct options *o, const char *name); /* or NULL */
 void options_warn(struct options *o, const char *format, ...) PRINTF(2);
+/* For a failure that may come from a ':' which was meant for the program. Returns false. */
+bool options_hint_at_colon(const struct options *o, struct error *err);
 /* Sends output to files in DIRECTORY whose names are the pattern NAME, then stdout or stderr. */
 void options_write_output_under(struct options *o, const char *directory, const char *name);

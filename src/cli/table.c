@@ -172,7 +172,7 @@ const struct option own_options[] = {
      .set = set_mem_bind},
     {"--gpus-per-rank", "N", OPTION_NUMBER, "divide each host's GPUs among its ranks",
      AT(binding.gpus), 1024},
-    {"--dialect", "NAME", OPTION_CUSTOM, "place ranks as openmpi, hydra, intel or mvapich would",
+    {"--dialect", "NAME", OPTION_CUSTOM, "place ranks as openmpi[4], hydra, intel or mvapich do",
      .set = dialect_set},
     {"-x", "NAME[=VALUE]", OPTION_CUSTOM, "set a variable for the ranks", .set = set_variable},
     {"--wdir", "DIR", OPTION_CUSTOM, "start the ranks in DIR", .set = set_directory},

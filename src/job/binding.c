@@ -226,6 +226,25 @@ bool binding_parse_memory(struct binding *b, struct span text, struct error *err
                 SPAN_ARG(text));
 }
 
+/* Open MPI 4 maps and binds by core up to two ranks, and by NUMA node above that. */
+static void default_as_openmpi4(struct binding *b, const struct mapping *m)
+{
+    enum level cpu = b->hwthreads ? LEVEL_HWTHREAD : LEVEL_CORE;
+    enum level usual = m->is_small ? cpu : LEVEL_NUMA;
+
+    if (!m->bind_given) {
+        b->bind = b->width ? cpu : b->spread && !b->per_place ? b->spread : usual;
+        b->if_they_fit = !b->width;
+    }
+    if (!m->map_given && !m->per_host && b->bind)
+        b->spread = b->width ? LEVEL_NUMA : usual;
+}
+
+static bool maps_as_hydra(const struct mapping *m)
+{
+    return m->dialect == DIALECT_HYDRA && !m->keeps_own_mapping;
+}
+
 /* What each launcher does where the line names no binding. */
 static void bind_by_default(struct binding *b, const struct mapping *m)
 {
@@ -234,7 +253,7 @@ static void bind_by_default(struct binding *b, const struct mapping *m)
     if (m->depth) {
         b->bind = LEVEL_HWTHREAD;
         b->by_number = true;
-    } else if (m->dialect == DIALECT_HYDRA && !m->needs_cpus) {
+    } else if (maps_as_hydra(m) && !m->needs_cpus) {
         b->bind = LEVEL_NONE;
     } else if (b->width || b->spread) {
         b->bind = b->width ? cpu : b->spread;
@@ -253,11 +272,11 @@ bool binding_settle(struct binding *b, struct mapping *m, struct error *err)
 {
     bool openmpi = m->dialect == DIALECT_OPENMPI;
 
-    if (m->dialect == DIALECT_HYDRA)
+    if (maps_as_hydra(m))
         m->deal.map = BY_SLOT;
     else if (b->stride && !b->width)
         b->width = b->stride;
-    if (m->dialect != DIALECT_HYDRA)
+    if (!maps_as_hydra(m))
         b->stride = 0;
     if (m->span && !b->per_place) {
         m->deal.map = BY_NODE;
@@ -266,13 +285,16 @@ bool binding_settle(struct binding *b, struct mapping *m, struct error *err)
     if (!m->rank_given) {
         m->deal.rank = m->deal.map;
         m->deal.rank_in_turns = m->deal.map_in_turns;
-        b->rank_by_place |= openmpi && !m->span;
+        b->rank_by_place |= openmpi && !m->before_openmpi5 && !m->span;
     }
-    b->logical |= openmpi;
-    if (openmpi && m->bind_given && !m->map_given && !b->width)
-        b->spread = b->bind;
-    if (!m->bind_given)
+    /* Lists of CPUs are other launchers' spellings, and count as the kernel does there. */
+    b->logical |= openmpi && !(m->dialect_is_implied && b->lists.count);
+    if (openmpi && m->before_openmpi5 && !m->depth && !b->cpu_set)
+        default_as_openmpi4(b, m);
+    else if (!m->bind_given)
         bind_by_default(b, m);
+    else if (openmpi && !m->map_given && !b->width)
+        b->spread = b->bind;
     if (m->needs_cpus && b->bind > LEVEL_CORE) /* PE counts CPUs, and never sockets */
         b->bind = b->hwthreads ? LEVEL_HWTHREAD : LEVEL_CORE;
     if (m->depth && b->bind <= LEVEL_CORE)

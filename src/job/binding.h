@@ -44,7 +44,7 @@ struct binding {
     char *cpu_exclude;  /* NULL, or the CPUs to keep off */
     struct strv lists;  /* CPUs for each local rank in turn, from user:0,2 */
     bool logical;       /* CPU_SET and LISTS count the usable cores from 0, as Open MPI does */
-    bool meant_logical; /* they do not, and no --dialect says that this is meant */
+    bool meant_logical; /* no --dialect says how CPU_SET counts */
     uint32_t gpus;
     enum memory_policy memory;
     struct strv memory_nodes; /* for each local rank in turn; none for all nodes */
@@ -57,6 +57,10 @@ enum dialect { DIALECT_NONE, DIALECT_OPENMPI, DIALECT_HYDRA, DIALECT_INTEL, DIAL
 struct mapping {
     struct deal_policy deal;
     enum dialect dialect;
+    bool before_openmpi5;    /* with DIALECT_OPENMPI: the defaults of versions 3 and 4 */
+    bool dialect_is_implied; /* by the program's library alone */
+    bool keeps_own_mapping;  /* --map-by keeps muster's meaning, even in Hydra's dialect */
+    bool is_small;           /* the job has at most two ranks */
     bool map_given, rank_given, bind_given, overfill_given;
     bool skip_local;
     bool span;            /* deal to the places of all hosts in turn */

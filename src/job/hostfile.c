@@ -32,16 +32,19 @@ static bool next_field(struct span *line, struct span *key, struct span *value, 
     return true;
 }
 
+enum ignored_field { IGNORED_BINDING, IGNORED_INTERFACE, IGNORED_CARD, IGNORED_COUNT };
+
 struct reading {
     struct hosts *hosts;
-    bool warned;
+    bool warned[IGNORED_COUNT];
 };
 
-static void ignore(struct reading *r, const char *what, const char *instead)
+static void ignore(struct reading *r, enum ignored_field field, const char *what,
+                   const char *instead)
 {
-    if (!r->warned)
+    if (!r->warned[field])
         notice("ignoring %s in the host file; %s", what, instead);
-    r->warned = true;
+    r->warned[field] = true;
 }
 
 static bool apply_field(struct reading *r, struct host *like, struct span key, struct span value,
@@ -64,9 +67,9 @@ static bool apply_field(struct reading *r, struct host *like, struct span key, s
                 fail(err, "'%.*s' is not a port", SPAN_ARG(value));
         like->port = (uint16_t)port;
     } else if (span_is_nocase(key, "binding")) {
-        ignore(r, "binding=", "use --bind-to");
+        ignore(r, IGNORED_BINDING, "binding=", "use --bind-to");
     } else if (span_is_nocase(key, "ifhn")) {
-        ignore(r, "ifhn=", "use --net");
+        ignore(r, IGNORED_INTERFACE, "ifhn=", "use --net");
     } else {
         valid = fail(err, "unknown field '%.*s'", SPAN_ARG(key));
     }
@@ -97,7 +100,7 @@ static bool parse_host(void *ctx, struct span line, struct error *err)
     bool valid = true;
 
     if (drop_card(&pattern))
-        ignore(r, "the network cards", "set MV2_IBA_HCA or UCX_NET_DEVICES");
+        ignore(r, IGNORED_CARD, "the network cards", "set MV2_IBA_HCA or UCX_NET_DEVICES");
     line = span_trim(line);
 
     bool spaced_colon = span_skip(&line, ":");

@@ -18,8 +18,10 @@ static bool select_cpus(const struct topology *t, const struct binding *b, const
     struct buf ours = {0};
     struct cpus allowed;
 
-    if (b->logical)
-        return layout_logical_cpus(t, b, list, out, err);
+    if (b->logical && layout_logical_cpus(t, b, list, out, err))
+        return true;
+    if (b->logical && !b->meant_logical) /* otherwise the list can only be the kernel's numbers */
+        return false;
     if (!cpus_parse(span_of(list), out))
         return fail(err, "'%s' is not a list of CPUs, such as 0-3,8", list);
     cpus_of(t, &allowed);

@@ -23,10 +23,11 @@ static const char runners[] = "exec env nice time timeout numactl taskset stdbuf
 static const char file_tools[] = "ls stat file cat cp du ldd grep md5sum sha256sum";
 
 struct search {
-    const struct program *program;
+    struct program *program;
     unsigned words, path_searches; /* that are left */
     struct strv scripts;           /* that have been met, to be read in turn */
     enum mpi_library found;
+    char *file; /* that links the library found */
 };
 
 static void examine(struct search *s, const char *path)
@@ -43,6 +44,8 @@ static void examine(struct search *s, const char *path)
         else if (!s->found && span_among(name, mpi_libraries))
             s->found = MPI_OTHER;
     }
+    if (s->found && !s->file)
+        s->file = xstrdup(path);
     elf_fini(&elf);
 }
 
@@ -86,6 +89,8 @@ static void try_word(struct search *s, struct span word, bool may_be_in_path, co
 /* *AFTER_RUNNER says whether the command so far has one of the runners. */
 static void try_words(struct search *s, struct span text, bool *after_runner, const char *beside)
 {
+    /* GROMACS refuses to run if OMP_NUM_THREADS differs from its own option. */
+    s->program->sets_threads |= memmem(text.ptr, text.len, "-ntomp", strlen("-ntomp")) != NULL;
     while (!s->found && s->words && text.len) {
         size_t length = 0;
 
@@ -122,13 +127,13 @@ static void read_script(struct search *s, const char *path)
     free(copy);
 }
 
-enum mpi_library program_mpi_library(const struct program *p)
+static struct search search(struct program *p)
 {
     struct search s = {p, WORDS_TRIED / 4, PATH_SEARCHES};
     struct span name = span_of(file_base_name(p->path));
     bool after_runner = span_among(name, runners);
 
-    if (strcmp(p->path, "/bin/sh") != 0) /* which every task runs */
+    if (!span_among(span_of(p->path), "/bin/sh /bin/bash")) /* which most tasks run */
         examine(&s, p->path);
     for (size_t i = 1; !span_among(name, file_tools) && i < p->argv.count; i++)
         try_words(&s, span_of(p->argv.v[i]), &after_runner, NULL);
@@ -136,5 +141,18 @@ enum mpi_library program_mpi_library(const struct program *p)
     for (size_t i = 0; !s.found && i < s.scripts.count; i++)
         read_script(&s, s.scripts.v[i]);
     strv_fini(&s.scripts);
+    return s;
+}
+
+enum mpi_library program_mpi_library(struct program *p)
+{
+    struct search s = search(p);
+
+    free(s.file);
     return s.found;
+}
+
+char *program_mpi_file(struct program *p)
+{
+    return search(p).file;
 }

@@ -6,5 +6,8 @@
 
 enum mpi_library { MPI_NONE, MPI_OPEN_MPI, MPI_OTHER };
 
-/* It blocks. What P links, or a program that its arguments or its scripts name. */
-enum mpi_library program_mpi_library(const struct program *p);
+/* It blocks. What P links, or a program that its arguments or its scripts name. It also sets P's
+ * sets_threads. */
+enum mpi_library program_mpi_library(struct program *p);
+/* The file that links that library, or NULL. The caller frees it. */
+char *program_mpi_file(struct program *p);

@@ -100,6 +100,13 @@ static char *open_mpi_directory(const struct search *s)
     return directory;
 }
 
+char *site_files_open_mpi_directory(const struct strv *libraries, const char *directory,
+                                    const struct strv *env)
+{
+    return open_mpi_directory(
+        &(struct search){.directory = directory, .env = env, .libraries = *libraries});
+}
+
 static void read_open_mpi_list(struct search *s, const char *list)
 {
     for (struct span rest = span_of(list ? list : ""); rest.len;) {

@@ -12,3 +12,8 @@ void site_files_read(const char *program, const char *directory, const struct st
 
 /* The same for the text of one file, whose names lack PREFIX. */
 void site_files_parse(struct span text, const char *prefix, struct strv *names);
+
+/* Where the Open MPI among LIBRARIES, from elf_list_libraries, has its files. The caller frees the
+ * result, which may be NULL. */
+char *site_files_open_mpi_directory(const struct strv *libraries, const char *directory,
+                                    const struct strv *env);

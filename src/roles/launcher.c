@@ -11,8 +11,10 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/version.h"
+#include "cli/modes.h"
 #include "cli/torchrun.h"
 #include "cli/torchrun_nodes.h"
+#include "job/environment.h"
 #include "launcher/joiner.h"
 #include "launcher/rank_logs.h"
 #include "launcher/report.h"
@@ -185,12 +187,15 @@ static int run(parser *parse, char **argv)
 {
     static struct options o;
     struct report report = {.started_ms = clock_wall_ms()};
-    struct strv env = strv_view(environ);
+    static struct strv env;
+    struct strv inherited = strv_view(environ);
     struct buf text = {0};
     struct error end, ignored;
     int status;
-    bool valid = parse(&o, argv[0], argv + 1, &env, &end);
 
+    environment_drop_guesses(&inherited, &env);
+
+    bool valid = parse(&o, argv[0], argv + 1, &env, &end) && modes_check(&o, &end);
     log_set_verbose(o.verbose);
     if (valid && o.help) {
         options_help(&o, &text);

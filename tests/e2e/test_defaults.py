@@ -35,5 +35,10 @@ def test_a_bad_line_is_named(text, pattern, hint, env, tmp_path):
     muster("true", env=env).fails(125, pattern, hint)
 
 
+def test_a_hash_within_quotes_is_text(env, tmp_path):
+    (tmp_path / "site").write_text("""x = "A=a#b" # a comment\nx = B=it's # another\n""")
+    assert muster("-n", 1, "printenv", "A", "B", env=env).ok().out == "a#b\nit's\n"
+
+
 def test_a_named_file_must_exist(env):
     muster("true", env={**env, "MUSTER_SITE_DEFAULTS": "/nowhere"}).fails(125, "cannot read /nowhere")

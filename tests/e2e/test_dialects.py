@@ -67,6 +67,8 @@ def test_placement_without_a_word(line, expected, dry_run):
     ("-H a --mca orte_allowed_exit_without_sync 1 x", "a", "skips MPI_Finalize"),
     ("-H a --mca opal_set_max_sys_limits openfiles:9,core x", "a", "ignoring 'openfiles' among the limits"),
     ("-H a -psm2 x", "a", "ignoring -psm2: set I_MPI_FABRICS"),
+    ("-hostfile bare -n 1 x : -hostfile slots -n 1 y", "aa", "-hostfile slots applies to every program"),
+    ("-H a -disable-auto-cleanup x", "a", "does not tell them of a death as Hydra does; --survive"),
     ("-H a --forward-signals SIGWINCH x", "a", "ignoring WINCH"),
 ])
 def test_placement_with_one_warning(line, expected, words, dry_run):

@@ -161,7 +161,7 @@ static void a_star_exports_all_but_the_key(void **state)
 {
     struct parsed p;
 
-    assert_true(parse(&p, NULL, "MUST=1 MUSTER_SECRET=2 MUSTARD=3 A=4", "-x MUST* x"));
+    assert_true(parse(&p, NULL, "Z=0 MUST=1 MUSTER_SECRET=2 MUSTARD=3 MUS=5 A=4", "-x MUST* x"));
     assert_int_equal(p.o.apps.v[0].env.count, 2);
     assert_string_equal(p.o.apps.v[0].env.v[1], "MUSTARD=3");
     parsed_fini(&p);
