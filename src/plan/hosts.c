@@ -1,39 +1,9 @@
 /* The plan's hosts: from lists, files, a scheduler or a rank file, or as they join. */
-#include <limits.h>
 #include <string.h>
-#include <strings.h>
-#include <unistd.h>
 
 #include "base/log.h"
-#include "base/text.h"
 #include "job/allocation.h"
-#include "link/net.h"
 #include "plan/plan.h"
-
-const char *plan_own_name(void)
-{
-    static char name[HOST_NAME_MAX + 1];
-
-    if (!name[0] && (gethostname(name, sizeof name) < 0 || !text_is_plain(name) || name[0] == '-'))
-        memcpy(name, "localhost", sizeof "localhost");
-    return name;
-}
-
-static bool is_this_host(const char *name)
-{
-    struct span own = span_of(plan_own_name()), given = span_of(name);
-    struct address number;
-
-    if (address_parse(given, &number))
-        return net_is_own(&number);
-    /* n1 is n1.example.org, but n1.example.org is not n1.example.com. */
-    if (!span_has(own, '.') || !span_has(given, '.')) {
-        own = span_cut(&own, '.');
-        given = span_cut(&given, '.');
-    }
-    return strcmp(name, "localhost") == 0 ||
-           (own.len == given.len && strncasecmp(own.ptr, given.ptr, own.len) == 0);
-}
 
 bool plan_is_local(const struct plan *plan, const char *name)
 {
@@ -43,7 +13,7 @@ bool plan_is_local(const struct plan *plan, const char *name)
     /* salloc's shell is in no step, and only a step gets the CPUs and GPUs that the job holds. */
     if (plan->tree.agent_kind == AGENT_SLURM && !getenv("SLURMD_NODENAME") && !plan->options->join)
         return strcmp(name, "localhost") == 0;
-    return plan->tree.agent_kind == AGENT_LOCAL || is_this_host(name);
+    return plan->tree.agent_kind == AGENT_LOCAL || this_host_is(name);
 }
 
 /* The hosts on offer: a file's, a scheduler's, or none. */
@@ -63,7 +33,11 @@ static bool read_offered(struct plan *plan, const struct strv *env, bool listed,
     if (!file && !(file = o->default_hostfile))
         return true;
     xreplace(&plan->hosts_source, file);
-    return hostfile_read(offered, file, err);
+    if (hostfile_read(offered, file, err))
+        return true;
+
+    const struct origin *origin = options_origin(o, "--hostfile");
+    return origin && origin->app > 0 && options_hint_at_colon(o, err); /* cut -d : -f 1 */
 }
 
 static bool add_relative(const struct hosts *offered, struct span word, struct table *named,
@@ -158,7 +132,7 @@ static void drop_this_host(struct hosts *hosts)
     struct error ignored; /* each was added once before */
 
     for (size_t i = 0; i < hosts->count; i++)
-        if (!is_this_host(hosts->v[i].name))
+        if (!this_host_is(hosts->v[i].name))
             hosts_add(&others, &hosts->v[i], &ignored);
     hosts_fini(hosts);
     *hosts = others;
@@ -263,6 +237,8 @@ bool plan_choose_hosts(struct plan *plan, const struct strv *env, struct error *
         xreplace(&plan->hosts_source, o->join ? "--join" : "this host");
     if (!valid || (plan->hosts.count == 0 && !hosts_add(&plan->hosts, &self, err)))
         return false;
+    for (size_t i = 0; plan->may_block && i < plan->hosts.count; i++)
+        this_host_look_up(plan->hosts.v[i].name);
     if (o->mapping.skip_local && !o->join)
         drop_this_host(&plan->hosts);
     for (struct host *host = plan->hosts.v; host < plan->hosts.v + plan->hosts.count; host++) {

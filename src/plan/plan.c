@@ -6,10 +6,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/env.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "job/allocation.h"
 #include "job/environment.h"
 
 /* If only we and root can write the way to it here, the same is likely to hold on the other hosts.
@@ -96,6 +98,7 @@ static void describe_job(struct plan *plan, const struct strv *env)
     job->pty = o->pty;
     job->survive = o->survive;
     job->expands_arguments = o->torchrun.called;
+    job->leaves_threads = o->called_as != CALLED_MUSTER || o->torchrun.called;
     job->rows = size.ws_row;
     job->columns = size.ws_col;
     job->merge_stderr = o->merge_stderr;
@@ -139,6 +142,31 @@ static bool add_ssh_options(struct plan *plan, struct error *err)
     return true;
 }
 
+/* A list of GPUs describes one host, and does not travel. Outside a batch job, a Pod or a rank, the
+ * user has set it, and may expect the other hosts to keep to it as they do under Hydra. */
+static void warn_of_gpu_lists(const struct plan *plan, const struct strv *env)
+{
+    static const char *const names[] = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
+                                        "HIP_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"};
+    const struct options *o = plan->options;
+
+    for (size_t i = 0; i < LENGTH(names); i++) {
+        const char *name = names[i];
+        bool has_remote = false;
+
+        if (!env_get(env, name) || env_get(&o->env, name) || env_get(&o->apps.v[0].env, name) ||
+            o->dry_run || o->join || allocation_detect(env) ||
+            environment_has_any(env, "KUBERNETES_SERVICE_HOST MUSTER_RANK"))
+            continue;
+        for (size_t host = 0; !has_remote && host < plan->hosts.count; host++)
+            has_remote = !plan_is_local(plan, plan->hosts.v[host].name);
+        if (has_remote)
+            notice("%s is not sent to other hosts, whose ranks may use any of their GPUs; "
+                   "`-x %s` sends it",
+                   name, name);
+    }
+}
+
 static bool has_enough_hosts(const struct plan *plan, struct error *err)
 {
     const struct options *o = plan->options;
@@ -149,9 +177,9 @@ static bool has_enough_hosts(const struct plan *plan, struct error *err)
                 o->spares, plural(o->spares), plan->hosts_source, plan->hosts.count);
 }
 
-static bool begin(struct plan *plan, struct options *o, struct error *err)
+static bool begin(struct plan *plan, struct options *o, bool may_block, struct error *err)
 {
-    *plan = (struct plan){.options = o};
+    *plan = (struct plan){.options = o, .may_block = may_block};
     for (size_t i = 0; i < o->warnings.count; i++)
         notice("%s", o->warnings.v[i]);
     /* $PWD, which is likelier than an automounter's own path to exist on the other hosts. */
@@ -162,17 +190,18 @@ static bool begin(struct plan *plan, struct options *o, struct error *err)
 
 bool plan_init(struct plan *plan, struct options *o, const struct strv *env, struct error *err)
 {
-    if (!begin(plan, o, err) || !plan_choose_agent(plan, env, err) ||
+    if (!begin(plan, o, true, err) || !plan_choose_agent(plan, env, err) ||
         !plan_choose_hosts(plan, env, err) || !has_enough_hosts(plan, err) ||
         !add_ssh_options(plan, err) || !describe_tree(plan, err))
         return false;
+    warn_of_gpu_lists(plan, env);
     describe_job(plan, env);
     return true;
 }
 
 bool plan_init_job(struct plan *plan, struct options *o, const struct strv *env, struct error *err)
 {
-    if (!begin(plan, o, err))
+    if (!begin(plan, o, !o->tasks, err)) /* a pool plans its tasks on its loop */
         return false;
     describe_job(plan, env);
     return true;

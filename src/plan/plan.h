@@ -5,6 +5,7 @@
 #include "cli/options.h"
 #include "job/host_info.h"
 #include "job/hostfile.h"
+#include "plan/this_host.h"
 
 struct plan {
     struct options *options;
@@ -13,6 +14,7 @@ struct plan {
     struct hosts hosts;
     char *hosts_source; /* in words */
     bool flat;          /* only the launcher logs in */
+    bool may_block;     /* no loop runs while the plan is made */
     struct rankfile rankfile;
     struct hosts written; /* the one file or list that the hosts come from, if there is just one */
 };
@@ -25,9 +27,8 @@ void plan_fini(struct plan *plan);
 
 /* Makes the hosts this one and then those that joined. */
 void plan_add_joiners(struct plan *plan, const struct joiner *joiners, size_t count);
-/* Whether a name, as the user wrote it, means the launcher's host. Nothing is resolved. */
+/* Whether a name, as the user wrote it, means the launcher's host. It never blocks. */
 bool plan_is_local(const struct plan *plan, const char *name);
-const char *plan_own_name(void);
 
 /* The steps of plan_init that have files of their own. */
 bool plan_choose_agent(struct plan *plan, const struct strv *env, struct error *err);

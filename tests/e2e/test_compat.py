@@ -5,10 +5,11 @@ import os
 import random
 import re
 import resource
+import subprocess
 
 import pytest
 
-from cluster import ACTOR, BUILD, MUSTER, PYTHON, ROOT, STATE, mpi, muster, run, script
+from cluster import ACTOR, BUILD, MUSTER, PYTHON, ROOT, STATE, mpi, muster, run, script, start
 
 CORES = len({open(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list").read()
              for cpu in os.sched_getaffinity(0)})
@@ -86,6 +87,78 @@ def test_largest_host_file_in_little_memory(tmp_path):
     (tmp_path / "F").write_text("".join(f"node{i} slots={i % 3 + 1}\n" for i in range(65536)))
     limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, (100_000_000,) * 2)}
     assert len(plan("-f F x", cwd=tmp_path, **limit)["hosts"]) == 65536
+
+
+def test_a_hash_within_quotes_is_text(tmp_path):
+    (tmp_path / "F").write_text("""-n 1 echo "a#b" 'c # d' e # it's a comment\n""")
+    assert muster("--app", "F", cwd=tmp_path).ok().out == "a#b c # d e\n"
+
+
+@pytest.mark.parametrize("text, pattern", [
+    ("", "^F names no program"), ("# nothing\n-n 2\n", "^F names no program"), ("true\necho it's\n", "F:2: a quote is not closed")])
+def test_bad_program_files(text, pattern, tmp_path):
+    (tmp_path / "F").write_text(text)
+    muster("--app", "F", cwd=tmp_path).fails(125, pattern)
+
+
+@pytest.mark.parametrize("line", ["cut -d : -f1 F", "awk -F : --posix 1", "tr : : x", "sort -t : -n 2"])
+def test_an_error_names_a_colon_that_may_be_the_programs(line):
+    job = muster(*line.split())
+    assert job.status == 125 and "hint: a lone ':' starts another program" in job.err
+
+
+def test_a_last_colon_draws_a_warning():
+    job = muster("-n", 1, "echo", "a", ":").ok()
+    assert job.out == "a\n" and "ignoring the last ':'" in job.said[0]
+
+
+def test_options_may_follow_the_pid_of_status():
+    job = start("-n", 1, "sh", "-c", "echo up; exec cat", stdin=subprocess.PIPE).expect("up")
+    assert len(json.loads(muster("--status", job.pid, "--json").ok().out)["ranks"]) == 1
+    muster("--status", job.pid, "--jsno").fails(125, "unknown option --jsno")
+    muster("--status", job.pid, 7).fails(125, "--status takes one PID.* '7' has no meaning")
+    assert muster("--status", job.pid, "-n", 2).ok().said == ["ignoring -n: it has no meaning with --status"]
+    job.finish().ok()
+
+
+@pytest.mark.parametrize("line, words", [
+    ("-h n1 true", "ignoring 'n1' and what follows: --help runs no program"), ("--version --dry-run", "ignoring --dry-run"),
+    ("--keygen K --status", "ignoring --status"), ("--json true", "ignoring --json"), ("--topology / true", "ignoring --topology"),
+    ("--doctor --dry-run true", "ignoring --doctor"), ("--job-id j true", "ignoring --job-id: it is for --join"),
+    ("--dry-run --join n1:7000 --nodes 2 --hostfile F true", "ignoring --hostfile: with --join")])
+def test_a_word_without_effect_is_named(line, words, tmp_path):
+    [said] = muster(*line.split(), cwd=tmp_path).ok().said
+    assert words in said
+
+
+def test_keygen_takes_no_program(tmp_path):
+    muster("--keygen", "K", "true", cwd=tmp_path).fails(125, "'true' has no meaning")
+    assert not (tmp_path / "K").exists()
+
+
+def test_a_list_of_gpus_that_stays_behind_is_named():
+    show, env = ["sh", "-c", "echo ${CUDA_VISIBLE_DEVICES-all}"], {"CUDA_VISIBLE_DEVICES": "2"}
+    job = muster("-H", "n1", *show, env=env).ok()
+    assert job.out == "all\n" and "CUDA_VISIBLE_DEVICES is not sent to other hosts" in job.said[0]
+    for line in ("-H head", "-H n1 -x CUDA_VISIBLE_DEVICES"):
+        job = muster(*line.split(), *show, env=env).ok()
+        assert (job.out, job.err) == ("2\n", "")
+
+
+def test_each_kind_of_ignored_field_is_named_once(tmp_path):
+    (tmp_path / "F").write_text("a binding=rr\nb binding=rr ifhn=b-ib\n")
+    assert [line.split()[1] for line in muster("--dry-run", "--hostfile", tmp_path / "F", "x").ok().said] == ["binding=", "ifhn="]
+
+
+@pytest.mark.parametrize("own, name, way", [
+    ("head", "head.site-a.example", "local"), ("head", "head.site-b.example", "agent"), ("head", "head.unknown.example", "agent"),
+    ("head", "HEAD", "local"), ("head.site-a.example", "head", "local"), ("head.site-a.example", "head.site-b.example", "agent"),
+    ("n1.site-a.example", "n1", "agent"), ("unlisted.example", "unlisted", "local")])
+def test_a_name_is_this_host_only_if_it_is(own, name, way, tmp_path):
+    (tmp_path / "hosts").write_text("10.77.0.1 head head.site-a.example\n10.77.1.1 n1 head.site-b.example\n")
+    prepare = f'hostname {own}; mount --bind {tmp_path}/hosts /etc/hosts; exec "$@"'
+    out = run("unshare", "--uts", "--mount", "sh", "-ec", prepare, "sh", MUSTER, "--dry-run", "-H", name, "x").ok().out
+    assert f"{name} ({way}, " in out
 
 
 def test_refusals_and_warnings():
