@@ -48,7 +48,7 @@ void this_host_look_up(const char *name)
     struct addresses found = {0};
     bool is_own = false;
 
-    if ((!is_qualified(name, plan_own_name()) && !is_qualified(this_host_name(), name)) ||
+    if ((!is_qualified(name, plan_own_name()) && !is_qualified(plan_own_name(), name)) ||
         strcmp(name, "localhost") == 0 || !net_resolve(name, &found, &(struct error){0}))
         return;
     for (size_t i = 0; i < found.count; i++)
