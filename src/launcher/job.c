@@ -115,10 +115,20 @@ static void warn(void *ctx, int number)
     job_signal(ctx, number);
 }
 
+static bool ask_relay(void *ctx)
+{
+    const struct job *job = ctx;
+
+    if (job->ops->ask_relay)
+        job->ops->ask_relay(job->context.tree.ctx);
+    return job->ops->ask_relay;
+}
+
 struct job *job_new(struct loop *loop, struct plan *plan, struct output *output,
                     struct input *input, uint32_t number, const struct job_ops *ops, void *ctx)
 {
-    static const struct deadline_ops deadline_ops = {out_of_time, warn};
+    static const struct deadline_ops deadline_ops = {
+        .expired = out_of_time, .warn = warn, .ask_relay = ask_relay};
     const struct options *o = plan->options;
     struct job *job = NEW(struct job);
 
@@ -236,7 +246,10 @@ static void end_attempt(struct job *job)
     trace("ending the job%s%s", outcome->cause ? ": " : "", outcome->error.cause);
     job_enter(job, JOB_END);
     job->attempt.closed = true;
-    deadlines_note_no_ranks(&job->deadlines);
+    if (outcome->cause)
+        deadlines_note_no_ranks(&job->deadlines);
+    else /* the ranks have finished in time, however long their output waits for its reader */
+        deadlines_stop(&job->deadlines);
     job->context.growing = job->adding_hosts = false;
     mpir_withdraw();
     if (job->input)

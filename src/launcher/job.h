@@ -25,6 +25,7 @@ struct job_ops {
     bool (*is_congested)(void *ctx, enum lane lane);
     void (*describe_wait)(void *ctx, struct buf *out);  /* for hosts: what follows "waiting for " */
     void (*list_spares)(void *ctx, struct strv *names); /* may be NULL */
+    void (*ask_relay)(void *ctx);                       /* NULL, or as in struct deadline_ops */
 };
 
 struct job {

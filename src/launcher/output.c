@@ -109,11 +109,16 @@ static void show(struct output *o, struct outlet *to, uint64_t source, struct sp
     to->needs_newline = is_text;
 }
 
-static void write_to_path(struct output *o, struct span prefix, struct span text)
+static void write_to_path(struct output *o, struct source from, struct span prefix,
+                          struct span text)
 {
     bool mid_line = table_remove(&o->file_lines, buf_span(&o->path));
 
-    writer_add(o->files, (struct piece){text, prefix, mid_line, buf_span(&o->path)});
+    writer_add(o->files, (struct piece){.text = text,
+                                        .prefix = prefix,
+                                        .mid_line = mid_line,
+                                        .path = buf_span(&o->path),
+                                        .keeps_old = from.plan->job.is_task});
     if (text.len && text.ptr[text.len - 1] != '\n')
         table_put(&o->file_lines, buf_span(&o->path), o);
 }
@@ -122,7 +127,7 @@ static void write_file(struct output *o, const char *pattern, struct source from
 {
     buf_clear(&o->path);
     expand(pattern, from, &o->path);
-    write_to_path(o, buf_span(&o->prefix), text);
+    write_to_path(o, from, buf_span(&o->prefix), text);
 }
 
 /* Writes to torchrun's log file, if that stream has one, and adds any tag to the prefix. Returns
@@ -140,7 +145,7 @@ static bool log_as_torchrun(struct output *o, struct source from, enum log_strea
     if (route.to_file && t->run_dir) {
         buf_clear(&o->path);
         rank_log_path(t, from.world->restart, local_rank, stream, &o->path);
-        write_to_path(o, NO_BYTES, text);
+        write_to_path(o, from, NO_BYTES, text);
     }
     if (route.tagged && text.len)
         rank_log_tag(t, from.rank, local_rank, &o->prefix);
@@ -276,6 +281,22 @@ void output_flush(struct output *o)
     writer_flush(o->out->writer);
     writer_flush(o->err->writer);
     writer_flush(o->files);
+}
+
+struct output_mark output_mark(const struct output *o, bool used_stdout, bool used_stderr)
+{
+    return (struct output_mark){.out = used_stdout ? writer_mark(o->out->writer) : 0,
+                                .err = used_stderr ? writer_mark(o->err->writer) : 0,
+                                .files = writer_mark(o->files)};
+}
+
+enum delivery output_delivery(const struct output *o, struct output_mark mark)
+{
+    enum delivery out = writer_delivery(o->out->writer, mark.out);
+    enum delivery err = writer_delivery(o->err->writer, mark.err);
+    enum delivery files = writer_delivery(o->files, mark.files);
+
+    return MAX(MAX(out, err), files);
 }
 
 size_t output_backlog(const struct output *o, enum lane lane)

@@ -43,6 +43,14 @@ void output_error(struct output *o, const struct error *e);
 /* Replaces the line of progress, which only a terminal shows. NULL takes it away. */
 void output_progress(struct output *o, const char *text);
 
+/* Stands for all that one job has written so far, so that its owner can wait for that. */
+struct output_mark {
+    uint64_t out, err, files;
+};
+
+struct output_mark output_mark(const struct output *o, bool used_stdout, bool used_stderr);
+enum delivery output_delivery(const struct output *o, struct output_mark mark);
+
 void output_flush(struct output *o); /* call before each wait */
 size_t output_backlog(const struct output *o, enum lane lane);
 bool output_is_idle(const struct output *o);

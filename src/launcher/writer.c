@@ -5,8 +5,10 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -22,6 +24,7 @@ struct writer {
     struct buf last_prefix;
     bool busy, abandoned, threaded;
     uint64_t busy_since_ms;
+    uint64_t batches_begun, batches_written;
     int error;
     struct watch finished;
 
@@ -41,7 +44,26 @@ struct writer *writer_new(struct loop *loop, int fd, const char *name)
     return w;
 }
 
-static int open_file(struct writer *w, struct span path)
+/* Devices, pipes and links stay where they are, since the user has put them there. */
+static bool set_aside(const char *path)
+{
+    struct stat file;
+    char *aside = NULL;
+    unsigned number = 0;
+
+    if (lstat(path, &file) < 0 || !S_ISREG(file.st_mode))
+        return true;
+    do {
+        free(aside);
+        aside = xformat("%s.try%u", path, ++number);
+    } while (lstat(aside, &file) == 0);
+
+    bool moved = rename(path, aside) == 0;
+    free(aside);
+    return moved;
+}
+
+static int open_file(struct writer *w, struct span path, bool keeps_old)
 {
     bool fresh = !table_put(&w->emptied, path, w);
 
@@ -54,6 +76,8 @@ static int open_file(struct writer *w, struct span path)
         file_make_directories(w->name);
         *slash = '/';
     }
+    if (fresh && keeps_old && !set_aside(w->name))
+        return -1;
     return open(w->name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (fresh ? O_TRUNC : 0), 0666);
 }
 
@@ -79,7 +103,7 @@ static bool write_lines(struct writer *w, int fd, struct piece p)
 /* Files are opened for each piece, since there may be more of them than descriptors. */
 static int write_piece(struct writer *w, struct piece piece)
 {
-    int fd = w->fd < 0 ? open_file(w, piece.path) : w->fd;
+    int fd = w->fd < 0 ? open_file(w, piece.path, piece.keeps_old) : w->fd;
     int error = fd >= 0 && write_lines(w, fd, piece) ? 0 : errno;
 
     return w->fd < 0 && fd >= 0 && close(fd) < 0 && !error ? errno : error;
@@ -98,6 +122,7 @@ static void write_batch(struct writer *w)
     while (reader_more(&r) && !w->batch_error) {
         piece.path = reader_bytes(&r);
         piece.mid_line = reader_u8(&r);
+        piece.keeps_old = reader_u8(&r);
         piece.is_last = reader_u8(&r);
         if (reader_u8(&r)) /* the prefix has changed */
             piece.prefix = reader_bytes(&r);
@@ -123,14 +148,20 @@ static void *run(void *ctx)
     return NULL;
 }
 
+static void end_batch(struct writer *w)
+{
+    w->busy = false;
+    w->error = w->batch_error;
+    w->batches_written += !w->error;
+}
+
 static void finished(void *ctx)
 {
     struct writer *w = ctx;
     eventfd_t count;
 
     eventfd_read(w->finished.fd, &count);
-    w->busy = false;
-    w->error = w->batch_error;
+    end_batch(w);
 }
 
 static bool start_thread(struct writer *w)
@@ -160,6 +191,7 @@ void writer_flush(struct writer *w)
     w->batch = w->queue;
     w->queue = empty;
     w->last_length = 0;
+    w->batches_begun++;
     buf_clear(&w->last_prefix);
     if (w->threaded || start_thread(w)) {
         w->busy = true;
@@ -167,7 +199,7 @@ void writer_flush(struct writer *w)
         sem_post(&w->start);
     } else { /* at a limit, which is probably what we are about to report */
         write_batch(w);
-        w->error = w->batch_error;
+        end_batch(w);
     }
 }
 
@@ -178,6 +210,7 @@ void writer_add(struct writer *w, struct piece piece)
     if (!w->last_length || new_prefix) {
         buf_bytes(&w->queue, piece.path);
         buf_u8(&w->queue, piece.mid_line);
+        buf_u8(&w->queue, piece.keeps_old);
         buf_u8(&w->queue, piece.is_last);
         buf_u8(&w->queue, new_prefix);
         if (new_prefix) {
@@ -194,6 +227,18 @@ void writer_add(struct writer *w, struct piece piece)
     memcpy(w->queue.ptr + w->last_length, &length, sizeof length);
     if (w->fd < 0)
         w->last_length = 0;
+}
+
+uint64_t writer_mark(const struct writer *w)
+{
+    return w->error || w->abandoned ? UINT64_MAX : w->batches_begun + (w->queue.len > 0);
+}
+
+enum delivery writer_delivery(const struct writer *w, uint64_t mark)
+{
+    if (mark <= w->batches_written)
+        return DELIVERY_DONE;
+    return w->error || w->abandoned ? DELIVERY_FAILED : DELIVERY_PENDING;
 }
 
 size_t writer_backlog(const struct writer *w)

@@ -14,12 +14,19 @@ struct piece {
     struct span prefix; /* for each line */
     bool mid_line;      /* so the first line has had its prefix */
     struct span path;
-    bool is_last; /* for that file, which need not be remembered; it has no text */
+    bool keeps_old; /* a file from an earlier run is renamed to PATH.tryN, and not emptied */
+    bool is_last;   /* for that file, which need not be remembered; it has no text */
 };
 
 void writer_add(struct writer *w, struct piece piece);
 /* Call before each wait. The loop wakes when there is progress. */
 void writer_flush(struct writer *w);
+
+enum delivery { DELIVERY_DONE, DELIVERY_PENDING, DELIVERY_FAILED }; /* from best to worst */
+
+/* A mark stands for all that has been added so far, and 0 for nothing. */
+uint64_t writer_mark(const struct writer *w);
+enum delivery writer_delivery(const struct writer *w, uint64_t mark);
 
 size_t writer_backlog(const struct writer *w);
 bool writer_is_idle(const struct writer *w);

@@ -6,10 +6,14 @@
 #include "tree/message.h"
 
 enum frame_kind {
-    FRAME_SUBMIT,  /* to the pool: the build, a label, and a struct demand */
-    FRAME_RENEW,   /* to the pool: see lease_renew */
-    FRAME_GRANT,   /* from the pool: see pool/grant.h */
-    FRAME_STOP,    /* from the pool: a u8 enum cause, and a struct error */
+    FRAME_SUBMIT,       /* to the pool: the build, a label, and a struct demand */
+    FRAME_RENEW,        /* to the pool: see lease_renew */
+    FRAME_GRANT,        /* from the pool: see pool/grant.h */
+    FRAME_STOP,         /* from the pool: a u8 enum cause, and a struct error */
+    FRAME_LAST_ATTEMPT, /* from the pool: as FRAME_STOP, but for pooled_job_warn */
+    FRAME_WARNED,  /* to the pool: a u8 signal, which the job has sent since the allocation ends */
+    FRAME_PING,    /* to the pool: one of the job's time limits is due */
+    FRAME_PONG,    /* from the pool: a u64, the milliseconds that it was stopped since the last */
     FRAME_MESSAGE, /* either way: one of the job's */
 };
 

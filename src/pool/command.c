@@ -8,7 +8,9 @@
 #include "base/env.h"
 #include "base/path.h"
 #include "base/spawn.h"
+#include "base/text.h"
 #include "cli/table.h"
+#include "launcher/deadlines.h"
 #include "pool/request.h"
 #include "pool/submitters.h"
 
@@ -18,7 +20,9 @@ struct command {
     char *path;
     struct submitters submitters;
     struct child child;
-    struct timer timeout, grace;
+    struct options limits; /* those of the options that DEADLINES is to obey */
+    struct deadlines deadlines;
+    struct timer grace;
     struct error verdict;
     bool stopped;
 };
@@ -35,9 +39,10 @@ static bool cannot_run(const char *program, struct error *err)
 static void exited(void *ctx, int status, const struct rusage *usage)
 {
     struct command *c = ctx;
+    const struct leases *leases = &c->submitters.pool->leases;
     struct error why;
 
-    timer_stop(&c->timeout);
+    deadlines_stop(&c->deadlines);
     timer_stop(&c->grace);
     fail(&why, "the pool has closed, since its command %s", describe_wait_status(status));
     submitters_stop(&c->submitters, &why);
@@ -47,6 +52,11 @@ static void exited(void *ctx, int status, const struct rusage *usage)
         fail(&c->verdict, "%s %s", c->options->apps.v[0].argv.v[0], describe_wait_status(status));
     c->verdict.status =
         (uint8_t)(WIFSIGNALED(status) ? STATUS_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status));
+    if (!c->verdict.status && leases->turned_away) {
+        fail(&c->verdict, "%s, so %llu job%s did not run", leases->closed.cause,
+             (unsigned long long)leases->turned_away, plural(leases->turned_away));
+        c->verdict.status = leases->closed.status;
+    }
 }
 
 static void kill_child(void *ctx)
@@ -82,14 +92,31 @@ static void stop(struct workload *w, enum cause cause, const struct error *why)
                 kill_child, c);
 }
 
-static void out_of_time(void *ctx)
+static void out_of_time(void *ctx, enum cause cause, const struct error *as_for_a_job)
 {
     struct command *c = ctx;
     struct error why;
 
     fail(&why, "the pool reached its --timeout of %g s", c->options->timeout_ms / 1000.0);
     why.status = STATUS_TIMEOUT;
-    stop(&c->workload, CAUSE_TIMEOUT, &why);
+    stop(&c->workload, cause, &why);
+}
+
+static void warn(void *ctx, int number)
+{
+    pool_signal(((struct command *)ctx)->submitters.pool, number);
+}
+
+/* A --warn-signal from a variable or a file of defaults is each job's, and the job sends it. */
+static void start_deadlines(struct command *c, struct loop *loop)
+{
+    static const struct deadline_ops ops = {.expired = out_of_time, .warn = warn};
+    const struct options *o = c->options;
+
+    c->limits.timeout_ms = o->timeout_ms;
+    c->limits.warn_ms = o->warn_ms;
+    c->limits.warn_signal = is_on_command_line(o, "--warn-signal") ? o->warn_signal : 0;
+    deadlines_start(&c->deadlines, loop, &c->limits, &ops, c);
 }
 
 static void start(struct workload *w, struct pool *pool)
@@ -117,8 +144,7 @@ static void start(struct workload *w, struct pool *pool)
     } else {
         c->child = (struct child){pid, exited, c};
         child_watch(&c->child, pool->tree->loop);
-        if (c->options->timeout_ms)
-            timer_start(&c->timeout, pool->tree->loop, c->options->timeout_ms, out_of_time, c);
+        start_deadlines(c, pool->tree->loop);
     }
     strv_fini(&env);
     strv_fini(&script);
@@ -150,7 +176,8 @@ static void warn_of_job_options(const struct options *o)
     for (const struct origin *given = o->origins; given < o->origins + o->norigins; given++)
         if (given->level == FROM_COMMAND_LINE && option_find(own_options, given->name) &&
             !is_option_of_pool(given->name) &&
-            !span_among(given->name, "-H --hostfile --ppn --dialect --timeout --grace -v"))
+            !span_among(given->name,
+                        "-H --hostfile --ppn --dialect --timeout --warn-signal --grace -v"))
             notice("ignoring %s: with --pool, each job has its own options", given->source);
 }
 

@@ -117,6 +117,11 @@ void leases_start_due(struct leases *all)
 
 static bool enqueue(struct lease *l, const struct demand *d, struct error *err)
 {
+    if (l->all->closed.status) {
+        l->all->turned_away++;
+        *err = l->all->closed;
+        return false;
+    }
     if (!slots_admit(&l->all->slots, d, &l->waiter.claim, err))
         return false;
     l->state = LEASE_QUEUED;
@@ -361,6 +366,30 @@ void leases_lose_hosts(struct leases *all, const struct message *lost)
         }
     }
     all->may_start = true;
+}
+
+void leases_close(struct leases *all, const struct error *why)
+{
+    if (all->closed.status)
+        return;
+    all->closed = *why;
+    LIST_FOR_EACH (w, &all->queue, struct waiter, link) {
+        struct lease *l = LIST_ITEM(w, struct lease, waiter);
+
+        dequeue(l);
+        all->turned_away++;
+        l->ops->refused(l->ctx, why);
+    }
+    LIST_FOR_EACH (l, &all->active, struct lease, link) {
+        if (l->releasing)
+            continue;
+        if (l->state == LEASE_GRANTED) { /* its hosts would miss the signal */
+            all->turned_away++;
+            l->ops->refused(l->ctx, why);
+        } else {
+            l->ops->warned(l->ctx, why);
+        }
+    }
 }
 
 void leases_signal(struct leases *all, int number)

@@ -25,6 +25,8 @@ struct leases {
     uint32_t last_number, last_port;
     uint16_t port_users[MASTER_PORTS];
     uint64_t started;
+    struct error closed;  /* why no more jobs start; its status is 0 otherwise */
+    uint64_t turned_away; /* for that reason */
 
     /* Kept only if hosts may re-attach. */
     struct buf *forgotten; /* by host: the numbers of the last jobs that it was told to forget */
@@ -36,6 +38,7 @@ struct lease_ops {
     void (*granted)(void *ctx, struct span grant); /* see pool/grant.h */
     void (*refused)(void *ctx, const struct error *why);
     bool (*deliver)(void *ctx, const struct message *m); /* false if it is malformed */
+    void (*warned)(void *ctx, const struct error *why);  /* the job must start no further attempt */
 };
 
 enum lease_state {
@@ -86,6 +89,8 @@ void leases_lose_hosts(struct leases *all, const struct message *lost);
 void leases_note_unrouted(struct leases *all, struct span hosts); /* lost, or yet to re-attach */
 void leases_take_reattached(struct leases *all, struct span hosts);
 void leases_signal(struct leases *all, int number);
+/* Refuses every job that has yet to start, now and later, and warns those that run. */
+void leases_close(struct leases *all, const struct error *why);
 
 /* Joins the queue. D and LABEL are borrowed until it is closed. NULL if it can never fit. */
 struct lease *lease_open(struct leases *all, const struct demand *d, const char *label,

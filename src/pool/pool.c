@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "job/host_set.h"
+#include "launcher/restart.h"
 #include "plan/slots.h"
 
 /* Up to this many hosts, each is the launcher's own child, so that none has to re-attach. */
@@ -51,6 +52,25 @@ static void take_leaving(struct pool *p, const struct message *m)
     buf_fini(&host);
 }
 
+void pool_note_warning(struct pool *p, int number)
+{
+    struct error why;
+
+    p->warning = number;
+    fail(&why, "nothing starts after the warning signal %s", signal_name(number));
+    why.status = STATUS_TIMEOUT;
+    if (p->is_open)
+        leases_close(&p->leases, &why);
+}
+
+void pool_signal(struct pool *p, int number)
+{
+    if (p->is_open)
+        leases_signal(&p->leases, number);
+    if (signal_is_warning(p->plan->options, number))
+        pool_note_warning(p, number);
+}
+
 static bool deliver(void *ctx, const struct message *m)
 {
     struct pool *p = ctx;
@@ -60,8 +80,8 @@ static bool deliver(void *ctx, const struct message *m)
         lose_hosts(p, m);
     else if (m->type == MSG_REATTACHED && p->is_open)
         leases_take_reattached(&p->leases, m->hosts);
-    else if (m->type == MSG_SIGNALLED && p->is_open)
-        leases_signal(&p->leases, m->signal);
+    else if (m->type == MSG_SIGNALLED)
+        pool_signal(p, m->signal);
     else if (m->type == MSG_LEAVING)
         take_leaving(p, m);
     else if (m->type == MSG_NOTE && (!lease || lease->releasing))
@@ -123,6 +143,8 @@ static void open_pool(struct pool *p)
         if (p->tree->states[host] != HOST_UP) /* the places that --nodes MIN:MAX left empty */
             slots_lose(slots, host);
     p->is_open = true;
+    if (p->warning)
+        pool_note_warning(p, p->warning);
     trace("the pool has %llu slot%s on %zu host%s", (unsigned long long)slots->all,
           plural(slots->all), hosts->count, plural(hosts->count));
 }

@@ -11,6 +11,7 @@ struct pool {
     struct tree *tree;
     bool is_open; /* the hosts have come up, and LEASES is in use */
     struct leases leases;
+    int warning;          /* the signal that said that time is nearly up, or 0 */
     struct error failure; /* why it will never open; its status is 0 otherwise */
 };
 
@@ -18,3 +19,8 @@ struct pool {
 void pool_init(struct pool *p, struct loop *loop, struct plan *plan, struct tree_access access,
                struct output *output);
 void pool_advance(struct pool *p); /* call before each wait, after the jobs have sent theirs */
+
+/* Passes a signal on to the ranks of every job. If it is the warning, as pool_note_warning too. */
+void pool_signal(struct pool *p, int number);
+/* Time is nearly up, so no job and no restart begins from now on. */
+void pool_note_warning(struct pool *p, int number);

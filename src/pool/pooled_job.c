@@ -28,6 +28,7 @@ bool pooled_job_grant(struct pooled_job *p, struct span grant)
         b->divide = false;
         b->width = next.cpus_each;
     }
+    p->plan->job.slot_cpus = next.cpus_each;
     p->has_slots = true;
     p->plan->options->host_ms = next.host_ms;
     p->plan->tree.reattach.port = next.reattach_port;
@@ -95,6 +96,21 @@ void pooled_job_stop(struct pooled_job *p, enum cause cause, const struct error 
         job_stop(p->job, cause, why);
     else if (!p->refusal.status)
         p->refusal = *why;
+}
+
+void pooled_job_warn(struct pooled_job *p, const struct error *why)
+{
+    if (p->job && p->job->stage == JOB_RUN)
+        attempt_note_warning(&p->job->attempt);
+    else if (!p->job || !p->job->is_final)
+        pooled_job_stop(p, CAUSE_TIMEOUT, why);
+}
+
+int pooled_job_allocation_warning(const struct pooled_job *p)
+{
+    const struct deadlines *d = p->job ? &p->job->deadlines : NULL;
+
+    return d && d->has_warned && d->warns_of_allocation ? d->options->warn_signal : 0;
 }
 
 void pooled_job_abandon(struct pooled_job *p, const struct error *why)

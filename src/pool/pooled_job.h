@@ -33,6 +33,10 @@ bool pooled_job_take(struct pooled_job *p, const struct message *m);
 bool pooled_job_advance(struct pooled_job *p); /* call before each wait; false once it is over */
 
 void pooled_job_stop(struct pooled_job *p, enum cause cause, const struct error *why);
+/* The pool has had the warning signal. Ranks that run may finish, but no others start. */
+void pooled_job_warn(struct pooled_job *p, const struct error *why);
+/* The --warn-signal that the job has sent because the whole allocation is ending, or 0. */
+int pooled_job_allocation_warning(const struct pooled_job *p);
 /* The pool's tree is over, or the pool itself is gone. */
 void pooled_job_abandon(struct pooled_job *p, const struct error *why);
 struct error pooled_job_verdict(const struct pooled_job *p);

@@ -74,10 +74,7 @@ static void kill_all(void *ctx)
 
 static void pass_signal(void *ctx, int number)
 {
-    struct run *r = ctx;
-
-    if (r->started)
-        leases_signal(&r->pool.leases, number);
+    pool_signal(&((struct run *)ctx)->pool, number);
 }
 
 static void suspend(void *ctx, bool suspended)
@@ -85,9 +82,22 @@ static void suspend(void *ctx, bool suspended)
     tree_suspend(((struct run *)ctx)->pool.tree, suspended);
 }
 
+static void lose_patience(void *ctx)
+{
+    struct run *r = ctx;
+
+    if (r->started && r->workload->ops->lose_patience)
+        r->workload->ops->lose_patience(r->workload);
+}
+
 int pool_run(struct loop *loop, struct plan *plan, struct tree_access access, struct workload *w)
 {
-    static const struct supervisor_ops ops = {advance, stop, kill_all, pass_signal, suspend};
+    static const struct supervisor_ops ops = {.advance = advance,
+                                              .stop = stop,
+                                              .kill = kill_all,
+                                              .signal = pass_signal,
+                                              .suspend = suspend,
+                                              .lose_patience = lose_patience};
     static struct run r; /* its workers may outlast this call */
     struct output *output = &r.supervisor.output;
 

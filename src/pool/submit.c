@@ -23,7 +23,7 @@ struct submission {
     struct channel channel;
     struct progress progress;
     struct timer final_wait;
-    bool paused;
+    bool paused, told_of_warning;
 };
 
 const char *submit_target(const struct options *o, const struct strv *env)
@@ -64,6 +64,21 @@ static void renew(void *ctx)
     channel_send(&s->channel, FRAME_RENEW, NO_BYTES);
 }
 
+static void ping(void *ctx)
+{
+    channel_send(&((struct submission *)ctx)->channel, FRAME_PING, NO_BYTES);
+}
+
+static bool take_pong(struct submission *s, struct reader r)
+{
+    uint64_t stopped_ms = reader_u64(&r);
+
+    if (!reader_done(&r) || !s->pooled.job)
+        return false;
+    deadlines_confirm(&s->pooled.job->deadlines, stopped_ms);
+    return true;
+}
+
 static bool take_frame(void *ctx, enum frame_kind kind, struct span body)
 {
     struct submission *s = ctx;
@@ -75,12 +90,18 @@ static bool take_frame(void *ctx, enum frame_kind kind, struct span body)
         return message_decode(&m, body) && pooled_job_take(&s->pooled, &m);
     if (kind == FRAME_GRANT)
         return pooled_job_grant(&s->pooled, body);
+    if (kind == FRAME_PONG)
+        return take_pong(s, r);
 
     enum cause cause = reader_u8(&r);
     error_decode(&why, &r);
-    if (kind != FRAME_STOP || !reader_done(&r) || cause > CAUSE_INTERRUPT)
+    if ((kind != FRAME_STOP && kind != FRAME_LAST_ATTEMPT) || !reader_done(&r) ||
+        cause > CAUSE_INTERRUPT)
         return false;
-    pooled_job_stop(&s->pooled, cause, &why);
+    if (kind == FRAME_STOP)
+        pooled_job_stop(&s->pooled, cause, &why);
+    else
+        pooled_job_warn(&s->pooled, &why);
     return true;
 }
 
@@ -106,6 +127,16 @@ static void pace_output(struct submission *s)
     s->paused = full;
 }
 
+/* The end of the allocation is the end of every job in the pool. */
+static void share_warning(struct submission *s)
+{
+    uint8_t number = (uint8_t)pooled_job_allocation_warning(&s->pooled);
+
+    if (number && !s->told_of_warning)
+        channel_send(&s->channel, FRAME_WARNED, BYTES_OF(number));
+    s->told_of_warning = number;
+}
+
 static bool describe_progress(void *ctx, struct buf *out)
 {
     struct submission *s = ctx;
@@ -123,6 +154,7 @@ static bool advance(void *ctx)
 {
     struct submission *s = ctx;
 
+    share_warning(s);
     channel_flush(&s->channel); /* which may make room for more of the shipped files */
 
     bool running = pooled_job_advance(&s->pooled);
@@ -187,8 +219,11 @@ bool submit(const char *pool, struct options *o, const struct strv *env, int *st
             struct error *err)
 {
     static const struct supervisor_ops ops = {advance, stop, kill_job, pass_signal, suspend};
-    static const struct pooled_job_ops job_ops = {{send_to_pool, is_congested, describe_wait},
-                                                  renew};
+    static const struct pooled_job_ops job_ops = {.job = {.send = send_to_pool,
+                                                          .is_congested = is_congested,
+                                                          .describe_wait = describe_wait,
+                                                          .ask_relay = ping},
+                                                  .renew = renew};
     static const struct channel_ops channel_ops = {take_frame, lose_pool};
     static struct submission s; /* its workers may outlast this call */
     struct output *output = &s.supervisor.output;

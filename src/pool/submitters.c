@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/version.h"
 #include "job/host_set.h"
 #include "link/key.h"
@@ -18,6 +19,8 @@ struct submitter {
     char *label; /* NULL until it has submitted */
     struct lease *lease;
     bool wants_pause, paused;
+    bool was_granted;
+    uint64_t stopped_ms; /* the pool's total, at the first grant or the last FRAME_PONG */
 };
 
 static void submitter_free(void *ctx)
@@ -33,13 +36,33 @@ static void submitter_free(void *ctx)
     free(s);
 }
 
-static void send_stop(struct submitter *s, enum cause cause, const struct error *why)
+static void send_cause(struct submitter *s, enum frame_kind kind, enum cause cause,
+                       const struct error *why)
 {
     struct buf body = {0};
 
     buf_u8(&body, cause);
     error_encode(why, &body);
-    channel_send(&s->channel, FRAME_STOP, buf_span(&body));
+    channel_send(&s->channel, kind, buf_span(&body));
+    buf_fini(&body);
+}
+
+/* The loop's clock stands still while the process is stopped, and so falls behind the system's. */
+static uint64_t total_stopped_ms(const struct submitter *s)
+{
+    return clock_us() / 1000 - loop_now(s->all->pool->tree->loop);
+}
+
+static void answer_ping(struct submitter *s)
+{
+    enum { NOISE_MS = 100 }; /* that clock also lags by as long as this turn has taken */
+    uint64_t total = total_stopped_ms(s);
+    uint64_t stopped = total > s->stopped_ms + NOISE_MS ? total - s->stopped_ms : 0;
+    struct buf body = {0};
+
+    s->stopped_ms += stopped;
+    buf_u64(&body, stopped);
+    channel_send(&s->channel, FRAME_PONG, buf_span(&body));
     buf_fini(&body);
 }
 
@@ -47,13 +70,21 @@ static void granted(void *ctx, struct span grant)
 {
     struct submitter *s = ctx;
 
+    if (!s->was_granted)
+        s->stopped_ms = total_stopped_ms(s);
+    s->was_granted = true;
     s->wants_pause = s->paused = false;
     channel_send(&s->channel, FRAME_GRANT, grant);
 }
 
 static void refused(void *ctx, const struct error *why)
 {
-    send_stop(ctx, CAUSE_START, why);
+    send_cause(ctx, FRAME_STOP, CAUSE_START, why);
+}
+
+static void warned(void *ctx, const struct error *why)
+{
+    send_cause(ctx, FRAME_LAST_ATTEMPT, CAUSE_TIMEOUT, why);
 }
 
 static bool deliver(void *ctx, const struct message *m)
@@ -64,7 +95,8 @@ static bool deliver(void *ctx, const struct message *m)
 
 static bool take_request(struct submitter *s, struct reader r)
 {
-    static const struct lease_ops ops = {granted, refused, deliver};
+    static const struct lease_ops ops = {
+        .granted = granted, .refused = refused, .deliver = deliver, .warned = warned};
     struct span build = reader_bytes(&r), command = reader_bytes(&r);
     struct error why = s->all->closed;
     struct ucred peer = {0};
@@ -95,6 +127,14 @@ static bool take_frame(void *ctx, enum frame_kind kind, struct span body)
         return kind == FRAME_SUBMIT && !s->label && take_request(s, reader_of(body));
     if (kind == FRAME_RENEW) {
         lease_renew(s->lease);
+        return true;
+    }
+    if (kind == FRAME_PING) {
+        answer_ping(s);
+        return true;
+    }
+    if (kind == FRAME_WARNED && body.len == 1) {
+        pool_note_warning(s->all->pool, (uint8_t)body.ptr[0]);
         return true;
     }
     if (kind != FRAME_MESSAGE || !message_decode(&m, body))
@@ -169,7 +209,7 @@ void submitters_stop(struct submitters *all, const struct error *why)
     all->closed = *why;
     LIST_FOR_EACH (s, &all->all, struct submitter, link)
         if (s->lease)
-            send_stop(s, CAUSE_INTERRUPT, why);
+            send_cause(s, FRAME_STOP, CAUSE_INTERRUPT, why);
 }
 
 void submitters_disconnect(struct submitters *all)

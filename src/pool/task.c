@@ -40,6 +40,14 @@ static void refused(void *ctx, const struct error *why)
     note_news(t);
 }
 
+static void warned(void *ctx, const struct error *why)
+{
+    struct task *t = ctx;
+
+    pooled_job_warn(&t->pooled, why);
+    note_news(t);
+}
+
 static bool deliver(void *ctx, const struct message *m)
 {
     struct task *t = ctx;
@@ -48,12 +56,18 @@ static bool deliver(void *ctx, const struct message *m)
         t->record.cpu_us += m->exit.cpu_us;
         t->record.peak_bytes = MAX(t->record.peak_bytes, m->exit.peak_bytes);
     }
+    t->used_stdout |= m->type == MSG_STDOUT;
+    t->used_stderr |= m->type == MSG_STDERR;
     note_news(t);
 
     const struct task *before = t->group->speaking;
-    t->group->speaking = t;
+    bool valid = true;
 
-    bool valid = pooled_job_take(&t->pooled, m);
+    t->group->speaking = t;
+    if (m->type == MSG_NOTE && m->note.is_notice) /* so that it gets the task's line before it */
+        notice("%.*s", SPAN_ARG(m->note.text));
+    else
+        valid = pooled_job_take(&t->pooled, m);
     t->group->speaking = before;
     return valid;
 }
@@ -78,14 +92,14 @@ static void renew(void *ctx)
     lease_renew(((struct task *)ctx)->lease);
 }
 
-/* DIR/NAME becomes DIR/LINE/NAME. */
+/* DIR/NAME becomes DIR/NUMBER/NAME. */
 static char *own_pattern(const struct task *t, const char *pattern)
 {
     if (!pattern || t->shared->has_own_files)
         return pattern ? xstrdup(pattern) : NULL;
 
     const char *name = file_base_name(pattern);
-    return xformat("%.*s%u/%s", (int)(name - pattern), pattern, t->record.line, name);
+    return xformat("%.*s%u/%s", (int)(name - pattern), pattern, t->record.number, name);
 }
 
 static void make_options(struct task *t, struct span command)
@@ -97,7 +111,7 @@ static void make_options(struct task *t, struct span command)
     o->apps = (struct apps){0};
     apps_copy(&o->apps, &shared->apps);
     strv_add_take(&o->apps.v[0].argv, span_dup(command));
-    env_put_take(&o->apps.v[0].env, xformat("MUSTER_TASK=%u", t->record.line));
+    env_put_take(&o->apps.v[0].env, xformat("MUSTER_TASK=%u", t->record.number));
     o->stdout_pattern = own_pattern(t, shared->stdout_pattern);
     o->stderr_pattern = own_pattern(t, shared->stderr_pattern);
     if (o->tag)
@@ -106,19 +120,23 @@ static void make_options(struct task *t, struct span command)
 }
 
 struct task *task_new(struct pool *pool, struct task_options *shared, struct task_line line,
-                      struct span command, struct task_group *group)
+                      uint32_t number, struct span command, struct task_group *group)
 {
     static const struct pooled_job_ops job_ops = {{send_to_pool, is_congested, describe_wait},
                                                   renew};
-    static const struct lease_ops lease_ops = {granted, refused, deliver};
+    static const struct lease_ops lease_ops = {
+        .granted = granted, .refused = refused, .deliver = deliver, .warned = warned};
     struct task *t = NEW(struct task);
     struct error why;
 
     t->pool = pool;
     t->group = group;
     t->shared = shared;
-    t->record =
-        (struct task_record){line.number, task_id(line.text), shared->text, span_dup(command)};
+    t->record = (struct task_record){.line = line.number,
+                                     .number = number,
+                                     .id = task_id(line.text),
+                                     .options = shared->text,
+                                     .command = span_dup(command)};
     t->label = xformat("line %u: %.*s", line.number, LABEL_MAX, t->record.command);
     make_options(t, command);
     t->plan = shared->plan;
@@ -150,6 +168,10 @@ void task_free(struct task *t)
 
 bool task_advance(struct task *t)
 {
+    int warning = pooled_job_allocation_warning(&t->pooled);
+
+    if (warning && !t->pool->warning)
+        pool_note_warning(t->pool, warning);
     clear_news(t);
     return pooled_job_advance(&t->pooled);
 }

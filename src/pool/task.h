@@ -18,6 +18,7 @@ struct task {
     struct pool *pool;
     struct task_group *group;
     bool has_news;
+    bool used_stdout, used_stderr;
 
     struct task_options *shared;
     struct options options; /* these two borrow from SHARED, but for the command and the files */
@@ -28,9 +29,10 @@ struct task {
     struct task_record record;
 };
 
-/* Joins the queue. SHARED is borrowed, and COMMAND is the end of LINE. */
+/* Joins the queue. SHARED is borrowed, and COMMAND is the end of LINE. For NUMBER, see
+ * pool/task_numbers.h. */
 struct task *task_new(struct pool *pool, struct task_options *shared, struct task_line line,
-                      struct span command, struct task_group *group);
+                      uint32_t number, struct span command, struct task_group *group);
 void task_free(struct task *t);
 
 bool task_advance(struct task *t); /* false once it is over */

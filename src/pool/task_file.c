@@ -8,39 +8,39 @@ static void consume(struct task_file *f, size_t count)
     f->taken = f->searched = 0;
 }
 
-/* LF, CRLF and a lone CR each end a line. */
+/* LF, CRLF and a lone CR each end a line. One that is too long is returned as soon as that is
+ * known, and the rest of it is dropped as it comes. */
 static bool next_line(struct task_file *f, struct span *line)
 {
     struct buf *b = &f->bytes;
 
-    if (f->taken)
-        consume(f, f->taken);
-    if (f->after_cr && b->len) {
-        consume(f, b->ptr[0] == '\n');
-        f->after_cr = false;
-    }
-    while (f->searched < b->len && b->ptr[f->searched] != '\n' && b->ptr[f->searched] != '\r')
-        f->searched++;
+    for (;;) {
+        if (f->taken)
+            consume(f, f->taken);
+        if (f->after_cr && b->len) {
+            consume(f, b->ptr[0] == '\n');
+            f->after_cr = false;
+        }
+        while (f->searched < b->len && b->ptr[f->searched] != '\n' && b->ptr[f->searched] != '\r')
+            f->searched++;
 
-    bool whole = f->searched < b->len;
-    f->too_long |= f->searched > TASK_LINE_MAX;
-    if (!whole && !(f->ended && (b->len || f->too_long))) {
-        if (f->too_long)
-            consume(f, b->len);
-        return false;
+        bool whole = f->searched < b->len, is_rest = f->skipped;
+        if (!whole && !(b->len && (f->ended || is_rest || f->searched > TASK_LINE_MAX)))
+            return false;
+        *line = (struct span){b->ptr, f->searched};
+        f->after_cr = whole && b->ptr[f->searched] == '\r';
+        f->taken = f->searched + whole;
+        f->skipped = whole ? 0 : f->skipped + f->searched;
+        if (!is_rest)
+            return true;
     }
-    *line = (struct span){b->ptr, f->searched};
-    f->after_cr = whole && b->ptr[f->searched] == '\r';
-    f->taken = f->searched + whole;
-    return true;
 }
 
 enum task_result task_file_next(struct task_file *f, struct task_line *line, struct error *err)
 {
     for (struct span text; next_line(f, &text);) {
         *line = (struct task_line){++f->lines, NO_BYTES};
-        if (f->too_long) {
-            f->too_long = false;
+        if (text.len > TASK_LINE_MAX) {
             fail(err, "the line is longer than the limit of %d bytes", TASK_LINE_MAX);
             return TASK_BAD;
         }

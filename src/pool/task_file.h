@@ -12,7 +12,8 @@ struct task_file {
 
     uint32_t lines;
     size_t taken, searched; /* the bytes of the last line; and those known to hold no line's end */
-    bool after_cr, too_long;
+    uint64_t skipped;       /* so far, of a line that is too long and has yet to end */
+    bool after_cr;
 };
 
 struct task_line {

@@ -33,6 +33,7 @@ void task_record_format(const struct task_record *r, struct buf *out)
     buf_u8(out, '{');
     json_integer(out, "version", TASK_LOG_VERSION);
     json_integer(out, "line", r->line);
+    json_integer(out, "task", r->number);
     json_string(out, "id", id);
     json_string(out, "options", r->options);
     json_string(out, "command", r->command);
@@ -90,6 +91,7 @@ static bool parse_id(struct span text, uint64_t *id)
 bool successes_add(struct successes *s, struct span line, struct error *err)
 {
     struct span key, value, version = NO_BYTES, number = NO_BYTES, id = NO_BYTES, status = NO_BYTES;
+    struct span task = NO_BYTES;
     struct success found = {0};
     uint32_t known;
 
@@ -104,6 +106,7 @@ bool successes_add(struct successes *s, struct span line, struct error *err)
             return true;
         *(span_is(key, "\"version\"")  ? &version
           : span_is(key, "\"line\"")   ? &number
+          : span_is(key, "\"task\"")   ? &task
           : span_is(key, "\"id\"")     ? &id
           : span_is(key, "\"status\"") ? &status
                                        : &key) = value;
@@ -114,6 +117,8 @@ bool successes_add(struct successes *s, struct span line, struct error *err)
     if (!version.len || !status.len || !span_u32(number, UINT32_MAX, &found.line) ||
         !parse_id(id, &found.id))
         return fail(err, "this is not a line of a task log");
+    if (!span_u32(task, UINT32_MAX, &found.number)) /* a log from before that field */
+        found.number = found.line;
     if (span_is(status, "0"))
         *PUSH(s->v, s->count) = found;
     return true;
@@ -169,6 +174,15 @@ bool successes_match(struct successes *s, uint64_t id, uint32_t line)
         return false;
     found->spent = true;
     return true;
+}
+
+void successes_note_line(struct successes *s, uint64_t id, uint32_t line)
+{
+    struct success *first = find(s, id, 0);
+
+    if (first)
+        first->is_in_file = true;
+    successes_match(s, id, line);
 }
 
 bool successes_match_moved(struct successes *s, uint64_t id, uint32_t last_line)

@@ -18,6 +18,7 @@ struct task_record {
     uint32_t restarts;
     uint64_t started_ms, ended_ms; /* since 1970 */
     uint64_t cpu_us, peak_bytes;
+    uint32_t number; /* see pool/task_numbers.h */
 };
 
 void task_record_format(const struct task_record *r, struct buf *out);
@@ -26,9 +27,10 @@ void task_record_format(const struct task_record *r, struct buf *out);
 struct successes {
     struct success {
         uint64_t id;
-        uint32_t line;
+        uint32_t line, number;
         unsigned spent : 1;
-        unsigned searched : 31; /* in the first of an id: how many have been found spent */
+        unsigned is_in_file : 1; /* in the first of an id: some line has that text */
+        unsigned searched : 30;  /* in the first of an id: how many have been found spent */
     } * v;
     size_t count;
 };
@@ -38,6 +40,8 @@ bool successes_add(struct successes *s, struct span line, struct error *err);
 void successes_sort(struct successes *s); /* after the last */
 void successes_fini(struct successes *s);
 
+/* For each line of a file, before any runs. It matches the line too. */
+void successes_note_line(struct successes *s, uint64_t id, uint32_t line);
 /* Whether that task succeeded on that very line. It may be asked again. */
 bool successes_match(struct successes *s, uint64_t id, uint32_t line);
 /* Spends a success of that task on another line, up to LAST_LINE. All lines as far as that must

@@ -7,74 +7,14 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/tmpdir.h"
 #include "base/worker.h"
-#include "launcher/report.h"
 
-enum { CHUNK = 64 * 1024, LOG_LINE_MAX = 32 << 20 }; /* room to name every host */
+enum { CHUNK = 64 * 1024, COPY_IN_MEMORY_MAX = 256 * 1024 };
 
 static bool cannot_read(const char *name, int error, struct error *err)
 {
     return fail(err, "cannot read %s: %s", name, explain(error));
-}
-
-static bool read_log_lines(struct successes *s, int fd, const char *path, struct error *err)
-{
-    struct buf text = {0};
-    unsigned number = 0;
-    bool valid = true;
-
-    for (ssize_t count = 1; valid && count > 0;) {
-        if ((count = buf_read(&text, fd, MAX(CHUNK, text.len))) < 0)
-            valid = cannot_read(path, errno, err);
-
-        struct span rest = buf_span(&text);
-        while (valid && (count ? span_has(rest, '\n') : rest.len > 0)) {
-            number++;
-            valid = successes_add(s, span_cut(&rest, '\n'), err) ||
-                    fail_at(err, "%s:%u: ", path, number);
-        }
-        buf_consume(&text, text.len - rest.len);
-        if (valid && text.len > LOG_LINE_MAX)
-            valid = fail(err, "%s:%u: the line is longer than the limit of %d MiB", path,
-                         number + 1, LOG_LINE_MAX >> 20);
-    }
-    buf_fini(&text);
-    return valid;
-}
-
-/* A log that is missing is empty, so that the first run may have --resume too. */
-static bool read_log(struct successes *s, const char *path, struct error *err)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-    if (fd < 0)
-        return errno == ENOENT || cannot_read(path, errno, err);
-
-    bool valid = read_log_lines(s, fd, path, err);
-    close(fd);
-    successes_sort(s);
-    return valid;
-}
-
-int task_log_open(const char *path, struct error *err)
-{
-    int stream = report_stream(path); /* opened anew, it would have an offset of its own */
-    int fd = stream >= 0 ? fcntl(stream, F_DUPFD_CLOEXEC, 0)
-                         : open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC, 0666);
-    struct stat file;
-    char last = '\n';
-
-    if (fd >= 0 && fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && file.st_size) {
-        int reading = open(path, O_RDONLY | O_CLOEXEC);
-
-        if (pread(reading, &last, 1, file.st_size - 1) != 1)
-            last = '\0';
-        close(reading);
-    }
-    if (fd >= 0 && (last == '\n' || file_write_all(fd, SPAN("\n"))))
-        return fd;
-    fail(err, "cannot write the task log %s: %s", path, explain(errno));
-    return -1;
 }
 
 static void read_chunk(void *ctx)
@@ -110,13 +50,51 @@ static bool check_line(struct task_source *s, struct task_options_cache *cache,
         task_options_put_back(cache, options);
     s->total++;
     if (s->successes.count)
-        successes_match(&s->successes, task_id(line.text), line.number);
+        successes_note_line(&s->successes, task_id(line.text), line.number);
     return options;
 }
 
-static bool check_file(struct task_source *s, struct task_options_cache *cache, struct error *err)
+/* It has no name, so nothing is left of it however muster ends. */
+static int open_temporary_file(void)
 {
-    off_t start = lseek(s->fd, 0, SEEK_CUR);
+    const char *places[] = {getenv("TMPDIR"), "/tmp", "/var/tmp", SHARED_MEMORY};
+    int fd = -1;
+
+    for (size_t i = 0; fd < 0 && i < LENGTH(places); i++) {
+        if (!places[i] || !*places[i])
+            continue;
+
+        char *path = xformat("%s/" TMPDIR_PREFIX "tasks.XXXXXX", places[i]);
+        if ((fd = mkostemp(path, O_CLOEXEC)) >= 0)
+            unlink(path);
+        free(path);
+    }
+    return fd;
+}
+
+/* The bytes that have been checked, which are the ones that run. */
+struct copy {
+    struct buf bytes;
+    int fd; /* -1 until they have outgrown BYTES */
+};
+
+static bool copy_chunk(const struct task_source *s, struct copy *copy, struct error *err)
+{
+    buf_add(&copy->bytes, buf_span(&s->chunk));
+    if (copy->fd < 0 && copy->bytes.len <= COPY_IN_MEMORY_MAX)
+        return true;
+    if ((copy->fd < 0 && (copy->fd = open_temporary_file()) < 0) ||
+        !file_write_all(copy->fd, buf_span(&copy->bytes))) {
+        fail(err, "cannot keep a temporary copy of %s: %s", s->name, explain(errno));
+        return hint(err, "set TMPDIR to a directory with room for it");
+    }
+    buf_clear(&copy->bytes);
+    return true;
+}
+
+static bool check_and_copy(struct task_source *s, struct task_options_cache *cache,
+                           struct copy *copy, struct error *err)
+{
     struct task_line line;
 
     while (!s->file.ended) {
@@ -127,20 +105,60 @@ static bool check_file(struct task_source *s, struct task_options_cache *cache, 
         for (enum task_result got; (got = task_file_next(&s->file, &line, err));)
             if (got == TASK_BAD || !check_line(s, cache, line, err))
                 return fail_at(err, "%s:%u: ", s->name, line.number);
+        if (!copy_chunk(s, copy, err))
+            return false;
     }
-    buf_fini(&s->file.bytes);
-    s->file = (struct task_file){0};
-    s->is_counted = true;
-    return lseek(s->fd, start, SEEK_SET) == start || cannot_read(s->name, errno, err);
+    return true;
 }
 
-bool task_source_open(struct task_source *s, const struct options *o,
-                      struct task_options_cache *options, struct error *err)
+static bool is_unchanged(const struct task_source *s, const struct stat *before, struct error *err)
+{
+    struct stat now;
+
+    if (fstat(s->fd, &now) < 0)
+        return cannot_read(s->name, errno, err);
+    if (now.st_size == before->st_size && now.st_mtim.tv_sec == before->st_mtim.tv_sec &&
+        now.st_mtim.tv_nsec == before->st_mtim.tv_nsec)
+        return true;
+    fail(err, "%s changed while it was being read", s->name);
+    return hint(err, "to run tasks while a program writes them, pipe them to `--tasks -`");
+}
+
+/* From then on the tasks come from the copy, so the user may rewrite the file. */
+static bool check_file(struct task_source *s, struct task_options_cache *cache,
+                       const struct stat *before, struct error *err)
+{
+    struct copy copy = {.fd = -1};
+    bool valid = check_and_copy(s, cache, &copy, err) && is_unchanged(s, before, err);
+
+    if (s->fd != STDIN_FILENO)
+        close(s->fd);
+    s->fd = copy.fd;
+    s->is_counted = true;
+    buf_fini(&s->file.bytes);
+    s->file = (struct task_file){.bytes = copy.bytes, .ended = copy.fd < 0};
+    return valid &&
+           (copy.fd < 0 || lseek(copy.fd, 0, SEEK_SET) == 0 || cannot_read(s->name, errno, err));
+}
+
+bool task_source_check(struct task_source *s, struct task_options_cache *options, struct error *err)
+{
+    struct stat file;
+
+    if (fstat(s->fd, &file) < 0)
+        return cannot_read(s->name, errno, err);
+    if (S_ISREG(file.st_mode) && !check_file(s, options, &file, err))
+        return false;
+    task_numbers_init(&s->numbers, &s->successes, s->is_counted);
+    return true;
+}
+
+bool task_source_open(struct task_source *s, const struct options *o, struct error *err)
 {
     bool is_stdin = strcmp(o->tasks, "-") == 0;
     struct stat file, log;
 
-    *s = (struct task_source){is_stdin ? "stdin" : o->tasks};
+    *s = (struct task_source){.name = is_stdin ? "stdin" : o->tasks};
     s->fd = is_stdin ? STDIN_FILENO : open(o->tasks, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (s->fd < 0 || fstat(s->fd, &file) < 0)
         return cannot_read(s->name, errno, err);
@@ -149,8 +167,7 @@ bool task_source_open(struct task_source *s, const struct options *o,
     if (S_ISREG(file.st_mode) && o->task_log && stat(o->task_log, &log) == 0 &&
         log.st_dev == file.st_dev && log.st_ino == file.st_ino)
         return fail(err, "--task-log names the file of tasks itself");
-    return (!o->resume || read_log(&s->successes, o->task_log, err)) &&
-           (!S_ISREG(file.st_mode) || check_file(s, options, err));
+    return true;
 }
 
 /* In a stream, a success on a later line may yet turn out to be that line's. */
@@ -169,6 +186,9 @@ enum task_result task_source_next(struct task_source *s, struct loop *loop, stru
 
     while ((got = task_file_next(&s->file, line, err)) == TASK_FOUND && has_succeeded(s, *line))
         s->skipped++;
+    if (got == TASK_NONE && s->file.skipped > TEXT_FILE_MAX && !s->failure.status)
+        fail(&s->failure, "%s:%u: the line has no end within %d MiB, so the rest is not read",
+             s->name, s->file.lines, TEXT_FILE_MAX >> 20);
     if (got == TASK_NONE && !s->reading && !task_source_is_spent(s)) {
         s->reading = true;
         worker_run(loop, read_chunk, take_chunk, s);

@@ -1,10 +1,10 @@
 /* The tasks that have yet to run: those of a file or of stdin, less what --resume finds done. Only
- * a little is held at a time. */
+ * a little is held in memory at a time. */
 #pragma once
 
 #include "base/loop.h"
 #include "pool/task_file.h"
-#include "pool/task_log.h"
+#include "pool/task_numbers.h"
 #include "pool/task_options.h"
 
 /* It must last as long as the process, as its worker may. */
@@ -13,6 +13,7 @@ struct task_source {
     int fd;
     struct task_file file;
     struct successes successes;
+    struct task_numbers numbers;
     bool is_counted; /* it is a file, and has been checked to its end */
     uint64_t total;  /* if so */
     uint64_t skipped;
@@ -23,13 +24,12 @@ struct task_source {
     int error;
 };
 
-/* Reads the log for --resume, and checks every line of a regular file. This blocks. */
-bool task_source_open(struct task_source *s, const struct options *o,
-                      struct task_options_cache *options, struct error *err);
+/* These two block. Between them the owner fills in SUCCESSES. The second checks every line of a
+ * regular file, and keeps a private copy of what it checked. */
+bool task_source_open(struct task_source *s, const struct options *o, struct error *err);
+bool task_source_check(struct task_source *s, struct task_options_cache *options,
+                       struct error *err);
 /* After TASK_NONE the loop wakes when there is more. */
 enum task_result task_source_next(struct task_source *s, struct loop *loop, struct task_line *line,
                                   struct error *err);
 bool task_source_is_spent(const struct task_source *s); /* after TASK_NONE */
-
-/* Opens --task-log for appending, behind a line that was torn. -1 on failure. This blocks. */
-int task_log_open(const char *path, struct error *err);

@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 #include "pool/task.h"
+#include "pool/task_log_file.h"
+#include "pool/task_results.h"
 #include "pool/task_source.h"
 
 enum {
@@ -12,7 +14,6 @@ enum {
     READ_AT_ONCE = 4096, /* lines in one turn of the loop */
     FEW_TASKS = 256,     /* which can all be looked at in every turn */
     SWEEP_MS = 10,
-    LOG_BACKLOG_MAX = 1 << 20,
 };
 
 struct tasks {
@@ -22,15 +23,15 @@ struct tasks {
     struct task_options_cache cache;
     struct task_source source;
     int log_fd;
-    struct writer *log; /* NULL without --task-log */
+    struct task_results results;
     struct buf record;
 
     struct list all;
     struct task_group group;
-    struct timer sweep, read_on;
-    bool sweep_is_due, spent;
+    struct timer sweep, read_on, warning;
+    bool sweep_is_due, spent, has_renumbered;
 
-    uint64_t began_ms, succeeded, failed;
+    uint64_t began_ms, failed;
     struct strv failures; /* the first few */
     uint8_t first_status;
     struct error stopped; /* why no more tasks start; its status is 0 otherwise */
@@ -61,18 +62,21 @@ static void finish(struct tasks *all, struct task *t)
     const struct job *job = t->pooled.job;
     struct task_options *shared = t->shared;
     bool cut_short = all->stopped.status && verdict.status == all->stopped.status;
+    bool turned_away = !job && verdict.status == all->pool->leases.closed.status;
 
     if (!verdict.status && job->attempt.outcome.solo_warning.cause[0])
         notice("%s", job->attempt.outcome.solo_warning.cause);
-    if (!verdict.status)
-        all->succeeded++;
-    else if (!cut_short)
-        count_failure(all, t->record.line, &verdict);
-    if (all->log && (job || !cut_short)) {
-        buf_clear(&all->record);
+    buf_clear(&all->record);
+    if (all->results.log)
         task_format_record(t, &all->record);
-        writer_add(all->log, (struct piece){buf_span(&all->record)});
-    }
+    if (!verdict.status)
+        task_results_add_success(&all->results,
+                                 output_mark(all->pool->output, t->used_stdout, t->used_stderr),
+                                 buf_span(&all->record));
+    else if (job || !(cut_short || turned_away))
+        task_results_add_failure(&all->results, buf_span(&all->record));
+    if (verdict.status && !cut_short && !turned_away)
+        count_failure(all, t->record.line, &verdict);
     list_remove(&all->all, &t->link);
     task_free(t);
     task_options_put_back(&all->cache, shared);
@@ -105,6 +109,20 @@ static void advance_unprompted(struct tasks *all)
             advance_task(all, t);
 }
 
+static void add_task(struct tasks *all, struct task_options *shared, struct task_line line,
+                     struct span command)
+{
+    uint32_t number = task_numbers_give(&all->source.numbers, line.number);
+
+    if (number != line.number && !all->has_renumbered) {
+        notice("%s:%u: this runs as task %u, since another line has succeeded as task %u; the log "
+               "has each task's number",
+               all->source.name, line.number, number, line.number);
+        all->has_renumbered = true;
+    }
+    list_append(&all->all, &task_new(all->pool, shared, line, number, command, &all->group)->link);
+}
+
 /* False if there is none for now. */
 static bool read_task(struct tasks *all)
 {
@@ -118,7 +136,7 @@ static bool read_task(struct tasks *all)
     if (got == TASK_FOUND)
         shared = task_options_get(&all->cache, line.text, &command, &why);
     if (shared)
-        list_append(&all->all, &task_new(all->pool, shared, line, command, &all->group)->link);
+        add_task(all, shared, line, command);
     else if (got != TASK_NONE)
         count_failure(all, line.number, &why);
     return got != TASK_NONE;
@@ -139,10 +157,12 @@ static void stop(struct workload *w, enum cause cause, const struct error *why)
 static void check_for_trouble(struct tasks *all)
 {
     struct error why;
-    int error = all->log ? writer_error(all->log, &why) : 0;
+    int error = all->results.log ? writer_error(all->results.log, &why) : 0;
 
     if (error)
         fail(&why, "cannot write the task log %s: %s", all->options->task_log, explain(error));
+    else if (all->results.lost)
+        fail(&why, "cannot write the tasks' output");
     else if (all->pool->leases.slots.all == 0)
         fail(&why, "the pool has lost all its hosts");
     else
@@ -150,10 +170,16 @@ static void check_for_trouble(struct tasks *all)
     stop(&all->workload, CAUSE_OUTPUT, &why);
 }
 
+/* After the warning, lines are read only until one shows that there was more to do. */
+static bool is_reading(const struct tasks *all)
+{
+    return !all->spent && !all->stopped.status && !all->pool->leases.turned_away;
+}
+
 static bool wants_tasks(const struct tasks *all)
 {
-    return !all->stopped.status && all->pool->leases.queue.count < QUEUE_LOOKAHEAD &&
-           (!all->log || writer_backlog(all->log) < LOG_BACKLOG_MAX);
+    return is_reading(all) && all->pool->leases.queue.count < QUEUE_LOOKAHEAD &&
+           !task_results_are_congested(&all->results);
 }
 
 static bool advance(struct workload *w)
@@ -161,8 +187,7 @@ static bool advance(struct workload *w)
     struct tasks *all = (struct tasks *)w;
     size_t read = 0;
 
-    if (all->log)
-        writer_flush(all->log);
+    task_results_flush(&all->results);
     check_for_trouble(all);
     advance_unprompted(all);
     for (bool more = true; more;) {
@@ -175,9 +200,27 @@ static bool advance(struct workload *w)
         else
             more = wants_tasks(all) && read_task(all);
     }
-    if (all->log)
-        writer_flush(all->log);
-    return all->all.count || !(all->spent || all->stopped.status);
+    task_results_flush(&all->results);
+    /* A stream may stay silent for ever, and after the warning none of its tasks could run. */
+    return all->all.count || (is_reading(all) && (all->source.is_counted || !all->pool->warning));
+}
+
+static void warning_is_due(void *ctx)
+{
+    struct tasks *all = ctx;
+
+    pool_note_warning(all->pool, all->options->warn_signal);
+}
+
+/* Each task sends --warn-signal to its own ranks. One that nears its own --timeout concerns no
+ * other, but the end of the allocation concerns the whole sweep. */
+static void await_warning(struct tasks *all)
+{
+    const struct options *o = all->options;
+    uint64_t left = o->warn_signal ? allocation_left_ms() : UINT64_MAX;
+
+    if (left != UINT64_MAX && left > o->warn_ms)
+        timer_start(&all->warning, all->pool->tree->loop, left - o->warn_ms, warning_is_due, all);
 }
 
 static void start(struct workload *w, struct pool *pool)
@@ -186,8 +229,10 @@ static void start(struct workload *w, struct pool *pool)
 
     all->pool = pool;
     all->began_ms = loop_now(pool->tree->loop);
+    all->results.output = pool->output;
     if (all->options->task_log)
-        all->log = writer_new(pool->tree->loop, all->log_fd, all->options->task_log);
+        all->results.log = writer_new(pool->tree->loop, all->log_fd, all->options->task_log);
+    await_warning(all);
     log_to(log_with_line, all);
 }
 
@@ -195,11 +240,14 @@ static void kill_tasks(struct workload *w)
 {
     struct tasks *all = (struct tasks *)w;
 
-    if (all->log && writer_is_stuck(all->log))
-        writer_abandon(all->log);
     LIST_FOR_EACH (t, &all->all, struct task, link)
         if (t->pooled.job)
             job_kill(t->pooled.job);
+}
+
+static void lose_patience(struct workload *w)
+{
+    task_results_abandon_if_stuck(&((struct tasks *)w)->results);
 }
 
 static bool hosts_gone(struct workload *w)
@@ -210,14 +258,26 @@ static bool hosts_gone(struct workload *w)
         pooled_job_abandon(&t->pooled, &all->stopped);
     all->sweep_is_due = true;
     advance(w);
-    return all->all.count || (all->log && !writer_is_idle(all->log));
+    return all->all.count || !task_results_are_settled(&all->results);
+}
+
+/* Its status is 0 if every task had its turn. */
+static struct error why_cut_short(const struct tasks *all)
+{
+    const struct leases *leases = &all->pool->leases;
+
+    if (all->stopped.status)
+        return all->stopped;
+    if (all->source.failure.status || (all->spent && !leases->turned_away))
+        return all->source.failure;
+    return leases->closed;
 }
 
 static struct error verdict(struct workload *w)
 {
     struct tasks *all = (struct tasks *)w;
-    uint64_t ran = all->succeeded + all->failed;
-    struct error end = all->stopped.status ? all->stopped : all->source.failure;
+    uint64_t ran = all->results.succeeded + all->failed;
+    struct error end = why_cut_short(all);
     bool cut_short = end.status;
 
     if (cut_short && !end.cause[0])
@@ -231,13 +291,13 @@ static struct error verdict(struct workload *w)
         uint8_t status = end.status;
 
         fail(&end, "%s; %" PRIu64 " task%s had succeeded, and %" PRIu64 " failed", end.cause,
-             all->succeeded, plural(all->succeeded), all->failed);
+             all->results.succeeded, plural(all->results.succeeded), all->failed);
         end.status = status;
     } else if (all->failed) {
         fail(&end, "%" PRIu64 " of %" PRIu64 " task%s failed", all->failed, ran, plural(ran));
         end.status = all->first_status;
     }
-    if (end.status && all->log)
+    if (end.status && all->results.log)
         hint(&end, "--resume runs those that have not succeeded");
     else if (all->failed > FAILURES_NAMED)
         hint(&end, "--task-log records them all");
@@ -248,7 +308,7 @@ static void describe(struct workload *w, struct buf *out)
 {
     const struct tasks *all = (struct tasks *)w;
     const struct task_source *source = &all->source;
-    uint64_t done = all->succeeded + all->failed;
+    uint64_t done = all->results.succeeded + all->failed;
     uint64_t total = MAX(source->total, source->skipped + done) - source->skipped;
     double seconds = (double)(loop_now(all->pool->tree->loop) - all->began_ms) / 1000;
     double rate = seconds > 0 ? (double)done / seconds : 0;
@@ -288,14 +348,21 @@ static bool check_options(const struct options *o, struct error *err)
 struct workload *tasks_new(const struct options *o, char *const *argv, const struct strv *env,
                            struct error *err)
 {
-    static const struct workload_ops ops = {start,      advance, stop,    kill_tasks,
-                                            hosts_gone, verdict, describe};
+    static const struct workload_ops ops = {.start = start,
+                                            .advance = advance,
+                                            .stop = stop,
+                                            .kill = kill_tasks,
+                                            .hosts_gone = hosts_gone,
+                                            .verdict = verdict,
+                                            .describe = describe,
+                                            .lose_patience = lose_patience};
     static struct tasks all = {{&ops}};
 
     all.options = o;
     all.cache = (struct task_options_cache){argv, env};
-    if (!check_options(o, err) || !task_source_open(&all.source, o, &all.cache, err) ||
-        (o->task_log && (all.log_fd = task_log_open(o->task_log, err)) < 0))
+    if (!check_options(o, err) || !task_source_open(&all.source, o, err) ||
+        (o->task_log && (all.log_fd = task_log_open(o, &all.source.successes, err)) < 0) ||
+        !task_source_check(&all.source, &all.cache, err))
         return NULL;
     return &all.workload;
 }

@@ -17,4 +17,5 @@ struct workload_ops {
     bool (*hosts_gone)(struct workload *w); /* at each turn after the tree's end; false when done */
     struct error (*verdict)(struct workload *w);
     void (*describe)(struct workload *w, struct buf *out); /* its progress; may be NULL */
+    void (*lose_patience)(struct workload *w); /* after STOP: with a paused reader; may be NULL */
 };

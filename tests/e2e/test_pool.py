@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -339,3 +340,29 @@ def test_on_a_terminal(terminal, tmp_path):  # noqa: F811
     wait_for(lambda: all(state != "T" for _, state in processes().values()), "all to continue")
     terminal.type("\x03").status(130)
     assert not Path(f"/proc/{rank}").exists()
+
+
+@pytest.mark.parametrize("limit", ["--idle-timeout", "--timeout"])
+def test_a_stopped_pool_runs_no_job_out_of_time(pool, tmp_path, limit):
+    """The job counts to well past its limit while the pool is stopped."""
+    p = pool("-H", "n1")
+    job = p.start(limit, 2, "-n", 1, "sh", "-c", "echo ready; for i in $(seq 30); do sleep 0.1; echo; done; touch done", cwd=tmp_path)
+    job.expect("ready")
+    p.job.signal(signal.SIGSTOP)
+    wait_for((tmp_path / "done").exists, "the job's end")
+    p.job.signal(signal.SIGCONT)
+    assert not job.finish().ok().said
+    assert p.run(limit, 0.1, "-n", 1, "sleep", 600).status == 124
+
+
+@pytest.mark.parametrize("sender", ["batch system", "the pool", "the job"])
+def test_no_job_starts_after_the_warning(sender):
+    warn = "--warn-signal USR1@60"
+    saves = "trap 'echo saved; exit 3' USR1; echo ready; while :; do sleep 0.02; done"
+    job = start("--pool", "-H", "n1", *(warn.split() if sender == "the pool" else []), "sh", "-c",
+                f'{MUSTER} --restarts 3 {warn if sender == "the job" else ""} sh -c "{saves}"; echo $?; {MUSTER} echo more; echo $?',
+                env={"SLURM_JOB_END_TIME": int(time.time()) + 64}).expect("ready")
+    if sender == "batch system":
+        job.signal(signal.SIGUSR1)
+    assert (job.finish().status, job.out) == (124, "ready\nsaved\n3\n124\n")
+    assert job.said[-1] == "nothing starts after the warning signal SIGUSR1, so 1 job did not run"

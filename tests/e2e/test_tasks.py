@@ -10,21 +10,8 @@ from pathlib import Path
 import pytest
 
 from cluster import ACTOR, MUSTER, find, mpi, muster, private_bytes, start, wait_for
+from sweeps import in_own_directory, log, tasks  # noqa: F401
 from test_terminal import terminal  # noqa: F401
-
-
-@pytest.fixture(autouse=True)
-def in_own_directory(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def tasks(text, *options):
-    Path("tasks").write_bytes(text.encode())
-    return muster("--tasks", "tasks", *options)
-
-
-def log():
-    return sorted((json.loads(line) for line in Path("log").read_text().splitlines()), key=lambda record: record["line"])
 
 
 def test_lines_as_people_save_them():
@@ -53,7 +40,9 @@ def test_usage():
     tasks("true", "--resume").fails(125, "--resume needs --task-log")
     tasks("true", "--task-log", "tasks").fails(125, "names the file of tasks itself")
     tasks("true", "--task-log", "no/log").fails(125, "cannot write the task log no/log")
-    tasks("true", "--task-log", "/etc/passwd", "--resume").fails(125, "/etc/passwd:1: this is not a line of a task log")
+    Path("notes").write_text("mine")
+    tasks("true", "--task-log", "notes", "--resume").fails(125, "notes:1: this is not a line of a task log")
+    assert Path("notes").read_text() == "mine"
     tasks("true\n" * 500, "--task-log", "/dev/full").fails(125, "cannot write the task log /dev/full")
     muster("--tasks", "nonesuch").fails(125, "cannot read nonesuch")
     muster("--task-log", "log", "true").fails(125, "are for --tasks")
@@ -121,7 +110,7 @@ def test_resume_after_sigkill_a_torn_line_and_an_edit():
     Path("go").touch()
     Path("tasks").write_text("echo new\n\n" + Path("tasks").read_text())
     job = muster(*line).ok()
-    assert job.lines == ["b", "new", "torn", "twin"] and job.said == ["skipped 2 tasks that had succeeded"]
+    assert job.lines == ["b", "new", "torn", "twin"] and job.said[1:] == ["skipped 2 tasks that had succeeded"]
     assert muster(*line).ok().said == ["skipped 7 tasks that had succeeded"]
 
 

@@ -3,6 +3,7 @@
 #include "pool/grant.h"
 #include "pool/task_file.h"
 #include "pool/task_log.h"
+#include "rank/shell_line.h"
 
 /* A line's words must be counted as the option parser gets them. */
 static void count_words(struct span line)
@@ -16,6 +17,17 @@ static void count_words(struct span line)
     if (count != words.count)
         abort();
     strv_fini(&words);
+}
+
+/* A line with no syntax has no background job, and nothing is added to it. */
+static void look_for_jobs(struct span line)
+{
+    struct buf noting = {0};
+    bool in_background = shell_line_ends_in_background(line, &noting);
+
+    if (shell_line_is_plain(line) && (in_background || !span_equal(buf_span(&noting), line)))
+        abort();
+    buf_fini(&noting);
 }
 
 /* Whatever the command, its record reads back as one success. */
@@ -52,6 +64,7 @@ void run_tasks(struct span input)
             if (got == TASK_BAD)
                 continue;
             count_words(line.text);
+            look_for_jobs(line.text);
             log_and_resume(line);
             successes_add(&successes, line.text, &err);
         }
@@ -66,7 +79,8 @@ bool seed_tasks(unsigned index, struct buf *out)
     buf_puts(out, index
                       ? "{\"version\": 1, \"line\": 3, \"id\": \"0123456789abcdef\", \"command\": "
                         "\"\\\"}\", \"hosts\": [\"a\", \"b\"], \"status\": 0}\n{\"version\": 1, \"l"
-                      : "\xef\xbb\xbf# sweep\r\n\r\n-n 4 -x 'A=b c' echo \"it's\" \\ # no\r\tlast");
+                      : "\xef\xbb\xbf# sweep\r\n\r\n-n 4 -x 'A=b c' echo \"it's\" \\ # no\r\tlast "
+                        "$(a \"&\") &\nplain -x");
     return index < 2;
 }
 

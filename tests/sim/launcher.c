@@ -19,6 +19,7 @@ struct writer {
     int fd;
     struct buf text;
     size_t backlog;
+    uint64_t written;
     bool reading;
 };
 
@@ -39,6 +40,7 @@ static void reader_catches_up(void *ctx)
 {
     struct writer *w = ctx;
 
+    w->written += w->backlog;
     w->backlog = 0;
     w->reading = false;
     process_wake(&sim.launcher);
@@ -75,6 +77,16 @@ REPLACE(void, writer_flush, struct writer *w)
         return;
     w->reading = true;
     sim_at(sim.now + (sim.s->slow_reader ? SLOW_READ_US : 0) + sim_jitter(), reader_catches_up, w);
+}
+
+REPLACE(uint64_t, writer_mark, const struct writer *w)
+{
+    return w->written + w->backlog;
+}
+
+REPLACE(enum delivery, writer_delivery, const struct writer *w, uint64_t mark)
+{
+    return mark <= w->written ? DELIVERY_DONE : DELIVERY_PENDING;
 }
 
 REPLACE(size_t, writer_backlog, const struct writer *w)
@@ -127,8 +139,9 @@ static int run_launcher(const struct scenario *s)
                           : xformat(" --ppn %u --restarts %u --oversubscribe %s /rank", s->each,
                                     s->restarts, mode);
     char *fanout = s->fanout ? xformat("--fanout %u", s->fanout) : "";
-    char *line = xformat("muster %s --agent /ssh --bind-to none -H node[00000-%05u]%s", fanout,
-                         s->hosts - 1, work);
+    char *line =
+        xformat("muster %s --warn-signal USR1@1 --agent /ssh --bind-to none -H node[00000-%05u]%s",
+                fanout, s->hosts - 1, work);
     struct strv argv = {0};
 
     strv_add_words(&argv, span_of(line));

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "pool/task_source.h"
+#include "pool/task_log_file.h"
 #include "sim/rank.h"
 
 enum { LOG_FD = 3, RANKS_MAX = 8, RESTARTS = 2 };
@@ -60,7 +60,7 @@ REPLACE(int, fstat, int fd, struct stat *out)
     return sim.s->tasks && fd == 0 ? 0 : -1;
 }
 
-REPLACE(int, task_log_open, const char *path, struct error *err)
+REPLACE(int, task_log_open, const struct options *o, struct successes *successes, struct error *err)
 {
     return LOG_FD;
 }

@@ -1,7 +1,10 @@
 /* The file of tasks, its lines' options, and the log. */
+#include <string.h>
+
 #include "pool/task_file.h"
-#include "pool/task_log.h"
+#include "pool/task_numbers.h"
 #include "pool/task_options.h"
+#include "rank/shell_line.h"
 #include "unit/unit.h"
 
 static struct error err;
@@ -97,7 +100,8 @@ static void format(uint32_t line, const char *command, uint8_t status, struct bu
 {
     buf_clear(out);
     task_record_format(&(struct task_record){line, task_id(span_of(command)), "", command,
-                                             &(struct hosts){0}, &(struct error){status}},
+                                             &(struct hosts){0}, &(struct error){status},
+                                             .number = line},
                        out);
 }
 
@@ -151,6 +155,65 @@ static void each_success_excuses_one_line(void **state)
     successes_fini(&s);
 }
 
+static void a_success_that_moved_keeps_its_number(void **state)
+{
+    struct task_numbers file, stream;
+    struct successes s = {0};
+    struct buf line = {0};
+
+    format(1, "moved", 0, &line);
+    assert_true(successes_add(&s, buf_span(&line), &err));
+    format(2, "gone", 0, &line);
+    assert_true(successes_add(&s, buf_span(&line), &err));
+    successes_sort(&s);
+    successes_note_line(&s, task_id(SPAN("moved")), 4);
+    task_numbers_init(&file, &s, true);
+    task_numbers_init(&stream, &s, false);
+    for (uint32_t at = 1; at <= 3; at++) {
+        assert_int_equal(task_numbers_give(&file, at), at == 1 ? 1000001 : at);
+        assert_int_equal(task_numbers_give(&stream, at), at == 3 ? 3 : 1000000 + at);
+    }
+    assert_int_equal(task_numbers_give(&file, 1000001), 2000001);
+    task_numbers_fini(&file);
+    task_numbers_fini(&stream);
+    buf_fini(&line);
+    successes_fini(&s);
+}
+
+static void only_an_operator_starts_a_background_job(void **state)
+{
+    static const struct {
+        const char *line;
+        size_t jobs; /* that are noted; 0 if it does not end in one */
+    } cases[] = {
+        {"a&", 1},
+        {"a & b & # c & d", 2},
+        {"if a; then { b & } fi", 1},
+        {"a && b &> c 2>&1 <&0 |& d &", 1},
+        {"a '&' \"&\" \\& `b & c` $'\\'&' $((1&2)) ${d/&/} e[1&2] &", 1},
+        {"a \"$(b \"&\" ')')\" \"it's\" (c &) &", 1},
+        {"case a in b) c ;& d) e & ;;& esac", 1},
+        {"a & b"},
+        {"a & wait"},
+        {"a # &"},
+        {"a \\&"},
+        {"a '&"},
+        {"a &&"},
+    };
+    struct buf noting = {0};
+
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        size_t jobs = 0;
+
+        buf_clear(&noting);
+        if (shell_line_ends_in_background(span_of(cases[i].line), &noting))
+            for (const char *at = buf_string(&noting); (at = strstr(at, "$!")); at++)
+                jobs++;
+        assert_int_equal(jobs, cases[i].jobs);
+    }
+    buf_fini(&noting);
+}
+
 SUITE(pool_tasks)
 {
     const struct CMUnitTest tests[] = {
@@ -160,6 +223,8 @@ SUITE(pool_tasks)
         cmocka_unit_test(only_a_whole_line_of_success_counts),
         cmocka_unit_test(an_id_never_changes),
         cmocka_unit_test(each_success_excuses_one_line),
+        cmocka_unit_test(a_success_that_moved_keeps_its_number),
+        cmocka_unit_test(only_an_operator_starts_a_background_job),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,24 @@
+/* The count of a sweep's tasks, and their records on the way to --task-log. A success is neither
+ * counted nor logged until its output has been written, so --resume skips no task whose output was
+ * lost. */
+#pragma once
+
+#include "launcher/output.h"
+
+/* All zeros, but for the first two, is empty. */
+struct task_results {
+    const struct output *output;
+    struct writer *log; /* NULL without --task-log */
+
+    uint64_t succeeded;
+    uint64_t lost;      /* they had succeeded, but their output could not be written */
+    struct buf waiting; /* successes, oldest first: each a struct output_mark and a record */
+};
+
+void task_results_add_success(struct task_results *r, struct output_mark mark, struct span record);
+void task_results_add_failure(struct task_results *r, struct span record);
+void task_results_flush(struct task_results *r); /* call before each wait */
+
+bool task_results_are_congested(const struct task_results *r); /* no more tasks should start */
+bool task_results_are_settled(const struct task_results *r);   /* nothing is left to write */
+void task_results_abandon_if_stuck(struct task_results *r);
