@@ -36,6 +36,23 @@ static bool cannot_run(const char *program, struct error *err)
     return false;
 }
 
+static void name_unfinished_jobs(const struct leases *leases)
+{
+    size_t count = leases->queue.count;
+    const struct lease *one =
+        count ? LIST_ITEM(leases->queue.first, struct lease, waiter.link) : NULL;
+
+    LIST_FOR_EACH (l, &leases->active, struct lease, link) {
+        if (!l->releasing && l->state < LEASE_ENDING) {
+            one = l;
+            count++;
+        }
+    }
+    if (one)
+        notice("ending %zu job%s that the pool's command did not wait for (%s%s)", count,
+               plural(count), one->label, count > 1 ? ", and others" : "");
+}
+
 static void exited(void *ctx, int status, const struct rusage *usage)
 {
     struct command *c = ctx;
@@ -48,6 +65,7 @@ static void exited(void *ctx, int status, const struct rusage *usage)
     submitters_stop(&c->submitters, &why);
     if (c->stopped)
         return;
+    name_unfinished_jobs(leases);
     if (WIFSIGNALED(status) && WTERMSIG(status) != SIGPIPE)
         fail(&c->verdict, "%s %s", c->options->apps.v[0].argv.v[0], describe_wait_status(status));
     c->verdict.status =

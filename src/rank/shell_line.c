@@ -46,7 +46,7 @@ bool shell_line_is_plain(struct span line)
 
 /* What closes the quote or bracket that the character at AT opens, or 0 if it opens none. INSIDE
  * closes the innermost one that is open, and is 0 if none is. '$' stands for the end of $'...'. */
-static char closer_of(struct span word, size_t at, char inside)
+static int closer_of(struct span word, size_t at, char inside)
 {
     char c = word.ptr[at];
     bool after_dollar = at && word.ptr[at - 1] == '$';
@@ -73,7 +73,7 @@ static struct span take_token(struct span *rest)
             return span_take(&all, strlen(operators[i]));
     for (buf_u8(&closers, 0); length < rest->len; length++) {
         char c = rest->ptr[length], inside = closers.ptr[closers.len - 1];
-        char closer = closer_of(*rest, length, inside);
+        int closer = closer_of(*rest, length, inside);
 
         if (c == '\\' && inside != '\'')
             length++;

@@ -13,14 +13,14 @@ OLD_KERNEL = BUILD / "programs/old_kernel"
 def test_strays_are_ended(hosts):
     """nothing_left would find them."""
     job = run(OLD_KERNEL, MUSTER, "-H", hosts, "--fanout", "1", "sh", "-c", "setsid sleep 300 <&- >&- 2>&- & echo ran")
-    assert job.ok().lines == ["ran"] * len(hosts.split(",")) and not job.said
+    assert job.ok().lines == ["ran"] * len(hosts.split(",")) and all("left running" in line for line in job.said)
 
 
 @pytest.mark.parametrize("kernel", [[], [OLD_KERNEL]], ids=["new", "old"])
 def test_a_tasks_strays_are_ended_while_another_task_runs(tmp_path, kernel):
     """So many that some are caught in an exec, or between the two forks of a daemon."""
     os.mkfifo(tmp_path / "fifo")
-    leave = ["setsid sleep 300 <&- >&- 2>&- &", "exec <&- >&- 2>&-; env env setsid -f sleep 300 &"]
+    leave = ["setsid sleep 300 <&- >&- 2>&- & :", "exec <&- >&- 2>&-; env env setsid -f sleep 300 & :"]
     check = "grep -qs '^MUSTER_TASK=%d$' -z /proc/[0-9]*/environ && echo alive"
     lines = ["cat fifo"]
     for turn in range(400):

@@ -254,6 +254,7 @@ def test_jobs_end_with_their_pool(pool, how):
     status, said = {"exit": (125, "the pool has closed, since its command exited"), "SIGTERM": (143, "interrupted by SIGTERM"),
                     "SIGKILL": (125, "lost the pool")}[how]
     assert p.job.finish(b"").status == {"exit": 0, "SIGTERM": 143, "SIGKILL": -9}[how]
+    assert how != "exit" or p.job.said[0].startswith(f"ending 2 jobs that the pool's command did not wait for (pid {running.pid}: ")
     running.finish().fails(status, said)
     waiting.finish().fails(status, said)
     p.run("true").fails(125, "cannot reach the pool that MUSTER_POOL names: it has ended", "unset MUSTER_POOL")
