@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from cluster import MUSTER, mpi, muster, run
+from cluster import MUSTER, mpi, muster, run, script
 
 
 def value_in_rank(name, **env):
@@ -72,3 +72,16 @@ def test_ranks_that_share_a_host_share_its_cores():
     assert muster("-H", "n1:8", *THREADS).ok().lines == [share_of(8)] * 8
     assert muster("-H", "n1:2", *THREADS, env={"OMP_NUM_THREADS": 7}).ok().lines == ["7"] * 2
     assert muster("-H", "n1:2", "--bind-to", "hwthread", *THREADS).ok().lines == ["unset"] * 2
+
+
+def test_pooled_jobs_get_a_slots_share_of_the_cores():
+    assert muster("-H", "n1:4", "--tasks", "-", data=THREADS[2].encode()).ok().lines == [share_of(4)]
+    assert muster("-H", "n1:4", "--pool", MUSTER, "-n", 1, *THREADS).ok().lines == [share_of(4)]
+    assert muster("-H", "n1:1", "--pool", MUSTER, "-n", 1, *THREADS).ok().lines == ["unset"]
+
+
+def test_no_thread_count_is_guessed_as_mpirun_or_against_gromacs_option(tmp_path):
+    (tmp_path / "mpirun").symlink_to(MUSTER)
+    assert run(tmp_path / "mpirun", "-H", "n1:2", "-n", 2, *THREADS).ok().lines == ["unset"] * 2
+    assert muster("-H", "n1:2", *THREADS, "gmx", "-ntomp", 2).ok().lines == ["unset"] * 2
+    assert muster("-H", "n1:2", script(tmp_path / "run", f"{THREADS[2]}\n: gmx mdrun -ntomp 2")).ok().lines == ["unset"] * 2
