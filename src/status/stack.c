@@ -7,11 +7,12 @@
 #include <unistd.h>
 
 #include "base/env.h"
+#include "base/file.h"
 #include "base/procfs.h"
 #include "base/spawn.h"
 #include "base/text.h"
 
-enum { FRAMES_MAX = 128, FRAMES_SHOWN = 40, NAME_SHOWN = 120 };
+enum { FRAMES_MAX = 128, FRAMES_SHOWN = 40, NAME_SHOWN = 120, DETACH_MS = 2000 };
 
 /* Adds "app.c:41" for "/src/app.c:41" or "/src/app.c:41:5". Ranks' copies may be in any folder. */
 static void add_source(struct span place, struct buf *out)
@@ -58,6 +59,25 @@ void stack_parse(struct span printed, struct buf *out)
     }
 }
 
+static bool is_traced(pid_t pid)
+{
+    struct buf text = {0};
+
+    file_read_at(&text, "/proc/%d/status", pid);
+
+    const char *line = strstr(buf_string(&text), "\nTracerPid:");
+    bool traced = line && strtol(line + strlen("\nTracerPid:"), NULL, 10) != 0;
+    buf_fini(&text);
+    return traced;
+}
+
+/* A debugger that dies closes its pipe first, and lets go of the process a moment later. */
+static void await_detach(pid_t pid)
+{
+    for (int waited_ms = 0; waited_ms < DETACH_MS && is_traced(pid); waited_ms++)
+        usleep(1000);
+}
+
 /* Both debuggers attach by sending each thread SIGSTOP. If one dies before it has collected those
  * signals, they stop the process for good. SIGCONT undoes that, and also discards any that are
  * still pending. Only a handler can notice a needless SIGCONT, so a process that has one is spared
@@ -66,8 +86,7 @@ static void undo_stop(pid_t pid, const struct process_stat *before, bool got_fra
 {
     struct process_stat now;
 
-    if (before->state == 'T' || before->state == 't' || !process_stat(pid, &now) ||
-        now.start_ticks != before->start_ticks)
+    if (before->state == 'T' || !process_stat(pid, &now) || now.start_ticks != before->start_ticks)
         return;
     if (!got_frames || now.state == 'T' || now.state == 't' || !process_catches(pid, SIGCONT))
         kill(pid, SIGCONT);
@@ -88,13 +107,16 @@ void stack_take(uint32_t pid, struct buf *out)
     strv_add_all(&env, environ);
     env_set(&env, "DEBUGINFOD_URLS", ""); /* or either would download symbols first */
     pthread_mutex_lock(&one_at_a_time);
-    for (size_t i = 0; out->len == 0 && i < LENGTH(debuggers); i++) {
-        struct process_stat before;
 
+    /* A process has one tracer at most, and the user's own must see no signal of ours. */
+    struct process_stat before;
+    bool is_free = process_stat((pid_t)pid, &before) && !is_traced((pid_t)pid);
+    for (size_t i = 0; is_free && out->len == 0 && i < LENGTH(debuggers); i++) {
         buf_clear(&printed);
-        if (!process_stat((pid_t)pid, &before) || !process_capture(debuggers[i], env.v, &printed))
+        if (!process_capture(debuggers[i], env.v, &printed))
             continue;
         stack_parse(buf_span(&printed), out);
+        await_detach((pid_t)pid);
         undo_stop((pid_t)pid, &before, out->len);
     }
     pthread_mutex_unlock(&one_at_a_time);
