@@ -1,7 +1,7 @@
 # Tests, linters and benchmarks. Each entry point installs what it lacks before it builds anything.
 
 .PHONY: demo test test-all test-slow slow-parts unit e2e e2e-verbose e2e-slow e2e-slurm \
-        e2e-gridengine e2e-containers lint fuzz chaos simulate bench conda
+        e2e-gridengine e2e-containers lint fuzz chaos culprits simulate bench conda
 
 PYTHON   := /usr/bin/python3
 CONDA    := $(CACHE)/conda
@@ -94,6 +94,12 @@ chaos:
 	@ci/packages build demo test
 	@$(PARALLEL) test-programs
 	$(TESTBED) -n 12 -- $(PYTHON) -B tests/e2e/chaos.py $(CHAOS_JOBS) $(ARGS)
+
+CULPRIT_JOBS ?= 1000
+culprits: conda
+	@ci/packages build demo test
+	@$(PARALLEL) test-programs conda-programs
+	$(TESTBED) -n 2 -- $(PYTHON) -B tests/e2e/culprits.py $(CULPRIT_JOBS) $(ARGS)
 
 simulate:
 	@ci/packages build

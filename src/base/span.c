@@ -41,6 +41,11 @@ bool span_has(struct span s, char c)
     return s.len && memchr(s.ptr, c, s.len);
 }
 
+bool span_has_text(struct span s, const char *text)
+{
+    return s.len && memmem(s.ptr, s.len, text, strlen(text));
+}
+
 bool span_among(struct span s, const char *names)
 {
     for (const char *at = names; *at; at += *at == ' ') {

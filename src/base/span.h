@@ -23,6 +23,7 @@ bool span_equal(struct span a, struct span b);
 bool span_is(struct span s, const char *text);
 bool span_is_nocase(struct span s, const char *text);
 bool span_has(struct span s, char c);
+bool span_has_text(struct span s, const char *text);
 /* Whether S is one of the space-separated NAMES; a name that ends in '*' is a prefix. */
 bool span_among(struct span s, const char *names);
 

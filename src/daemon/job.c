@@ -5,6 +5,7 @@
 #include "base/procfs.h"
 #include "daemon/rank_start.h"
 #include "daemon/ranks.h"
+#include "daemon/roll_call.h"
 #include "daemon/shutdown.h"
 #include "doctor/host_checks.h"
 #include "pmi/pmi.h"
@@ -172,6 +173,7 @@ static bool forget(struct host_job *job, uint32_t world_or_job)
         return true;
     list_remove(&host->jobs, &job->link);
     table_remove(&host->jobs_by_id, BYTES_OF(job->id));
+    timer_stop(&job->roll_call_deadline);
     receiver_free(job->receiver);
     job_config_fini(&job->config);
     free(job->known_worlds);
@@ -248,6 +250,9 @@ static bool take_for_job(struct host_job *job, const struct message *m)
     case MSG_SIGNAL:
         take_signal(job, m->job_signal);
         return true;
+    case MSG_ROLL_CALL:
+        roll_call_begin(job);
+        return true;
     case MSG_END:
         end_worlds(job, m->world, end_signal(m->end));
         return true;
@@ -320,8 +325,10 @@ void jobs_advance(struct local_host *host)
             end_worlds(w->job, w->job->id, SIGTERM);
         shutdown_advance(w);
     }
-    LIST_FOR_EACH (job, &host->jobs, struct host_job, link)
+    LIST_FOR_EACH (job, &host->jobs, struct host_job, link) {
+        roll_call_advance(job);
         advance_job(job);
+    }
 }
 
 bool jobs_are_clean(const struct local_host *host)

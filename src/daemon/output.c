@@ -99,7 +99,9 @@ static void take(struct stream *s, struct span text)
     s->binary |= span_has(early, '\0');
     s->all->bytes += text.len;
     if (carries_stderr(s))
-        last_words_add(&s->all->last_words, s->rank, text, loop_now(s->all->loop));
+        last_words_add_stderr(&s->all->last_words, s->rank, text, loop_now(s->all->loop));
+    else if (!s->binary)
+        last_words_add_stdout(&s->all->last_words, s->rank, text, loop_now(s->all->loop));
     if (s->all->lone) {
         send_held(s, text, text.ptr[text.len - 1] != '\n');
         return;
@@ -206,7 +208,7 @@ int streams_open(struct streams *all, enum message_type type, uint32_t rank, boo
 static void catch_up(const struct list *streams, uint32_t rank)
 {
     LIST_FOR_EACH (s, streams, struct stream, link)
-        for (unsigned i = 0; s->rank == rank && carries_stderr(s) && i < CHUNKS_IN_A_PIPE; i++)
+        for (unsigned i = 0; s->rank == rank && i < CHUNKS_IN_A_PIPE; i++)
             read_chunk(s);
 }
 

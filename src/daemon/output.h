@@ -39,7 +39,7 @@ bool streams_want_terminal(const struct streams *all, bool program_expects_one);
 /* Returns the descriptor that the rank writes to, which the caller closes; or -1 and errno. It is a
  * pipe if no TERMINAL is to be had. */
 int streams_open(struct streams *all, enum message_type type, uint32_t rank, bool terminal);
-/* Reads what that rank has written to stderr, even if output is paused: its last words are wanted.
+/* Reads what that rank has written, even if output is paused: its last words are wanted.
  */
 void streams_catch_up(struct streams *all, uint32_t rank);
 void streams_resume(struct streams *all); /* call before each wait */

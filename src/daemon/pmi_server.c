@@ -236,6 +236,13 @@ static void ready(void *ctx)
         read_some(c, READS_PER_TURN);
 }
 
+void pmi_server_catch_up_world(struct host_world *w)
+{
+    LIST_FOR_EACH (c, &w->connections, struct pmi_connection, link)
+        if (c->watch.events == POLLIN)
+            read_some(c, 1);
+}
+
 void pmi_server_catch_up(struct rank *r)
 {
     enum { SOCKETFUL = 8 }; /* reads; a child of the rank may go on writing */
@@ -378,7 +385,7 @@ static void on_print(void *ctx, uint32_t world, uint32_t rank, struct span text)
         return;
     if (output_is_held_up(w))
         host->pmi_server->unread += text.len;
-    last_words_add(&w->streams.last_words, rank, text, loop_now(host->loop));
+    last_words_add_stderr(&w->streams.last_words, rank, text, loop_now(host->loop));
     message_send(host->tree,
                  &(struct message){MSG_STDERR, world,
                                    .output = {rank, text.ptr[text.len - 1] != '\n', text}});

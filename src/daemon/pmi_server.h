@@ -20,3 +20,6 @@ int pmi_server_connect(struct rank *r);
 /* Serves whatever the rank has sent so far. */
 void pmi_server_catch_up(struct rank *r);
 void pmi_server_close_world(struct host_world *w);
+/* Serves what any of the world's ranks has sent, and closes the connections that they have closed.
+ */
+void pmi_server_catch_up_world(struct host_world *w);

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/env.h"
 #include "base/file.h"
+#include "blame/words.h"
 #include "daemon/last_words.h"
 #include "rank/crash.h"
 
@@ -41,11 +42,12 @@ static bool read_error_file(const struct rank *r, struct death_details *d, struc
 {
     char *path = error_file(r);
     int fd = path ? open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC) : -1;
-    struct buf json = {0};
+    struct buf json = {0}, traceback = {0};
     struct stat file;
 
     if (fd >= 0 && fstat(fd, &file) == 0 && buf_read(&json, fd, ERROR_FILE_MAX) > 0) {
-        error_file_parse(buf_span(&json), text);
+        error_file_parse(buf_span(&json), &traceback);
+        words_condense(buf_span(&traceback), text);
         d->reads_as_error = true;
         d->age_ms = age((uint64_t)(file.st_mtim.tv_sec * 1000 + file.st_mtim.tv_nsec / 1000000),
                         clock_wall_ms());
@@ -53,11 +55,30 @@ static bool read_error_file(const struct rank *r, struct death_details *d, struc
     if (fd >= 0)
         close(fd);
     buf_fini(&json);
+    buf_fini(&traceback);
     free(path);
     return text->len;
 }
 
-static void read_stderr(const struct rank *r, struct death_details *d, struct buf *text)
+/* LAMMPS and many Fortran programs print their error on stdout, as one of its last few lines. */
+static bool read_stdout(const struct last_words *words, struct buf *text)
+{
+    enum { LINES_SEARCHED = 5 };
+    struct buf lines = {0};
+    bool found = false;
+
+    last_lines(buf_span(&words->stdout_tail), LINES_SEARCHED, &lines);
+    for (struct span rest = buf_span(&lines); rest.len && !found;) {
+        struct span from_here = rest;
+
+        if ((found = words_read_as_error(span_cut(&rest, '\n'))))
+            buf_add(text, from_here);
+    }
+    buf_fini(&lines);
+    return found;
+}
+
+static void read_streams(const struct rank *r, struct death_details *d, struct buf *text)
 {
     struct streams *streams = &r->world->streams;
 
@@ -66,11 +87,18 @@ static void read_stderr(const struct rank *r, struct death_details *d, struct bu
 
     const struct last_words *words = last_words_of(&streams->last_words, r->rank);
     uint64_t now = loop_now(streams->loop);
+
     if (!words)
         return;
-    buf_add(text, buf_span(&words->tail));
-    d->reads_as_error = words->has_error && now - words->error_ms <= RECENT_MS;
-    d->age_ms = age(d->reads_as_error ? words->error_ms : words->written_ms, now);
+    words_condense(buf_span(&words->stderr_tail), text);
+    d->chose_to_abort = words_tell_of_own_abort(buf_span(&words->stderr_tail));
+    d->reads_as_error = words->has_error && now - words->error_ms <= RECENT_MS &&
+                        words_read_as_error(buf_span(text));
+    d->age_ms = age(d->reads_as_error ? words->error_ms : words->stderr_ms, now);
+    if (!d->reads_as_error && now - words->stdout_ms <= RECENT_MS && read_stdout(words, text)) {
+        d->reads_as_error = true;
+        d->age_ms = age(words->stdout_ms, now);
+    }
 }
 
 static void find_words(const struct rank *r, struct death_details *d, struct buf *words)
@@ -78,9 +106,9 @@ static void find_words(const struct rank *r, struct death_details *d, struct buf
     struct buf text = {0}, lines = {0};
 
     if (!read_error_file(r, d, &text))
-        read_stderr(r, d, &text);
+        read_streams(r, d, &text);
     last_lines(buf_span(&text), LAST_LINES_MAX, &lines);
-    tail_add(words, buf_span(&lines));
+    tail_add(words, buf_span(&lines), LAST_WORDS_MAX);
     d->words = buf_span(words);
     buf_fini(&text);
     buf_fini(&lines);
@@ -120,7 +148,7 @@ static void explain_death(struct rank *r, struct buf *out)
         find_core(r, &d, &core);
     if (!r->provoked && may_be_oom((int)r->exit.wait_status)) {
         d.oom = oom_judge("", &r->world->oom_kills);
-        r->world->host->oom_kills.valid_until_ms = 0; /* or the next world would count it again */
+        r->world->host->oom_kills_valid_until_ms = 0; /* or the next world would count it again */
     }
     if (!r->provoked || d.reads_as_error)
         death_encode(&d, out);

@@ -5,24 +5,24 @@
 
 enum { VALID_MS = 1000 };
 
-static bool is_due(struct reading *r, const struct loop *loop)
+static bool is_due(uint64_t *valid_until_ms, const struct loop *loop)
 {
-    if (loop_now(loop) < r->valid_until_ms)
+    if (loop_now(loop) < *valid_until_ms)
         return false;
-    r->valid_until_ms = loop_now(loop) + VALID_MS;
+    *valid_until_ms = loop_now(loop) + VALID_MS;
     return true;
 }
 
 uint64_t recent_cpu_quota(struct local_host *host)
 {
-    if (is_due(&host->cpu_quota, host->loop))
-        host->cpu_quota.value = cpu_quota("");
-    return host->cpu_quota.value;
+    if (is_due(&host->cpu_quota_valid_until_ms, host->loop))
+        host->cpu_quota = cpu_quota("");
+    return host->cpu_quota;
 }
 
-uint64_t recent_oom_kills(struct local_host *host)
+struct oom_kills recent_oom_kills(struct local_host *host)
 {
-    if (is_due(&host->oom_kills, host->loop))
-        host->oom_kills.value = oom_kills("");
-    return host->oom_kills.value;
+    if (is_due(&host->oom_kills_valid_until_ms, host->loop))
+        host->oom_kills = oom_kills("");
+    return host->oom_kills;
 }

@@ -5,4 +5,4 @@
 #include "daemon/state.h"
 
 uint64_t recent_cpu_quota(struct local_host *host);
-uint64_t recent_oom_kills(struct local_host *host);
+struct oom_kills recent_oom_kills(struct local_host *host);

@@ -35,8 +35,7 @@ static bool has_bit(uint64_t mask, int number)
     return mask >> (number - 1) & 1;
 }
 
-/* `timeout` counts as a shell, because it forwards a signal twice: to its child and its group. */
-static bool is_shell(pid_t pid)
+bool is_shell(pid_t pid)
 {
     return process_runs_one_of(pid, "sh bash dash ash ksh* mksh zsh* csh bsd-csh tcsh fish "
                                     "busybox timeout");

@@ -9,6 +9,9 @@
 
 #include "base/loop.h"
 
+/* `timeout` counts as a shell, because it forwards a signal twice: to its child and its group. */
+bool is_shell(pid_t pid);
+
 /* Sends a signal such as SIGUSR1 to the listeners below and including RANK. A shell that has a trap
  * for that very signal gets it too, in place of its background jobs. If nothing catches the signal,
  * RANK itself gets it, so that the rank fails rather than going on to a wrapper's next command. */

@@ -9,10 +9,7 @@
 #include "job/host_info.h"
 #include "link/listener.h"
 #include "overlay/overlay.h"
-
-struct reading {
-    uint64_t value, valid_until_ms;
-};
+#include "rank/crash.h"
 
 struct local_host {
     struct loop *loop;
@@ -31,7 +28,9 @@ struct local_host {
     struct pmi_server *pmi_server;
     struct pmi *pmi;
     int no_input;
-    struct reading cpu_quota, oom_kills;
+    uint64_t cpu_quota; /* see daemon/readings.h for these */
+    struct oom_kills oom_kills;
+    uint64_t cpu_quota_valid_until_ms, oom_kills_valid_until_ms;
 
     struct list jobs, worlds;
     struct table jobs_by_id, worlds_by_id;
@@ -57,6 +56,8 @@ struct host_job {
     struct world **known_worlds; /* all that it has been told of, with ranks here or not */
     size_t nknown;
     size_t unclean_worlds;
+    bool owes_roll_call; /* an answer, which is due by the deadline */
+    struct timer roll_call_deadline;
     struct receiver *receiver; /* NULL unless files are shipped */
     struct timer receiver_deadline;
 };
@@ -105,7 +106,7 @@ struct host_world {
     uint64_t began_ticks;    /* as /proc counts the start of a process */
     bool stopped;            /* by Ctrl-Z */
 
-    uint64_t oom_kills; /* the host's count, as far as it is not news */
+    struct oom_kills oom_kills; /* those from before the world began, or already reported */
 
     struct streams streams;
     struct stdin_feed input;

@@ -15,7 +15,6 @@ void rank_table_fini(struct rank_table *t)
         rank_table_remove(t, w);
     }
     table_fini(&t->by_id, NULL);
-    postmortem_fini(&t->postmortem);
     free(t->loads);
     free(t->deaths);
 }
@@ -108,27 +107,12 @@ void rank_table_note_exit(struct rank_table *t, struct world_record *w, const st
     uint32_t *example = e->flags & EXIT_JOINED ? &w->a_joiner : &w->an_absentee;
 
     record->wait_status = (uint16_t)e->wait_status;
-    record->flags = e->flags;
+    record->flags |= e->flags;
     record->cpu_us = e->cpu_us;
     record->peak_bytes = e->peak_bytes;
     settle(t, w, e->rank, RANK_EXITED);
     if (e->wait_status == 0 && *example == NO_RANK)
         *example = e->rank;
-}
-
-void rank_table_keep_details(struct rank_table *t, const struct world_record *w,
-                             const struct rank_exit *e, bool is_culprit, uint64_t now)
-{
-    if (!e->details.len && !(e->flags & EXIT_OUTSTAYED))
-        return;
-
-    struct failure who = {
-        w->plan->index, e->rank,       placement_host_of(&w->plan->placement, e->rank),
-        e->wait_status, e->peak_bytes, e->flags & EXIT_PROVOKED,
-        is_culprit,     (int64_t)now};
-    if ((e->flags & EXIT_OUTSTAYED) && t->postmortem.outstayed++ == 0)
-        t->postmortem.first_outstayed = who;
-    postmortem_add(&t->postmortem, who, e->details);
 }
 
 void rank_table_list_death(struct rank_table *t, const struct world_record *w, uint32_t rank)

@@ -4,15 +4,16 @@
 
 #include "base/list.h"
 #include "job/hosts.h"
-#include "job/postmortem.h"
 #include "job/world.h"
 
 enum exit_flag {
-    EXIT_JOINED = 1,     /* it spoke PMI or PMIx */
-    EXIT_FINALIZED = 2,  /* and called finalize */
-    EXIT_PROVOKED = 4,   /* muster had signalled it to end */
-    EXIT_LINKS_MPI = 8,  /* it never joined, though its program links an MPI library */
-    EXIT_OUTSTAYED = 16, /* it, or the program behind it, got SIGKILL at the end of the grace */
+    EXIT_JOINED = 1,       /* it spoke PMI or PMIx */
+    EXIT_FINALIZED = 2,    /* and called finalize */
+    EXIT_PROVOKED = 4,     /* muster had signalled it to end */
+    EXIT_LINKS_MPI = 8,    /* it never joined, though its program links an MPI library */
+    EXIT_OUTSTAYED = 16,   /* it, or the program behind it, got SIGKILL at the end of the grace */
+    EXIT_WAS_LEAVING = 32, /* the roll call found it on its way out, before any signal */
+    EXIT_ABORTED = 64,     /* it had called MPI_Abort; only the launcher sets this */
 };
 
 struct rank_exit {
@@ -20,7 +21,12 @@ struct rank_exit {
     uint32_t wait_status;
     uint8_t flags;
     uint64_t cpu_us, peak_bytes;
-    struct span details; /* of a failure; see job/death.h */
+    struct span details; /* of a failure; see blame/death.h */
+};
+
+struct rank_abort {
+    uint32_t rank, code;
+    struct span text;
 };
 
 static inline bool exit_is_failure(const struct rank_exit *e)
@@ -73,7 +79,6 @@ struct rank_table {
     uint64_t dead;
     struct rank_death *deaths; /* the first DEATHS_LISTED, as they were heard of */
     size_t ndeaths;
-    struct postmortem postmortem;
 };
 
 void rank_table_init(struct rank_table *t, const struct hosts *hosts);
@@ -95,9 +100,6 @@ const char *rank_table_name(const struct rank_table *t, const struct world_recor
 
 /* RANK is live. */
 void rank_table_note_exit(struct rank_table *t, struct world_record *w, const struct rank_exit *e);
-/* Keeps its details, which the outcome does not depend on. NOW is in milliseconds. */
-void rank_table_keep_details(struct rank_table *t, const struct world_record *w,
-                             const struct rank_exit *e, bool is_culprit, uint64_t now);
 /* For a rank that has exited. A lost one is listed already. */
 void rank_table_list_death(struct rank_table *t, const struct world_record *w, uint32_t rank);
 void rank_table_note_lost(struct rank_table *t, struct world_record *w, uint32_t rank);

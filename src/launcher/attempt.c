@@ -1,12 +1,12 @@
 #include "launcher/attempt.h"
 
 #include "base/text.h"
+#include "blame/words.h"
 #include "job/host_set.h"
 #include "launcher/awaited.h"
 #include "launcher/recent.h"
 #include "launcher/spawn.h"
 #include "launcher/subset.h"
-#include "launcher/verdict.h"
 #include "link/key.h"
 
 /* Without --warn-signal, a signal may only have asked for a checkpoint in the middle of a long job.
@@ -39,10 +39,9 @@ void attempt_init(struct attempt *a, struct job_context *job, uint32_t restart)
 
     *a = (struct attempt){job, restart, random_hex(16), xformat("%.16s-%s", key, key + 16)};
     rank_table_init(&a->ranks, &job->plan->hosts);
-    a->outcome = (struct outcome){&a->ranks, .keep_going = job->plan->options->keep_going ||
-                                                           job->plan->options->survive};
+    evidence_init(&a->evidence, &a->ranks,
+                  job->plan->options->keep_going || job->plan->options->survive);
     a->published.sender = (struct sender){send_and_keep, a};
-    a->survival.first.ranks = &a->ranks;
     free(key);
 }
 
@@ -51,6 +50,8 @@ void attempt_fini(struct attempt *a)
     timer_stop(&a->warning_lapse);
     timer_stop(&a->saving);
     attempt_drop_worlds(a);
+    roll_call_fini(&a->roll_call);
+    evidence_fini(&a->evidence);
     rank_table_fini(&a->ranks);
     names_fini(&a->published);
     table_fini(&a->ending, NULL);
@@ -65,7 +66,7 @@ void attempt_fini(struct attempt *a)
 
 void attempt_fail(struct attempt *a, enum cause cause, const struct error *why)
 {
-    outcome_fail(&a->outcome, cause, why, now(a));
+    evidence_note_failure(&a->evidence, cause, why, now(a));
 }
 
 /* Numbers go round, so that a late message about a world never meets another with its number. */
@@ -131,9 +132,9 @@ static void drop_world(struct attempt *a, struct world_record *w)
     if (awaited)
         awaited_fini(awaited);
     free(awaited);
-    outcome_world_ended(&a->outcome, w);
+    evidence_note_world_ended(&a->evidence, w);
     if (a->job->plan->options->report)
-        rank_reports_add(&a->reports, &a->ranks, w);
+        rank_reports_add(&a->reports, &a->evidence, w);
     survival_forget_world(&a->survival, w->plan->id);
     names_forget_world(&a->published, w->plan->id);
     rank_table_remove(&a->ranks, w);
@@ -215,7 +216,7 @@ static void lose_share(struct attempt *a, struct world_record *w, struct share s
         for (; rank < end && w->ranks[rank].state == RANK_LIVE; rank++) {
             rank_table_note_lost(&a->ranks, w, rank);
             if (!survives(a) && loss == LOSS_CUT_OFF)
-                outcome_unaccounted(&a->outcome, s.host);
+                evidence_note_unaccounted(&a->evidence, s.host);
         }
         if (survives(a) && rank > first)
             survival_announce(&a->survival, a->job, w->plan->id, first, rank - first);
@@ -227,6 +228,7 @@ static void lose_share(struct attempt *a, struct world_record *w, struct share s
 
 void attempt_lose_hosts(struct attempt *a, struct span hosts, enum loss loss)
 {
+    roll_call_lose_hosts(&a->roll_call, hosts);
     LIST_FOR_EACH (w, &a->ranks.worlds, struct world_record, link) {
         struct awaited *awaited = ending_of(a, w);
         struct placement_cursor at = {0};
@@ -277,7 +279,7 @@ static void take_desertion(struct attempt *a, struct world_record *w, uint32_t r
     else if (w->ranks[rank].state == RANK_LIVE)
         w->a_deserter = rank;
     else
-        outcome_deserted(&a->outcome, w, rank, now(a));
+        evidence_note_desertion(&a->evidence, w, rank, now(a));
 }
 
 static bool take_exit(struct attempt *a, struct world_record *w, const struct rank_exit *e)
@@ -292,12 +294,11 @@ static bool take_exit(struct attempt *a, struct world_record *w, const struct ra
                                               describe_wait_status((int)e->wait_status));
     if (exit_is_failure(e) && (!(e->flags & EXIT_PROVOKED) || survives(a)))
         rank_table_list_death(&a->ranks, w, e->rank);
-    if (!survives(a) || !survival_take_exit(&a->survival, a->job, w, e))
-        outcome_exit(&a->outcome, w, e, now(a));
+    bool survived = survives(a) && survival_take_exit(&a->survival, a->job, &a->ranks, w, e);
+
+    evidence_note_exit(&a->evidence, w, e, survived, now(a));
     if (e->rank == w->a_deserter)
         take_desertion(a, w, e->rank);
-    rank_table_keep_details(&a->ranks, w, e, verdict_blames(&a->outcome, w->plan->index, e->rank),
-                            now(a));
     end_if_empty(a, w);
     return true;
 }
@@ -310,7 +311,7 @@ static bool advance_spawn(struct attempt *a, struct pending_spawn *spawn)
     struct world *world;
     struct error why;
 
-    if (!parent || a->closed || a->outcome.must_end || a->ranks.live == 0)
+    if (!parent || a->closed || a->evidence.must_end || a->ranks.live == 0)
         return true;
 
     enum spawn_result result = spawn_advance(spawn, a->job, &a->ranks, parent->plan, &world, &why);
@@ -331,26 +332,26 @@ static bool advance_spawn(struct attempt *a, struct pending_spawn *spawn)
 
 static void warning_lapses(void *ctx)
 {
-    ((struct attempt *)ctx)->outcome.warned = false;
+    ((struct attempt *)ctx)->evidence.warned = false;
 }
 
 void attempt_note_warning(struct attempt *a)
 {
-    a->outcome.warned = true;
+    a->evidence.warned = true;
     if (!a->job->plan->options->warn_signal)
         timer_start(&a->warning_lapse, a->job->loop, WARNING_LASTS_MS, warning_lapses, a);
 }
 
 static void saving_is_over(void *ctx)
 {
-    ((struct attempt *)ctx)->outcome.must_end = true;
+    ((struct attempt *)ctx)->evidence.must_end = true;
 }
 
 void attempt_advance(struct attempt *a)
 {
     const struct options *o = a->job->plan->options;
 
-    if (a->outcome.cause && !a->outcome.must_end && !a->outcome.keep_going &&
+    if (a->evidence.failed && !a->evidence.must_end && !a->evidence.keep_going &&
         !timer_running(&a->saving))
         timer_start(&a->saving, a->job->loop, MAX(o->warn_ms, o->grace_ms), saving_is_over, a);
     LIST_FOR_EACH (spawn, &a->spawns, struct pending_spawn, link) {
@@ -360,7 +361,7 @@ void attempt_advance(struct attempt *a)
         }
     }
     if (a->ranks.live == 0)
-        survival_conclude(&a->survival, &a->outcome);
+        a->evidence.none_survived = !a->survival.succeeded;
 }
 
 static bool take_spawn(struct attempt *a, const struct message *m)
@@ -404,7 +405,7 @@ bool attempt_take(struct attempt *a, const struct message *m)
     case MSG_STDOUT:
     case MSG_STDERR:
         if (output_take(a->job->output, a->job->plan, w->plan, m))
-            tail_add(&a->ranks.postmortem.shown, m->output.bytes);
+            tail_add(&a->evidence.shown, m->output.bytes, LAST_WORDS_MAX);
         return true;
     case MSG_STDOUT_END:
     case MSG_STDERR_END:
@@ -417,7 +418,7 @@ bool attempt_take(struct attempt *a, const struct message *m)
     case MSG_EXIT:
         return take_exit(a, w, &m->exit);
     case MSG_ABORT:
-        outcome_abort(&a->outcome, w, m->abort.rank, m->abort.code, m->abort.text, now(a));
+        evidence_note_abort(&a->evidence, w, &m->abort, now(a));
         return true;
     case MSG_DESERTED:
         take_desertion(a, w, m->rank);

@@ -4,6 +4,7 @@
 
 #include "launcher/context.h"
 #include "launcher/report.h"
+#include "launcher/roll_call.h"
 #include "launcher/survival.h"
 #include "pmi/names.h"
 
@@ -13,7 +14,8 @@ struct attempt {
     char *secret, *fabric;
     uint32_t worlds_made;
     struct rank_table ranks;
-    struct outcome outcome;
+    struct evidence evidence;
+    struct roll_call roll_call;
     struct names published;
     struct table ending; /* by world: the hosts that have yet to say that it is clean */
     uint32_t signal_serials[MAX_SIGNAL + 1]; /* of the last of each that its ranks were sent */

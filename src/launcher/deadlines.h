@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/loop.h"
+#include "blame/cause.h"
 #include "cli/settings.h"
-#include "job/outcome.h"
 
 struct deadline_ops {
     void (*expired)(void *ctx, enum cause cause, const struct error *why);

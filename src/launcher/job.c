@@ -3,10 +3,10 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "blame/verdict.h"
 #include "job/host_set.h"
 #include "launcher/mpir.h"
 #include "launcher/restart.h"
-#include "launcher/verdict.h"
 #include "plan/dry_run.h"
 #include "status/print.h"
 
@@ -32,14 +32,14 @@ void job_stop(struct job *job, enum cause cause, const struct error *why)
         job->stop_cause = cause;
     }
     job->stopped = true;
-    if (job->attempt.outcome.cause == CAUSE_GROWTH)
-        job->attempt.outcome.cause = CAUSE_NONE;
     job_fail(job, cause, why);
 }
 
 struct error job_verdict(const struct job *job)
 {
-    return verdict_of(&job->attempt.outcome);
+    struct blame blame = blame_assign(&job->attempt.evidence);
+
+    return verdict_of(&blame);
 }
 
 void job_describe_wait(struct job *job, struct buf *out)
@@ -62,7 +62,7 @@ static void find_spares(const struct job *job, struct strv *names)
 static void summarize(void *ctx, struct job_summary *out)
 {
     struct job *job = ctx;
-    const struct outcome *outcome = &job->attempt.outcome;
+    struct blame so_far = blame_assign(&job->attempt.evidence);
 
     *out =
         (struct job_summary){stage_names[job->stage], job->attempt.restart, job->stage == JOB_RUN};
@@ -73,8 +73,8 @@ static void summarize(void *ctx, struct job_summary *out)
     if (job->stage < JOB_RUN)
         job_describe_wait(job, &out->activity);
     else
-        buf_printf(&out->activity, "the job is ending%s%s", outcome->cause ? ", because " : "",
-                   outcome->error.cause);
+        buf_printf(&out->activity, "the job is ending%s%s", so_far.cause ? ", because " : "",
+                   so_far.cause ? so_far.culprit->error.cause : "");
 }
 
 static void diagnosed(void *ctx, const struct survey *survey)
@@ -233,20 +233,18 @@ static void announce_ranks(struct job *job)
         job_signal(job, SIGCONT);
 }
 
-static bool will_restart(const struct job *job)
-{
-    return !job->stopped &&
-           restart_is_due(job->options, &job->attempt.outcome, job->attempt.restart);
-}
-
+/* Whether to restart depends on the blame, which is known only once the attempt is over. Until then
+ * a job that may restart ends only its worlds. */
 static void end_attempt(struct job *job)
 {
-    const struct outcome *outcome = &job->attempt.outcome;
+    const struct evidence *evidence = &job->attempt.evidence;
+    bool failed = evidence->failed || (evidence->none_survived && evidence->count);
 
-    trace("ending the job%s%s", outcome->cause ? ": " : "", outcome->error.cause);
+    trace("ending the job%s%s", failed ? ": " : "",
+          failed ? evidence->observations[0]->error.cause : "");
     job_enter(job, JOB_END);
     job->attempt.closed = true;
-    if (outcome->cause)
+    if (failed)
         deadlines_note_no_ranks(&job->deadlines);
     else /* the ranks have finished in time, however long their output waits for its reader */
         deadlines_stop(&job->deadlines);
@@ -254,7 +252,7 @@ static void end_attempt(struct job *job)
     mpir_withdraw();
     if (job->input)
         input_stop(job->input);
-    if (will_restart(job))
+    if (failed && job->options->restarts && !job->stopped)
         attempt_end_worlds(&job->attempt);
     else
         job_end_on_hosts(job, false);
@@ -273,7 +271,7 @@ void job_kill(struct job *job)
         job_end_on_hosts(job, true);
 }
 
-static void record_attempt(struct job *job)
+static void record_attempt(struct job *job, const struct blame *blame)
 {
     struct phase_time phases[JOB_END + 1];
     struct buf text = {0};
@@ -293,29 +291,26 @@ static void record_attempt(struct job *job)
     }
     trace("where the time went:%s", buf_string(&text));
     buf_clear(&text);
-    verdict_add_last_words(&job->attempt.outcome, &text);
+    verdict_add_last_words(blame, &text);
     output_say(job->context.output, buf_span(&text));
     buf_fini(&text);
-    job->verdict = verdict_of(&job->attempt.outcome);
+    job->verdict = verdict_of(blame);
     if (job->options->report)
-        report_add_attempt(&job->report, job->attempt.restart, &job->attempt.outcome, phases,
-                           LENGTH(phases), &job->attempt.reports, &job->history.spares);
+        report_add_attempt(&job->report, job->attempt.restart, blame, phases, LENGTH(phases),
+                           &job->attempt.reports, &job->history.spares);
 }
 
-static void prepare_restart(struct job *job)
+static void prepare_restart(struct job *job, const struct blame *blame)
 {
     const struct attempt *attempt = &job->attempt;
-    const struct outcome *outcome = &attempt->outcome;
     uint64_t ran_us =
         job->entered_us[JOB_RUN] ? job->entered_us[JOB_END] - job->entered_us[JOB_RUN] : 0;
 
     history_add(&job->history, attempt->restart, &attempt->ranks, job->verdict.cause);
-    if (outcome->culprit.rank != NO_RANK)
-        job->blamed_host = outcome->culprit.host;
-    else if (outcome->cause != CAUSE_HOST_LOST)
-        job->blamed_host = NO_HOST;
-    if (outcome->cause == CAUSE_GROWTH) {
-        notice("%s", outcome->error.cause);
+    job->blamed_host = blame->culprit->host;
+    job->next_restart = attempt->restart + (blame->cause != CAUSE_GROWTH);
+    if (blame->cause == CAUSE_GROWTH) {
+        notice("%s", blame->culprit->error.cause);
         job->quick_failures = 0;
     } else {
         notice("%s; restart %u of %u", job->verdict.cause, attempt->restart + 1,
@@ -324,8 +319,8 @@ static void prepare_restart(struct job *job)
     }
     timer_start(
         &job->pause, job->context.loop,
-        restart_pause_ms(&job->context.plan->tree, job->options, outcome, job->quick_failures),
-        NULL, NULL);
+        restart_pause_ms(&job->context.plan->tree, job->options, blame, job->quick_failures), NULL,
+        NULL);
 }
 
 static void advance_end(struct job *job)
@@ -337,21 +332,29 @@ static void advance_end(struct job *job)
     if (job->awaits_tree || (job->is_final ? job->awaited.hosts > 0 : attempt_has_worlds(attempt)))
         return;
     attempt_drop_worlds(attempt);
+
+    struct blame blame = blame_assign(&attempt->evidence);
+
+    if (!job->is_final && !restart_is_due(job->options, &blame, attempt->restart)) {
+        job_end_on_hosts(job, false);
+        if (job->awaited.hosts)
+            return;
+    }
     job_enter(job, JOB_PAUSE);
     surveys_finish(&job->surveys);
-    record_attempt(job);
+    record_attempt(job, &blame);
     if (!job->is_final)
-        prepare_restart(job);
+        prepare_restart(job, &blame);
 }
 
 static void advance_pause(struct job *job)
 {
     struct attempt *attempt = &job->attempt;
-    uint32_t next = attempt->restart + (attempt->outcome.cause != CAUSE_GROWTH);
 
     if (job->stopped && (timer_running(&job->pause) || !job->is_final)) {
         timer_stop(&job->pause);
-        attempt->outcome = (struct outcome){&attempt->ranks};
+        evidence_fini(&attempt->evidence);
+        evidence_init(&attempt->evidence, &attempt->ranks, false);
         attempt_fail(attempt, job->stop_cause, &job->why_stopped);
         job_end_on_hosts(job, false);
     }
@@ -364,7 +367,7 @@ static void advance_pause(struct job *job)
         return;
     }
     attempt_fini(attempt);
-    attempt_init(attempt, &job->context, next);
+    attempt_init(attempt, &job->context, job->next_restart);
     for (size_t i = 0; i < LENGTH(job->entered_us); i++)
         job->entered_us[i] = 0;
     job->attempts++;
@@ -372,21 +375,30 @@ static void advance_pause(struct job *job)
     job->stage = JOB_LAUNCH;
 }
 
-void job_advance(struct job *job)
+bool job_is_due_to_end(const struct job *job)
 {
     const struct attempt *attempt = &job->attempt;
+
+    return job->stage < JOB_END && !job->end_held && !roll_call_is_open(&attempt->roll_call) &&
+           (attempt->evidence.must_end || (job->stage == JOB_RUN && attempt->ranks.live == 0));
+}
+
+void job_advance(struct job *job)
+{
+    struct attempt *attempt = &job->attempt;
     struct error why;
 
     if (job->stage <= JOB_RUN && shipping_has_failed(&job->shipping, &why))
         job_fail(job, CAUSE_START, &why);
-    if ((job->stage == JOB_SHIP || job->adding_hosts) && !attempt->outcome.must_end)
+    if ((job->stage == JOB_SHIP || job->adding_hosts) && !attempt->evidence.must_end)
         advance_shipping(job);
     if (job->stage == JOB_RUN)
         attempt_advance(&job->attempt);
-    if (job->stage == JOB_RUN && !attempt->outcome.must_end)
+    if (job->stage == JOB_RUN && !attempt->evidence.must_end)
         announce_ranks(job);
-    if (job->stage < JOB_END && !job->end_held &&
-        (attempt->outcome.must_end || (job->stage == JOB_RUN && attempt->ranks.live == 0)))
+    if (job->stage == JOB_RUN && attempt->evidence.must_end)
+        roll_call_take(&attempt->roll_call, &job->context, &attempt->evidence);
+    if (job_is_due_to_end(job))
         end_attempt(job);
     else if (job->stage == JOB_END)
         advance_end(job);

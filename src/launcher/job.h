@@ -41,6 +41,7 @@ struct job {
     struct history history;
     struct error verdict; /* of the last attempt that is over */
     uint32_t attempts, quick_failures, signals_sent;
+    uint32_t next_restart;  /* the number of the attempt that follows the pause */
     uint32_t blamed_host;   /* for the last attempt's failure, or NO_HOST */
     struct awaited awaited; /* to answer the end of the whole job */
     struct surveys surveys;
@@ -78,6 +79,7 @@ void job_renumber(struct job *job, uint32_t number);
 void job_count_restarts(struct job *job, uint32_t attempts);
 void job_advance(struct job *job); /* call before each wait */
 
+bool job_is_due_to_end(const struct job *job); /* the next job_advance ends the attempt */
 /* Takes a message about the job, one of its worlds, or its hosts. False if it is malformed. */
 bool job_take(struct job *job, const struct message *m);
 /* The tree is over, and with it all that the job had there. */

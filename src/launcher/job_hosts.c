@@ -106,17 +106,9 @@ static void note_loss(struct job *job, uint32_t host, enum loss loss, const stru
     uint64_t now = loop_now(job->context.loop);
     bool goes_on = job->options->survive && job->stage >= JOB_RUN;
 
-    if (!attempt->outcome.cause)
-        job->blamed_host = host;
-    if (!goes_on) {
-        outcome_lose(&attempt->outcome, loss, why, now);
-        return;
-    }
-    if (is_news)
+    if (goes_on && is_news)
         notice("%s", why->cause);
-    outcome_lose(&attempt->survival.first, loss, why, now);
-    attempt->outcome.lost_host = true;
-    attempt->outcome.cut_off |= loss == LOSS_CUT_OFF;
+    evidence_note_loss(&attempt->evidence, host, loss, why, goes_on, now);
 }
 
 static void lose_hosts(struct job *job, const struct message *m)
@@ -189,6 +181,9 @@ bool job_take(struct job *job, const struct message *m)
         if (m->world == job->context.id || rank_table_world(&job->attempt.ranks, m->world))
             job_fail(job, CAUSE_START, &why);
         return true;
+    case MSG_ROLL_ANSWER:
+        roll_call_note_answer(&job->attempt.roll_call, &job->attempt.evidence, m->host);
+        return true;
     case MSG_SHIPPED:
         shipping_note_received(&job->shipping, m->host);
         return true;
@@ -196,7 +191,7 @@ bool job_take(struct job *job, const struct message *m)
         resend(job);
         return true;
     case MSG_ALIVE:
-        if (job->stage == JOB_RUN && !job->attempt.outcome.must_end)
+        if (job->stage == JOB_RUN && !job->attempt.evidence.must_end)
             deadlines_note_life(&job->deadlines);
         return true;
     case MSG_STATUS:

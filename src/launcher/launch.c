@@ -298,7 +298,7 @@ static void provide_hosts(struct launch *l)
         begin_waiting(l);
     tree_advance(l->tree);
     if (l->tree->stage == TREE_JOINING || l->tree->stage >= TREE_ENDING ||
-        job->attempt.outcome.must_end)
+        job->attempt.evidence.must_end)
         return;
     if (first && l->access.join_server) {
         job_enter(job, JOB_LAUNCH);
@@ -327,8 +327,8 @@ static void look_for_more_hosts(struct launch *l)
     struct job *job = l->job;
     struct error why;
 
-    if (!job->options->restarts || job->options->survive || job->attempt.outcome.must_end ||
-        job->attempt.outcome.warned)
+    if (!job->options->restarts || job->options->survive || job->attempt.evidence.must_end ||
+        job->attempt.evidence.warned)
         return;
     if (l->access.join_server)
         tree_restore(t);
@@ -354,7 +354,7 @@ static void add_hosts_for_spawn(struct launch *l)
         l->adding = true;
         tree_grow(t);
     }
-    if (!l->adding || t->starting || job->attempt.outcome.must_end)
+    if (!l->adding || t->starting || job->attempt.evidence.must_end)
         return;
     l->adding = false;
     tree_hosts_up(t, &hosts);
@@ -406,8 +406,7 @@ bool launch_advance(struct launch *l)
         before = job->stage;
         attempts = job->attempts;
         step(l);
-    } while (job->stage != before || job->attempts != attempts ||
-             (job->stage < JOB_END && job->attempt.outcome.must_end && !job->end_held));
+    } while (job->stage != before || job->attempts != attempts || job_is_due_to_end(job));
     progress_set(&l->progress, job->stage < JOB_RUN && !l->examining);
     return job->stage != JOB_OVER;
 }

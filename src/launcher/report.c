@@ -11,7 +11,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/version.h"
-#include "launcher/verdict.h"
+#include "blame/verdict.h"
 #include "status/history.h"
 
 static void add_text(struct buf *out, const char *key, struct span text)
@@ -22,7 +22,7 @@ static void add_text(struct buf *out, const char *key, struct span text)
     free(string);
 }
 
-static void add_death(struct buf *out, const struct failure *f)
+static void add_death(struct buf *out, const struct observation *f)
 {
     static const char *const oom[] = {[OOM_NO] = "no", [OOM_LIKELY] = "likely", [OOM_YES] = "yes"};
     const struct death_details *d = &f->death;
@@ -33,31 +33,30 @@ static void add_death(struct buf *out, const struct failure *f)
     json_string(out, "oom_killed", oom[d->oom]);
 }
 
-static void add_culprit(struct buf *out, const struct outcome *outcome)
+static void add_failed_rank(struct buf *out, const struct blame *blame, const struct observation *o)
 {
-    const struct failure *culprit = verdict_culprit(outcome), *candidates[CANDIDATES_MAX];
-    const struct rank_table *table = outcome->ranks;
+    json_integer(out, "world", o->world);
+    json_integer(out, "rank", o->rank);
+    json_string(out, "host", blame->evidence->ranks->hosts->v[o->host].name);
+    if (o->details)
+        add_death(out, o);
+}
 
-    json_integer(out, "world", outcome->culprit.world);
-    json_integer(out, "rank", outcome->culprit.rank);
-    json_string(out, "host", table->hosts->v[outcome->culprit.host].name);
-    if (!culprit)
+static void add_culprit(struct buf *out, const struct blame *blame)
+{
+    add_failed_rank(out, blame, blame->culprit);
+    if (!blame->culprit->details)
         return;
-    add_death(out, culprit);
     json_open(out, "candidates", '[');
-    for (size_t i = 0, count = postmortem_candidates(&table->postmortem, culprit, candidates);
-         i < count; i++) {
+    for (size_t i = 0; i < blame->ncandidates; i++) {
         json_open(out, NULL, '{');
-        json_integer(out, "world", candidates[i]->world);
-        json_integer(out, "rank", candidates[i]->rank);
-        json_string(out, "host", table->hosts->v[candidates[i]->host].name);
-        add_death(out, candidates[i]);
+        add_failed_rank(out, blame, blame->candidates[i]);
         json_close(out, '}');
     }
     json_close(out, ']');
 }
 
-static void add_outcome(struct buf *out, const struct outcome *outcome, const struct error *verdict)
+static void add_outcome(struct buf *out, const struct blame *blame, const struct error *verdict)
 {
     json_integer(out, "status", verdict->status);
     if (!verdict->status) {
@@ -65,26 +64,26 @@ static void add_outcome(struct buf *out, const struct outcome *outcome, const st
         return;
     }
     json_open(out, "cause", '{');
-    json_string(out, "kind", cause_name(outcome ? outcome->cause : CAUSE_START));
+    json_string(out, "kind", cause_name(blame ? blame->cause : CAUSE_START));
     json_string(out, "message", verdict->cause);
     json_string(out, "hint", verdict->hint[0] ? verdict->hint : NULL);
-    if (outcome && outcome->culprit.rank != NO_RANK)
-        add_culprit(out, outcome);
+    if (blame && blame->culprit && blame->culprit->rank != NO_RANK)
+        add_culprit(out, blame);
     json_close(out, '}');
 }
 
-static void add_rank(struct buf *out, const struct rank_table *table, const struct world_record *w,
+static void add_rank(struct buf *out, const struct evidence *evidence, const struct world_record *w,
                      uint32_t rank)
 {
     const struct rank_record *r = &w->ranks[rank];
-    const struct failure *failure = postmortem_find(&table->postmortem, w->plan->index, rank);
+    const struct observation *failure = evidence_find(evidence, w->plan->index, rank);
     int status = r->wait_status;
 
     json_open(out, NULL, '{');
     json_integer(out, "world", w->plan->index);
     json_integer(out, "rank", rank);
-    json_string(out, "host", rank_table_host(table, w, rank));
-    if (failure)
+    json_string(out, "host", rank_table_host(evidence->ranks, w, rank));
+    if (failure && failure->details)
         add_death(out, failure);
     else if (r->pid)
         json_integer(out, "pid", r->pid);
@@ -102,13 +101,13 @@ static void add_rank(struct buf *out, const struct rank_table *table, const stru
     json_close(out, '}');
 }
 
-void rank_reports_add(struct rank_reports *r, const struct rank_table *table,
+void rank_reports_add(struct rank_reports *r, const struct evidence *evidence,
                       const struct world_record *w)
 {
     while (r->count <= w->plan->index)
         PUSH(r->worlds, r->count);
     for (uint32_t rank = 0; rank < w->plan->size; rank++)
-        add_rank(&r->worlds[w->plan->index], table, w, rank);
+        add_rank(&r->worlds[w->plan->index], evidence, w, rank);
 }
 
 void rank_reports_fini(struct rank_reports *r)
@@ -123,17 +122,17 @@ void report_fini(struct report *r)
     buf_fini(&r->attempts);
 }
 
-void report_add_attempt(struct report *r, uint32_t restart, const struct outcome *outcome,
+void report_add_attempt(struct report *r, uint32_t restart, const struct blame *blame,
                         const struct phase_time *phases, size_t nphases,
                         const struct rank_reports *ranks, const struct strv *spares)
 {
-    struct error verdict = verdict_of(outcome);
+    struct error verdict = verdict_of(blame);
     struct buf *out = &r->attempts;
 
     json_open(out, NULL, '{');
     json_integer(out, "restart", restart);
-    add_outcome(out, outcome, &verdict);
-    attempt_hosts_json(outcome->ranks, spares, out);
+    add_outcome(out, blame, &verdict);
+    attempt_hosts_json(blame->evidence->ranks, spares, out);
     json_open(out, "phase_seconds", '{');
     for (size_t i = 0; i < nphases; i++)
         json_seconds(out, phases[i].name, phases[i].us);
@@ -147,7 +146,7 @@ void report_add_attempt(struct report *r, uint32_t restart, const struct outcome
     json_close(out, '}');
 }
 
-void report_format(const struct report *r, const struct options *o, const struct outcome *outcome,
+void report_format(const struct report *r, const struct options *o, const struct blame *blame,
                    const struct error *verdict, struct buf *out)
 {
     json_open(out, NULL, '{');
@@ -155,7 +154,7 @@ void report_format(const struct report *r, const struct options *o, const struct
     json_string(out, "muster", MUSTER_VERSION);
     json_seconds(out, "started", r->started_ms * 1000);
     json_seconds(out, "ended", clock_wall_ms() * 1000);
-    add_outcome(out, outcome, verdict);
+    add_outcome(out, blame, verdict);
     json_open(out, "programs", '[');
     for (size_t i = 0; i < o->apps.count; i++)
         json_strings(out, NULL, &o->apps.v[i].argv);

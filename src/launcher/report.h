@@ -1,8 +1,8 @@
 /* --report: an account of the job as JSON. docs/diagnosis.md has the fields. */
 #pragma once
 
+#include "blame/blame.h"
 #include "cli/settings.h"
-#include "job/outcome.h"
 
 /* The entries for an attempt's ranks, by world. Worlds end in any order. All zeros is none. */
 struct rank_reports {
@@ -10,7 +10,7 @@ struct rank_reports {
     size_t count;
 };
 
-void rank_reports_add(struct rank_reports *r, const struct rank_table *table,
+void rank_reports_add(struct rank_reports *r, const struct evidence *evidence,
                       const struct world_record *w);
 void rank_reports_fini(struct rank_reports *r);
 
@@ -26,11 +26,11 @@ struct phase_time {
 };
 
 void report_fini(struct report *r);
-void report_add_attempt(struct report *r, uint32_t restart, const struct outcome *outcome,
+void report_add_attempt(struct report *r, uint32_t restart, const struct blame *blame,
                         const struct phase_time *phases, size_t nphases,
                         const struct rank_reports *ranks, const struct strv *spares);
-/* OUTCOME is NULL if no attempt was made. */
-void report_format(const struct report *r, const struct options *o, const struct outcome *outcome,
+/* BLAME is NULL if no attempt was made. */
+void report_format(const struct report *r, const struct options *o, const struct blame *blame,
                    const struct error *verdict, struct buf *out);
 
 /* These block. The first finds out, before the job runs, whether PATH can be written. */

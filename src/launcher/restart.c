@@ -24,15 +24,15 @@ int signal_for_ending(const struct options *o, int number)
     return o->torchrun.called && (number == SIGINT || number == SIGHUP) ? number : SIGTERM;
 }
 
-static bool failure_allows_restart(const struct options *o, const struct outcome *outcome,
+static bool failure_allows_restart(const struct options *o, const struct blame *blame,
                                    uint32_t restart)
 {
-    if (outcome->cause == CAUSE_GROWTH)
+    if (blame->cause == CAUSE_GROWTH)
         return true;
-    if (o->doctor || restart >= o->restarts ||
-        (outcome->culprit.rank != NO_RANK && o->is_final_status[outcome->error.status]))
+    if (!blame->culprit || o->doctor || restart >= o->restarts ||
+        (blame->culprit->rank != NO_RANK && o->is_final_status[blame->culprit->error.status]))
         return false;
-    switch (outcome->cause) {
+    switch (blame->cause) {
     case CAUSE_EXIT:
     case CAUSE_SIGNAL:
     case CAUSE_ABORT:
@@ -53,13 +53,13 @@ static bool failure_allows_restart(const struct options *o, const struct outcome
     return false;
 }
 
-bool restart_is_due(const struct options *o, const struct outcome *outcome, uint32_t restart)
+bool restart_is_due(const struct options *o, const struct blame *blame, uint32_t restart)
 {
-    bool allowed = failure_allows_restart(o, outcome, restart);
+    bool allowed = failure_allows_restart(o, blame, restart);
 
-    if (allowed && outcome->warned)
+    if (allowed && blame->evidence->warned)
         notice("not restarting, since the ranks were warned that the job's time is nearly up");
-    return allowed && !outcome->warned;
+    return allowed && !blame->evidence->warned;
 }
 
 /* The first quick failure may be bad luck, so it costs no pause. */
@@ -76,13 +76,13 @@ static uint64_t backoff_ms(uint32_t quick_failures)
 /* No process of one attempt may meet the next, so hosts that we cannot hear get their full time: to
  * notice, to call us in vain, and to end their ranks. */
 uint64_t restart_pause_ms(const struct tree_config *tree, const struct options *o,
-                          const struct outcome *outcome, uint32_t quick_failures)
+                          const struct blame *blame, uint32_t quick_failures)
 {
-    uint64_t ms = outcome->cause == CAUSE_HOST_UNREACHED ? STRAYS_MS
-                  : outcome->lost_host                   ? SETTLE_MS
-                                                         : 0;
+    uint64_t ms = blame->cause == CAUSE_HOST_UNREACHED ? STRAYS_MS
+                  : blame->evidence->lost_host         ? SETTLE_MS
+                                                       : 0;
 
-    if (outcome->cut_off) {
+    if (blame->evidence->cut_off) {
         ms = (uint64_t)o->host_ms / 2 + (tree->reattach.port ? ATTACH_CALL_MS : 0) + STRAYS_MS;
         notice("waiting %g s for the hosts that were cut off to clean up", (double)ms / 1000);
     }

@@ -1,9 +1,9 @@
 #include "launcher/run.h"
 
+#include "blame/verdict.h"
 #include "launcher/launch.h"
 #include "launcher/supervisor.h"
 #include "launcher/termination_log.h"
-#include "launcher/verdict.h"
 
 static bool advance_launch(void *ctx)
 {
@@ -52,7 +52,9 @@ int launch_run(struct loop *loop, struct plan *plan, struct tree_access access)
 
     struct error verdict = supervisor_conclude(&s);
     struct buf last_words = {0};
-    verdict_add_culprits_words(&launch.job->attempt.outcome, &last_words);
+    struct blame blame = blame_assign(&launch.job->attempt.evidence);
+
+    verdict_add_culprits_words(&blame, &last_words);
     termination_log_write(plan->options, buf_span(&last_words), &verdict);
     buf_fini(&last_words);
     launch_say_goodbye(&launch, &verdict);

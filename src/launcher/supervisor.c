@@ -121,7 +121,9 @@ static bool deliver_report(struct supervisor *s, const struct error *verdict, st
     int fd = report_stream(job->options->report);
 
     file.path = job->options->report;
-    report_format(&job->report, job->options, &job->attempt.outcome, verdict, &file.text);
+    struct blame blame = blame_assign(&job->attempt.evidence);
+
+    report_format(&job->report, job->options, &blame, verdict, &file.text);
     if (fd >= 0) {
         (fd == STDOUT_FILENO ? output_print : output_say)(&s->output, buf_span(&file.text));
         return true;
@@ -160,10 +162,9 @@ void supervisor_watch(struct supervisor *s, struct job *job)
 struct error supervisor_conclude(struct supervisor *s)
 {
     struct error verdict = job_verdict(s->job), err;
-    const struct outcome *outcome = &s->job->attempt.outcome;
 
-    if (!outcome->cause)
-        output_error(&s->output, &outcome->solo_warning);
+    if (!verdict.status)
+        output_error(&s->output, &s->job->attempt.evidence.solo_warning);
     output_error(&s->output, &verdict);
     if (s->job->options->report && !deliver_report(s, &verdict, &err)) {
         output_error(&s->output, &err);

@@ -28,21 +28,20 @@ void survival_announce(struct survival *s, const struct job_context *job, uint32
 }
 
 bool survival_take_exit(struct survival *s, const struct job_context *job,
-                        const struct world_record *w, const struct rank_exit *e)
+                        const struct rank_table *ranks, const struct world_record *w,
+                        const struct rank_exit *e)
 {
     bool deserted = (e->flags & EXIT_JOINED) && !(e->flags & EXIT_FINALIZED);
     bool died = WIFSIGNALED((int)e->wait_status) || deserted;
-    uint64_t live = s->first.ranks->live;
+    uint64_t live = ranks->live;
 
     s->succeeded += !died && e->wait_status == 0;
     if (died || e->wait_status)
         survival_announce(s, job, w->plan->id, e->rank, 1);
     if (!died)
         return false;
-    if (!s->first.cause)
-        outcome_exit(&s->first, w, e, loop_now(job->loop));
     if (live && !(e->flags & EXIT_PROVOKED))
-        notice("%s %s%s; %" PRIu64 " rank%s on", rank_table_name(s->first.ranks, w, e->rank),
+        notice("%s %s%s; %" PRIu64 " rank%s on", rank_table_name(ranks, w, e->rank),
                describe_wait_status((int)e->wait_status),
                e->wait_status ? "" : " without calling MPI_Finalize", live,
                live == 1 ? " goes" : "s go");
@@ -71,13 +70,4 @@ void survival_forget_world(struct survival *s, uint32_t world)
         if (s->deaths[i].world != world)
             s->deaths[kept++] = s->deaths[i];
     s->ndeaths = kept;
-}
-
-void survival_conclude(const struct survival *s, struct outcome *outcome)
-{
-    if (outcome->cause || s->succeeded || !s->first.cause)
-        return;
-    outcome->cause = s->first.cause;
-    outcome->error = s->first.error;
-    outcome->culprit = s->first.culprit;
 }

@@ -74,6 +74,16 @@ enum pmi_phase pmi_rank_phase(const struct pmi *pmi, uint32_t world, uint32_t ra
     return r->fences ? PHASE_FENCE : r->waits ? PHASE_WAITING : PHASE_JOINED;
 }
 
+bool pmi_rank_has_hung_up(const struct pmi *pmi, uint32_t world, uint32_t rank)
+{
+    const struct pmi_rank *r = store_local_rank(store_world(pmi, world), rank);
+
+    LIST_FOR_EACH (c, &pmi->clients, struct pmi_client, link)
+        if (c->rank == r && (c->protocol == PROTOCOL_PMIX) == (r->protocol == PROTOCOL_PMIX))
+            return false;
+    return true;
+}
+
 void pmi_rank_exited(struct pmi *pmi, uint32_t world, uint32_t rank)
 {
     modex_rank_exited(pmi, store_local_rank(store_world(pmi, world), rank));

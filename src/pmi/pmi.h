@@ -13,8 +13,10 @@ void pmi_share_names(struct pmi *pmi);
 /* WORLD is borrowed until it is removed, which must come after its ranks' clients are freed. */
 void pmi_add_world(struct pmi *pmi, const struct world *world);
 void pmi_remove_world(struct pmi *pmi, uint32_t world);
-/* These three are for ranks of this host. */
+/* These four are for ranks of this host. */
 enum pmi_phase pmi_rank_phase(const struct pmi *pmi, uint32_t world, uint32_t rank);
+/* Whether the connection through which it last joined has closed. */
+bool pmi_rank_has_hung_up(const struct pmi *pmi, uint32_t world, uint32_t rank);
 void pmi_rank_exited(struct pmi *pmi, uint32_t world, uint32_t rank);
 /* Whether it is between PMI-1's or PMI-2's init and finalize. MPICH then expects SIGUSR1 after each
  * MSG_DEATH, and reads the key PMI_dead_processes. */

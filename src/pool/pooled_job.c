@@ -83,7 +83,7 @@ bool pooled_job_advance(struct pooled_job *p)
     do {
         before = job->stage;
         restart = job->attempt.restart;
-        if (job->stage < JOB_SHIP && p->has_slots && !job->attempt.outcome.must_end)
+        if (job->stage < JOB_SHIP && p->has_slots && !job->attempt.evidence.must_end)
             start_attempt(p);
         job_advance(job);
     } while (job->stage != before || job->attempt.restart != restart);

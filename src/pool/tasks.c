@@ -64,8 +64,8 @@ static void finish(struct tasks *all, struct task *t)
     bool cut_short = all->stopped.status && verdict.status == all->stopped.status;
     bool turned_away = !job && verdict.status == all->pool->leases.closed.status;
 
-    if (job && !verdict.status && job->attempt.outcome.solo_warning.cause[0])
-        notice("%s", job->attempt.outcome.solo_warning.cause);
+    if (job && !verdict.status && job->attempt.evidence.solo_warning.cause[0])
+        notice("%s", job->attempt.evidence.solo_warning.cause);
     buf_clear(&all->record);
     if (all->results.log)
         task_format_record(t, &all->record);

@@ -19,7 +19,7 @@ static uint64_t count_in(struct span lines)
     return OOM_UNCOUNTED;
 }
 
-uint64_t oom_kills(const char *root)
+static uint64_t kills_on_host(const char *root)
 {
     struct buf text = {0};
     uint64_t count = count_in(file_read_at(&text, "%s/proc/vmstat", root));
@@ -54,18 +54,30 @@ static uint64_t kills_in_own_cgroup(const char *root)
     return count;
 }
 
-enum oom_verdict oom_judge(const char *root, uint64_t *explained)
+struct oom_kills oom_kills(const char *root)
 {
-    uint64_t now = oom_kills(root);
+    uint64_t on_host = kills_on_host(root);
 
-    if (now == OOM_UNCOUNTED || *explained == OOM_UNCOUNTED)
+    return (struct oom_kills){on_host, on_host ? kills_in_own_cgroup(root) : 0};
+}
+
+enum oom_verdict oom_judge(const char *root, struct oom_kills *explained)
+{
+    struct oom_kills now = oom_kills(root);
+
+    if (now.on_host == OOM_UNCOUNTED || explained->on_host == OOM_UNCOUNTED)
         return OOM_UNKNOWN;
-    if (now <= *explained)
+    if (now.on_host <= explained->on_host)
         return OOM_NO;
-    ++*explained;
-
-    uint64_t ours = kills_in_own_cgroup(root);
-    return ours == 0 || ours == OOM_UNCOUNTED ? OOM_LIKELY : OOM_YES;
+    if (now.in_cgroup == OOM_UNCOUNTED || explained->in_cgroup == OOM_UNCOUNTED) {
+        explained->on_host++;
+        return OOM_LIKELY;
+    }
+    if (now.in_cgroup <= explained->in_cgroup)
+        return OOM_NO; /* its victim was in another cgroup */
+    explained->on_host++;
+    explained->in_cgroup++;
+    return OOM_YES;
 }
 
 /* The specifiers are those of core(5). */

@@ -5,14 +5,20 @@
 
 #include <sys/types.h>
 
-#include "job/death.h"
+#include "blame/death.h"
 
 #define OOM_UNCOUNTED UINT64_MAX /* before Linux 4.13 */
 
-uint64_t oom_kills(const char *root); /* on this host, since it booted */
-/* For a rank that SIGKILL has ended. *EXPLAINED is the count from before it started, and grows by
- * one for each death that is put down to the killer. */
-enum oom_verdict oom_judge(const char *root, uint64_t *explained);
+/* How many processes the out-of-memory killer has killed so far. */
+struct oom_kills {
+    uint64_t on_host;
+    uint64_t in_cgroup; /* this process's, which its ranks share */
+};
+
+struct oom_kills oom_kills(const char *root);
+/* For a rank that SIGKILL has ended. *EXPLAINED has the counts from before it started, which grow
+ * by one for each death that is put down to the killer. */
+enum oom_verdict oom_judge(const char *root, struct oom_kills *explained);
 
 /* Where the core that PID has dumped went. DIRECTORY is the one that it started in. */
 enum core_kind core_locate(const char *root, pid_t pid, int signal, const char *directory,

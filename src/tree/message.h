@@ -7,7 +7,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "job/outcome.h"
+#include "blame/cause.h"
+#include "job/rank_table.h"
 
 enum lane {
     LANE_CONTROL, /* the only lane that needs no credit */
@@ -50,6 +51,7 @@ enum message_type {
     MSG_JOB,       /* payload: struct job_config */
     MSG_WORLD,     /* payload: struct world, cut down at each step to the hosts below */
     MSG_SIGNAL,    /* job_signal: for the ranks of a job */
+    MSG_ROLL_CALL, /* which of the job's ranks are leaving? See launcher/roll_call.h */
     MSG_END,       /* end: of a world, or of a job and all its worlds */
     MSG_FORGET,    /* that has ended everywhere, and its number is free */
     MSG_STDIN,     /* input */
@@ -76,6 +78,7 @@ enum message_type {
     MSG_STARTED,     /* payload: struct rank_pid, to the end */
     MSG_EXIT,        /* exit */
     MSG_ABORT,       /* abort */
+    MSG_ROLL_ANSWER, /* the exits of the ranks that were leaving have been sent */
     MSG_DESERTED,    /* rank: it has exited, and a fence needs it */
     MSG_REQUEST,     /* request */
     MSG_EVENT,       /* payload: a PMIx event, which the launcher sends on as MSG_NOTIFY */
@@ -100,8 +103,9 @@ enum message_type {
     MSG_COUNT,
 };
 
-enum { IDLE_LOOKS = 8 };  /* for a sign of life, within one --idle-timeout */
-enum { END_ANSWERS = 2 }; /* messages with which a host answers MSG_END */
+enum { IDLE_LOOKS = 8 };    /* for a sign of life, within one --idle-timeout */
+enum { LEAVING_MS = 1000 }; /* that a host gives its leaving ranks to exit, in a roll call */
+enum { END_ANSWERS = 2 };   /* messages with which a host answers MSG_END */
 
 enum { MESSAGE_MAX = 1 << 30 }; /* a fence of some hundred bytes for each of a million ranks */
 
@@ -130,6 +134,7 @@ struct message {
         struct span payload;
         struct error_text error;
         struct rank_exit exit;
+        struct rank_abort abort;
         uint32_t rank;
         uint8_t signal;
         struct msg_job_signal {
@@ -188,10 +193,6 @@ struct message {
             bool is_notice; /* rather than a step of the timeline */
             struct span text;
         } note;
-        struct msg_abort {
-            uint32_t rank, code;
-            struct span text;
-        } abort;
         struct msg_request { /* see pmi/request.h */
             uint32_t rank, ticket;
             uint8_t kind; /* enum request_kind */

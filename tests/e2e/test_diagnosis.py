@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from cluster import ACTOR, MUSTER, PYTHON, find, muster, run, script, start, wait_for
+from culprits import busy_host, wrong_blame
 from mishap import SOURCE, mishap
 
 
@@ -82,6 +83,29 @@ def test_rank_that_raised_first_but_is_slow_to_exit_is_a_candidate(program, repo
     job.fails(1, "rank [01] on n1 exited with status 1", hint="rank 2 on n2 may have failed first: .*ValueError: bad batch")
     assert re.search(r"heard first:\n(?s:.*)by peer(?s:.*)rank 2 on n2, which may have failed before it:\n", job.err)
     assert [(other["rank"], "bad batch" in other["last_words"]) for other in report.cause["candidates"]] == [(2, True)]
+
+
+def test_rank_that_fails_amid_a_collective_is_named_on_a_busy_host(library):
+    with busy_host():
+        assert [wrong_blame(library, number) for number in range(6)] == [None] * 6
+
+
+def test_last_words_hold_an_error_that_went_to_stdout(tmp_path):
+    rank = "echo step 1; echo 'ERROR: Lost atoms'; echo 'Last command: run 9'; echo noise >&2; exit 1"
+    job = muster("--output-dir", tmp_path, "sh", "-c", rank).fails(1, "rank 0")
+    assert ":\n    noise\n    ERROR: Lost atoms\n    Last command: run 9\nmuster: " in job.err
+
+
+@pytest.mark.slow
+def test_last_words_of_lammps_are_its_error_and_not_open_mpis_notice(tmp_path):
+    job = muster("--output-dir", tmp_path, "-H", "n1,n2", "lmp", "-log", "none", "-in", "/no/such/input").fails(1, "rank 0 on n1")
+    assert re.search(r"last words of rank 0 on n1:\n    ERROR.*Cannot open input script", job.err) and "MPI_ABORT" not in job.err
+
+
+def test_last_words_of_a_deep_traceback_have_the_users_frame(tmp_path):
+    (tmp_path / "train.py").write_text("import copy, threading\nx = threading.Lock()\nfor _ in range(30): x = [x]\ncopy.deepcopy(x)\n")
+    words = muster(PYTHON, tmp_path / "train.py").fails(1, "rank 0").err.split("last words of rank 0 on head:")[1]
+    assert re.search(r'train.py", line 4.*\n.*deepcopy.*\n +\.\.\. \d+ frames in libraries\n.*\n.*\n +TypeError: cannot pickle', words)
 
 
 def test_crash_names_the_pid_and_the_core_file(report, tmp_path):

@@ -7,6 +7,7 @@
 #include "base/elf.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "blame/words.h"
 #include "boot/agent/slurm.h"
 #include "cli/options.h"
 #include "fuzz/targets.h"
@@ -134,9 +135,11 @@ void run_last_words(struct span input)
 
     error_file_parse(input, &exception);
     require(exception.len <= input.len);
-    tail_add(&tail, input);
-    tail_add(&tail, buf_span(&exception));
+    tail_add(&tail, input, LAST_WORDS_MAX);
+    tail_add(&tail, buf_span(&exception), LAST_WORDS_MAX);
     require(tail.len == MIN(input.len + exception.len, LAST_WORDS_MAX));
+    words_condense(input, &lines);
+    buf_clear(&lines);
     last_lines(buf_span(&tail), 3, &lines);
     require(count_lines(buf_span(&lines)) <= 3 && !span_has(buf_span(&lines), '\0') &&
             !span_has(buf_span(&lines), '\r'));

@@ -77,20 +77,40 @@ static void initialized(void)
     printf("initialized %ld.%09ld\n", (long)now.tv_sec, now.tv_nsec);
 }
 
-/* The last rank fails as asked, while the others wait for it. They send it nothing: MPICH 5 and
- * MVAPICH can crash in a send to a dead rank, and no launcher can tell which crash came first. */
+static void fail_as_asked(const char *how, int code)
+{
+    if (strcmp(how, "abort") == 0)
+        MPI_Abort(MPI_COMM_WORLD, code);
+    if (strcmp(how, "signal") == 0) {
+        signal(code, SIG_DFL);
+        raise(code);
+    }
+    exit(code);
+}
+
+/* The last rank fails as asked, while the others wait for it. */
 static void misbehave(const char *how)
 {
     MPI_Barrier(MPI_COMM_WORLD);
-    if (rank == size - 1 && strcmp(how, "abort") == 0)
-        MPI_Abort(MPI_COMM_WORLD, number(words[2]));
-    if (rank == size - 1 && strcmp(how, "signal") == 0) {
-        signal(number(words[2]), SIG_DFL);
-        raise(number(words[2]));
-    }
     if (rank == size - 1)
-        exit(number(words[2]));
-    MPI_Recv(NULL, 0, MPI_INT, size - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        fail_as_asked(how, number(words[2]));
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+/* amid RANK HOW CODE: that rank fails while the others send it messages, large ones among them. */
+static void amid(void)
+{
+    enum { EACH = 20000, ROUNDS = 3 };
+    int *out = calloc((size_t)size * EACH, sizeof *out),
+        *in = calloc((size_t)size * EACH, sizeof *in);
+
+    for (int round = 0; out && in; round++) {
+        if (rank == number(words[2]) && round == ROUNDS)
+            fail_as_asked(words[3], number(words[4]));
+        MPI_Alltoall(out, EACH, MPI_INT, in, EACH, MPI_INT, MPI_COMM_WORLD);
+    }
+    free(out);
+    free(in);
 }
 
 static void hang(void)
@@ -450,13 +470,21 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"hello", hello},     {"initialized", initialized},
-                  {"hang", hang},       {"spawn", spawn},
-                  {"child", child},     {"rendezvous", rendezvous},
-                  {"chatter", chatter}, {"checkpoint", checkpoint},
-                  {"serve", serve},     {"call", call},
-                  {"graph", graph},     {"split", split},
-                  {"info", info},       {"pingpong", pingpong},
+    } scenes[] = {{"hello", hello},
+                  {"initialized", initialized},
+                  {"amid", amid},
+                  {"hang", hang},
+                  {"spawn", spawn},
+                  {"child", child},
+                  {"rendezvous", rendezvous},
+                  {"chatter", chatter},
+                  {"checkpoint", checkpoint},
+                  {"serve", serve},
+                  {"call", call},
+                  {"graph", graph},
+                  {"split", split},
+                  {"info", info},
+                  {"pingpong", pingpong},
                   {"choices", choices}};
     const char *scene = argc > 1 ? argv[1] : "hello";
 

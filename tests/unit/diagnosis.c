@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-#include "job/postmortem.h"
+#include "blame/words.h"
 #include "rank/crash.h"
 #include "status/stack.h"
 #include "unit/saved_host.h"
@@ -60,7 +60,7 @@ static void last_words_are_what_a_terminal_would_show(void **state)
     assert_gives(gist, "OSError: old\nTraceback (most\n  File\nBadBatch\n", "BadBatch");
     assert_false(words_read_as_error(SPAN("step 9 error = 1e-9")));
     for (unsigned i = 0; i < 3000; i++)
-        tail_add(&tail, i % 2 ? SPAN("odd\n") : SPAN("even\n"));
+        tail_add(&tail, i % 2 ? SPAN("odd\n") : SPAN("even\n"), LAST_WORDS_MAX);
     assert_int_equal(tail.len, LAST_WORDS_MAX);
     assert_string_equal(buf_string(&tail) + tail.len - 9, "even\nodd\n");
     buf_fini(&tail);
@@ -77,59 +77,21 @@ static void error_file_gives_its_traceback(void **state)
     assert_gives(error_file_parse, "plain", "plain");
 }
 
-static void add(struct postmortem *p, uint32_t rank, int status, int64_t at, const char *words)
+static void libraries_frames_and_abort_notices_are_left_out(void **state)
 {
-    struct death_details d = {.words = span_of(words)};
-    struct buf wire = {0};
-
-    d.reads_as_error = words_read_as_error(d.words);
-    death_encode(&d, &wire);
-    postmortem_add(
-        p, (struct failure){0, rank, 0, (uint32_t)status, .is_culprit = rank == 0, .at = at},
-        buf_span(&wire));
-    buf_fini(&wire);
-}
-
-/* Rank 0 is blamed, at time 1000. */
-static size_t candidates(int status, const char *its_words, int64_t at, const char *others_words)
-{
-    const struct failure *found[CANDIDATES_MAX];
-    struct postmortem p = {0};
-
-    add(&p, 0, status, 1000, its_words);
-    add(&p, 1, 256, at, others_words);
-    add(&p, 2, 256, at, others_words);
-
-    size_t count = postmortem_candidates(&p, postmortem_find(&p, 0, 0), found);
-    postmortem_fini(&p);
-    return count;
-}
-
-static void only_a_different_earlier_error_is_a_candidate(void **state)
-{
-    const char *lost = "RuntimeError: Connection closed by peer [10.0.0.1]:4";
-
-    assert_int_equal(candidates(256, "OSError: x", 900, "KeyError: y"), 1);
-    assert_int_equal(candidates(256, "OSError: x", 1100, "KeyError: y"), 0);
-    assert_int_equal(candidates(256, lost, 1100, "KeyError: y"), 1);
-    assert_int_equal(candidates(256, "KeyError: y", 999, lost), 0);
-    assert_int_equal(candidates(256, "KeyError: 7 in 1", 900, "KeyError: 123 in 2"), 0);
-    assert_int_equal(candidates(256, "OSError: x", 900, "step 1"), 0);
-    assert_int_equal(candidates(SIGSEGV, "", 900, "KeyError: y"), 0);
-    assert_int_equal(candidates(SIGABRT, "", 900, "KeyError: y"), 1);
-}
-
-static void a_flood_of_failures_keeps_the_culprit_and_the_earliest(void **state)
-{
-    struct postmortem p = {0};
-
-    add(&p, 0, 256, 5000, "late");
-    for (uint32_t rank = 1; rank < 1000; rank++)
-        add(&p, rank, 256, rank == 700 ? -1 : (int64_t)rank, "x");
-    assert_int_equal(p.count, FAILURES_KEPT);
-    assert_int_equal(p.v[0].rank, 700);
-    assert_true(span_is(postmortem_find(&p, 0, 0)->death.words, "late"));
-    postmortem_fini(&p);
+#define IN_LIBRARY "[rank1]:   File \"/e/site-packages/t.py\", line 2, in f\n[rank1]:     g()\n"
+#define IN_PROGRAM "[rank1]:   File \"train.py\", line 9, in main\n[rank1]:     model(x)\n"
+    assert_gives(
+        words_condense,
+        "Traceback\n" IN_PROGRAM
+        "[rank1]:     ^^^^^^^^\n" IN_LIBRARY IN_LIBRARY IN_LIBRARY IN_LIBRARY "KeyError: 1\n",
+        "Traceback\n" IN_PROGRAM "  ... 3 frames in libraries\n" IN_LIBRARY "KeyError: 1\n");
+    assert_gives(words_condense, IN_PROGRAM IN_LIBRARY IN_LIBRARY,
+                 IN_PROGRAM IN_LIBRARY IN_LIBRARY);
+    assert_gives(words_condense,
+                 "a\n---------\nMPI_ABORT was invoked on rank 0\nNOTE\n---------\nb\n", "a\nb\n");
+    assert_gives(words_condense, "---------\nFatal error:\n---------\n",
+                 "---------\nFatal error:\n---------\n");
 }
 
 static void place_of(struct span printed, struct buf *out)
@@ -161,28 +123,39 @@ static void stacks_end_at_the_outermost_mpi_call(void **state)
                  "    MPI_Recv\n    f at a.c:3\n    main at a.c:9\n");
 }
 
+/* The verdict on a SIGKILL, if the counts were these before the rank started and are these now. */
+static enum oom_verdict judge_kill(const char *cgroup_file, unsigned host_before,
+                                   unsigned cgroup_before, unsigned host, unsigned cgroup)
+{
+    struct oom_kills before = {host_before, cgroup_before};
+    char *of_host = xformat("pgfault 9\noom_kill %u", host),
+         *of_cgroup = xformat("oom 1\noom_kill %u", cgroup);
+
+    saved_put(of_host, "proc/vmstat");
+    saved_put(of_cgroup, "sys/fs/cgroup/%s", cgroup_file);
+    free(of_host);
+    free(of_cgroup);
+
+    enum oom_verdict verdict = oom_judge(saved_root, &before);
+
+    if (host == host_before + 1)
+        assert_int_equal(oom_judge(saved_root, &before), OOM_NO); /* one kill explains one death */
+    return verdict;
+}
+
 static void oom_killer_is_judged_by_the_hosts_count_and_the_cgroups(void **state)
 {
-    uint64_t before = oom_kills(saved_root);
+    struct oom_kills before = oom_kills(saved_root);
 
     assert_int_equal(oom_judge(saved_root, &before), OOM_UNKNOWN);
-    saved_put("pgfault 9\noom_kill 5", "proc/vmstat");
-    before = oom_kills(saved_root);
-    assert_int_equal(oom_judge(saved_root, &before), OOM_NO);
-
-    saved_put("oom_kill 9", "proc/vmstat");
+    assert_int_equal(judge_kill("other/memory.events", 5, 0, 6, 1), OOM_LIKELY);
     saved_put("0::/job", "proc/self/cgroup");
-    saved_put("oom 1\noom_kill 0", "sys/fs/cgroup/job/memory.events");
-    assert_int_equal(oom_judge(saved_root, &before), OOM_LIKELY);
-    saved_put("oom 1\noom_kill 1", "sys/fs/cgroup/job/memory.events");
-    assert_int_equal(oom_judge(saved_root, &before), OOM_YES);
-
+    assert_int_equal(judge_kill("job/memory.events", 5, 0, 5, 0), OOM_NO);
+    assert_int_equal(judge_kill("job/memory.events", 5, 0, 6, 1), OOM_YES);
+    assert_int_equal(judge_kill("job/memory.events", 5, 1, 6, 1), OOM_NO); /* an earlier job's */
     saved_put("5:cpu:/\n4:memory:/job\n0::/", "proc/self/cgroup");
-    saved_put("oom_kill_disable 0\noom_kill 1", "sys/fs/cgroup/memory/memory.oom_control");
-    assert_int_equal(oom_judge(saved_root, &before), OOM_YES);
-    saved_put("oom_kill_disable 1\noom_kill 0", "sys/fs/cgroup/memory/job/memory.oom_control");
-    assert_int_equal(oom_judge(saved_root, &before), OOM_LIKELY);
-    assert_int_equal(oom_judge(saved_root, &before), OOM_NO); /* all four are accounted for */
+    assert_int_equal(judge_kill("memory/memory.oom_control", 5, 1, 6, 2), OOM_YES);
+    assert_int_equal(judge_kill("memory/job/memory.oom_control", 5, 0, 6, 0), OOM_NO);
 }
 
 static void assert_core(const char *pattern, enum core_kind kind, const char *expected)
@@ -207,11 +180,14 @@ static void core_file_follows_the_pattern(void **state)
 static void any_mix_of_their_marks_is_parsed_safely(void **state)
 {
     static const char *const pieces[] = {
-        "#0 ",   "#1 ",  "0x1 ",  "in ", "PMPI_",  "mpi_",         "_",         "MPIR_", "main",
-        ") at ", "    ", "/",     ":",   "7",      "\n",           "\r",        "\t",    "\"",
-        "\\",    "\\u",  "\033[", "m",   "Error:", "\"message\":", "Traceback", "\xff"};
+        "#0 ",       "#1 ",   "0x1 ",      "in ",       "PMPI_",      "mpi_",
+        "_",         "MPIR_", "main",      ") at ",     "    ",       "/",
+        ":",         "7",     "\n",        "\r",        "\t",         "\"",
+        "\\",        "\\u",   "\033[",     "m",         "Error:",     "\"message\":",
+        "Traceback", "\xff",  "  File \"", "\", line ", "-packages/", "^"};
     void (*const parsers[])(struct span, struct buf *) = {
-        place_of, stack_describe, stack_place, stack_names, error_file_parse, last_three, gist};
+        place_of,         stack_describe, stack_place, stack_names,
+        error_file_parse, last_three,     gist,        words_condense};
     struct buf text = {0}, out = {0};
 
     for (uint64_t round = 0, random = 1; round < 3000; round++, buf_clear(&text)) {
@@ -236,8 +212,7 @@ SUITE(diagnosis)
         cmocka_unit_test(details_survive_the_wire_and_nothing_shorter_does),
         cmocka_unit_test(last_words_are_what_a_terminal_would_show),
         cmocka_unit_test(error_file_gives_its_traceback),
-        cmocka_unit_test(only_a_different_earlier_error_is_a_candidate),
-        cmocka_unit_test(a_flood_of_failures_keeps_the_culprit_and_the_earliest),
+        cmocka_unit_test(libraries_frames_and_abort_notices_are_left_out),
         cmocka_unit_test(stacks_end_at_the_outermost_mpi_call),
         cmocka_unit_test_setup_teardown(oom_killer_is_judged_by_the_hosts_count_and_the_cgroups,
                                         saved_host_set_up, saved_host_tear_down),

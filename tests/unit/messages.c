@@ -58,6 +58,7 @@ static const struct layout *const bodies[MSG_COUNT] = {
     [MSG_SHUTDOWN] = &shutdown_body, [MSG_SUSPEND] = &signal_body,
     [MSG_IMPATIENT] = &no_body,      [MSG_JOB] = &payload_body,
     [MSG_WORLD] = &payload_body,     [MSG_SIGNAL] = &job_signal_body,
+    [MSG_ROLL_CALL] = &no_body,      [MSG_ROLL_ANSWER] = &no_body,
     [MSG_END] = &end_body,           [MSG_FORGET] = &no_body,
     [MSG_STDIN] = &input_body,       [MSG_SHIP] = &payload_body,
     [MSG_PAUSE] = &pause_body,       [MSG_NOTIFY] = &payload_body,

@@ -5,8 +5,6 @@
 #include "base/buf.h"
 
 enum {
-    LAST_WORDS_MAX = 4096, /* bytes */
-    LAST_LINES_MAX = 20,
     CORE_NAME_MAX = 4096,
     RECENT_MS = 60000, /* older words say nothing of a death */
 };
@@ -31,20 +29,12 @@ struct death_details {
     uint8_t core_kind; /* enum core_kind */
     struct span core;  /* the file, in which * stands for what muster cannot know; or the program */
 
-    struct span words; /* its last lines of stderr, or the exception in its error file */
+    struct span words; /* see blame/words.h */
     bool reads_as_error;
-    uint32_t age_ms; /* since the error began, or else since the last of the words */
+    uint32_t age_ms;     /* since the error began, or else since the last of the words */
+    bool chose_to_abort; /* its library says that the program itself called MPI_Abort */
 };
 
 void death_encode(const struct death_details *d, struct buf *out);
 /* D borrows from BYTES. It is all zeros if they are empty or malformed. */
 bool death_decode(struct death_details *d, struct span bytes);
-
-/* Keeps the last LAST_WORDS_MAX bytes of all that is added. */
-void tail_add(struct buf *tail, struct span text);
-/* Adds up to MOST of the last lines of TEXT, each with a newline, as a terminal would leave them:
- * without blank ones, colours, or what a carriage return has had overwritten. */
-void last_lines(struct span text, size_t most, struct buf *out);
-bool words_read_as_error(struct span text);
-/* The one line of those that best says what went wrong. */
-struct span words_gist(struct span lines);
