@@ -64,6 +64,14 @@ static bool memory_is_flat(void)
         4, 4, .fences = 1, 8, .tasks = TASKS, .varied_tasks = true, .costs = measured};
     struct result few = simulate(&s);
 
+    /* A link's buffer doubles once, when a read first ends inside a frame. So that the short runs
+     * are as likely to meet that as the long one, they have as many tasks in all. */
+    for (s.seed = 1; s.seed < TIMES; s.seed++) {
+        struct result again = simulate(&s);
+
+        few.daemon_memory = MAX(few.daemon_memory, again.daemon_memory);
+    }
+    s.seed = 0;
     s.tasks *= TIMES;
 
     struct result many = simulate(&s);
