@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "blame/cause.h"
 #include "blame/death.h"
-#include "job/rank_table.h"
+#include "placement/rank_table.h"
 
 enum { OBSERVATIONS_KEPT = 64 }; /* past this, the least telling ones are dropped */
 

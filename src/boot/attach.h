@@ -4,8 +4,8 @@
 #pragma once
 
 #include "boot/greeting.h"
-#include "job/config.h"
-#include "job/host_info.h"
+#include "placement/config.h"
+#include "placement/host_info.h"
 
 enum { ATTACH_CALL_MS = 3000 }; /* for the parent to answer at all */
 

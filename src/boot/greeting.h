@@ -2,8 +2,8 @@
  * Their layout must outlive every build, so that builds which cannot talk can say so. */
 #pragma once
 
-#include "job/limits.h"
 #include "link/link.h"
+#include "placement/limits.h"
 
 /* How a parent hears of the hosts that it asked for. LINK is detached, and now the callee's. */
 struct arrival_ops {

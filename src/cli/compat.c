@@ -6,7 +6,7 @@
 #include "cli/openmpi5.h"
 #include "cli/parameters.h"
 #include "cli/parse.h"
-#include "job/keywords.h"
+#include "placement/keywords.h"
 
 static bool export_pair(struct options *o, struct strv *env, char *const *values, struct error *err)
 {

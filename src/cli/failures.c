@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <string.h>
 
-#include "job/keywords.h"
+#include "placement/keywords.h"
 
 static bool number_in(struct span text, uint32_t least, uint32_t most, uint32_t *value,
                       struct error *err)

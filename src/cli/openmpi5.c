@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "job/keywords.h"
+#include "placement/keywords.h"
 
 /* Each stands for an option, which gets whatever follows an '='. */
 struct directive {

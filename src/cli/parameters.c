@@ -8,7 +8,7 @@
 #include "base/path.h"
 #include "cli/intel_pin.h"
 #include "cli/parse.h"
-#include "job/allocation.h"
+#include "placement/allocation.h"
 
 static bool set_env_list(struct options *o, char *const *values, struct error *err)
 {

@@ -3,8 +3,8 @@
 
 #include "base/table.h"
 #include "boot/standing/credentials.h"
-#include "job/config.h"
-#include "job/world.h"
+#include "placement/config.h"
+#include "placement/world.h"
 
 #define UNSET UINT32_MAX
 

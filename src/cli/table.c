@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "cli/dialect.h"
 #include "cli/failures.h"
-#include "job/keywords.h"
+#include "placement/keywords.h"
 
 static bool set_count(struct options *o, char *const *values, struct error *err)
 {

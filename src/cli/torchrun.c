@@ -11,8 +11,8 @@
 #include "cli/table.h"
 #include "cli/torchrun_logs.h"
 #include "cli/torchrun_nodes.h"
-#include "job/environment.h"
 #include "link/key.h"
+#include "placement/environment.h"
 #include "rank/cpus.h"
 #include "rank/gpus.h"
 

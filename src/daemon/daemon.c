@@ -12,8 +12,8 @@
 #include "daemon/ranks.h"
 #include "daemon/readings.h"
 #include "doctor/net_probe.h"
-#include "job/host_set.h"
 #include "link/net.h"
+#include "placement/host_set.h"
 #include "pmi/pmi.h"
 #include "rank/discover.h"
 

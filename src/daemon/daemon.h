@@ -2,9 +2,9 @@
 #pragma once
 
 #include "daemon/cleanup.h"
-#include "job/config.h"
-#include "job/host_info.h"
 #include "link/link.h"
+#include "placement/config.h"
+#include "placement/host_info.h"
 
 /* How the job stands and how it ended, for a host that joined. It must be in memory that survives a
  * fork. */

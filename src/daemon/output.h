@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/loop.h"
-#include "job/config.h"
+#include "placement/config.h"
 #include "tree/node.h"
 
 enum { LINE_HOLD_MAX = 1 << 20 }; /* a longer line is sent in pieces */

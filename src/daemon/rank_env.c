@@ -3,7 +3,7 @@
 #include "base/env.h"
 #include "daemon/pmi_server.h"
 #include "daemon/readings.h"
-#include "job/intel_platform.h"
+#include "placement/intel_platform.h"
 #include "pmi/apps.h"
 #include "pmi/modex.h"
 #include "rank/steering.h"

@@ -12,7 +12,7 @@
 #include "daemon/rank_spawn.h"
 #include "daemon/ranks.h"
 #include "daemon/readings.h"
-#include "job/networks.h"
+#include "placement/networks.h"
 #include "rank/affinity.h"
 #include "rank/crash.h"
 #include "rank/hwloc_xml.h"

@@ -1,5 +1,6 @@
 /* A host's answer to the launcher's roll call. It marks the job's ranks that are already on their
- * way out, and answers once those have exited, so that muster's signals cannot hide their status. */
+ * way out, and answers once those have exited, so that muster's signals cannot hide their status.
+ */
 #pragma once
 
 #include "daemon/state.h"

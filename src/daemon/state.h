@@ -6,9 +6,9 @@
 #include "daemon/cleanup.h"
 #include "daemon/output.h"
 #include "daemon/stdin.h"
-#include "job/host_info.h"
 #include "link/listener.h"
 #include "overlay/overlay.h"
+#include "placement/host_info.h"
 #include "rank/crash.h"
 
 struct local_host {

@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "doctor/net_probe.h"
 #include "doctor/print.h"
-#include "job/host_set.h"
-#include "job/networks.h"
+#include "placement/host_set.h"
+#include "placement/networks.h"
 
 enum {
     EVERY_PAIR_UP_TO = 32, /* hosts; beyond that each tries SAMPLED_PEERS others */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/loop.h"
-#include "job/config.h"
+#include "placement/config.h"
 #include "tree/message.h"
 
 struct checked_host {

@@ -8,12 +8,12 @@
 #include "base/env.h"
 #include "base/log.h"
 #include "cli/option.h"
+#include "console/local_output.h"
 #include "daemon/process.h"
-#include "job/allocation.h"
+#include "job/restart.h"
 #include "launcher/joiner_status.h"
-#include "launcher/local_output.h"
-#include "launcher/restart.h"
 #include "link/net.h"
+#include "placement/allocation.h"
 
 struct member {
     struct child guard;

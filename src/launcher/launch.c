@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "doctor/coordinator.h"
-#include "job/host_set.h"
+#include "placement/host_set.h"
 
 enum {
     FIRST_SETTLE_MS = 3000, /* for more hosts to come, once there are enough */

@@ -2,10 +2,10 @@
  * the tree with the job. It makes no system call of its own. */
 #pragma once
 
-#include "launcher/job.h"
-#include "launcher/membership.h"
-#include "launcher/progress.h"
-#include "launcher/tree.h"
+#include "console/progress.h"
+#include "hosts/membership.h"
+#include "hosts/tree.h"
+#include "job/job.h"
 
 struct launch {
     struct loop *loop;

@@ -1,9 +1,9 @@
 #include "launcher/run.h"
 
 #include "blame/verdict.h"
+#include "console/termination_log.h"
 #include "launcher/launch.h"
 #include "launcher/supervisor.h"
-#include "launcher/termination_log.h"
 
 static bool advance_launch(void *ctx)
 {

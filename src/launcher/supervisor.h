@@ -2,7 +2,7 @@
  * verdict. The work is a plain launch, a submission to a pool, or a pool. */
 #pragma once
 
-#include "launcher/job.h"
+#include "job/job.h"
 #include "status/server.h"
 
 struct supervisor_ops {

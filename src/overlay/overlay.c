@@ -2,8 +2,8 @@
 
 #include "base/log.h"
 #include "boot/join/invite.h"
-#include "job/host_set.h"
 #include "link/net.h"
+#include "placement/host_set.h"
 #include "tree/lanes.h"
 
 enum { FLUSH_AT = 32768 };

@@ -5,7 +5,7 @@
 #include "base/env.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "job/allocation.h"
+#include "placement/allocation.h"
 #include "plan/plan.h"
 
 static const struct {

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "job/allocation.h"
+#include "placement/allocation.h"
 #include "plan/plan.h"
 
 bool plan_is_local(const struct plan *plan, const char *name)

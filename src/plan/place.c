@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "job/networks.h"
+#include "placement/networks.h"
 #include "plan/slots.h"
 
 /* A spawn may call the launcher's host by another of its names, or use a host's short name. */

@@ -11,8 +11,8 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "job/allocation.h"
-#include "job/environment.h"
+#include "placement/allocation.h"
+#include "placement/environment.h"
 
 /* If only we and root can write the way to it here, the same is likely to hold on the other hosts.
  */

@@ -3,8 +3,8 @@
 
 #include "boot/join/server.h"
 #include "cli/options.h"
-#include "job/host_info.h"
-#include "job/hostfile.h"
+#include "placement/host_info.h"
+#include "placement/hostfile.h"
 #include "plan/this_host.h"
 
 struct plan {

@@ -1,7 +1,7 @@
 /* How many ranks each host takes, and in what order: where the dialects differ most. */
 #pragma once
 
-#include "job/mapper.h"
+#include "placement/mapper.h"
 #include "plan/plan.h"
 
 /* A round of the hosts as they were written, for mapper_follow. */

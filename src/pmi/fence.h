@@ -1,7 +1,7 @@
 /* A rank's entry into a fence, and its release. tree/fence.h counts the arrivals. */
 #pragma once
 
-#include "job/rank_set.h"
+#include "placement/rank_set.h"
 #include "pmi/pending.h"
 
 struct fence_entry {

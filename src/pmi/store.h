@@ -3,7 +3,7 @@
 
 #include "base/list.h"
 #include "base/table.h"
-#include "job/rank_set.h"
+#include "placement/rank_set.h"
 #include "pmi/ops.h"
 
 enum {

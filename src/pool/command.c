@@ -10,7 +10,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "cli/table.h"
-#include "launcher/deadlines.h"
+#include "job/deadlines.h"
 #include "pool/request.h"
 #include "pool/submitters.h"
 

@@ -1,7 +1,7 @@
 /* What a job asks of a pool. */
 #pragma once
 
-#include "job/binding.h"
+#include "placement/binding.h"
 
 #define WHOLE_HOST LEVEL_COUNT
 

@@ -1,7 +1,7 @@
 /* What a pool gives a job: a number, and hosts with slots, which the job numbers from 0. */
 #pragma once
 
-#include "job/config.h"
+#include "placement/config.h"
 #include "pool/slots.h"
 
 struct grant {

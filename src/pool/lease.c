@@ -1,8 +1,8 @@
 #include "pool/lease.h"
 
-#include "job/host_set.h"
-#include "launcher/recent.h"
+#include "placement/host_set.h"
 #include "pool/grant.h"
+#include "tree/recent.h"
 
 static bool is_up(const struct lease *l, uint32_t host)
 {

@@ -3,7 +3,7 @@
  * system call. */
 #pragma once
 
-#include "job/config.h"
+#include "placement/config.h"
 #include "pool/name_service.h"
 #include "pool/queue.h"
 #include "tree/node.h"
@@ -30,7 +30,7 @@ struct leases {
 
     /* Kept only if hosts may re-attach. */
     struct buf *forgotten; /* by host: the numbers of the last jobs that it was told to forget */
-    struct buf replies;    /* of the name service; see launcher/recent.h */
+    struct buf replies;    /* of the name service; see tree/recent.h */
 };
 
 /* How the job's owner hears of things. None of these may close the lease. */

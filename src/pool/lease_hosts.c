@@ -1,9 +1,9 @@
 /* The part of a lease that keeps its hosts informed: of the job, of its worlds, and once more of
  * what a host has missed while it had no parent. */
-#include "job/config.h"
-#include "job/host_set.h"
-#include "launcher/recent.h"
+#include "placement/config.h"
+#include "placement/host_set.h"
 #include "pool/lease.h"
+#include "tree/recent.h"
 
 static int by_host(const void *a, const void *b)
 {

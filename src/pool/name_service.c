@@ -1,6 +1,6 @@
 #include "pool/name_service.h"
 
-#include "job/world.h"
+#include "placement/world.h"
 
 struct published {
     struct list_link link;

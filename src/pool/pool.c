@@ -1,8 +1,8 @@
 #include "pool/pool.h"
 
 #include "base/text.h"
-#include "job/host_set.h"
-#include "launcher/restart.h"
+#include "job/restart.h"
+#include "placement/host_set.h"
 #include "plan/slots.h"
 
 /* Up to this many hosts, each is the launcher's own child, so that none has to re-attach. */

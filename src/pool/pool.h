@@ -1,8 +1,8 @@
 /* A pool: a tree with many jobs. It outlives the loss of hosts. */
 #pragma once
 
-#include "launcher/output.h"
-#include "launcher/tree.h"
+#include "console/output.h"
+#include "hosts/tree.h"
 #include "pool/lease.h"
 
 struct pool {

@@ -1,6 +1,6 @@
 #include "pool/pooled_job.h"
 
-#include "job/host_set.h"
+#include "placement/host_set.h"
 
 void pooled_job_fini(struct pooled_job *p)
 {

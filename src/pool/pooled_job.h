@@ -2,7 +2,7 @@
  * first slots are granted, so the wait in the queue counts toward no time limit. */
 #pragma once
 
-#include "launcher/job.h"
+#include "job/job.h"
 #include "pool/grant.h"
 
 struct pooled_job_ops {

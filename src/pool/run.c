@@ -1,8 +1,8 @@
 #include "pool/run.h"
 
-#include "launcher/progress.h"
+#include "console/progress.h"
+#include "console/termination_log.h"
 #include "launcher/supervisor.h"
-#include "launcher/termination_log.h"
 #include "pool/status.h"
 
 struct run {

@@ -2,7 +2,7 @@
  * daemon picks the CPUs and GPUs themselves. It makes no system call. */
 #pragma once
 
-#include "job/host_info.h"
+#include "placement/host_info.h"
 #include "pool/demand.h"
 
 struct resources {

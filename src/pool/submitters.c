@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 #include "base/version.h"
-#include "job/host_set.h"
 #include "link/key.h"
+#include "placement/host_set.h"
 #include "pool/channel.h"
 #include "status/server.h"
 

@@ -2,7 +2,7 @@
  * docs/pools.md has the fields. It makes no system call. */
 #pragma once
 
-#include "job/hosts.h"
+#include "placement/hosts.h"
 
 enum { TASK_LOG_VERSION = 1 };
 

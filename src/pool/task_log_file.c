@@ -11,7 +11,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "launcher/report.h"
+#include "console/report.h"
 
 enum {
     CHUNK = 64 * 1024,

@@ -3,7 +3,7 @@
  * lost. */
 #pragma once
 
-#include "launcher/output.h"
+#include "console/output.h"
 
 /* All zeros, but for the first two, is empty. */
 struct task_results {

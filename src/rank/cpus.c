@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "job/keywords.h"
+#include "placement/keywords.h"
 
 bool cpus_has(const struct cpus *set, uint32_t cpu)
 {

@@ -4,7 +4,7 @@
 #include <sched.h>
 
 #include "base/buf.h"
-#include "job/limits.h"
+#include "placement/limits.h"
 
 struct cpus {
     cpu_set_t words[MAX_CPUS / CPU_SETSIZE];

@@ -1,7 +1,7 @@
 /* Finds out what this host has. */
 #pragma once
 
-#include "job/host_info.h"
+#include "placement/host_info.h"
 
 void discover_interfaces(struct interfaces *interfaces);
 /* The cores that this process may use, or with THREADS the hardware threads, within its quota.

@@ -8,7 +8,7 @@
 #include "base/env.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "job/environment.h"
+#include "placement/environment.h"
 #include "rank/shell_line.h"
 
 /* The caller frees the result. SHIPPED may be NULL. */

@@ -1,7 +1,7 @@
 /* One program of a world, as this host will run it: its environment, directory and file. */
 #pragma once
 
-#include "job/config.h"
+#include "placement/config.h"
 #include "rank/variables.h"
 
 /* It borrows nothing, so a worker may go on with it after its job has ended. */

@@ -7,7 +7,7 @@
 
 #include "base/env.h"
 #include "base/path.h"
-#include "job/environment.h"
+#include "placement/environment.h"
 
 /* Bash's keywords and builtins. `true` and `false` are missing, since alone they do what the
  * programs of those names do. */

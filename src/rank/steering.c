@@ -1,8 +1,8 @@
 #include "rank/steering.h"
 
 #include "base/env.h"
-#include "job/environment.h"
-#include "job/networks.h"
+#include "placement/environment.h"
+#include "placement/networks.h"
 #include "rank/rdma.h"
 #include "rank/site_files.h"
 

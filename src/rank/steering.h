@@ -2,7 +2,7 @@
  * the user or the site has set, in a variable or in a library's own file, stays as it is. */
 #pragma once
 
-#include "job/host_info.h"
+#include "placement/host_info.h"
 #include "rank/mpi_detect.h"
 
 /* For ranks that will not know every peer's host, without which Open MPI crashes when it reorders a

@@ -1,7 +1,7 @@
 /* The CPUs that this process may use, and how they are grouped. */
 #pragma once
 
-#include "job/binding.h"
+#include "placement/binding.h"
 #include "rank/cpus.h"
 
 struct cpu {

@@ -1,7 +1,7 @@
 /* --ship and --ship-file: the list of what goes to every host. */
 #pragma once
 
-#include "job/config.h"
+#include "placement/config.h"
 #include "ship/protocol.h"
 
 struct ship_request {

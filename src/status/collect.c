@@ -1,6 +1,6 @@
 #include "status/collect.h"
 
-#include "job/host_set.h"
+#include "placement/host_set.h"
 #include "pmi/ops.h"
 
 enum { PATIENCE_MS = 1500, STACKS_PATIENCE_MS = 30000 };

@@ -1,7 +1,7 @@
 /* Where a job's attempts ran and which ranks died, as --status and --report show it. */
 #pragma once
 
-#include "job/rank_table.h"
+#include "placement/rank_table.h"
 
 enum { ATTEMPTS_KEPT = 8 };
 

@@ -1,8 +1,8 @@
 #include "tree/fence.h"
 
 #include "base/log.h"
-#include "job/host_set.h"
-#include "job/rank_set.h"
+#include "placement/host_set.h"
+#include "placement/rank_set.h"
 
 enum { RECENT_BYTES_MAX = 64 << 20, RECENT_MAX = 1024 };
 

@@ -3,7 +3,7 @@
 #include <endian.h>
 #include <string.h>
 
-#include "job/host_set.h"
+#include "placement/host_set.h"
 
 /* Writes each field to OUT or, if that is NULL, reads it from IN. */
 struct wire {

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "blame/cause.h"
-#include "job/rank_table.h"
+#include "placement/rank_table.h"
 
 enum lane {
     LANE_CONTROL, /* the only lane that needs no credit */
@@ -51,7 +51,7 @@ enum message_type {
     MSG_JOB,       /* payload: struct job_config */
     MSG_WORLD,     /* payload: struct world, cut down at each step to the hosts below */
     MSG_SIGNAL,    /* job_signal: for the ranks of a job */
-    MSG_ROLL_CALL, /* which of the job's ranks are leaving? See launcher/roll_call.h */
+    MSG_ROLL_CALL, /* which of the job's ranks are leaving? See job/roll_call.h */
     MSG_END,       /* end: of a world, or of a job and all its worlds */
     MSG_FORGET,    /* that has ended everywhere, and its number is free */
     MSG_STDIN,     /* input */
@@ -124,9 +124,9 @@ enum request_kind { REQUEST_PUBLISH, REQUEST_LOOKUP, REQUEST_UNPUBLISH, REQUEST_
 
 struct message {
     enum message_type type;
-    uint32_t world; /* or the job, as job/world.h numbers them; 0 for the tree itself */
+    uint32_t world; /* or the job, as placement/world.h numbers them; 0 for the tree itself */
     uint32_t host;
-    struct span hosts; /* see job/host_set.h */
+    struct span hosts; /* see placement/host_set.h */
     bool numbered;     /* and then SERIAL counts its host's messages on its lane */
     uint32_t serial;
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "job/host_set.h"
+#include "placement/host_set.h"
 
 enum {
     WIDEST_WINDOW = 512 * 1024,

@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-#include "job/host_set.h"
+#include "placement/host_set.h"
 #include "tree/fence.h"
 #include "tree/replay.h"
 

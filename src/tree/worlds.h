@@ -3,7 +3,7 @@
 
 #include "base/list.h"
 #include "base/table.h"
-#include "job/world.h"
+#include "placement/world.h"
 
 struct node_world {
     struct list_link link;

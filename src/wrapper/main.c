@@ -10,7 +10,7 @@
 #include "base/log.h"
 #include "cli/parse.h"
 #include "cli/table.h"
-#include "job/allocation.h"
+#include "placement/allocation.h"
 #include "rank/affinity.h"
 #include "rank/variables.h"
 #include "wrapper/terminal.h"

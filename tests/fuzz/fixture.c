@@ -1,6 +1,6 @@
 #include "fuzz/fixture.h"
 
-#include "launcher/spawn.h"
+#include "job/spawn.h"
 #include "pmi/pmix/codec.h"
 
 static void on_output(void *handle)

@@ -4,8 +4,8 @@
 #include "base/env.h"
 #include "cli/torchrun.h"
 #include "cli/torchrun_logs.h"
+#include "console/rank_logs.h"
 #include "fuzz/targets.h"
-#include "launcher/rank_logs.h"
 #include "rank/variables.h"
 
 /* Whatever is accepted is a job on this host alone, or one that joins at a port of its own. */

@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "job/limits.h"
+#include "placement/limits.h"
 #include "sim/sim.h"
 
 const struct costs measured = {.login_parent = 700,

@@ -5,9 +5,9 @@
  *             `-- 3                                                                              */
 #include "unit/unit.h"
 
-#include "job/config.h"
-#include "job/host_set.h"
-#include "job/rank_set.h"
+#include "placement/config.h"
+#include "placement/host_set.h"
+#include "placement/rank_set.h"
 #include "tree/node.h"
 
 enum { HOSTS = 4, LAUNCHER = HOSTS, EACH = 2 };

@@ -1,9 +1,9 @@
 #include "unit/unit.h"
 
 #include "doctor/findings.h"
-#include "job/allocation.h"
-#include "job/mapper.h"
-#include "job/rank_set.h"
+#include "placement/allocation.h"
+#include "placement/mapper.h"
+#include "placement/rank_set.h"
 
 static void assert_hosts(struct hosts *hosts, const char *expected)
 {

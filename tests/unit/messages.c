@@ -1,7 +1,7 @@
 /* Every type of message comes through the wire as it was sent, and no part of one is a message. */
 #include "unit/unit.h"
 
-#include "job/host_set.h"
+#include "placement/host_set.h"
 #include "tree/message.h"
 #include "unit/wire.h"
 

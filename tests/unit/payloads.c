@@ -3,8 +3,8 @@
 
 #include "doctor/findings.h"
 #include "doctor/net_probe.h"
-#include "job/config.h"
-#include "job/host_info.h"
+#include "placement/config.h"
+#include "placement/host_info.h"
 #include "ship/protocol.h"
 #include "status/sample.h"
 #include "unit/wire.h"

@@ -1,6 +1,6 @@
 #include "unit/unit.h"
 
-#include "job/rank_set.h"
+#include "placement/rank_set.h"
 #include "pmi/pmix/codec.h"
 #include "pmi/pmix/jobinfo.h"
 

@@ -7,9 +7,9 @@
 #include "base/file.h"
 #include "base/remove.h"
 #include "boot/agent/slurm.h"
-#include "job/allocation.h"
-#include "job/environment.h"
-#include "job/intel_platform.h"
+#include "placement/allocation.h"
+#include "placement/environment.h"
+#include "placement/intel_platform.h"
 #include "rank/rdma.h"
 #include "rank/site_files.h"
 

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "boot/agent/contact.h"
-#include "job/config.h"
-#include "job/host_info.h"
 #include "link/authenticator.h"
+#include "placement/config.h"
+#include "placement/host_info.h"
 
 struct ticket {
     struct attempt *attempt; /* these two are the issuer's */

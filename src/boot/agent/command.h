@@ -3,7 +3,7 @@
 
 #include "boot/agent/script.h"
 #include "boot/agent/slurm.h"
-#include "job/config.h"
+#include "placement/config.h"
 
 enum method {
     METHOD_INLINE, /* as METHOD_LOOK, but the script is in the command, for the login shell */

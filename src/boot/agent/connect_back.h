@@ -2,8 +2,8 @@
 #pragma once
 
 #include "boot/agent/script.h"
-#include "job/host_info.h"
 #include "link/link.h"
+#include "placement/host_info.h"
 
 /* Turns the loop until the parent has committed to a link, and returns that, detached. INFO learns
  * which addresses were reached. NULL if there is no commit. */

@@ -1,7 +1,7 @@
 /* Why a login failed: the words for the user, and whether to try again. */
 #pragma once
 
-#include "job/config.h"
+#include "placement/config.h"
 
 enum { SSH_FAILED = 255 }; /* its exit status, where any other is the command's */
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "boot/greeting.h"
-#include "job/config.h"
-#include "job/host_info.h"
+#include "placement/config.h"
+#include "placement/host_info.h"
 
 /* CONFIG is borrowed. INTERFACES are this host's. No callback runs from within these calls. */
 struct logins *logins_new(struct loop *loop, const struct tree_config *config,

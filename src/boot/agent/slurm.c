@@ -6,8 +6,8 @@
 
 #include "base/env.h"
 #include "base/spawn.h"
-#include "job/allocation.h"
-#include "job/environment.h"
+#include "placement/allocation.h"
+#include "placement/environment.h"
 
 enum { STEPS_MAX = 1024, GRES_KINDS_MAX = 32, GRES_NAME_MAX = 64 };
 

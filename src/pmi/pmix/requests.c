@@ -1,7 +1,7 @@
 #include "pmi/pmix/requests.h"
 
 #include "base/env.h"
-#include "job/environment.h"
+#include "placement/environment.h"
 #include "pmi/fields.h"
 #include "pmi/pmix/ports.h"
 

@@ -1,0 +1,52 @@
+/* One attempt at a job: its first world, those that it spawns, and how they ended. A spawned world
+ * is ended and freed as soon as its ranks have exited; the first lasts as long as the attempt. */
+#pragma once
+
+#include "console/report.h"
+#include "job/context.h"
+#include "job/roll_call.h"
+#include "job/survival.h"
+#include "pmi/names.h"
+
+struct attempt {
+    struct job_context *job;
+    uint32_t restart;
+    char *secret, *fabric;
+    uint32_t worlds_made;
+    struct rank_table ranks;
+    struct evidence evidence;
+    struct roll_call roll_call;
+    struct names published;
+    struct table ending; /* by world: the hosts that have yet to say that it is clean */
+    uint32_t signal_serials[MAX_SIGNAL + 1]; /* of the last of each that its ranks were sent */
+    bool closed;                             /* no more worlds are made */
+    struct rank_reports reports;
+    struct list spawns; /* that have yet to be placed */
+    struct survival survival;
+    struct timer warning_lapse; /* after which a passed-on signal no longer counts as a warning */
+    struct timer saving;        /* from a warned rank's failure until the others are ended */
+    struct buf recent;          /* see tree/recent.h */
+};
+
+void attempt_init(struct attempt *a, struct job_context *job, uint32_t restart);
+void attempt_fini(struct attempt *a);
+
+/* Places the first world and sends it. NULL if it has failed the attempt instead. */
+const struct world *attempt_start(struct attempt *a);
+void attempt_fail(struct attempt *a, enum cause cause, const struct error *why);
+/* Takes a message about one of its worlds. False if it is malformed. */
+bool attempt_take(struct attempt *a, const struct message *m);
+/* The ranks have been sent the warning signal. */
+void attempt_note_warning(struct attempt *a);
+void attempt_advance(struct attempt *a); /* call before each wait, while it runs */
+void attempt_lose_hosts(struct attempt *a, struct span hosts, enum loss loss);
+/* Says again all that a host which is new, or was out of touch, must know. */
+void attempt_resend(struct attempt *a);
+
+/* Ends every world, and leaves the job as it is. The attempt is over once it has no world. */
+void attempt_end_worlds(struct attempt *a);
+bool attempt_has_worlds(const struct attempt *a);
+/* Whether it has ranks there, or may have output of ranks that have exited. */
+bool attempt_uses_host(const struct attempt *a, uint32_t host);
+/* Frees the worlds without a word to the hosts, which have ended the whole job. */
+void attempt_drop_worlds(struct attempt *a);

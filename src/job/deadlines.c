@@ -1,0 +1,134 @@
+#include "job/deadlines.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "tree/message.h"
+
+static void expire_timeout(const struct deadlines *d)
+{
+    struct error why;
+
+    fail(&why, "the job reached its --timeout of %g s", d->options->timeout_ms / 1000.0);
+    why.status = STATUS_TIMEOUT;
+    d->ops->expired(d->ctx, CAUSE_TIMEOUT, &why);
+}
+
+static void expire_idle(const struct deadlines *d)
+{
+    struct error why;
+
+    fail(&why, "no rank wrote output or touched $MUSTER_HEARTBEAT for the --idle-timeout of %g s",
+         d->options->idle_ms / 1000.0);
+    why.status = STATUS_TIMEOUT;
+    d->ops->expired(d->ctx, CAUSE_IDLE, &why);
+}
+
+static bool asks_relay(const struct deadlines *d)
+{
+    return d->ops->ask_relay && d->ops->ask_relay(d->ctx);
+}
+
+static void out_of_time(void *ctx)
+{
+    struct deadlines *d = ctx;
+
+    if (!(d->timeout_is_due = asks_relay(d)))
+        expire_timeout(d);
+}
+
+static void idle_too_long(void *ctx)
+{
+    struct deadlines *d = ctx;
+
+    if (!(d->idle_is_due = asks_relay(d)))
+        expire_idle(d);
+}
+
+void deadlines_confirm(struct deadlines *d, uint64_t stopped_ms)
+{
+    d->owed_ms += stopped_ms;
+    if (stopped_ms && (d->idle_is_due || timer_running(&d->idle)))
+        deadlines_note_life(d);
+    if (d->timeout_is_due && d->owed_ms) {
+        timer_start(&d->timeout, d->loop, d->owed_ms, out_of_time, d);
+        d->owed_ms = 0;
+    } else if (d->timeout_is_due) {
+        expire_timeout(d);
+    }
+    if (d->idle_is_due)
+        expire_idle(d);
+    d->timeout_is_due = d->idle_is_due = false;
+}
+
+static void warn(void *ctx)
+{
+    struct deadlines *d = ctx;
+
+    d->has_warned = true;
+    notice("sending %s to the ranks, since the job's time is nearly up",
+           signal_name(d->options->warn_signal));
+    d->ops->warn(d->ctx, d->options->warn_signal);
+}
+
+/* Slurm tells a job when it ends, from 23.02 on. */
+uint64_t allocation_left_ms(void)
+{
+    const char *slurm = getenv("SLURM_JOB_END_TIME");
+    uint64_t now = clock_wall_ms(), end;
+
+    if (!slurm || !span_number(span_of(slurm), UINT64_MAX / 1000, &end))
+        return UINT64_MAX;
+    return MAX(end * 1000, now) - now;
+}
+
+static void say_that_no_end_is_known(void)
+{
+    static bool said; /* once is enough for all the tasks of a file */
+
+    if (!said)
+        notice("ignoring --warn-signal: there is no --timeout, and no batch system has said when "
+               "the job ends");
+    said = true;
+}
+
+void deadlines_start(struct deadlines *d, struct loop *loop, const struct options *o,
+                     const struct deadline_ops *ops, void *ctx)
+{
+    uint64_t allocated = o->warn_signal ? allocation_left_ms() : 0;
+    uint64_t left = o->timeout_ms ? MIN(o->timeout_ms, allocated) : allocated;
+
+    *d = (struct deadlines){.loop = loop, .options = o, .ops = ops, .ctx = ctx};
+    d->warns_of_allocation = left == allocated;
+    if (o->timeout_ms)
+        timer_start(&d->timeout, loop, o->timeout_ms, out_of_time, d);
+    if (left == UINT64_MAX)
+        say_that_no_end_is_known();
+    else if (o->warn_signal && left <= o->warn_ms)
+        notice("ignoring --warn-signal: the job has only %g s in all", (double)left / 1000);
+    else if (o->warn_signal)
+        timer_start(&d->warning, loop, left - o->warn_ms, warn, d);
+}
+
+void deadlines_stop(struct deadlines *d)
+{
+    timer_stop(&d->timeout);
+    timer_stop(&d->warning);
+    d->timeout_is_due = false;
+    deadlines_note_no_ranks(d);
+}
+
+/* A host looks only now and then, so its word of the next sign may come that much late. */
+void deadlines_note_life(struct deadlines *d)
+{
+    uint64_t ms = d->options->idle_ms;
+
+    d->idle_is_due = false;
+    if (ms)
+        timer_start(&d->idle, d->loop, ms + 2 * ms / IDLE_LOOKS, idle_too_long, d);
+}
+
+void deadlines_note_no_ranks(struct deadlines *d)
+{
+    timer_stop(&d->idle);
+    d->idle_is_due = false;
+}

@@ -1,0 +1,101 @@
+#include "job/shipping.h"
+
+#include "console/progress.h"
+#include "placement/host_set.h"
+#include "ship/send.h"
+
+void shipping_init(struct shipping *s, struct job_context *job)
+{
+    const struct options *o = job->plan->options;
+
+    *s = (struct shipping){job};
+    if ((o->ship || o->ship_files.count) && !o->doctor)
+        s->shipment = shipment_new(
+            job->loop, &(struct ship_request){&o->ship_files, o->ship, &o->apps, &job->plan->job});
+}
+
+void shipping_fini(struct shipping *s)
+{
+    shipment_free(s->shipment);
+    awaited_fini(&s->lacking);
+    buf_fini(&s->has_files);
+}
+
+bool shipping_begin(struct shipping *s)
+{
+    struct host_cursor at = host_set_all(buf_span(&s->job->hosts));
+
+    awaited_fini(&s->lacking);
+    for (uint32_t host; s->shipment && host_set_next(&at, &host);) {
+        while (s->has_files.len <= host)
+            buf_u8(&s->has_files, false);
+        if (!s->has_files.ptr[host])
+            awaited_add(&s->lacking, host, 1);
+    }
+    shipping_rewind(s);
+    return s->lacking.hosts;
+}
+
+bool shipping_advance(struct shipping *s, bool congested)
+{
+    struct job_context *job = s->job;
+    const struct apps *apps = shipment_apps(s->shipment);
+    struct buf hosts = {0};
+
+    if (apps && !s->sending) {
+        s->sending = true;
+        apps_fini(&job->plan->options->apps);
+        apps_copy(&job->plan->options->apps, apps);
+        for (uint32_t host = 0; host < s->has_files.len; host++)
+            host_set_add(&hosts, host, awaited_has(&s->lacking, host));
+        shipment_start(s->shipment, job->tree, job->id, buf_span(&hosts));
+        buf_fini(&hosts);
+    }
+    if (s->sending && !congested)
+        shipment_advance(s->shipment);
+    return s->lacking.hosts;
+}
+
+void shipping_rewind(struct shipping *s)
+{
+    s->sending = false;
+}
+
+bool shipping_is_listing(const struct shipping *s)
+{
+    return s->shipment && !shipment_apps(s->shipment);
+}
+
+bool shipping_has_failed(const struct shipping *s, struct error *why)
+{
+    return s->shipment && shipment_has_failed(s->shipment, why);
+}
+
+void shipping_note_received(struct shipping *s, uint32_t host)
+{
+    if (host < s->has_files.len)
+        s->has_files.ptr[host] = true;
+    awaited_take(&s->lacking, host);
+}
+
+void shipping_lose_hosts(struct shipping *s, struct span hosts)
+{
+    struct host_cursor at = host_set_between(hosts, 0, (uint32_t)s->has_files.len);
+
+    for (uint32_t host; host_set_next(&at, &host);)
+        s->has_files.ptr[host] = false;
+    awaited_drop(&s->lacking, hosts);
+}
+
+static bool lacks_files(const void *ctx, uint32_t host)
+{
+    return awaited_has(ctx, host);
+}
+
+void shipping_describe(const struct shipping *s, struct buf *out)
+{
+    buf_puts(out, "the shipped files (");
+    shipment_describe(s->shipment, out);
+    buf_puts(out, ") to reach ");
+    progress_name_hosts(&s->job->plan->hosts, lacks_files, &s->lacking, out);
+}

@@ -1,0 +1,30 @@
+/* Gets a job's shipped files to each of its hosts, once. */
+#pragma once
+
+#include "job/awaited.h"
+#include "job/context.h"
+
+struct shipping {
+    struct job_context *job;
+    struct shipment *shipment; /* NULL if there is nothing to ship */
+    struct buf has_files;      /* a byte for each host */
+    struct awaited lacking;
+    bool sending;
+};
+
+void shipping_init(struct shipping *s, struct job_context *job);
+void shipping_fini(struct shipping *s);
+
+/* Looks for hosts of the job that lack the files. False if there is none. */
+bool shipping_begin(struct shipping *s);
+/* Call before each wait. It rewrites the job's command lines. False once all have the files. */
+bool shipping_advance(struct shipping *s, bool congested);
+void shipping_rewind(struct shipping *s); /* some host has missed a part */
+bool shipping_is_listing(const struct shipping *s);
+bool shipping_has_failed(const struct shipping *s, struct error *why);
+
+void shipping_note_received(struct shipping *s, uint32_t host);
+void shipping_lose_hosts(struct shipping *s, struct span hosts);
+
+/* "the shipped files (40% of 1.5 MB sent) to reach 2 of 40 hosts: n7, n9". */
+void shipping_describe(const struct shipping *s, struct buf *out);

@@ -1,0 +1,195 @@
+#include "placement/environment.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/env.h"
+#include "base/table.h"
+
+/* Holds a hash of each entry that muster guessed. It is spelled as a parameter of Open MPI's
+ * because MPI_Comm_spawn hands exactly those to the children, the parent's guesses among them. */
+#define GUESSES "OMPI_MCA_muster_guesses"
+
+static const char of_one_host[] =
+    "HOST HOSTNAME TMPDIR TMP TEMP SSH_* DISPLAY XAUTHORITY XDG_RUNTIME_DIR XDG_SESSION_* "
+    "DBUS_SESSION_BUS_ADDRESS KRB5CCNAME "
+    "CUDA_VISIBLE_DEVICES NVIDIA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES HIP_VISIBLE_DEVICES "
+    "GPU_DEVICE_ORDINAL ZE_AFFINITY_MASK "
+    "SLURMD_NODENAME SLURM_CPUS_ON_NODE SLURM_GPUS_ON_NODE SLURM_SHARDS_ON_NODE SLURM_JOB_GPUS "
+    "SLURM_STEP_GPUS SLURM_CPU_BIND* SLURM_MEM_BIND* SLURM_TOPOLOGY_ADDR* SLINGSHOT_SVC_IDS "
+    "SLINGSHOT_DEVICES "
+    "PBS_NODENUM PBS_VNODENUM PBS_TASKNUM PBS_MOMPORT OFFLOAD_DEVICES SGE_BINDING SGE_HGR_* "
+    "LSB_BIND_CPU_LIST LSB_BIND_MEM_LIST CUDA_VISIBLE_DEVICES_ORIG "
+    "JOB_COMPLETION_INDEX AWS_BATCH_JOB_NODE_INDEX BATCH_TASK_INDEX "
+    "POD_IP POD_IPS POD_NAME POD_UID MY_POD_IP MY_POD_NAME MY_POD_UID MY_NODE_NAME K8S_POD_* "
+    "K8S_NODE_* KUBERNETES_POD_* KUBERNETES_NODE_* VLLM_HOST_IP";
+
+/* Kubernetes' manifests give these their Pod's own values. Elsewhere they may mean anything. */
+static const char of_one_pod[] = "NODE_NAME NODE_IP HOST_IP HOST_IPS MY_HOST_IP MY_NODE_IP";
+
+/* Whatever started muster may have numbered it among processes of its own. None of that is true of
+ * a rank; rank/variables.c sets what is. */
+static const char numbering[] =
+    "RANK LOCAL_RANK WORLD_SIZE LOCAL_WORLD_SIZE GROUP_RANK GROUP_WORLD_SIZE ROLE_RANK "
+    "ROLE_WORLD_SIZE SLURM_PROCID SLURM_LOCALID SLURM_NODEID SLURM_NTASKS SLURM_NPROCS SLURM_GTIDS "
+    "SLURM_TASK_PID SLURM_STEP_NUM_TASKS SLURM_STEP_TASKS_PER_NODE LSF_PM_TASKID "
+    "PALS_RANKID PALS_LOCAL_RANKID PALS_LOCAL_SIZE PALS_NODEID MV2_COMM_WORLD_* MPIRUN_RANK "
+    "ALPS_APP_PE FLUX_TASK_RANK FLUX_TASK_LOCAL_ID JSM_NAMESPACE_*";
+
+/* Not wiring, though they start as it does: the user's settings for libpmix. */
+static const char pmix_settings[] =
+    "PMIX_MCA_* PMIX_INSTALL_PREFIX PMIX_PREFIX PMIX_DESTDIR "
+    "PMIX_LIBDIR PMIX_PKGLIBDIR PMIX_DATADIR PMIX_PKGDATADIR PMIX_SYSCONFDIR PMIX_DEBUG";
+
+static const char wiring[] =
+    "PMI_* PMIX_* MPI_LOCALRANKID MPI_LOCALNRANKS MPIR_CVAR_CH3_INTERFACE_HOSTNAME "
+    "OMPI_COMM_WORLD_* OMPI_UNIVERSE_SIZE OMPI_NUM_APP_CTX OMPI_APP_CTX_NUM_PROCS OMPI_FIRST_RANKS "
+    "OMPI_PARENT_PORT OMPI_FILE_LOCATION OMPI_MCA_ess* OMPI_MCA_pmix OMPI_MCA_orte_ess_* "
+    "OMPI_MCA_orte_launch OMPI_MCA_orte_hnp_uri OMPI_MCA_orte_local_daemon_uri "
+    "OMPI_MCA_orte_app_num OMPI_MCA_orte_num_nodes OMPI_MCA_orte_top_session_dir "
+    "OMPI_MCA_orte_jobfam_session_dir OMPI_MCA_orte_precondition_transports";
+
+/* A user may own these names, so they are dropped only inside another muster's rank. */
+static const char of_an_outer_muster[] = "ROLE_* MASTER_ADDR MASTER_PORT TORCHELASTIC_*";
+
+bool environment_is_wiring(const char *entry)
+{
+    struct span name = env_name(entry);
+
+    return (span_among(name, wiring) && !span_among(name, pmix_settings)) ||
+           span_among(name, numbering);
+}
+
+bool environment_has_any(const struct strv *env, const char *names)
+{
+    for (size_t i = 0; i < env->count; i++)
+        if (span_among(env_name(env->v[i]), names))
+            return true;
+    return false;
+}
+
+static bool is_in_pod(const struct strv *env)
+{
+    return environment_has_any(env, "KUBERNETES_SERVICE_HOST POD_IP POD_NAME");
+}
+
+static bool belongs_to_host(struct span name, bool in_pod)
+{
+    return span_among(name, of_one_host) || (in_pod && span_among(name, of_one_pod));
+}
+
+struct fingerprint {
+    char text[sizeof "ffffffff,"];
+};
+
+static struct fingerprint fingerprint(const char *entry)
+{
+    struct fingerprint f;
+
+    snprintf(f.text, sizeof f.text, "%08x,", fnv1a(span_of(entry)));
+    return f;
+}
+
+void environment_mark_guesses(struct strv *env, size_t first)
+{
+    struct buf marks = {0};
+
+    for (size_t i = first; i < env->count; i++)
+        buf_puts(&marks, fingerprint(env->v[i]).text);
+    env_set(env, GUESSES, buf_string(&marks));
+    buf_fini(&marks);
+}
+
+/* MARKS is the value of GUESSES, or NULL. A guess that a script has changed is the user's. */
+static bool is_guess(const char *entry, const char *marks)
+{
+    return marks && (span_is(env_name(entry), GUESSES) || strstr(marks, fingerprint(entry).text));
+}
+
+void environment_drop_guesses(const struct strv *env, struct strv *out)
+{
+    const char *marks = env_get(env, GUESSES);
+
+    for (size_t i = 0; i < env->count; i++)
+        if (!is_guess(env->v[i], marks))
+            strv_add(out, env->v[i]);
+}
+
+/* What an environment shows of the muster whose rank has it. */
+struct outer_muster {
+    bool exists;
+    const char *guesses;
+};
+
+static struct outer_muster outer_muster_of(const struct strv *env)
+{
+    return (struct outer_muster){.exists = env_get(env, "MUSTER_RANK"),
+                                 .guesses = env_get(env, GUESSES)};
+}
+
+static bool belongs_to_outer_job(const char *entry, struct outer_muster outer)
+{
+    return environment_is_wiring(entry) || is_guess(entry, outer.guesses) ||
+           (outer.exists && span_among(env_name(entry), of_an_outer_muster));
+}
+
+void environment_for_job(const struct strv *launcher, struct strv *out)
+{
+    struct outer_muster outer = outer_muster_of(launcher);
+    bool in_pod = is_in_pod(launcher);
+
+    for (size_t i = 0; i < launcher->count; i++)
+        if (!belongs_to_host(env_name(launcher->v[i]), in_pod) &&
+            !belongs_to_outer_job(launcher->v[i], outer))
+            strv_add(out, launcher->v[i]);
+}
+
+static void inherit_listed(const struct strv *host, const struct strv *job, const char *list,
+                           struct strv *out)
+{
+    bool in_pod = is_in_pod(host);
+    struct table listed = {0};
+    struct strv kept = {0};
+
+    for (size_t i = 0; i < host->count; i++)
+        if (belongs_to_host(env_name(host->v[i]), in_pod))
+            strv_add(out, host->v[i]);
+    for (struct span rest = span_of(list); rest.len;)
+        table_put(&listed, span_cut(&rest, ','), &listed);
+    for (size_t i = 0; i < job->count; i++)
+        if (table_get(&listed, env_name(job->v[i])))
+            strv_add(&kept, job->v[i]);
+    env_put_all(out, &kept);
+    strv_fini(&kept);
+    table_fini(&listed, NULL);
+}
+
+/* The job replaces most of the host's variables, and so few need the long lists above. */
+static void inherit_all(const struct strv *host, const struct strv *job, struct strv *out)
+{
+    struct outer_muster outer = outer_muster_of(host);
+    struct table given = {0};
+
+    for (size_t i = 0; i < job->count; i++)
+        table_put(&given, env_name(job->v[i]), job->v[i]);
+    for (size_t i = 0; i < host->count; i++) {
+        struct span name = env_name(host->v[i]);
+
+        if (!table_get(&given, name) && !span_among(name, "MUSTER_*") &&
+            !belongs_to_outer_job(host->v[i], outer))
+            strv_add(out, host->v[i]);
+    }
+    for (size_t i = 0; i < job->count; i++)
+        if (table_get(&given, env_name(job->v[i])) == job->v[i])
+            strv_add(out, job->v[i]);
+    table_fini(&given, NULL);
+}
+
+void environment_for_ranks(const struct strv *host, const struct strv *job, const char *inherit,
+                           struct strv *out)
+{
+    if (inherit && strcmp(inherit, "*") != 0)
+        inherit_listed(host, job, inherit, out);
+    else
+        inherit_all(host, job, out);
+}
