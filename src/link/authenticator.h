@@ -5,23 +5,26 @@
 
 #include "link/link.h"
 
-/* None of these may free the authenticator. */
+/* No callback may free the authenticator. */
 struct authenticator_ops {
+    /* Makes the codec for a new caller. */
     struct codec *(*codec)(void *ctx);
-    /* LINK is detached, and now the callee's. FRAME is its first. */
+    /* A caller has authenticated. LINK is detached, and the callback owns it from now on. FRAME is
+     * the first frame that the caller sent. */
     void (*admit)(void *ctx, struct link *link, struct span frame);
     /* A caller failed to authenticate. May be NULL. */
     void (*refused)(void *ctx, const struct address *from, const struct error *why);
-    /* There was no descriptor for a caller. May be NULL. */
+    /* A call could not be accepted for lack of descriptors or memory. May be NULL. */
     void (*starved)(void *ctx, int errnum);
 };
 
-/* Takes LISTENER. EXPECTED real callers may come at once. */
+/* Takes ownership of the socket LISTENER. EXPECTED is how many real peers may call at once. */
 struct authenticator *authenticator_new_take(struct loop *loop, int listener, size_t expected,
                                              const struct authenticator_ops *ops, void *ctx);
 void authenticator_free(struct authenticator *auth);
 
-/* A caller that comes over a pair of pipes, of which EARLY has been read already. */
+/* Adds a caller that is connected by a pair of pipes, and takes ownership of both descriptors.
+ * EARLY holds the bytes that were already read from INPUT. */
 void authenticator_add_take(struct authenticator *auth, int input, int output, struct span early);
-/* Has the callers whose keys were LOOKUP_LATER try again. */
+/* Resumes the handshakes whose key lookup answered LOOKUP_LATER. */
 void authenticator_retry_keys(struct authenticator *auth);

@@ -23,7 +23,8 @@ static unsigned char *copy(const void *bytes, size_t size)
     return (unsigned char *)span_dup((struct span){bytes, size});
 }
 
-/* The contents of the file's objects that have one of these LABELS, with '-' for each space. */
+/* Appends to FOUND the DER bytes of each PEM object in the file whose label is among LABELS. LABELS
+ * is a list separated by spaces, so a space within a label is written as '-'. */
 static bool read_pem(const char *path, const char *labels, struct objects *found, struct error *err)
 {
     struct buf text = {0}, der = {0};

@@ -14,9 +14,10 @@ struct identity {
     size_t nanchors;
 };
 
-/* All three are PEM. An identity lasts as long as the process. */
+/* Loads the three PEM files. The result is static: it is never freed, and the next call overwrites
+ * it. */
 struct identity *identity_load(const char *cert, const char *key, const char *ca,
                                struct error *err);
 
-/* What to do about a certificate that BearSSL cannot read. */
+/* The hint for a user whose certificate or key BearSSL cannot read. */
 extern const char identity_advice[];

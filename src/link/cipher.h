@@ -4,7 +4,7 @@
 
 #include "link/key.h"
 
-enum { CIPHER_TAG_SIZE = 16 }; /* of a small message */
+enum { CIPHER_TAG_SIZE = 16 }; /* bytes in the authentication tag of a small message */
 
 struct cipher {
     struct key key, bulk_key;
@@ -15,7 +15,9 @@ struct cipher {
 bool cipher_has_fast_bulk(void); /* whether this processor has AES instructions */
 size_t cipher_sealed_size(const struct cipher *c, size_t length);
 
-/* TEXT may be at OUT. */
+/* Encrypts TEXT into OUT, which has room for cipher_sealed_size() bytes. AD is the associated data.
+ * TEXT may start at OUT, to encrypt in place. */
 void cipher_seal(struct cipher *c, struct span ad, struct span text, void *out);
-/* In place: takes the tag off MESSAGE, and leaves the text. */
+/* Decrypts MESSAGE in place and shortens it to the plain text. Returns false if the tag is
+ * wrong. */
 bool cipher_open(struct cipher *c, struct span ad, struct span *message);

@@ -43,6 +43,6 @@ struct codec *codec_plain(void)
 {
     struct codec *c = NEW(struct codec);
 
-    *c = (struct codec){plain_open, plain_seal, plain_free, .ready = true};
+    *c = (struct codec){.open = plain_open, .seal = plain_seal, .free = plain_free, .ready = true};
     return c;
 }

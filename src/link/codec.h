@@ -5,25 +5,27 @@
 #include "base/error.h"
 
 enum {
-    FRAME_MAX = 65503,      /* what fits in one Noise message, with the longer tag */
-    FIRST_FRAME_MAX = 2048, /* before which we spend little on a peer */
+    FRAME_MAX = 65503, /* what fits in one Noise message, with the longer tag */
+    /* The limit on a peer's first frame, so that a stranger costs little memory. */
+    FIRST_FRAME_MAX = 2048,
 };
 
 enum codec_result {
-    CODEC_MORE,
+    CODEC_MORE, /* no whole frame has arrived yet */
     CODEC_FRAME,
     CODEC_BROKEN,  /* the bytes make no sense */
     CODEC_REFUSED, /* one end does not accept the other; trying again will not help */
 };
 
 struct codec {
-    /* Consumes from IN and may answer on OUT. FRAME lasts until IN grows or the next call. */
+    /* Decodes the next frame from IN, and may append handshake bytes to OUT. FRAME stays valid
+     * until IN grows or open is called again. */
     enum codec_result (*open)(struct codec *c, struct buf *in, struct buf *out, struct span *frame,
                               struct error *err);
-    /* Adds the frame that is HEAD and BODY to OUT. Only once READY. */
+    /* Encodes HEAD followed by BODY as one frame, and appends it to OUT. Requires READY. */
     void (*seal)(struct codec *c, struct span head, struct span body, struct buf *out);
     void (*free)(struct codec *c);
-    bool ready;
+    bool ready;     /* the handshake has gone far enough for frames to be sent */
     bool plausible; /* the peer has sent something that only muster would */
 };
 

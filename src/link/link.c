@@ -14,16 +14,19 @@ struct link {
     int input, output;
     struct codec *codec;
     struct buf in, out;
-    struct buf greeting; /* waits for the handshake */
+    struct buf greeting; /* the one frame that was queued before the handshake ended */
     size_t read_size;
-    bool trusted, ended;
+    bool trusted; /* a frame has arrived, so the peer has authenticated */
+    bool ended;
 
     struct loop *loop;
     struct watch reading, writing;
     struct timer read_again;
     const struct link_ops *ops;
     void *ctx;
-    bool *interrupted; /* tells the caller of a callback that the link is no longer its own */
+    /* Set while the frame callback runs: tells take_frames() that the callback detached or freed
+     * the link. */
+    bool *interrupted;
 };
 
 struct link *link_new_take(int input, int output, struct codec *codec)
@@ -32,7 +35,7 @@ struct link *link_new_take(int input, int output, struct codec *codec)
 
     *link =
         (struct link){.input = input, .output = output, .codec = codec, .read_size = SMALL_READ};
-    if (input != output) { /* our sockets are born so */
+    if (input != output) { /* muster's sockets are already non-blocking */
         fcntl(input, F_SETFL, O_NONBLOCK);
         fcntl(output, F_SETFL, O_NONBLOCK);
     }
@@ -66,7 +69,8 @@ void link_free(struct link *link)
 
 void link_flush(struct link *link)
 {
-    /* After a failed write, reading tells why, and first yields the peer's last words. */
+    /* A failed write is not reported here. The next reads deliver the frames that the peer sent
+     * before it closed, and then report the failure. */
     if (link->out.len && buf_write(&link->out, link->output) < 0 && errno != EAGAIN)
         buf_clear(&link->out);
 
@@ -157,7 +161,8 @@ void link_attach(struct link *link, struct loop *loop, const struct link_ops *op
     watch_take(&link->reading, loop, link->input, 0, readable, link);
     if (!link_is_socket(link))
         watch_take(&link->writing, loop, link->output, 0, writable, link);
-    /* What cannot be watched is /dev/null or a file, and reading it shows that it is no link. */
+    /* A descriptor that cannot be watched is /dev/null or a regular file. Read it at once, so that
+     * the link fails instead of waiting for ever. */
     timer_start(&link->read_again, loop, 0,
                 watch_set(&link->reading, POLLIN) ? take_frames : readable, link);
 }

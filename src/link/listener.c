@@ -8,7 +8,8 @@ enum {
     PAUSE_MS = 100,
 };
 
-/* Such a failure leaves the call in the queue, so the socket stays readable. */
+/* Whether accept failed for lack of a resource. Such a failure leaves the call in the kernel's
+ * queue, so the socket stays readable. */
 static bool is_shortage(int errnum)
 {
     return errnum == EMFILE || errnum == ENFILE || errnum == ENOBUFS || errnum == ENOMEM;

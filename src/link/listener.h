@@ -4,13 +4,14 @@
 
 #include "base/loop.h"
 
-/* Either may stop the listener, and free its owner. */
+/* Either callback may stop the listener and free the listener's owner. */
 struct listener_ops {
-    void (*accepted)(void *ctx, int fd); /* FD is non-blocking, close-on-exec, and the callee's */
+    /* The callback owns FD, which is non-blocking and close-on-exec. */
+    void (*accepted)(void *ctx, int fd);
     void (*starved)(void *ctx, int errnum); /* at the start of each pause; may be NULL */
 };
 
-/* Embedded in its owner. All zeros is a listener that is stopped. */
+/* Embedded in its owner. A zeroed listener is a stopped one. */
 struct listener {
     struct watch watch;
     struct timer pause;
@@ -19,7 +20,7 @@ struct listener {
     bool *stopped; /* tells the accept loop, while it runs, that a callback has stopped it */
 };
 
-/* FD is non-blocking and listening. No callback runs before this returns. */
+/* Takes ownership of FD, a non-blocking listening socket. No callback runs before this returns. */
 void listener_start_take(struct listener *l, struct loop *loop, int fd,
                          const struct listener_ops *ops, void *ctx);
 void listener_stop(struct listener *l); /* closes the socket, if there is one */

@@ -1,9 +1,10 @@
-/* Noise_NNpsk0_25519_ChaChaPoly_SHA256, on libsodium.
+/* The codec that authenticates and encrypts a link with a shared key. The protocol is
+ * Noise_NNpsk0_25519_ChaChaPoly_SHA256, built on libsodium.
  *
  *     caller:   "muster" protocol mode job ticket     (32 bytes, which are also the prologue)
- *               claimed key                           (32 more of it, in MODE_AGENT_CLAIMED alone)
+ *               claimed key                           (32 more bytes, only in MODE_AGENT_CLAIMED)
  *               record: psk, e
- *     answerer: protocol verdict                      (2 bytes; it hangs up unless that is 0)
+ *     answerer: protocol answer                       (2 bytes; hangs up unless the answer is 0)
  *               record: e, ee
  *
  * Each handshake message carries one byte: whether that processor has AES instructions. If both do,
@@ -19,8 +20,8 @@
 enum { NOISE_PROTOCOL = 1 };
 
 enum noise_mode {
-    MODE_AGENT = 1,   /* the key was agreed through the agent */
-    MODE_AGENT_KEYED, /* the same, but the hosts share a key file */
+    MODE_AGENT = 1,   /* the key was agreed through the launch agent, such as ssh */
+    MODE_AGENT_KEYED, /* started by the agent, but with a key that the hosts share */
     MODE_JOIN,
     MODE_STANDING,
     MODE_AGENT_CLAIMED, /* the hello holds the caller's public key, which the agent must confirm */
@@ -30,13 +31,13 @@ enum noise_mode {
 struct noise_hello {
     uint8_t mode;
     uint8_t job[16];
-    uint64_t ticket; /* the attempt */
+    uint64_t ticket; /* identifies the login that started the calling daemon */
     struct key claimed;
 };
 
 enum noise_lookup {
     LOOKUP_FOUND,
-    LOOKUP_LATER, /* asked again whenever the link reads */
+    LOOKUP_LATER, /* the key is not known yet; the lookup is repeated whenever the link reads */
     LOOKUP_UNKNOWN,
 };
 
@@ -45,8 +46,8 @@ typedef enum noise_lookup noise_key_finder(void *ctx, const struct noise_hello *
 
 struct codec *noise_call(const struct noise_hello *hello, const struct key *key);
 struct codec *noise_answer(noise_key_finder *find, void *ctx);
-/* For callers that all hold one KEY, which must outlast the handshake. */
+/* Answers callers that all hold the same KEY, which must outlast the handshake. */
 struct codec *noise_answer_shared(enum noise_mode mode, const struct key *key);
 
-/* What the peer said, or we did; NULL if this is not a Noise codec. */
+/* The hello that the calling end sent, or NULL if C is not a Noise codec. */
 const struct noise_hello *noise_hello_of(const struct codec *c);

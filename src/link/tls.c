@@ -13,7 +13,7 @@ enum {
     ALERT_EXPIRED = 45,
     ALERT_UNKNOWN_CA = 48,
     ALERT_BAD_SIGNATURE = 51,
-    HANDSHAKE_MAX = 65536, /* bytes from a peer that has yet to authenticate */
+    HANDSHAKE_MAX = 65536, /* the most bytes accepted from a peer that has yet to authenticate */
     DAYS_BEFORE_1970 = 719528,
 };
 
@@ -99,7 +99,8 @@ static enum codec_result failed(struct tls *t, struct buf *out, struct error *er
                   "address entries are not read");
         return CODEC_REFUSED;
     }
-    /* BearSSL would hang up in silence. Before encryption starts, an alert is these seven bytes. */
+    /* BearSSL would close without telling the peer why, so send a fatal alert here. Before
+     * encryption starts, an alert is a fixed six bytes and the alert's number. */
     if (!t->codec.ready) {
         buf_add(out, SPAN("\x15\x03\x03\x00\x02\x02"));
         buf_u8(out, (unsigned)alert_for(error));
@@ -208,7 +209,7 @@ static void configure(struct tls *t, br_ssl_engine_context *engine)
     br_x509_minimal_set_hash(&t->x509, br_md5_ID, NULL);
     br_x509_minimal_set_hash(&t->x509, br_sha1_ID, NULL);
 
-    /* Left alone, BearSSL wants /dev/urandom, which a bare container lacks. */
+    /* Without a seed, BearSSL would open /dev/urandom, which a bare container lacks. */
     random_fill(&seed, sizeof seed);
     br_ssl_engine_inject_entropy(engine, &seed, sizeof seed);
     key_wipe(&seed);

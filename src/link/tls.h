@@ -1,4 +1,5 @@
-/* Mutual TLS 1.2 from BearSSL, with forward secrecy and AEAD suites alone. */
+/* The codec that authenticates and encrypts a link with certificates: mutual TLS 1.2 from BearSSL,
+ * limited to AEAD suites with forward secrecy. */
 #pragma once
 
 #include "link/codec.h"
@@ -11,8 +12,9 @@ struct codec *tls_answer(const struct identity *id);
 
 struct tls_caller {
     const char *common_name;
-    const char *dns_name; /* the first in its certificate, or NULL */
+    const char *dns_name; /* the first DNS name in the caller's certificate, or NULL */
 };
 
-/* Who called, once a frame has come. False if this is not a TLS codec. */
+/* Gives the names in the caller's certificate, which are valid once a frame has arrived. Returns
+ * false if C is not a TLS codec. */
 bool tls_caller_of(const struct codec *c, struct tls_caller *caller);
