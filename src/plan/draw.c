@@ -7,10 +7,11 @@
 
 enum { CORES_A_LINE = 16, NOBODY = -1 };
 
-/* Hosts that have the same number of ranks, and the same lines in a rank file. */
+/* Hosts that are drawn once for all, because they have the same number of ranks and the same CPUs
+ * in the rank file. */
 struct group {
     struct strv hosts;
-    uint32_t *ranks; /* of the first of them */
+    uint32_t *ranks; /* the ranks of the first host */
     const char **pins;
     uint32_t count;
 };
@@ -76,7 +77,7 @@ static bool assign(struct drawing *d, uint32_t local_rank, struct affinity *own,
 }
 
 struct core {
-    const struct cpu *cpu; /* its first */
+    const struct cpu *cpu; /* the core's first hardware thread */
     long first_rank;
     bool shared;
 };
@@ -129,7 +130,8 @@ static bool differ(const struct core *core, enum level level)
     return core[0].cpu->place[level] != core[-1].cpu->place[level];
 }
 
-/* A line is a NUMA node or a part of one, and brackets enclose the cores of an L3 cache. */
+/* Each line of the drawing shows a NUMA node, or a part of one. Brackets enclose the cores that
+ * share an L3 cache. */
 static void draw_cores(const struct drawing *d, const struct core *cores, uint32_t count)
 {
     int width = 1;
@@ -222,7 +224,7 @@ static void draw_group(const struct plan *plan, const struct group *g, bool json
 {
     const struct options *o = plan->options;
     const char *root = o->topology ? o->topology : "";
-    struct drawing d = {g, .out = out};
+    struct drawing d = {.group = g, .out = out};
     struct cpus allowed;
     struct error err;
 
@@ -239,17 +241,17 @@ static void draw_group(const struct plan *plan, const struct group *g, bool json
     topology_allowed(root, &allowed);
 
     /* The real host may differ from this one, so a failure here is only a warning. */
-    bool sound =
+    bool valid =
         host_affinity_init(&d.host, root, &allowed, &o->binding, true, g->count, &d.env, &err);
     if (json)
         json_open(out, "ranks", '[');
-    sound = sound && (json ? as_json : as_text)(&d, &err) &&
+    valid = valid && (json ? as_json : as_text)(&d, &err) &&
             host_affinity_check(&d.host, g->pins, &err);
     if (json) {
         json_close(out, ']');
-        json_string(out, "warning", sound ? NULL : err.cause);
+        json_string(out, "warning", valid ? NULL : err.cause);
         json_close(out, '}');
-    } else if (!sound) {
+    } else if (!valid) {
         buf_puts(out, "  warning: ");
         text_printable(out, span_of(err.cause));
         buf_u8(out, '\n');

@@ -1,8 +1,10 @@
-/* For --dry-run: each distinct host's sockets, cores and GPUs, with the ranks on them. No host is
- * asked, so each is taken to be like this one, or like the one that --topology names. */
+/* Draws, for --dry-run, the sockets, cores and GPUs of each distinct host, with the ranks on them.
+ * No host is contacted, so every host is assumed to be like the launcher's, or like the saved host
+ * that --topology names. */
 #pragma once
 
 #include "plan/plan.h"
 
-/* Adds text, or the JSON member "layouts". Text is left out if nothing is bound. */
+/* Appends the drawing to OUT, as text or as the JSON member "layouts". If no rank is bound, the
+ * text is empty. */
 void draw_hosts(const struct plan *plan, const struct world *w, bool json, struct buf *out);

@@ -16,13 +16,13 @@ struct host_ranks {
     size_t count;
 };
 
-/* What only a dry run shows. */
+/* The facts that --dry-run shows and --display-map does not. */
 struct forecast {
-    bool is_pool; /* whose jobs are not known yet */
+    bool is_pool; /* a pool has no ranks to show, since its jobs are not known yet */
     struct strv spares;
 };
 
-static const char *way_in(const struct plan *plan, const char *host)
+static const char *start_method(const struct plan *plan, const char *host)
 {
     if (plan->options->join)
         return "join";
@@ -31,7 +31,7 @@ static const char *way_in(const struct plan *plan, const char *host)
     return plan_is_local(plan, host) ? "local" : "agent";
 }
 
-/* -x may carry a password, so only the name is shown. */
+/* The value of an option such as -x may hold a password, so only the variable's name is shown. */
 static struct span shown_value(const struct origin *origin)
 {
     bool variable = span_among(origin->name, "-x -genv -env mca_base_env_list");
@@ -87,7 +87,7 @@ static void as_text(const struct plan *plan, const struct world *w, const struct
     for (size_t i = 0; i < plan->hosts.count; i++) {
         const struct host *host = &plan->hosts.v[i];
 
-        buf_printf(out, "  %s (%s, %u slot%s%s): %s", host->name, way_in(plan, host->name),
+        buf_printf(out, "  %s (%s, %u slot%s%s): %s", host->name, start_method(plan, host->name),
                    host->slots, plural(host->slots), host->per_core ? " by its cores" : "",
                    ranks[i].count ? "ranks "
                    : w->size      ? "no ranks"
@@ -150,7 +150,7 @@ static void as_json(const struct plan *plan, const struct world *w, const struct
     for (size_t i = 0; i < plan->hosts.count; i++) {
         json_open(out, NULL, '{');
         json_string(out, "name", plan->hosts.v[i].name);
-        json_string(out, "via", way_in(plan, plan->hosts.v[i].name));
+        json_string(out, "via", start_method(plan, plan->hosts.v[i].name));
         json_integer(out, "slots", plan->hosts.v[i].slots);
         json_bool(out, "slots_are_cores", plan->hosts.v[i].per_core);
         json_open(out, "ranks", '[');
@@ -217,18 +217,19 @@ static void imagine_joiners(struct plan *plan)
     struct joiner *joiners = xcalloc(count, sizeof *joiners);
 
     for (size_t i = 0; i < count; i++)
-        joiners[i] = (struct joiner){"", plan->options->mapping.per_host, NULL};
+        joiners[i] = (struct joiner){.name = "", .slots = plan->options->mapping.per_host};
     plan_add_joiners(plan, joiners, count);
     free(joiners);
 }
 
-/* A job starts on the first hosts, as many as --nodes and --spares allow. */
+/* A job starts on the first hosts, as many as --nodes and --spares allow. Moves the remaining hosts
+ * from the plan to SPARES. */
 static void set_spares_aside(struct plan *plan, struct strv *spares)
 {
     const struct options *o = plan->options;
     size_t most = MIN(o->nodes ? o->nodes : MAX_HOSTS, plan->hosts.count - o->spares);
     struct hosts active = {0};
-    struct error ignored; /* each was added once before */
+    struct error ignored; /* cannot fail: the plan has accepted each host already */
 
     for (size_t i = 0; i < plan->hosts.count; i++) {
         if (i < most)
@@ -273,7 +274,7 @@ static bool is_saved_host(const char *root, struct error *err)
 bool plan_dry_run(struct plan *plan, struct buf *out, struct error *err)
 {
     const char *saved = plan->options->topology;
-    struct forecast forecast = {plan->options->pool || plan->options->tasks};
+    struct forecast forecast = {.is_pool = plan->options->pool || plan->options->tasks};
     struct host_info here = {0};
 
     if (saved && !is_saved_host(saved, err))

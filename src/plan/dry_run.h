@@ -1,8 +1,12 @@
-/* The plan, for --dry-run and --display-map. */
+/* Describes a plan to the user, as text or JSON, for --dry-run and --display-map. */
 #pragma once
 
 #include "plan/plan.h"
 
+/* Appends a description of WORLD, which is already placed: its hosts, ranks and programs, and the
+ * settings that differ from the defaults. */
 void plan_describe(const struct plan *plan, const struct world *world, bool json, struct buf *out);
-/* The same with no host asked: each is taken to be like this one, and is drawn. */
+/* Places the ranks without contacting any host, and appends the description and a drawing of the
+ * bindings to OUT. Every host is assumed to be like the launcher's, or like the one that --topology
+ * names. */
 bool plan_dry_run(struct plan *plan, struct buf *out, struct error *err);

@@ -1,4 +1,5 @@
-/* The plan's hosts: from lists, files, a scheduler or a rank file, or as they join. */
+/* Chooses the plan's hosts. They come from -H lists, a host file, a scheduler's allocation or a
+ * rank file, or are added as they join. */
 #include <string.h>
 
 #include "base/log.h"
@@ -7,16 +8,19 @@
 
 bool plan_is_local(const struct plan *plan, const char *name)
 {
-    /* A standing daemon may run in another container or as another user, so it is always called. */
+    /* A standing daemon may run in another container or as another user, so the launcher connects
+     * to it even on its own host. */
     if (plan->options->connect)
         return plan->tree.agent_kind == AGENT_LOCAL;
-    /* salloc's shell is in no step, and only a step gets the CPUs and GPUs that the job holds. */
+    /* The shell that salloc starts is in no Slurm step, and only a step gets the allocation's CPUs
+     * and GPUs. So from that shell even this host is reached through srun. */
     if (plan->tree.agent_kind == AGENT_SLURM && !getenv("SLURMD_NODENAME") && !plan->options->join)
         return strcmp(name, "localhost") == 0;
     return plan->tree.agent_kind == AGENT_LOCAL || this_host_is(name);
 }
 
-/* The hosts on offer: a file's, a scheduler's, or none. */
+/* Reads the hosts on offer, from a host file or the scheduler's allocation. If -H has LISTED all
+ * the hosts already, only an explicit host file is read. */
 static bool read_offered(struct plan *plan, const struct strv *env, bool listed,
                          struct hosts *offered, struct error *err)
 {
@@ -37,7 +41,9 @@ static bool read_offered(struct plan *plan, const struct strv *env, bool listed,
         return true;
 
     const struct origin *origin = options_origin(o, "--hostfile");
-    return origin && origin->app > 0 && options_hint_at_colon(o, err); /* cut -d : -f 1 */
+    /* The user may not have meant ':' to start another program. In `cut -d : -f 1`, the -f then
+     * reads as muster's host file option. */
+    return origin && origin->app > 0 && options_hint_at_colon(o, err);
 }
 
 static bool add_relative(const struct hosts *offered, struct span word, struct table *named,
@@ -75,7 +81,8 @@ static bool add_relative(const struct hosts *offered, struct span word, struct t
                 SPAN_ARG(word), found);
 }
 
-/* Replaces Open MPI's "+n1", the second host on offer, and "+e:2", two that no list has named. */
+/* Replaces Open MPI's relative names in the -H lists. "+n1" is the second host on offer, and "+e:2"
+ * is two hosts that no earlier entry has named. */
 static bool resolve_relative_hosts(struct apps *apps, const struct hosts *offered,
                                    struct error *err)
 {
@@ -103,7 +110,8 @@ static bool resolve_relative_hosts(struct apps *apps, const struct hosts *offere
     return valid;
 }
 
-/* Adds a program's hosts to the job's. One that several programs name keeps its first slots. */
+/* Adds the hosts in one program's -H list to the plan. A host that several programs name keeps the
+ * slots from the first list. */
 static bool add_listed(struct plan *plan, const char *list, const struct hosts *offered,
                        struct error *err)
 {
@@ -129,7 +137,7 @@ static bool add_listed(struct plan *plan, const char *list, const struct hosts *
 static void drop_this_host(struct hosts *hosts)
 {
     struct hosts others = {0};
-    struct error ignored; /* each was added once before */
+    struct error ignored; /* cannot fail: HOSTS has accepted each host already */
 
     for (size_t i = 0; i < hosts->count; i++)
         if (!this_host_is(hosts->v[i].name))
@@ -138,10 +146,10 @@ static void drop_this_host(struct hosts *hosts)
     *hosts = others;
 }
 
-/* For the programs that have no list. */
+/* Adds the hosts for the programs that have no -H list. */
 static bool add_unlisted(struct plan *plan, const struct hosts *offered, struct error *err)
 {
-    struct host self = {(char *)plan_own_name(), 1, 0, true};
+    struct host self = {.name = (char *)plan_own_name(), .slots = 1, .per_core = true};
 
     if (!offered->count && plan->options->mapping.dialect == DIALECT_OPENMPI &&
         !plan->options->rankfile)
@@ -149,8 +157,9 @@ static bool add_unlisted(struct plan *plan, const struct hosts *offered, struct 
     return hosts_add_missing(&plan->hosts, offered, err);
 }
 
-/* Turns "+n0" into the first host, and adds the hosts that only the rank file names. */
-static bool add_ranked(struct plan *plan, struct error *err)
+/* Resolves the rank file's relative names ("+n0" is the plan's first host), and adds the hosts that
+ * only the rank file names. */
+static bool add_rankfile_hosts(struct plan *plan, struct error *err)
 {
     struct strv *names = &plan->rankfile.hosts;
     size_t known = plan->hosts.count;
@@ -165,14 +174,16 @@ static bool add_ranked(struct plan *plan, struct error *err)
                             names->v[rank]);
             xreplace(&names->v[rank], plan->hosts.v[index].name);
         } else if (hosts_find(&plan->hosts, names->v[rank]) >= known &&
-                   !hosts_add(&plan->hosts, &(struct host){names->v[rank], .slots = 1}, err)) {
+                   !hosts_add(&plan->hosts, &(struct host){.name = names->v[rank], .slots = 1},
+                              err)) {
             return fail_at(err, "%s: ", plan->options->rankfile);
         }
     }
     return true;
 }
 
-/* Where a list and a file come from different places, the nearer one alone counts. */
+/* If -H and a host file were set at different levels, such as the command line and a defaults file,
+ * drops the one from the weaker level. */
 static void choose_between_list_and_file(struct options *o)
 {
     const struct origin *list = options_origin(o, "-H"), *file = options_origin(o, "--hostfile");
@@ -196,7 +207,8 @@ static bool gather_hosts(struct plan *plan, const struct strv *env, struct hosts
         relative |= o->apps.v[i].hosts && strchr(o->apps.v[i].hosts, '+');
     }
 
-    /* Hydra takes a list on the first program for everyone's, and Open MPI for that program's. */
+    /* Hydra applies a list on the first program to all programs. Open MPI applies it to that
+     * program alone. */
     bool for_all = lists == 1 && o->apps.v[0].hosts &&
                    (o->apps.count == 1 || o->mapping.dialect != DIALECT_OPENMPI);
     if (for_all && o->apps.count > 1 && o->family == DIALECT_OPENMPI)
@@ -222,13 +234,13 @@ static bool gather_hosts(struct plan *plan, const struct strv *env, struct hosts
     if (for_all)
         xreplace(&o->apps.v[0].hosts, NULL);
     return !o->rankfile ||
-           (rankfile_read(&plan->rankfile, o->rankfile, err) && add_ranked(plan, err));
+           (rankfile_read(&plan->rankfile, o->rankfile, err) && add_rankfile_hosts(plan, err));
 }
 
 bool plan_choose_hosts(struct plan *plan, const struct strv *env, struct error *err)
 {
     const struct options *o = plan->options;
-    struct host self = {(char *)plan_own_name(), 1, 0, true};
+    struct host self = {.name = (char *)plan_own_name(), .slots = 1, .per_core = true};
     struct hosts offered = {0};
     bool valid = o->join || o->this_host_only || gather_hosts(plan, env, &offered, err);
 
@@ -265,14 +277,16 @@ void plan_add_joiners(struct plan *plan, const struct joiner *joiners, size_t co
     hosts_fini(&plan->hosts);
     hosts_add(&plan->hosts, &self, &ignored);
     for (size_t i = 0; i < count; i++) {
-        struct host host = {joiners[i].name, MAX(joiners[i].slots, 1),
+        struct host host = {.name = joiners[i].name,
+                            .slots = MAX(joiners[i].slots, 1),
                             .per_core = !joiners[i].slots};
         char *numbered =
             xformat("%.64s#%zu",
                     hosts_find(&plan->hosts, host.name) != NO_HOST ? host.name : "node", i + 1);
 
         plan->tree.count_cores |= host.per_core;
-        /* Containers may share a name, and each must have its own in messages. */
+        /* Containers may share a host name, but messages must tell them apart. A name that is taken
+         * or invalid is replaced by a numbered one. */
         if (hosts_find(&plan->hosts, host.name) != NO_HOST ||
             !hosts_add(&plan->hosts, &host, &ignored)) {
             host.name = numbered;

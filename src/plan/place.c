@@ -7,7 +7,8 @@
 #include "placement/networks.h"
 #include "plan/slots.h"
 
-/* A spawn may call the launcher's host by another of its names, or use a host's short name. */
+/* Returns the plan's name for the host NAME, or NULL. MPI_Comm_spawn may give a host's short name,
+ * or another name of the launcher's host. */
 static const char *known_name(const struct plan *plan, const char *name)
 {
     if (hosts_find(&plan->hosts, name) != NO_HOST)
@@ -70,7 +71,8 @@ static bool deal_apps(const struct plan *plan, struct world *w, struct mapper *m
     return valid;
 }
 
-/* For a placement that lists its ranks: a lone program runs them all. */
+/* Sets the programs' rank counts when a rank file or -rankmap has LISTED that many ranks. A program
+ * with no count gets them all if it is the only program, and otherwise one. */
 static bool count_listed(struct world *w, size_t listed, struct error *err)
 {
     for (struct app *app = w->apps.v; app < w->apps.v + w->apps.count; app++) {
@@ -114,7 +116,8 @@ static bool next_number(struct span *text, uint32_t *number)
     return span_u32(span_take(text, digits), MAX_RANKS, number);
 }
 
-/* Hydra's "0,1,1" or "(vector,(0,2,1))" gives hosts by number, and repeats as need be. */
+/* Places ranks by Hydra's -rankmap, such as "0,1,1" or "(vector,(0,2,1))". The map gives hosts by
+ * index, and repeats until every rank is placed. */
 static bool follow_rankmap(const struct plan *plan, struct world *w, struct mapper *m,
                            struct error *err)
 {
@@ -235,7 +238,9 @@ struct world *place_spawned_world(const struct plan *plan, const struct host_inf
 {
     struct world *w = NEW(struct world);
     struct mapper *m = mapper_new(&plan->hosts, busy);
-    struct deal_policy policy = {BY_SLOT, BY_SLOT, plan->options->mapping.deal.refuse_overfill};
+    struct deal_policy policy = {.map = BY_SLOT,
+                                 .rank = BY_SLOT,
+                                 .refuse_overfill = plan->options->mapping.deal.refuse_overfill};
 
     *w = (struct world){.index = index, .universe = first->universe, .apps = *apps};
     *apps = (struct apps){0};

@@ -1,11 +1,14 @@
-/* Makes worlds: settles how many ranks each program has, and where they go. */
+/* Makes a world from a plan: decides how many ranks each program has, and which host runs each
+ * rank. */
 #pragma once
 
 #include "plan/plan.h"
 
-/* INFO has an entry for each host. It also settles the slots that were to be one a core. */
+/* Places the programs of the command line. INFO has an entry for each of the plan's hosts. Hosts
+ * with no slot count get theirs now, from their cores. Returns NULL on failure. */
 struct world *place_first_world(struct plan *plan, const struct host_info *info, struct error *err);
-/* Takes APPS. BUSY counts each host's live ranks. */
+/* Places the programs of an MPI_Comm_spawn, and takes ownership of APPS. BUSY has the number of
+ * live ranks on each host. Returns NULL on failure. */
 struct world *place_spawned_world(const struct plan *plan, const struct host_info *info,
                                   const uint32_t *busy, const struct world *first, uint32_t index,
                                   struct apps *apps, struct error *err);

@@ -14,8 +14,8 @@
 #include "placement/allocation.h"
 #include "placement/environment.h"
 
-/* If only we and root can write the way to it here, the same is likely to hold on the other hosts.
- */
+/* Whether only this user, the user's group and root can write to PATH and the directories above it.
+ * If so here, the same is likely to hold on the other hosts. */
 static bool is_safe_place(const char *path)
 {
     char *partial = xstrdup(path);
@@ -110,7 +110,7 @@ static void describe_job(struct plan *plan, const struct strv *env)
     job->grace_ms = o->grace_ms;
 }
 
-/* What the host file and -enable-x ask of ssh. */
+/* Adds the ssh options for a port= in the host file and for -enable-x. */
 static bool add_ssh_options(struct plan *plan, struct error *err)
 {
     struct strv *agent = &plan->tree.agent;
@@ -135,15 +135,16 @@ static bool add_ssh_options(struct plan *plan, struct error *err)
     }
     if (first && plan->options->forward_x && is_ssh) {
         strv_add(agent, "-X");
-        plan->flat = true; /* the display is the launcher's */
+        plan->flat = true; /* ssh must run where the X display is */
     } else if (first && plan->options->forward_x) {
         notice("ignoring -enable-x: the agent is not ssh");
     }
     return true;
 }
 
-/* A list of GPUs describes one host, and does not travel. Outside a batch job, a Pod or a rank, the
- * user has set it, and may expect the other hosts to keep to it as they do under Hydra. */
+/* A variable such as CUDA_VISIBLE_DEVICES describes one host, so muster does not send it to the
+ * others. Outside a batch job, a Pod or a rank, the user must have set the variable, and may expect
+ * it to apply on every host, as it does under Hydra. */
 static void warn_of_gpu_lists(const struct plan *plan, const struct strv *env)
 {
     static const char *const names[] = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
@@ -182,7 +183,8 @@ static bool begin(struct plan *plan, struct options *o, bool may_block, struct e
     *plan = (struct plan){.options = o, .may_block = may_block};
     for (size_t i = 0; i < o->warnings.count; i++)
         notice("%s", o->warnings.v[i]);
-    /* $PWD, which is likelier than an automounter's own path to exist on the other hosts. */
+    /* This prefers $PWD, which is more likely to exist on the other hosts than the path that an
+     * automounter resolves it to. */
     plan->job.directory = get_current_dir_name();
     return plan->job.directory ||
            fail(err, "cannot find the current directory: %s", explain(errno));
@@ -201,7 +203,8 @@ bool plan_init(struct plan *plan, struct options *o, const struct strv *env, str
 
 bool plan_init_job(struct plan *plan, struct options *o, const struct strv *env, struct error *err)
 {
-    if (!begin(plan, o, !o->tasks, err)) /* a pool plans its tasks on its loop */
+    /* Tasks are planned on the pool's event loop, which must not block. */
+    if (!begin(plan, o, !o->tasks, err))
         return false;
     describe_job(plan, env);
     return true;

@@ -1,4 +1,5 @@
-/* From the options to a job: its hosts, its agent and its settings. */
+/* Turns the parsed options into a plan for a job: its hosts, the agent (such as ssh or srun) that
+ * starts their daemons, and the settings that the daemons are sent. */
 #pragma once
 
 #include "boot/join/server.h"
@@ -12,22 +13,27 @@ struct plan {
     struct tree_config tree;
     struct job_config job; /* borrows from the options */
     struct hosts hosts;
-    char *hosts_source; /* in words */
-    bool flat;          /* only the launcher logs in */
-    bool may_block;     /* no loop runs while the plan is made */
+    char *hosts_source; /* where the hosts came from, for messages: "-H", a file's name */
+    bool flat;          /* the launcher logs in to every host; no daemon starts another */
+    bool may_block;     /* no event loop is running, so planning may look up host names */
     struct rankfile rankfile;
-    struct hosts written; /* the one file or list that the hosts come from, if there is just one */
+    /* The host file or -H list as the user wrote it, in order and with repeats. Empty unless the
+     * hosts all come from that one source. */
+    struct hosts written;
 };
 
-/* Both borrow O. A plan needs plan_fini even after a failure. */
+/* Plans a job that starts its own daemons. The plan borrows O, and needs plan_fini even after a
+ * failure. */
 bool plan_init(struct plan *plan, struct options *o, const struct strv *env, struct error *err);
-/* For a job on a tree that is there already: the plan has no agent, and no hosts yet. */
+/* Like plan_init, for a job on a tree that is already running. The plan has no agent, and no hosts
+ * yet. */
 bool plan_init_job(struct plan *plan, struct options *o, const struct strv *env, struct error *err);
 void plan_fini(struct plan *plan);
 
-/* Makes the hosts this one and then those that joined. */
+/* Replaces the plan's hosts with the launcher's host, followed by the hosts that joined. */
 void plan_add_joiners(struct plan *plan, const struct joiner *joiners, size_t count);
-/* Whether a name, as the user wrote it, means the launcher's host. It never blocks. */
+/* Whether NAME, as the user wrote it, is a host whose daemon the launcher starts directly, with no
+ * agent. Never blocks. */
 bool plan_is_local(const struct plan *plan, const char *name);
 
 /* The steps of plan_init that have files of their own. */

@@ -9,10 +9,11 @@ static uint32_t slots_by_cores(const struct binding *b, const struct host_info *
     return MAX(info->cpus / (b->bind > LEVEL_CORE ? 1 : MAX(b->width, 1)), 1);
 }
 
-/* Hydra and its kin go through the names as they were written, with neighbours of one name as one.
- * CORES is given where a bare name has a slot for each core, and not just one. */
-static void follow_writing(const struct plan *plan, const struct host_info *cores, bool merge,
-                           struct host_order *order)
+/* Lists the hosts in the order in which the user wrote them, as Hydra and the launchers derived
+ * from it do. With MERGE, consecutive entries for one host become one entry. If CORES is not NULL,
+ * a name with no count gets a slot for each core instead of one slot. */
+static void order_as_written(const struct plan *plan, const struct host_info *cores, bool merge,
+                             struct host_order *order)
 {
     const struct options *o = plan->options;
     const struct hosts *written = &plan->written;
@@ -23,7 +24,7 @@ static void follow_writing(const struct plan *plan, const struct host_info *core
         uint32_t host = hosts_find(&plan->hosts, written->v[m->host].name);
         struct mention *last = order->count ? &order->v[order->count - 1] : NULL;
 
-        if (host == NO_HOST) /* -nolocal */
+        if (host == NO_HOST) /* -nolocal has removed the host */
             continue;
         if (!merge || !last || last->host != host)
             (last = PUSH(order->v, order->count))->host = host;
@@ -62,7 +63,7 @@ void slots_settle(struct plan *plan, const struct host_info *info, struct host_o
             host->slots = m->dialect == DIALECT_HYDRA ? 1 : slots_by_cores(b, &info[i]);
     }
     if (m->sequential || (m->dialect >= DIALECT_HYDRA && !b->per_place))
-        follow_writing(plan, by_cores ? info : NULL, !m->sequential, order);
+        order_as_written(plan, by_cores ? info : NULL, !m->sequential, order);
     for (size_t i = 0; i < order->count; i++)
         plan->hosts.v[order->v[i].host].slots = 0;
     for (size_t i = 0; i < order->count; i++) {
@@ -87,7 +88,9 @@ void slots_fit_cpus(struct plan *plan, const struct host_info *info, uint32_t ra
         plan->hosts.v[i].slots = MIN(plan->hosts.v[i].slots, slots_by_cores(b, &info[i]));
 }
 
-/* Returns the first rank that a round of ORDER, repeated, would put elsewhere, or NO_RANK. */
+/* Deals W's ranks by ORDER, repeating it as needed. Returns the first rank that would land on
+ * another host than it has in W, and sets *HOST to that other host. Returns NO_RANK if all
+ * agree. */
 static uint32_t first_difference(const struct world *w, const struct host_order *order,
                                  uint32_t *host)
 {
@@ -114,7 +117,7 @@ void slots_compare_with_hydra(const struct plan *plan, const struct world *w, bo
     if (o->family != DIALECT_HYDRA || o->rankmap || o->rankfile || o->mapping.sequential ||
         o->binding.per_place)
         return;
-    follow_writing(plan, NULL, true, &order);
+    order_as_written(plan, NULL, true, &order);
     for (size_t i = 0; i < order.count; i++)
         size += order.v[i].slots;
 

@@ -8,9 +8,10 @@
 #include "base/text.h"
 #include "link/net.h"
 
-/* For each name that has been resolved, a pointer to whether it is this host's. */
+/* Maps each name that has been resolved to the entry of ANSWERS that says whether the name is this
+ * host's. */
 static struct table resolved;
-static bool verdicts[] = {false, true};
+static bool answers[] = {false, true};
 
 const char *plan_own_name(void)
 {
@@ -21,7 +22,7 @@ const char *plan_own_name(void)
     return name;
 }
 
-/* Whether WHOLE is LABEL with a domain after it. */
+/* Whether WHOLE is LABEL followed by a domain. */
 static bool is_qualified(const char *whole, const char *label)
 {
     struct span rest = span_of(whole);
@@ -31,14 +32,15 @@ static bool is_qualified(const char *whole, const char *label)
 
 bool this_host_is(const char *name)
 {
-    const bool *verdict = table_get(&resolved, span_of(name));
+    const bool *answer = table_get(&resolved, span_of(name));
     struct address number;
 
-    if (verdict)
-        return *verdict;
+    if (answer)
+        return *answer;
     if (address_parse(span_of(name), &number))
         return net_is_own(&number);
-    /* A short name that no resolver knows can only be short for this host's own. */
+    /* The name was not resolved, so it matches only if it is this host's name, whole or without the
+     * domain. */
     return strcmp(name, "localhost") == 0 || span_is_nocase(span_of(name), plan_own_name()) ||
            is_qualified(plan_own_name(), name);
 }
@@ -53,6 +55,6 @@ void this_host_look_up(const char *name)
         return;
     for (size_t i = 0; i < found.count; i++)
         is_own |= net_is_own(&found.v[i]);
-    table_put(&resolved, span_of(name), &verdicts[is_own]);
+    table_put(&resolved, span_of(name), &answers[is_own]);
     addresses_fini(&found);
 }
