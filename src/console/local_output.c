@@ -2,14 +2,14 @@
 
 #include "console/output.h"
 
-enum { BACKLOG_MAX = 1 << 20, IMPATIENCE_MS = 2000 };
+enum { BACKLOG_MAX = 1 << 20, STUCK_CHECK_MS = 2000 };
 
 struct local_output {
     struct output_sink sink;
     const struct plan *plan;
-    struct loop *loop; /* NULL until the first world */
+    struct loop *loop; /* NULL until the first world is added */
     struct output output;
-    struct timer impatience;
+    struct timer stuck_check;
     bool failed;
 };
 
@@ -39,12 +39,12 @@ static bool is_congested(struct output_sink *sink, enum lane lane)
     return output_backlog(&of(sink)->output, lane) >= BACKLOG_MAX;
 }
 
-static void lose_patience(void *ctx)
+static void drop_stuck_output(void *ctx)
 {
     struct local_output *l = ctx;
 
     output_abandon_if_stuck(&l->output);
-    timer_start(&l->impatience, l->loop, IMPATIENCE_MS, lose_patience, l);
+    timer_start(&l->stuck_check, l->loop, STUCK_CHECK_MS, drop_stuck_output, l);
 }
 
 static enum sink_state flush(struct output_sink *sink, bool impatient, struct error *failure)
@@ -53,8 +53,8 @@ static enum sink_state flush(struct output_sink *sink, bool impatient, struct er
 
     if (!l->loop)
         return SINK_IDLE;
-    if (impatient && !timer_running(&l->impatience))
-        timer_start(&l->impatience, l->loop, IMPATIENCE_MS, lose_patience, l);
+    if (impatient && !timer_running(&l->stuck_check))
+        timer_start(&l->stuck_check, l->loop, STUCK_CHECK_MS, drop_stuck_output, l);
     output_flush(&l->output);
     if (!l->failed && (l->failed = output_failure(&l->output, failure)))
         return SINK_FAILED;
@@ -65,6 +65,10 @@ struct output_sink *local_output_new(const struct plan *plan)
 {
     struct local_output *l = NEW(struct local_output);
 
-    *l = (struct local_output){{add_world, take, is_congested, flush}, plan};
+    *l = (struct local_output){.sink = {.add_world = add_world,
+                                        .take = take,
+                                        .is_congested = is_congested,
+                                        .flush = flush},
+                               .plan = plan};
     return &l->sink;
 }

@@ -30,7 +30,8 @@ void output_init(struct output *o, struct loop *loop)
     o->out = o->err = o->outlets;
     o->out->writer = writer_new(loop, STDOUT_FILENO, "stdout");
     o->files = writer_new(loop, -1, "files");
-    /* Two threads on one pipe would splice long lines. */
+    /* If stdout and stderr are the same file, they share one writer. Two writer threads on one pipe
+     * would mix up long lines. */
     if (!lead_to_one_place(STDOUT_FILENO, STDERR_FILENO)) {
         o->err = &o->outlets[1];
         o->err->writer = writer_new(loop, STDERR_FILENO, "stderr");
@@ -46,7 +47,9 @@ static int digits(uint32_t number)
     return count;
 }
 
-/* Hydra's %r, %h, %g, %p and %t; and for Open MPI's file names, %j and a padded %R. */
+/* Expands a pattern for a tag or a file name. Hydra's specifiers are %r (rank), %h (host name), %g
+ * (world index), %p (host index) and %t (time). For Open MPI's file names there are also %j (world
+ * index from 1) and %R (rank, padded with zeros). */
 static void expand(const char *pattern, struct source from, struct buf *out)
 {
     const struct world *world = from.world;
@@ -59,7 +62,7 @@ static void expand(const char *pattern, struct source from, struct buf *out)
             buf_printf(out, "%u.%u", world->index, from.rank);
         else if (*c == 'r' || *c == 'R')
             buf_printf(out, "%0*u", *c == 'R' ? digits(world->size) : 1, from.rank);
-        else if (*c == 'h') /* the plan of a host that joined has no other */
+        else if (*c == 'h') /* a host that joined has only itself in its plan */
             buf_puts(out, from.plan->hosts.v[host < from.plan->hosts.count ? host : 0].name);
         else if (*c == 'g' || *c == 'j')
             buf_decimal(out, world->index + (*c == 'j'));
@@ -88,7 +91,7 @@ static void make_prefix(struct output *o, struct source from)
 
 static void put(struct outlet *to, struct span text)
 {
-    writer_add(to->writer, (struct piece){text});
+    writer_add(to->writer, (struct piece){.text = text});
 }
 
 static void show(struct output *o, struct outlet *to, uint64_t source, struct span prefix,
@@ -103,7 +106,8 @@ static void show(struct output *o, struct outlet *to, uint64_t source, struct sp
         put(to, SPAN("\n"));
         to->mid_line = false;
     }
-    writer_add(to->writer, (struct piece){text, prefix, to->mid_line});
+    writer_add(to->writer,
+               (struct piece){.text = text, .prefix = prefix, .mid_line = to->mid_line});
     to->source = source;
     to->mid_line = text.ptr[text.len - 1] != '\n';
     to->needs_newline = is_text;
@@ -130,8 +134,8 @@ static void write_file(struct output *o, const char *pattern, struct source from
     write_to_path(o, from, buf_span(&o->prefix), text);
 }
 
-/* Writes to torchrun's log file, if that stream has one, and adds any tag to the prefix. Returns
- * whether the text is for the console too. */
+/* Writes TEXT to torchrun's log file, if STREAM has one, and adds torchrun's tag, if any, to the
+ * prefix. Returns whether TEXT should also go to the console. */
 static bool log_as_torchrun(struct output *o, struct source from, enum log_stream stream,
                             struct span text)
 {
@@ -319,7 +323,8 @@ int output_failure(const struct output *o, struct error *why)
 
     if (!error)
         error = writer_error(o->files, why);
-    /* That muster's own words cannot be written must not change the outcome. */
+    /* A failure to write stderr counts only if the ranks used it. Losing muster's own messages must
+     * not change the job's exit status. */
     return error || !o->ranks_used_stderr ? error : writer_error(o->err->writer, why);
 }
 

@@ -17,7 +17,7 @@ void progress_name_hosts(const struct hosts *hosts,
     if (count)
         buf_printf(out, "%zu of %zu host%s:%s%s", count, hosts->count, plural(hosts->count),
                    buf_string(&names), count > NAMES_SHOWN ? ", ..." : "");
-    else /* it answered as the time ran out */
+    else /* the last host answered just as the time ran out */
         buf_puts(out, "the last host, until just now");
     buf_fini(&names);
 }

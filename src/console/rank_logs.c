@@ -9,7 +9,7 @@
 #include "base/template.h"
 #include "rank/variables.h"
 
-/* Whether some output would be in a file and nowhere else. */
+/* Whether some output would be lost without log files, because the console does not show it. */
 static bool needs_files(const struct torchrun *t)
 {
     return (t->redirects && strcmp(t->redirects, "0") != 0) ||

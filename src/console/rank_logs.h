@@ -1,9 +1,9 @@
-/* torchrun's log files and tags, which go by a rank's number on its host. */
+/* Names log files and tags lines as torchrun does, by a rank's number on its host. */
 #pragma once
 
 #include "cli/torchrun_logs.h"
 
-/* Makes this run's directory, if there will be files, and sets the options' RUN_DIR. Blocks. */
+/* If the job will write log files, makes their directory and sets t->run_dir. Blocks. */
 bool rank_logs_prepare(struct torchrun *t, struct error *err);
 
 void rank_log_path(const struct torchrun *t, uint32_t attempt, uint32_t local_rank,

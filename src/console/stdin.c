@@ -9,13 +9,15 @@
 #include "base/worker.h"
 #include "placement/host_set.h"
 
-/* Nothing tells a running job that `fg` has made it the foreground, so we look now and then, though
- * only while there is typing that we may not read. */
+/* No signal tells a running process that `fg` has moved it to the foreground. So while the terminal
+ * has input that muster may not read, muster tries again every BACKGROUND_MS. */
 enum { BACKGROUND_MS = 200, CHUNK = 64000 };
 
 static void pass_on(struct input *in, struct span bytes)
 {
-    message_send(in->to, &(struct message){MSG_STDIN, in->world, .hosts = buf_span(&in->hosts),
+    message_send(in->to, &(struct message){.type = MSG_STDIN,
+                                           .world = in->world,
+                                           .hosts = buf_span(&in->hosts),
                                            .input = {in->sent, bytes}});
     in->sent += bytes.len;
     buf_add(&in->window, bytes);
@@ -27,14 +29,16 @@ void input_resend(struct input *in)
 {
     if (in->world && in->window.len)
         message_send(
-            in->to, &(struct message){MSG_STDIN, in->world, .hosts = buf_span(&in->hosts),
+            in->to, &(struct message){.type = MSG_STDIN,
+                                      .world = in->world,
+                                      .hosts = buf_span(&in->hosts),
                                       .input = {in->sent - in->window.len, buf_span(&in->window)}});
     if (in->world && in->ended)
         pass_on(in, NO_BYTES);
 }
 
-/* Other processes may share our stdin. So it must stay blocking, and a read can block even after
- * poll has seen data, if one of them takes the data first. */
+/* Runs on a worker thread. Other processes may share stdin, so it must stay in blocking mode. A
+ * read can then block even after poll has seen data, if another process takes the data first. */
 static void read_chunk(void *ctx)
 {
     struct input *in = ctx;
@@ -46,7 +50,8 @@ static void read_chunk(void *ctx)
         in->error == EIO && tcgetpgrp(STDIN_FILENO) > 0 && tcgetpgrp(STDIN_FILENO) != getpgrp();
 }
 
-/* A read may end between two attempts. Its bytes then wait for the next. */
+/* Sends on what read_chunk has read. If the read finished between two attempts, the bytes are kept
+ * for the next attempt. */
 static void take_chunk(void *ctx)
 {
     struct input *in = ctx;
