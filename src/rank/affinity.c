@@ -11,7 +11,8 @@ static void cpus_of(const struct topology *t, struct cpus *set)
         cpus_add(set, t->cpus[i].id);
 }
 
-/* The CPUs of T that LIST names. */
+/* Sets OUT to the CPUs of T that LIST names. The binding says whether LIST has logical core numbers
+ * or the kernel's CPU numbers. */
 static bool select_cpus(const struct topology *t, const struct binding *b, const char *list,
                         struct cpus *out, struct error *err)
 {
@@ -20,7 +21,8 @@ static bool select_cpus(const struct topology *t, const struct binding *b, const
 
     if (b->logical && layout_logical_cpus(t, b, list, out, err))
         return true;
-    if (b->logical && !b->meant_logical) /* otherwise the list can only be the kernel's numbers */
+    /* If logical numbers were only a guess, LIST is tried again as the kernel's numbers. */
+    if (b->logical && !b->meant_logical)
         return false;
     if (!cpus_parse(span_of(list), out))
         return fail(err, "'%s' is not a list of CPUs, such as 0-3,8", list);
@@ -72,7 +74,7 @@ static const struct gpu *gpus_of(const struct host_affinity *s, uint32_t local_r
     return &s->gpus.v[(size_t)local_rank * s->binding->gpus];
 }
 
-/* The first ON_FREE ranks go to the free CPUs. */
+/* Gives each rank its slot. The first ON_FREE ranks get CPUs that no other world uses. */
 static void deal(struct host_affinity *s, uint32_t on_free)
 {
     const struct binding *b = s->binding;
@@ -115,7 +117,7 @@ bool host_affinity_holds_any(const struct host_affinity *s)
     return s->topology.count || s->gpus.count;
 }
 
-/* Returns how many are free. */
+/* Moves the GPUs that are not in TAKEN to the front, in order, and returns their number. */
 static size_t put_free_gpus_first(struct gpus *gpus, const struct table *taken)
 {
     size_t nfree = 0;
@@ -243,7 +245,8 @@ void affinity_describe(const struct host_affinity *s, const struct affinity *own
     }
 }
 
-/* What a rank is bound to, as places of UNIT. */
+/* Sets UNITS to the cores or hardware threads, as UNIT says, that hold a CPU of SET. Returns their
+ * number. */
 static uint32_t units_of(const struct topology *t, const struct cpus *set, enum level unit,
                          struct cpus *units)
 {
@@ -270,8 +273,8 @@ static bool cpu_set_is_as_meant(const struct host_affinity *s, struct error *why
                 b->cpu_set);
 }
 
-/* Each rank's need is spread evenly over its cores, so ranks may share a socket that has a core for
- * each of them. */
+/* To find overloaded CPUs, each rank's need is spread evenly over the cores that it is bound to. So
+ * ranks may share a socket without a warning if the socket has a core for each rank. */
 bool host_affinity_check(const struct host_affinity *s, const char *const *pins, struct error *why)
 {
     const struct binding *b = s->binding;

@@ -1,5 +1,5 @@
-/* One rank's share of its host: CPUs, memory and GPUs, always within what this process was given.
- */
+/* Works out each rank's share of its host: CPUs, memory and GPUs. A share is always within what
+ * this process itself may use. */
 #pragma once
 
 #include "base/table.h"
@@ -7,15 +7,16 @@
 #include "rank/layout.h"
 #include "rank/memory.h"
 
-/* The shares of one world's ranks on this host. It points into itself, so it must not move. */
+/* The shares of one world's ranks on this host. The struct points into itself, so it must not be
+ * moved or copied. */
 struct host_affinity {
     const struct binding *binding;
     uint32_t ranks;
-    struct topology granted;  /* all that this process may use */
-    struct topology topology; /* what the binding keeps of that */
-    struct topology free;     /* and what other worlds leave of that */
+    struct topology granted;  /* all the CPUs that this process may use */
+    struct topology topology; /* GRANTED, less the CPUs that the binding leaves out */
+    struct topology free;     /* TOPOLOGY, less the CPUs that other worlds hold */
     struct slot *slots;       /* by local rank */
-    uint32_t first_list;      /* which of the binding's lists the first rank takes */
+    uint32_t first_list;      /* the index of local rank 0 in the binding's per-rank lists */
     struct gpus gpus;         /* in the order in which ranks take them */
 };
 
@@ -25,15 +26,16 @@ struct affinity {
     struct memory_binding memory;
 };
 
-/* What ranks of other worlds hold. All zeros is nothing. */
+/* The CPUs and GPUs that the ranks of other worlds hold. A zeroed struct holds none. */
 struct taken {
     struct cpus cpus;
     struct table gpus; /* by name */
     uint32_t ranks;
 };
 
-/* Reads as much of the host as BINDING needs, which is mostly nothing. PINNED says that a rank file
- * is in use. S needs host_affinity_fini even after a failure. */
+/* Reads as much of the host's topology as BINDING needs, which is often nothing, and deals out the
+ * shares. PINNED says that a rank file is in use. S needs host_affinity_fini even after a
+ * failure. */
 bool host_affinity_init(struct host_affinity *s, const char *root, const struct cpus *allowed,
                         const struct binding *binding, bool pinned, uint32_t ranks,
                         const struct strv *env, struct error *err);
@@ -41,21 +43,23 @@ void host_affinity_fini(struct host_affinity *s);
 
 /* Whether ranks get CPUs or GPUs of their own. */
 bool host_affinity_holds_any(const struct host_affinity *s);
-/* Deals the shares again, free CPUs and GPUs first. False if some rank must still share one. */
+/* Deals the shares again, starting with the CPUs and GPUs that are not TAKEN. Returns false if some
+ * rank must still share a CPU or GPU with another world. */
 bool host_affinity_avoid(struct host_affinity *s, const struct taken *taken);
-/* Adds the share of one rank of S. */
+/* Adds the share of one rank of S to TAKEN. */
 void taken_add(struct taken *taken, const struct host_affinity *s, uint32_t local_rank,
                const char *pin);
 void taken_fini(struct taken *taken);
 
-/* PIN is NULL, or a rank file's cores: "0-3" or "SOCKET:0-1". ENV, if given, gets the names of the
- * rank's GPUs and network card. Ranks may be asked for in any order, and again. */
+/* Sets OWN to the CPUs and memory policy of LOCAL_RANK. PIN is NULL, or the rank's cores from a
+ * rank file: "0-3" or "SOCKET:0-1". ENV, if given, gets the names of the rank's GPUs and network
+ * card. Calls may come in any order, and may be repeated. */
 bool affinity_assign(const struct host_affinity *s, uint32_t local_rank, const char *pin,
                      struct affinity *own, struct strv *env, struct error *err);
-/* "is bound to CPUs 0-3, with GPU 1". */
+/* Appends words such as "is bound to CPUs 0-3, with GPU 1". */
 void affinity_describe(const struct host_affinity *s, const struct affinity *own,
                        const struct strv *env, struct buf *out);
 
-/* False, with a warning in WHY, if ranks have fewer CPUs than they need, or not those meant. PINS
- * is NULL, or has each local rank's. */
+/* Returns false, with a warning in WHY, if ranks get fewer CPUs than they need, or other CPUs than
+ * the user probably meant. PINS is NULL, or has each local rank's cores from the rank file. */
 bool host_affinity_check(const struct host_affinity *s, const char *const *pins, struct error *why);

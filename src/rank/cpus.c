@@ -28,7 +28,7 @@ uint32_t cpus_count(const struct cpus *set)
     uint32_t count = 0;
     uint64_t word;
 
-    /* musl's CPU_COUNT tests each bit. */
+    /* Counts a word at a time, because musl's CPU_COUNT slowly tests each bit. */
     for (size_t at = 0; at < sizeof *set; at += sizeof word) {
         memcpy(&word, (const char *)set + at, sizeof word);
         count += word ? (uint32_t)__builtin_popcountll(word) : 0;

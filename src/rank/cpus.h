@@ -14,7 +14,7 @@ bool cpus_has(const struct cpus *set, uint32_t cpu);
 void cpus_add(struct cpus *set, uint32_t cpu);
 void cpus_remove_all(struct cpus *set, const struct cpus *other);
 uint32_t cpus_count(const struct cpus *set);
-/* "0-3,8", the same with '+' for the commas, or the mask "0x10f". */
+/* Parses a list such as "0-3,8" or "0-3+8", or a mask such as "0x10f". */
 bool cpus_parse(struct span list, struct cpus *set);
 void cpus_format(const struct cpus *set, struct buf *out);
 void cpus_allowed(struct cpus *set);

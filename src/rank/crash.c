@@ -28,7 +28,8 @@ static uint64_t kills_on_host(const char *root)
     return count;
 }
 
-/* Ranks share our cgroup. A container of version 1 sees its own at the top of the mount. */
+/* Counts the out-of-memory kills in this process's cgroup, which the ranks share. Under cgroup v1,
+ * a container sees its own cgroup at the top of the mount. */
 static uint64_t kills_in_own_cgroup(const char *root)
 {
     struct buf groups = {0}, text = {0};
@@ -74,13 +75,13 @@ enum oom_verdict oom_judge(const char *root, struct oom_kills *explained)
         return OOM_LIKELY;
     }
     if (now.in_cgroup <= explained->in_cgroup)
-        return OOM_NO; /* its victim was in another cgroup */
+        return OOM_NO; /* the process that was killed was in another cgroup */
     explained->on_host++;
     explained->in_cgroup++;
     return OOM_YES;
 }
 
-/* The specifiers are those of core(5). */
+/* Expands one specifier of core_pattern (see core(5)). An unknown value becomes '*'. */
 static void expand(char specifier, pid_t pid, int signal, struct buf *out)
 {
     char host[HOST_NAME_MAX + 1] = "";
@@ -122,7 +123,8 @@ enum core_kind core_locate(const char *root, pid_t pid, int signal, const char *
     return CORE_FILE;
 }
 
-/* Python escapes all that is not ASCII. Half of a surrogate pair becomes U+FFFD. */
+/* Appends, as UTF-8, the character of a JSON \u escape, which Python writes for all that is not
+ * ASCII. Half of a surrogate pair becomes U+FFFD. */
 static void add_code_point(struct span digits, struct buf *out)
 {
     char *text = span_dup(digits);
@@ -140,7 +142,7 @@ static void add_code_point(struct span digits, struct buf *out)
     free(text);
 }
 
-/* Takes a JSON string, whose opening quote is gone, from the front of REST. */
+/* Decodes a JSON string from the front of REST. The caller has removed the opening quote. */
 static void take_string(struct span *rest, struct buf *out)
 {
     while (rest->len && !span_skip(rest, "\"")) {
@@ -157,7 +159,7 @@ static void take_string(struct span *rest, struct buf *out)
     }
 }
 
-/* The first string, at any depth, that has this key. */
+/* Appends the first string value, at any depth of JSON, whose key is KEY. */
 static bool find_string(struct span json, const char *key, struct buf *out)
 {
     struct buf string = {0};

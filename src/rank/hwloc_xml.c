@@ -7,8 +7,8 @@
 #include "base/path.h"
 #include "base/spawn.h"
 
-/* Open MPI fails on XML that it cannot read, so the tool must be of the very hwloc that it loads.
- */
+/* Finds the lstopo that was installed with the hwloc library that P loads. Another version's lstopo
+ * may write XML that the library cannot read, and Open MPI would then fail. */
 static char *find_lstopo(const struct program *p)
 {
     struct strv libraries = {0}, missing = {0};
@@ -29,7 +29,7 @@ static char *find_lstopo(const struct program *p)
     return path;
 }
 
-/* Anything else has a warning mixed into it, or was cut short. */
+/* Whether lstopo's output is one complete XML document, with no warning before or after it. */
 static bool is_whole(struct span xml)
 {
     static const char end[] = "</topology>\n";

@@ -12,7 +12,7 @@ static uint32_t units_in(struct domain d, enum level level)
     return d.end[-1].place[level] - d.first->place[level] + 1;
 }
 
-/* The Nth core, socket or whatever of D, going round if there are fewer. */
+/* Returns the Nth unit (core, socket and so on, as LEVEL says) of D. N wraps around. */
 static struct domain unit_of(struct domain d, enum level level, uint64_t n)
 {
     uint32_t place = d.first->place[level] + (uint32_t)(n % units_in(d, level));
@@ -47,7 +47,8 @@ uint32_t layout_capacity(const struct topology *t, const struct binding *b)
                     : 0;
 }
 
-/* Gives RANKS equal shares of D: whole cores, while there are enough. */
+/* Sizes SLOT as one of RANKS equal shares of D. A share is whole cores if there are enough, and
+ * otherwise hardware threads. */
 static void divide(struct slot *slot, struct domain d, uint32_t ranks)
 {
     slot->unit = ranks <= units_in(d, LEVEL_CORE) ? LEVEL_CORE : LEVEL_HWTHREAD;
@@ -59,7 +60,8 @@ struct place {
     uint32_t room, ranks;
 };
 
-/* The sockets, caches or whatever that ranks are spread over. */
+/* Lists the places (sockets, caches and so on) that ranks are spread over. Sets *COUNT to their
+ * number, and *ROOM to how many slots like LIKE they hold in all. */
 static struct place *list_places(const struct slot *like, const struct binding *b, uint32_t *count,
                                  uint32_t *room)
 {
@@ -83,13 +85,14 @@ static void put(struct slot *slot, struct place *place)
     slot->turn = place->ranks++;
 }
 
-/* One rank to each place in turn, passing over full places while others have room. */
+/* Deals one rank to each place in turn, skipping full places while others have room. */
 static void spread(const struct binding *b, struct slot *slots, uint32_t count)
 {
     uint32_t nplaces, room, at = 0;
     struct place *places = list_places(slots, b, &nplaces, &room);
 
-    /* Ranks that fit only across the places' borders stay side by side. */
+    /* If the ranks fit only when some of them straddle two places, they are not spread, and keep
+     * their consecutive CPUs. */
     if (!b->per_place && room < count &&
         count <= capacity_of(slots->domain, slots->unit, slots->width, b)) {
         free(places);
@@ -111,11 +114,11 @@ static void spread(const struct binding *b, struct slot *slots, uint32_t count)
     free(places);
 }
 
-/* Moves the ranks whose GPUs are on one NUMA node to its CPUs. */
+/* Moves the ranks whose GPUs are attached to the NUMA node NODE onto that node's CPUs. */
 static void gather_near(struct domain node, const struct binding *b, struct slot *slots,
                         uint32_t count)
 {
-    struct place place = {node};
+    struct place place = {.domain = node};
 
     for (uint32_t i = 0; i < count; i++)
         if (slots[i].near_numa == node.first->numa_id)
@@ -131,13 +134,19 @@ void layout_deal(const struct topology *t, const struct binding *b, struct slot 
     struct domain all = whole(t);
 
     for (uint32_t i = 0; i < count; i++) {
-        slots[i] = (struct slot){slots[i].near_numa, t, all, b->bind, i, MAX(b->width, 1)};
+        slots[i] = (struct slot){.near_numa = slots[i].near_numa,
+                                 .topology = t,
+                                 .domain = all,
+                                 .unit = b->bind,
+                                 .turn = i,
+                                 .width = MAX(b->width, 1)};
         if (b->divide)
             divide(&slots[i], all, count);
     }
     if (count == 0 || b->by_number)
         return;
-    /* Mapped and bound by the same thing, wide ranks simply lie side by side. */
+    /* Ranks that are mapped and bound at the same level, and take several units each, are not
+     * spread. They keep their consecutive units. */
     if (b->spread && (b->spread != b->bind || b->per_place || b->stride || slots->width == 1))
         spread(b, slots, count);
     for (uint32_t node = 0; b->gpus && node < t->places[LEVEL_NUMA]; node++)

@@ -1,31 +1,32 @@
-/* Deals a host's CPUs out to ranks, for --map-by and --bind-to. It reads nothing. */
+/* Deals a host's CPUs out to ranks, for --map-by and --bind-to. It makes no system calls. */
 #pragma once
 
 #include "rank/topology.h"
 
 #define NO_NUMA UINT32_MAX
 
-/* A run of a topology's CPUs, such as one socket. */
+/* Consecutive CPUs of a topology, such as those of one socket. */
 struct domain {
     const struct cpu *first, *end;
 };
 
-/* Where one rank goes. */
+/* The part of the host that one rank is bound to. */
 struct slot {
-    uint32_t near_numa; /* given: the node of its GPU, or NO_NUMA */
+    uint32_t near_numa; /* set by the caller: the NUMA node of the rank's GPU, or NO_NUMA */
     const struct topology *topology;
     struct domain domain;
     enum level unit;
-    uint32_t turn, width; /* it has the TURNth run of WIDTH units of the domain */
+    uint32_t turn, width; /* the rank gets WIDTH units of DOMAIN, starting at TURN * WIDTH */
 };
 
-/* Fills in COUNT slots. T has at least one CPU, and must outlive them. */
+/* Fills in COUNT slots. T must have at least one CPU, and must outlive the slots. */
 void layout_deal(const struct topology *t, const struct binding *b, struct slot *slots,
                  uint32_t count);
-/* How many ranks T holds with no CPU shared. */
+/* How many ranks fit on T without sharing a CPU. */
 uint32_t layout_capacity(const struct topology *t, const struct binding *b);
 void layout_cpus(const struct slot *slot, const struct binding *b, struct cpus *set);
 
-/* Cores, or hardware threads, that count from 0: "0-3", or "0:1;1:0-3" within sockets. */
+/* Sets SET to the CPUs that LIST names by logical number, which counts T's cores (or hardware
+ * threads) from 0. LIST is like "0-3", or like "0:1;1:0-3" to count within sockets. */
 bool layout_logical_cpus(const struct topology *t, const struct binding *b, const char *list,
                          struct cpus *set, struct error *err);

@@ -12,7 +12,7 @@ enum { KERNEL_MAX_NODES = 1024 };
 bool memory_choose(struct memory_binding *m, const struct binding *b, uint32_t local_rank,
                    const struct topology *t, const struct cpus *cpus, struct error *err)
 {
-    *m = (struct memory_binding){b->memory};
+    *m = (struct memory_binding){.policy = b->memory};
     for (size_t i = 0; b->memory == MEMORY_LOCAL && i < t->count; i++)
         if (cpus_has(cpus, t->cpus[i].id))
             cpus_add(&m->nodes, t->cpus[i].numa_id);
@@ -46,7 +46,7 @@ bool memory_apply(const struct memory_binding *m, struct thread_memory *before)
 
     *before = (struct thread_memory){0};
     if (m->policy == MEMORY_INTERLEAVE && cpus_count(&nodes) == 0)
-        memset(&nodes, 0xff, sizeof nodes); /* the kernel keeps those that we may use */
+        memset(&nodes, 0xff, sizeof nodes); /* the kernel drops the nodes that we may not use */
     return syscall(SYS_get_mempolicy, &before->mode, before->nodes.words,
                    (unsigned long)KERNEL_MAX_NODES + 1, NULL, 0UL) == 0 &&
            set_policy(modes[m->policy], &nodes);

@@ -1,24 +1,26 @@
-/* Which NUMA nodes a rank's memory comes from. */
+/* Chooses and sets the NUMA nodes that a rank's memory comes from. */
 #pragma once
 
 #include "rank/topology.h"
 
 struct memory_binding {
     enum memory_policy policy;
-    struct cpus nodes; /* none for all */
+    struct cpus nodes; /* empty means all nodes */
 };
 
-/* For a rank that runs on CPUS of T. */
+/* Sets M to the memory binding of a rank that runs on CPUS of T. */
 bool memory_choose(struct memory_binding *m, const struct binding *b, uint32_t local_rank,
                    const struct topology *t, const struct cpus *cpus, struct error *err);
-void memory_describe(const struct memory_binding *m, struct buf *out); /* "bind:0-1" */
+/* Appends text such as "bind:0-1". */
+void memory_describe(const struct memory_binding *m, struct buf *out);
 
-/* The kernel's form of a thread's policy, which its children and exec inherit. */
+/* A thread's memory policy in the kernel's form. The policy is inherited across fork and exec. */
 struct thread_memory {
     int mode;
     struct cpus nodes;
 };
 
-/* Gives this thread M, and keeps what it had in BEFORE. False with errno. */
+/* Applies M to the calling thread, and saves the old policy in BEFORE. On failure, returns false
+ * with errno set. */
 bool memory_apply(const struct memory_binding *m, struct thread_memory *before);
 void memory_restore(const struct thread_memory *before);

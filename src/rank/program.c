@@ -11,7 +11,8 @@
 #include "placement/environment.h"
 #include "rank/shell_line.h"
 
-/* The caller frees the result. SHIPPED may be NULL. */
+/* Returns a copy of TEXT with each SHIP_PLACEHOLDER replaced by the directory SHIPPED, unless
+ * SHIPPED is NULL. The caller frees the result. */
 static char *with_shipped(const char *text, const char *shipped)
 {
     struct buf out = {0};
@@ -69,7 +70,8 @@ void program_init(struct program *p, const struct job_config *job, const struct 
     p->directory = directory_for(job, app, shipped);
     environment_for_ranks(&own, &job->env, app->inherit, env);
     job_config_set_variables(job, app, env);
-    env_default(env, "PYTHONUNBUFFERED", "1"); /* or a crash would lose what Python has printed */
+    /* Python's buffered output would be lost in a crash. */
+    env_default(env, "PYTHONUNBUFFERED", "1");
     fill_in_shipped(&p->argv, shipped);
     fill_in_shipped(env, shipped);
 
@@ -114,7 +116,7 @@ void program_locate(struct program *p)
         shell_line_resolve(&p->argv, &p->env.env, p->directory);
     p->path = path_find(p->argv.v[0], p->search_path, p->directory);
     p->path_error = errno;
-    if (!p->path) /* `--wdir out ./solver` */
+    if (!p->path) /* in `--wdir out ./solver`, the path is relative to where muster started */
         p->path = path_find(p->argv.v[0], p->search_path, p->launch_directory);
 }
 

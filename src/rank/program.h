@@ -1,38 +1,44 @@
-/* One program of a world, as this host will run it: its environment, directory and file. */
+/* Prepares one program of a world to run on this host: its environment, its working directory and
+ * its executable file. */
 #pragma once
 
 #include "placement/config.h"
 #include "rank/variables.h"
 
-/* It borrows nothing, so a worker may go on with it after its job has ended. */
+/* The struct owns all that it points to, so a worker thread may still use it after the job has
+ * ended. */
 struct program {
     struct strv argv;
     struct rank_env env;
-    struct strv guesses; /* settings for its libraries, for steering_apply to add */
+    struct strv guesses; /* variables that muster suggests to its libraries; see steering_apply */
     char *directory;
     char *search_path;
     char *launch_directory;
     char *shipped;                /* the directory of the shipped files, or NULL */
-    bool may_start_among_shipped; /* if DIRECTORY is missing */
-    bool is_shell_line;   /* ARGV is `/bin/sh -c` and a line of --tasks, until it is located */
-    bool follows_another; /* it is not the first program of the user's line */
+    bool may_start_among_shipped; /* if DIRECTORY is missing, start in SHIPPED */
+    bool is_shell_line; /* ARGV is `/bin/sh -c LINE` from --tasks, for program_locate to resolve */
+    bool follows_another; /* a ':' comes before this program on the command line */
     bool wants_lines;     /* the user has not chosen bulk output with --pty never */
-    bool sets_threads; /* GROMACS's -ntomp is given, and any other OMP_NUM_THREADS would be fatal */
+    /* The arguments include GROMACS's -ntomp, and GROMACS fails if OMP_NUM_THREADS differs from
+     * it. */
+    bool sets_threads;
 
-    char *path; /* NULL until it is found */
+    char *path; /* the executable; NULL until program_locate finds it */
     int directory_error, path_error;
 };
 
-/* Where APP is looked for. It ends with the directory, as Open MPI's does. The caller frees it. */
+/* Returns the directories in which APP is looked for. As under Open MPI, the working directory
+ * comes last. The caller frees the result. */
 char *program_search_path(const struct app *app, const struct strv *env);
 
-/* SHIPPED may be NULL. */
+/* SHIPPED is the directory of the files that --ship sent, or NULL. */
 void program_init(struct program *p, const struct job_config *job, const struct app *app,
                   const char *shipped);
 void program_fini(struct program *p);
 
-/* Looks at the file system, so it belongs on a worker. */
+/* Checks the working directory and finds the executable. Blocks, so call it on a worker thread. */
 void program_locate(struct program *p);
-/* False, with the reason, if it was not located; or for the ERRNUM of a failed start. */
+/* Returns false, with the reason in ERR, if program_locate failed. */
 bool program_check(const struct program *p, const char *host, struct error *err);
+/* Fills in ERR for a program that failed to start with the errno ERRNUM. */
 void program_explain(const struct program *p, const char *host, int errnum, struct error *err);

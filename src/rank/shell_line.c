@@ -9,8 +9,8 @@
 #include "base/path.h"
 #include "placement/environment.h"
 
-/* Bash's keywords and builtins. `true` and `false` are missing, since alone they do what the
- * programs of those names do. */
+/* Bash's keywords and builtins. `true` and `false` are left out, since without arguments they do
+ * the same as the programs of those names. */
 static const char bash_words[] =
     ". : alias bg bind break builtin caller case cd command compgen complete compopt continue "
     "coproc declare dirs disown do done echo elif else enable esac eval exec exit export fc fg fi "
@@ -18,7 +18,8 @@ static const char bash_words[] =
     "pushd pwd read readarray readonly return select set shift shopt source suspend test then time "
     "times trap type typeset ulimit umask unalias unset until wait while";
 
-/* Follows each `&`. A shell drops finished jobs from its table, but still knows them by pid. */
+/* Inserted after each `&` to record the background job's pid. A shell drops finished jobs from its
+ * table, but `wait PID` still returns their status. */
 static const char note_job[] = " muster_jobs=\"${muster_jobs-} $!\"; ";
 
 /* Runs the line in $1, waits for its background jobs, and exits with the first failure. The line is
@@ -44,8 +45,9 @@ bool shell_line_is_plain(struct span line)
            !span_among(name, bash_words) && !(line.len && span_among(name, "true false"));
 }
 
-/* What closes the quote or bracket that the character at AT opens, or 0 if it opens none. INSIDE
- * closes the innermost one that is open, and is 0 if none is. '$' stands for the end of $'...'. */
+/* Returns the character that closes the quote or bracket opened at WORD[AT], or 0 if none opens
+ * there. INSIDE is the closer of the innermost open quote or bracket, or 0 if none is open. The
+ * closer '$' stands for the end of $'...'. */
 static int closer_of(struct span word, size_t at, char inside)
 {
     char c = word.ptr[at];
@@ -60,7 +62,8 @@ static int closer_of(struct span word, size_t at, char inside)
     return c == '(' ? ')' : c == '{' && after_dollar ? '}' : c == '[' && at && !inside ? ']' : 0;
 }
 
-/* Takes an operator, a blank, or a word with all that its quotes and brackets hold. */
+/* Removes and returns the next token: an operator, a blank, or a word including everything within
+ * its quotes and brackets. */
 static struct span take_token(struct span *rest)
 {
     static const char *const operators[] = {"&&", "&>", ">&", "<&", "|&", ";;&", ";&"};
@@ -104,14 +107,17 @@ bool shell_line_ends_in_background(struct span line, struct buf *noting_jobs)
             in_background = false;
         }
     }
-    if (manages_jobs) { /* it has dealt with the earlier ones itself, so only the last one counts */
+    /* A line that uses wait, kill or disown handles its earlier background jobs itself, so only the
+     * last job's status counts. */
+    if (manages_jobs) {
         buf_clear(noting_jobs);
         buf_add(noting_jobs, line);
     }
     return in_background;
 }
 
-/* A script is left to bash, which gives it its $0, and runs it itself if it has no #! line. */
+/* Whether PATH is an ELF file. Scripts are left to bash, which sets their $0, and itself runs a
+ * script that has no #! line. */
 static bool is_binary(const char *path)
 {
     int fd = path ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
@@ -124,8 +130,8 @@ static bool is_binary(const char *path)
     return binary;
 }
 
-/* Whether bash would do nothing but exec the line's first word. A function of that name comes
- * first, and a start-up file could define one. */
+/* Whether bash would do nothing but exec the line's first word. An exported function of that name
+ * would run instead, and a start-up file (BASH_ENV) could define such a function. */
 static bool needs_no_shell(struct span line, const struct strv *env, const char *directory)
 {
     if (!shell_line_is_plain(line) || !env_get(env, "PATH"))
@@ -150,7 +156,9 @@ static void add_shell(struct strv *argv, const struct strv *env, const char *dir
 
     if (!bash)
         bash = path_find("bash", env_get(env, "PATH"), directory);
-    if (bash) /* Under sshd it would read ~/.bashrc, and hosts would differ by how we came. */
+    /* Without --norc, bash reads ~/.bashrc under sshd, and a task would behave differently on hosts
+     * that were reached by ssh. */
+    if (bash)
         strv_add_all(argv, (char *[]){bash, "--norc", NULL});
     else
         strv_add(argv, "/bin/sh");

@@ -1,14 +1,15 @@
-/* How a host runs one line of --tasks: under bash if the host has it, and otherwise under sh. */
+/* Decides how a host runs one line of --tasks: under bash if the host has it, and otherwise under
+ * sh. */
 #pragma once
 
 #include "base/strv.h"
 
-/* ARGV is `/bin/sh -c LINE`, and becomes the command that runs LINE in ENV and DIRECTORY. A line
- * that only names a binary and its arguments needs no shell. This blocks. */
+/* Replaces ARGV, which is `/bin/sh -c LINE`, with the command that runs LINE in ENV and DIRECTORY.
+ * A line that only names a binary and its arguments runs with no shell. Blocks. */
 void shell_line_resolve(struct strv *argv, const struct strv *env, const char *directory);
 
 /* Whether LINE has no shell syntax, and starts with no builtin. */
 bool shell_line_is_plain(struct span line);
-/* Whether LINE's last command is a background job, as in `a & b &` and `for ...; do a & done`. If
- * so, NOTING_JOBS has become the same line with commands that record each job's pid. */
+/* Whether LINE's last command runs in the background, as in `a & b &` and `for ...; do a & done`.
+ * If so, NOTING_JOBS gets a copy of LINE with added commands that record each background pid. */
 bool shell_line_ends_in_background(struct span line, struct buf *noting_jobs);

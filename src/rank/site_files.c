@@ -12,12 +12,12 @@ enum { SITE_FILE_MAX = 1 << 20 };
 struct search {
     const char *directory;
     const struct strv *env;
-    struct strv libraries; /* names and paths in turn */
+    struct strv libraries; /* pairs of entries: a library's name, then its path */
     struct strv *names;
 };
 
-/* All three have lines of NAME = VALUE. Open MPI's may also hold "--mca NAME VALUE" and
- * "-x NAME=VALUE", several to a line. */
+/* The files of Open MPI, UCX and NCCL all have lines of NAME = VALUE. Open MPI's may also hold
+ * "--mca NAME VALUE" and "-x NAME=VALUE", several to a line. */
 void site_files_parse(struct span text, const char *prefix, struct strv *names)
 {
     span_skip(&text, "\xef\xbb\xbf");
@@ -43,7 +43,7 @@ void site_files_parse(struct span text, const char *prefix, struct strv *names)
     }
 }
 
-/* Reads the file PLACE REST, unless PLACE is NULL. */
+/* Reads the file whose path is PLACE followed by REST. Does nothing if PLACE is NULL. */
 static void read_file(struct search *s, const char *prefix, const char *place, const char *rest)
 {
     if (!place)
@@ -59,8 +59,9 @@ static void read_file(struct search *s, const char *prefix, const char *place, c
     free(path);
 }
 
-/* A script, or Python, does not show its libraries. The one that the environment leads to is then
- * the likeliest: a module or a conda environment puts its TOOL first in PATH. */
+/* Returns the prefix under which LIBRARY is installed, or NULL. A script or a Python program does
+ * not list its libraries, so for those the environment decides: first LD_LIBRARY_PATH, and then the
+ * library's TOOL, which a module or a conda environment puts first in PATH. */
 static char *find_prefix(const struct search *s, const char *library, const char *tool)
 {
     const char *list = env_get(s->env, "LD_LIBRARY_PATH");
@@ -84,7 +85,7 @@ static char *find_prefix(const struct search *s, const char *library, const char
     return prefix;
 }
 
-/* The caller frees the result, which may be NULL. */
+/* Returns the directory of Open MPI's configuration files, or NULL. The caller frees it. */
 static char *open_mpi_directory(const struct search *s)
 {
     const char *named = env_get(s->env, "OPAL_SYSCONFDIR"), *moved = env_get(s->env, "OPAL_PREFIX");
@@ -150,7 +151,7 @@ static void read_ucx(struct search *s)
     free(prefix);
 }
 
-/* AMD's RCCL takes the same settings from files of its own name. */
+/* AMD's RCCL reads the same settings as NCCL, from files named rccl.conf. */
 static void read_nccl(struct search *s)
 {
     const char *named = env_get(s->env, "NCCL_CONF_FILE"), *home = env_get(s->env, "HOME");
@@ -168,7 +169,7 @@ static void read_nccl(struct search *s)
 void site_files_read(const char *program, const char *directory, const struct strv *env,
                      struct strv *names)
 {
-    struct search s = {directory, env, .names = names};
+    struct search s = {.directory = directory, .env = env, .names = names};
     struct strv missing = {0};
     struct elf elf = {0};
 

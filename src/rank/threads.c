@@ -18,7 +18,7 @@ bool threads_of_bound_ranks(const char *root, const struct host_affinity *s,
 {
     struct cpus used = {0};
     struct affinity own;
-    struct error ignored; /* the rank's start reports it */
+    struct error ignored; /* the same error is reported when the rank starts */
     uint64_t sum = 0;
 
     for (uint32_t i = 0; i < s->ranks; i++) {

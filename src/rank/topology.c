@@ -7,10 +7,11 @@
 #define CPU_PATH "%s/sys/devices/system/cpu/cpu%u/"
 #define NOT_READ UINT32_MAX
 
-enum { CACHES_MAX = 8 }; /* that one CPU lists */
+enum { CACHES_MAX = 8 }; /* the most caches that are read for one CPU */
 
-/* Gives each CPU the lowest number in the list that its FILE holds. The list is read once for all
- * its members. False if some CPU has none. */
+/* Groups the CPUs at LEVEL. Each CPU's FILE in sysfs lists the members of its group, and the lowest
+ * member's number becomes the group's place. The file is read once for each group. Returns false if
+ * some CPU has no valid list. */
 static bool read_groups(struct topology *t, const char *root, enum level level, const char *file,
                         struct buf *text)
 {
@@ -92,8 +93,9 @@ static void read_numa(struct topology *t, const char *root, struct buf *text)
     free(directory);
 }
 
-/* Orders the levels from the widest down, and ends with LEVEL_NONE. No order holds everywhere: a
- * NUMA node has several L3 caches on AMD's chiplets, and is a part of one with Intel's SNC. */
+/* Orders the levels from the widest down, and ends with LEVEL_NONE. No order holds on every host: a
+ * NUMA node contains several L3 caches on AMD's chiplets, but is only a part of one L3 cache with
+ * Intel's sub-NUMA clustering. */
 static void order_levels(const struct topology *t, enum level order[LEVEL_COUNT])
 {
     uint32_t places[LEVEL_COUNT];
@@ -123,7 +125,7 @@ static int by_place(const void *a, const void *b, void *order)
     return 0;
 }
 
-/* Sorts the CPUs, and turns numbers that have gaps into a count from 0 at each level. */
+/* Sorts the CPUs, and numbers the places of each level from 0, with no gaps. */
 static void renumber(struct topology *t)
 {
     uint32_t previous[LEVEL_COUNT] = {0};
@@ -159,7 +161,7 @@ static void read_cores(struct topology *t, const char *root, const struct cpus *
         for (enum level level = LEVEL_CORE; level < LEVEL_COUNT; level++)
             cpu->place[level] = NOT_READ;
     }
-    /* Not core_id, which repeats across the dies of one socket. */
+    /* The core_id file cannot identify a core, since it repeats across the dies of one socket. */
     read_groups(t, root, LEVEL_CORE, "topology/thread_siblings_list", text);
     for (size_t i = 0; i < t->count; i++)
         if (t->cpus[i].place[LEVEL_CORE] == NOT_READ)
@@ -270,7 +272,7 @@ uint32_t cpu_quota(const char *root)
     struct buf groups = {0}, text = {0};
     uint32_t least = UINT32_MAX;
 
-    /* Lines are ID:CONTROLLERS:PATH. A quota on any ancestor binds us too. */
+    /* Lines are ID:CONTROLLERS:PATH. The quota of every ancestor cgroup applies too. */
     for (struct span lines = file_read_at(&groups, "%s/proc/self/cgroup", root); lines.len;) {
         struct span group = span_cut(&lines, '\n');
 
