@@ -2,7 +2,7 @@
 
 #include "placement/keywords.h"
 
-/* Every launcher's names, by level. */
+/* The names that any launcher gives each level, indexed by enum level. */
 static const char *const level_names[] = {
     "none",
     "hwthread hwthreads thread threads",
@@ -87,8 +87,9 @@ static bool apply_modifier(struct binding *b, struct mapping *m, struct span wor
         m->span = true;
     } else if (span_is_nocase(word, "ordered")) {
         m->ordered = true;
-    } else if (!span_is_nocase(word, "inherit")) { /* spawned worlds always do */
-        return parse_count(word, &b->stride);      /* Hydra's core:2 */
+        /* "inherit" is ignored: spawned worlds always inherit the mapping. */
+    } else if (!span_is_nocase(word, "inherit")) {
+        return parse_count(word, &b->stride); /* Hydra's core:2 */
     }
     return true;
 }
@@ -162,7 +163,8 @@ bool binding_parse_rank_by(struct binding *b, struct mapping *m, struct span tex
     return true;
 }
 
-/*  Hydra's lists have commas between them, and PALS's masks may. */
+/* Splits TEXT into one list for each local rank. Colons separate the lists, except that Hydra's
+ * user: lists are separated by commas, and PALS's masks may be. */
 static void add_lists(struct strv *lists, struct span kind, struct span text)
 {
     bool masks = span_is_nocase(kind, "mask");
@@ -245,7 +247,7 @@ static bool maps_as_hydra(const struct mapping *m)
     return m->dialect == DIALECT_HYDRA && !m->keeps_own_mapping;
 }
 
-/* What each launcher does where the line names no binding. */
+/* Applies the default binding of the dialect's launcher, for a command line that names none. */
 static void bind_by_default(struct binding *b, const struct mapping *m)
 {
     enum level cpu = b->hwthreads ? LEVEL_HWTHREAD : LEVEL_CORE;
@@ -287,7 +289,8 @@ bool binding_settle(struct binding *b, struct mapping *m, struct error *err)
         m->deal.rank_in_turns = m->deal.map_in_turns;
         b->rank_by_place |= openmpi && !m->before_openmpi5 && !m->span;
     }
-    /* Lists of CPUs are other launchers' spellings, and count as the kernel does there. */
+    /* Open MPI numbers CPUs logically. But lists of CPUs for each rank are other launchers' syntax,
+     * so they keep the kernel's numbers when the dialect is only implied by the library. */
     b->logical |= openmpi && !(m->dialect_is_implied && b->lists.count);
     if (openmpi && m->before_openmpi5 && !m->depth && !b->cpu_set)
         default_as_openmpi4(b, m);

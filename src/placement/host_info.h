@@ -9,20 +9,23 @@ struct interface {
     struct address address;
 };
 
-/* Those that are up, once for each address, without loopback and link-local ones. */
+/* The interfaces that are up, with one entry for each address. Loopback and link-local addresses
+ * are left out. */
 struct interfaces {
     struct interface *v;
     size_t count;
 };
 
 struct host_info {
-    uint32_t cpus;                /* usable cores, or hardware threads where those were asked for */
-    uint32_t places[LEVEL_COUNT]; /* zeros, unless the tree was asked to count them */
-    uint32_t gpus;                /* 0 except in a pool */
+    uint32_t cpus; /* usable cores, or hardware threads where those were asked for */
+    /* Objects of each level; zeros unless the launcher asked for them. */
+    uint32_t places[LEVEL_COUNT];
+    uint32_t gpus; /* counted only in a pool, and otherwise 0 */
     uint16_t free_port;
     struct interfaces interfaces;
-    struct address link;                 /* this end of the link up, if that is TCP */
-    struct addresses reached, unreached; /* its parent's addresses */
+    struct address link; /* this host's address on the link to its parent, if that is TCP */
+    /* The parent's addresses that this host could, and could not, connect to. */
+    struct addresses reached, unreached;
 };
 
 void host_info_fini(struct host_info *info);

@@ -38,7 +38,7 @@ bool host_set_is_valid(struct span set)
 
 struct host_cursor host_set_between(struct span set, uint32_t from, uint32_t to)
 {
-    return (struct host_cursor){reader_of(set), .from = from, .to = to};
+    return (struct host_cursor){.ranges = reader_of(set), .from = from, .to = to};
 }
 
 struct host_cursor host_set_all(struct span set)

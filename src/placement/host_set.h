@@ -5,9 +5,10 @@
 #include "base/buf.h"
 #include "base/reader.h"
 
-/* Hosts must be added in ascending order. Adding the last one again does nothing. */
+/* Adds the COUNT hosts from FIRST. Hosts must be added in ascending order; adding the last host
+ * again does nothing. */
 void host_set_add(struct buf *set, uint32_t first, uint32_t count);
-bool host_set_is_valid(struct span set); /* needed of any that a peer has sent */
+bool host_set_is_valid(struct span set); /* check every set that a peer sent before using it */
 bool host_set_has(struct span set, uint32_t host);
 
 struct host_cursor {
@@ -16,7 +17,7 @@ struct host_cursor {
     uint32_t from, to;
 };
 
-/* Goes through the members from FROM up to TO. */
+/* A cursor over the members that are at least FROM and less than TO. */
 struct host_cursor host_set_between(struct span set, uint32_t from, uint32_t to);
 struct host_cursor host_set_all(struct span set);
 bool host_set_next(struct host_cursor *at, uint32_t *host);

@@ -76,8 +76,8 @@ static bool apply_field(struct reading *r, struct host *like, struct span key, s
     return valid;
 }
 
-/* Takes the network card off MVAPICH's NAME:SLOTS:CARD[:PORT]. An IPv6 address has "::", or more
- * colons. */
+/* Removes the network card from MVAPICH's NAME:SLOTS:CARD[:PORT], and returns whether there was
+ * one. An IPv6 address is not mistaken for that form, because it has "::" or more colons. */
 static bool drop_card(struct span *pattern)
 {
     struct span rest = *pattern, name = span_cut(&rest, ':'), slots = span_cut(&rest, ':');
@@ -112,13 +112,16 @@ static bool parse_host(void *ctx, struct span line, struct error *err)
         like.per_core = false;
         valid = hosts_parse_slots(span_word(&line), &like.slots, err);
         if (!span_has(line, '='))
-            line = NO_BYTES; /* Grid Engine's queue and processors */
+            line = NO_BYTES; /* ignore Grid Engine's queue and processor columns */
     }
     while (valid && span_trim(line).len)
         valid = next_field(&line, &key, &value, err) && apply_field(r, &like, key, value, err);
 
     if (like.per_core && like.max_slots)
-        like = (struct host){like.name, like.max_slots, like.max_slots, .port = like.port};
+        like = (struct host){.name = like.name,
+                             .slots = like.max_slots,
+                             .max_slots = like.max_slots,
+                             .port = like.port};
     if (valid && like.max_slots && like.max_slots < like.slots)
         valid = fail(err, "max_slots is less than slots");
     like.bare = like.per_core;

@@ -12,7 +12,8 @@
 bool hostfile_read(struct hosts *hosts, const char *path, struct error *err);
 bool hostfile_parse(struct hosts *hosts, struct span text, const char *name, struct error *err);
 
-/* Both lists are indexed by rank. A rank with no CPUs named has "". */
+/* A parsed rank file. Both lists are indexed by rank. CPUS holds "" for a rank whose line names no
+ * CPUs. */
 struct rankfile {
     struct strv hosts, cpus;
 };

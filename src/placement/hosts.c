@@ -6,7 +6,7 @@
 
 enum {
     MAX_RANGE_NUMBER = 2000000000,
-    MAX_PATTERN = 1 << 20, /* room to list every host by number */
+    MAX_PATTERN = 1 << 20, /* bytes; enough to list MAX_HOSTS hosts one number at a time */
 };
 
 void hosts_fini(struct hosts *hosts)
@@ -57,7 +57,7 @@ bool hosts_add(struct hosts *hosts, const struct host *host, struct error *err)
         *PUSH(hosts->order, hosts->mentions) = (struct mention){known, host->slots, host->bare};
         first->slots = MIN(first->slots + host->slots, MAX_RANKS);
         first->max_slots = MAX(first->max_slots, host->max_slots);
-        first->per_core = false; /* a bare name once for each slot, as PBS writes them */
+        first->per_core = false; /* PBS repeats a bare name once for each slot */
         return true;
     }
     if (!check_name(host->name, err))
@@ -83,7 +83,7 @@ bool hosts_parse_slots(struct span text, uint32_t *slots, struct error *err)
 
 struct range {
     struct number_range numbers;
-    int width; /* with leading zeros */
+    int width; /* digits in each number, which is padded with zeros */
 };
 
 /* Takes "07" or "01-64" off the front of a bracket's contents. */
@@ -122,7 +122,7 @@ static bool check_pattern(struct span pattern, struct error *err)
     return true;
 }
 
-/* Adds every host that is NAME followed by something that REST stands for. */
+/* Adds a host for each expansion of the ranges in REST, with NAME as the prefix of its name. */
 static bool expand(struct hosts *hosts, struct buf *name, struct span rest, struct host like,
                    struct error *err)
 {
@@ -173,7 +173,8 @@ bool hosts_add_pattern(struct hosts *hosts, struct span pattern, struct host lik
         return false;
     if (like.name)
         buf_printf(&name, "%s@", like.name);
-    if (span_has(pattern, ':') && span_has(pattern, '[')) { /* [::1], which ssh wants bare */
+    /* Ssh wants [::1] without its brackets. */
+    if (span_has(pattern, ':') && span_has(pattern, '[')) {
         buf_add(&name, span_cut(&pattern, '['));
         buf_add(&name, span_cut(&pattern, ']'));
     }

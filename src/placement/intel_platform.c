@@ -36,7 +36,8 @@ struct intel_platform intel_platform_of(uint32_t signature, bool has_avx512)
 struct intel_platform intel_platform(void)
 {
 #ifdef __x86_64__
-    static uint32_t signature, features; /* each CPUID is a call to the hypervisor */
+    /* Cached, because in a virtual machine each CPUID traps to the hypervisor. */
+    static uint32_t signature, features;
     uint32_t b, c, d, ignored;
 
     if (!signature) {

@@ -1,5 +1,5 @@
-/* What the values of options and the lines of host files are made of: keywords, which may be in
- * any letter case, and ranges of numbers. */
+/* Parsers for the small parts of option values and host file lines: keywords, which match in any
+ * letter case, and ranges of numbers. */
 #pragma once
 
 #include "base/span.h"
@@ -13,5 +13,6 @@ struct number_range {
     uint32_t first, last;
 };
 
-/* "7", or "3-7" with that SEPARATOR. False unless it ascends, and ends by MOST. */
+/* Parses one number, such as "7", or two around SEPARATOR, such as "3-7". Returns false if the
+ * range descends or a number is greater than MOST. */
 bool number_range_parse(struct span text, char separator, uint32_t most, struct number_range *out);

@@ -1,3 +1,4 @@
+/* The largest numbers of hosts, ranks and worlds that muster supports. */
 #pragma once
 
 #include <stdint.h>
@@ -5,10 +6,10 @@
 enum {
     MAX_HOSTS = 65536,
     MAX_RANKS = 4194304,
-    MAX_LOCAL_RANKS = 65535, /* of a world on one host: PMIx numbers them with 16 bits */
+    MAX_LOCAL_RANKS = 65535, /* ranks of one world on one host: PMIx numbers them with 16 bits */
     MAX_HOST_NAME = 320,     /* a domain name, with user@ before it */
-    MAX_WORLDS = 32000,      /* of one job, at once */
-    MAX_CPUS = 8192,         /* of a host */
+    MAX_WORLDS = 32000,      /* worlds that one job can have at once */
+    MAX_CPUS = 8192,         /* CPUs in one host */
     MAX_SIGNAL = 64,
 };
 

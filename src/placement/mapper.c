@@ -1,23 +1,24 @@
 #include "placement/mapper.h"
 
+/* One host's position in a round. A round is one pass over the slots of all the hosts. */
 struct entry {
     uint32_t host, slots;
-    uint32_t free;  /* in this round */
-    uint32_t dealt; /* to this program, while they wait to be numbered */
+    uint32_t free;  /* slots not yet filled in this round */
+    uint32_t dealt; /* ranks of the current program that the host was given, not yet numbered */
 };
 
 struct round {
     struct entry *v;
     size_t count;
-    size_t next; /* where the last program stopped */
+    size_t next; /* the entry at which the previous program stopped */
 };
 
 struct mapper {
     const struct hosts *hosts;
     struct round all;
-    bool follows;   /* ALL is not one entry for each host */
-    uint32_t *load; /* by host */
-    uint32_t *node; /* by host, plus one */
+    bool follows;   /* ALL came from mapper_follow(), so it is not indexed by host */
+    uint32_t *load; /* by host: how many ranks it has */
+    uint32_t *node; /* by host: its node number plus one, or 0 if it has no rank of this world */
     uint32_t nodes;
     struct placement placement;
 };
@@ -30,7 +31,8 @@ static struct round round_of(const struct mapper *m, const struct hosts *hosts)
         uint32_t host = hosts == m->hosts ? (uint32_t)i : hosts_find(m->hosts, hosts->v[i].name);
         uint32_t slots = hosts->v[i].slots;
 
-        round.v[i] = (struct entry){host, slots, slots - MIN(slots, m->load[host]), 0};
+        round.v[i] =
+            (struct entry){.host = host, .slots = slots, .free = slots - MIN(slots, m->load[host])};
     }
     return round;
 }
@@ -54,7 +56,8 @@ void mapper_follow(struct mapper *m, const struct mention *order, size_t count)
     m->all = (struct round){xcalloc(count, sizeof *m->all.v), count, 0};
     m->follows = true;
     for (size_t i = 0; i < count; i++)
-        m->all.v[i] = (struct entry){order[i].host, order[i].slots, order[i].slots, 0};
+        m->all.v[i] =
+            (struct entry){.host = order[i].host, .slots = order[i].slots, .free = order[i].slots};
 }
 
 void mapper_free(struct mapper *m)
@@ -118,7 +121,7 @@ static void number_dealt(struct mapper *m, struct round *round, struct deal_poli
 static bool deal(struct mapper *m, struct round *round, uint32_t count, struct deal_policy policy,
                  struct error *err)
 {
-    size_t full = 0; /* entries in a row that had no room */
+    size_t full = 0; /* consecutive entries that had no room */
     bool numbered_as_dealt =
         policy.map == policy.rank && policy.map_in_turns == policy.rank_in_turns;
 

@@ -6,7 +6,8 @@
 #include "base/table.h"
 #include "placement/environment.h"
 
-enum { MAX_NETWORKS = 64 }; /* where every host has a network to itself, the list helps nobody */
+/* A longer list means that hosts each have a network to themselves, and is of no use. */
+enum { MAX_NETWORKS = 64 };
 
 static void add_network(struct addresses *networks, const struct address *a)
 {
@@ -14,7 +15,8 @@ static void add_network(struct addresses *networks, const struct address *a)
         addresses_add(networks, a);
 }
 
-/* Two names for one machine share all their addresses, and that says nothing of the networks. */
+/* Whether A and B are one host under two names. Such a pair shares all its addresses, which does
+ * not show that any network is bad. */
 static bool is_alias(const struct host_info *a, const struct host_info *b)
 {
     bool same = a->interfaces.count == b->interfaces.count;
@@ -48,7 +50,8 @@ void networks_judge(const struct host_info *hosts, size_t count, struct addresse
                 add_network(good, &h->reached.v[i]);
 }
 
-/* Higher is better. IPv4 wins a tie, because every library speaks it. */
+/* Scores an interface: higher is better, and 0 is unusable. IPv4 wins a tie, because every library
+ * supports it. */
 static int merit(const struct host_info *host, const struct interface *i,
                  const struct addresses *good, const struct addresses *bad, const char *pinned)
 {
@@ -106,7 +109,7 @@ void networks_environment(const struct interfaces *chosen, const struct strv *fa
             buf_printf(&names, "%s%s", i ? "," : "", each->name);
         buf_printf(&networks, "%s%s", i ? "," : "", address_format_network(&each->address).text);
     }
-    /* Naming any device to UCX turns off all the others, so name the fast ones too. */
+    /* UCX_NET_DEVICES turns off every device that it omits, so list the RDMA ports too. */
     buf_puts(&devices, buf_string(&names));
     for (size_t i = 0; i < fabrics->count; i++)
         buf_printf(&devices, ",%s", fabrics->v[i]);

@@ -1,6 +1,6 @@
 #include "placement/placement.h"
 
-enum { MAX_PMI_MAPPING = 673 }; /* MPICH 4.0 crashes at one byte more */
+enum { MAX_PMI_MAPPING = 673 }; /* bytes; MPICH 4.0 crashes on a longer PMI_process_mapping */
 
 void placement_fini(struct placement *p)
 {
@@ -22,7 +22,8 @@ void placement_append(struct placement *p, uint32_t host, uint32_t node, uint32_
         last->each += count;
     } else {
         last = PUSH(p->blocks, p->count);
-        *last = (struct block){rank, host, node, 1, count};
+        *last = (struct block){
+            .first_rank = rank, .first_host = host, .first_node = node, .hosts = 1, .each = count};
     }
 
     struct block *before = p->count > 1 ? last - 1 : NULL;
@@ -80,14 +81,17 @@ bool placement_next(const struct placement *p, struct placement_cursor *at, stru
         return false;
 
     const struct block *b = &p->blocks[at->block];
-    *out = (struct share){b->first_host + at->step, b->first_node + at->step,
-                          b->first_rank + at->step * b->each, b->each};
+    *out = (struct share){.host = b->first_host + at->step,
+                          .node = b->first_node + at->step,
+                          .first_rank = b->first_rank + at->step * b->each,
+                          .count = b->each};
     if (++at->step == b->hosts)
         *at = (struct placement_cursor){at->block + 1, 0};
     return true;
 }
 
-/* Every rank is spelt out: Intel MPI does not repeat a short pattern, as the others do. */
+/* The mapping covers every rank explicitly. Other libraries repeat a pattern that is too short, but
+ * Intel MPI does not. */
 char *placement_pmi_mapping(const struct placement *p)
 {
     struct buf text = {0};

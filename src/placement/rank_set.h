@@ -1,5 +1,6 @@
-/* A set of ranks, of any worlds, in a canonical form: equal sets have equal bytes, however their
- * members were listed. A fence is named by its members and a tag. */
+/* A set of ranks, which may belong to different worlds. Once normalized, equal sets encode to equal
+ * bytes, in whatever order their members were added. That lets a fence be named by its members and
+ * a tag. */
 #pragma once
 
 #include "base/buf.h"
@@ -16,9 +17,10 @@ struct rank_set {
 
 void rank_set_fini(struct rank_set *set);
 void rank_set_add(struct rank_set *set, uint32_t world, uint32_t first, uint32_t count);
-void rank_set_normalize(struct rank_set *set); /* needed before any of the following */
+/* Sorts and merges; the functions below require it. */
+void rank_set_normalize(struct rank_set *set);
 
-/* How many of these ranks are members. */
+/* How many of WORLD's COUNT ranks from FIRST are in the set. */
 uint32_t rank_set_overlap(const struct rank_set *set, uint32_t world, uint32_t first,
                           uint32_t count);
 

@@ -121,8 +121,11 @@ void rank_table_list_death(struct rank_table *t, const struct world_record *w, u
 
     if (t->dead++ < DEATHS_LISTED)
         *PUSH(t->deaths, t->ndeaths) =
-            (struct rank_death){w->plan->index, rank, placement_host_of(&w->plan->placement, rank),
-                                r->wait_status, r->state == RANK_LOST};
+            (struct rank_death){.world = w->plan->index,
+                                .rank = rank,
+                                .host = placement_host_of(&w->plan->placement, rank),
+                                .wait_status = r->wait_status,
+                                .lost = r->state == RANK_LOST};
 }
 
 void rank_table_note_lost(struct rank_table *t, struct world_record *w, uint32_t rank)

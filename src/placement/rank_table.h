@@ -1,19 +1,20 @@
-/* The launcher's record of an attempt's ranks: where each runs, and how it ended. It makes no
- * system call. */
+/* The launcher's record of an attempt's ranks: where each runs, and how each ended. This module
+ * makes no system call. */
 #pragma once
 
 #include "base/list.h"
 #include "placement/hosts.h"
 #include "placement/world.h"
 
+/* What is known about a rank that has exited. */
 enum exit_flag {
-    EXIT_JOINED = 1,       /* it spoke PMI or PMIx */
-    EXIT_FINALIZED = 2,    /* and called finalize */
-    EXIT_PROVOKED = 4,     /* muster had signalled it to end */
-    EXIT_LINKS_MPI = 8,    /* it never joined, though its program links an MPI library */
-    EXIT_OUTSTAYED = 16,   /* it, or the program behind it, got SIGKILL at the end of the grace */
-    EXIT_WAS_LEAVING = 32, /* the roll call found it on its way out, before any signal */
-    EXIT_ABORTED = 64,     /* it had called MPI_Abort; only the launcher sets this */
+    EXIT_JOINED = 1,       /* the rank connected to PMI or PMIx */
+    EXIT_FINALIZED = 2,    /* the rank also called finalize */
+    EXIT_PROVOKED = 4,     /* muster had signalled the rank to end */
+    EXIT_LINKS_MPI = 8,    /* the rank never connected, though its program links an MPI library */
+    EXIT_OUTSTAYED = 16,   /* the rank, or the program it wraps, got SIGKILL when the grace ended */
+    EXIT_WAS_LEAVING = 32, /* the roll call found the rank already exiting, before any signal */
+    EXIT_ABORTED = 64,     /* the rank had called MPI_Abort; only the launcher sets this flag */
 };
 
 struct rank_exit {
@@ -21,7 +22,7 @@ struct rank_exit {
     uint32_t wait_status;
     uint8_t flags;
     uint64_t cpu_us, peak_bytes;
-    struct span details; /* of a failure; see blame/death.h */
+    struct span details; /* for a failure, what the host found out; see blame/death.h */
 };
 
 struct rank_abort {
@@ -37,7 +38,7 @@ static inline bool exit_is_failure(const struct rank_exit *e)
 enum rank_state {
     RANK_LIVE, /* running, or about to */
     RANK_EXITED,
-    RANK_LOST, /* its host was lost first */
+    RANK_LOST, /* the rank's host was lost before the rank exited */
 };
 
 struct rank_record {
@@ -53,15 +54,19 @@ struct world_record {
     struct world *plan;
     struct rank_record *ranks;
     uint32_t started, live;
-    uint32_t a_joiner, an_absentee; /* among those that exited with 0; NO_RANK if there is none */
-    uint32_t a_deserter;            /* a fence misses it, and its exit has yet to be heard */
+    /* Two examples among the ranks that exited with status 0: one that connected to PMI or PMIx,
+     * and one that did not. Each is NO_RANK if there is no such rank. */
+    uint32_t a_joiner, an_absentee;
+    /* A rank that left without entering a fence, and whose exit is yet to be reported; or
+     * NO_RANK. */
+    uint32_t a_deserter;
 };
 
 enum { DEATHS_LISTED = 1024 };
 
-/* A rank that failed or was lost, and not because the attempt was ending. */
+/* A rank that failed or was lost, other than as a result of the attempt's ending. */
 struct rank_death {
-    uint32_t world, rank, host; /* WORLD is its index */
+    uint32_t world, rank, host; /* WORLD is the world's index, not its id */
     uint16_t wait_status;
     bool lost;
 };
@@ -72,12 +77,12 @@ struct rank_table {
     struct table by_id;
     struct host_load {
         uint32_t busy; /* live ranks */
-        bool used;     /* it has had some */
+        bool used;     /* the host has had a rank in this attempt */
     } * loads;
     size_t nloads;
-    uint64_t total, live; /* TOTAL includes the worlds that have been removed */
+    uint64_t total, live; /* counts of ranks; TOTAL includes worlds that have been removed */
     uint64_t dead;
-    struct rank_death *deaths; /* the first DEATHS_LISTED, as they were heard of */
+    struct rank_death *deaths; /* the first DEATHS_LISTED deaths, in the order they were reported */
     size_t ndeaths;
 };
 
@@ -87,7 +92,7 @@ void rank_table_fini(struct rank_table *t);
 struct world_record *rank_table_add_take(struct rank_table *t, struct world *world);
 void rank_table_remove(struct rank_table *t, struct world_record *w);
 struct world_record *rank_table_world(const struct rank_table *t, uint32_t id); /* or NULL */
-/* For going through them. Each is NULL at the end. */
+/* These iterate over the worlds in the order of their start, and return NULL at the end. */
 struct world_record *rank_table_first(const struct rank_table *t);
 struct world_record *rank_table_next(const struct world_record *w);
 
@@ -98,8 +103,9 @@ const char *rank_table_host(const struct rank_table *t, const struct world_recor
 const char *rank_table_name(const struct rank_table *t, const struct world_record *w,
                             uint32_t rank);
 
-/* RANK is live. */
+/* Records an exit. The rank must still be in state RANK_LIVE. */
 void rank_table_note_exit(struct rank_table *t, struct world_record *w, const struct rank_exit *e);
-/* For a rank that has exited. A lost one is listed already. */
+/* Adds a rank that has exited to the list of deaths. For a lost rank, rank_table_note_lost() does
+ * that itself. */
 void rank_table_list_death(struct rank_table *t, const struct world_record *w, uint32_t rank);
 void rank_table_note_lost(struct rank_table *t, struct world_record *w, uint32_t rank);

@@ -1,4 +1,5 @@
-/* A world is one MPI_COMM_WORLD: the job's first, or one that a rank spawned. */
+/* The description of a world, which the launcher sends to the daemons. A world is one
+ * MPI_COMM_WORLD: the first of an attempt, or one that a rank spawned. */
 #pragma once
 
 #include "base/address.h"
@@ -8,16 +9,17 @@
 /* In arguments and variables, this stands for the directory of the shipped files on each host. */
 #define SHIP_PLACEHOLDER "{ship}"
 
+/* One program of a world, such as one part of a command line that is split by ':'. */
 struct app {
     struct strv argv;
-    struct strv env;  /* its own variables */
-    uint32_t exports; /* how many of the job's -x came before it */
-    char *inherit;    /* NULL for all of the job's environment, else the names to keep of it */
-    char *directory;  /* NULL for the launcher's */
-    char *path;       /* NULL, or where to look for the program before PATH */
-    char *hosts;      /* NULL, or a list of the hosts to use */
-    char *hostfile, *add_hosts, *add_hostfile; /* NULL, or the info keys of a spawn */
-    uint32_t count;                            /* 0 until the launcher has settled it */
+    struct strv env;  /* variables that are set for this program alone */
+    uint32_t exports; /* how many of the job's -x options came before this program */
+    char *inherit;    /* the names of the job's variables to pass on, or NULL for all */
+    char *directory;  /* the working directory, or NULL for the launcher's */
+    char *path;       /* directories to search for the program before PATH, or NULL */
+    char *hosts;      /* a list of the hosts to use, or NULL */
+    char *hostfile, *add_hosts, *add_hostfile; /* values of MPI_Comm_spawn's info keys, or NULL */
+    uint32_t count;                            /* ranks; 0 until the launcher has decided */
 };
 
 struct apps {
@@ -25,13 +27,15 @@ struct apps {
     size_t count;
 };
 
+/* The CPUs that a rank file gives to one rank. */
 struct pin {
     uint32_t rank;
     char *cpus;
 };
 
-/* On a tree, one number names a job and a world of it. Its low bits are 0 for the job itself. A
- * number is used again once it has been forgotten everywhere; jobs count from 1. */
+/* Within a tree, one 32-bit id names both a job and one of its worlds. The high bits number the
+ * job, from 1. The low WORLD_BITS number the world, and are 0 in the id of the job itself. An id is
+ * reused once every node has forgotten it. */
 enum { WORLD_BITS = 15, MAX_JOBS = (1 << (32 - WORLD_BITS)) - 1 };
 
 static inline uint32_t job_of(uint32_t world)
@@ -45,40 +49,40 @@ static inline bool world_is_within(uint32_t world, uint32_t world_or_job)
 }
 
 struct world {
-    unsigned shares; /* owners beyond the first */
+    unsigned shares; /* references besides the first; see world_share() */
     uint32_t id;
-    uint32_t
-        index; /* what users see: 0 for an attempt's first, then 1 and up as they are spawned */
+    uint32_t index; /* the number that users see: 0 for the first world, then 1 and up as spawned */
     uint32_t restart; /* the attempt's number */
-    char *name;       /* for PMI and PMIx; random, and never used again */
+    char *name;       /* the name for PMI and PMIx; random, and never reused */
     char *fabric;     /* a random key for the PSM2 fabric, the same in all of an attempt's worlds */
     uint32_t size, nodes, universe;
     struct apps apps; /* in the order of their ranks */
     struct placement placement;
     char *mapping;    /* PMI_process_mapping */
-    struct pin *pins; /* from a rank file, by rank */
+    struct pin *pins; /* from a rank file; sorted by rank */
     size_t npins;
 
-    char *parent_name; /* of the world that spawned it, or NULL */
+    char *parent_name; /* the name of the world that spawned this one, or NULL */
     uint32_t parent_rank;
-    struct strv preput; /* keys and values in turn, for its store */
+    struct strv preput; /* keys and values in turn, which the world's PMI store starts with */
 
-    struct address master; /* where rank 0 can be reached, and a port that is free there */
+    struct address master; /* an address of rank 0's host; MASTER_PORT is free there */
     uint16_t master_port;
     struct addresses good, bad; /* networks; see placement/networks.h */
 };
 
 void apps_fini(struct apps *apps);
-void apps_copy(struct apps *to, const struct apps *from); /* TO is empty */
+void apps_copy(struct apps *to, const struct apps *from); /* TO must be empty */
 void apps_encode(const struct apps *apps, struct buf *out);
 void apps_decode(struct apps *apps, struct reader *r);
 
-struct world *world_share(struct world *w); /* each owner frees it */
+struct world *world_share(struct world *w); /* adds a reference, which world_free() drops */
 void world_free(struct world *w);
-/* Writes as much as hosts FIRST up to END need to know. */
+/* Encodes W for hosts FIRST to END - 1, leaving out the placement and pins of other hosts. */
 void world_encode(const struct world *w, uint32_t first, uint32_t end, struct buf *out);
-struct world *world_decode(struct reader *r);                /* NULL if the reader fails */
-const char *world_pin(const struct world *w, uint32_t rank); /* or NULL */
+struct world *world_decode(struct reader *r); /* NULL if the reader fails */
+/* The CPUs that a rank file gives RANK, or NULL. */
+const char *world_pin(const struct world *w, uint32_t rank);
 
 struct local_ranks {
     struct local_rank {
