@@ -8,7 +8,7 @@
 
 #define UNSET UINT32_MAX
 
-/* A later one overrides an earlier. */
+/* Where a setting came from. A later level overrides an earlier one. */
 enum origin_level {
     FROM_SITE_FILE,
     FROM_FOREIGN_FILE,
@@ -23,12 +23,12 @@ enum launcher_name { CALLED_MUSTER, CALLED_MPIRUN, CALLED_HYDRA, CALLED_MPIRUN_R
 
 struct origin {
     const struct option *option;
-    struct span name; /* the option's first */
+    struct span name; /* the option's first name */
     enum origin_level level;
     char *source; /* the option or variable, as it was spelt */
     char *value;
-    size_t app; /* the program that it came before */
-    char *file; /* NULL, or the one that it stood in */
+    size_t app; /* the index of the program that the setting came before */
+    char *file; /* NULL, or the file that the setting stood in */
 };
 
 /* Intel MPI's settings, as they were written. Each may be NULL. */
@@ -39,7 +39,7 @@ struct intel_pin {
 
 /* torchrun's settings, as they were written. Each text may be NULL. */
 struct torchrun {
-    bool called; /* by that name */
+    bool called; /* muster was called as torchrun */
     char *nodes, *per_node, *role, *signals;
     char *backend, *endpoint, *id, *conf, *master_address;
     uint32_t master_port, node_rank;
@@ -100,7 +100,7 @@ struct options {
     uint64_t least_limits[LIMIT_COUNT]; /* for the ranks, where the launcher's own are lower */
     uint32_t debug_rank;
     struct strv debugger; /* empty unless --debug-rank is given */
-    bool on_terminal;     /* muster-rank's part in that */
+    bool on_terminal;     /* for --debug-rank: muster-rank gives the rank its terminal */
 
     /* musterd's own. */
     char *listen, *build, *parent;
@@ -118,10 +118,10 @@ struct options {
     char **sorted_variables; /* the environment's entries in order, likewise */
     enum launcher_name called_as;
     bool has_colon;          /* between programs */
-    enum origin_level level; /* of what is being applied */
+    enum origin_level level; /* of the setting that is being applied */
     enum origin_level hosts_level;
     size_t hosts_length; /* of the last program's list */
-    const char *file;    /* NULL, or the one that is being read */
+    const char *file;    /* NULL, or the file that is being read */
     unsigned file_depth;
     struct strv
         continued; /* in a file of programs: the words of lines that ended with a backslash */

@@ -115,7 +115,7 @@ static bool set_debug_rank(struct options *o, char *const *values, struct error 
     if (o->debugger.count == 0)
         return fail(err, "the debugger's name is empty");
 
-    /* Or they would take the program's arguments for their own. */
+    /* Without a separator, gdb and lldb would take the program's arguments for their own. */
     struct span name = span_of(file_base_name(o->debugger.v[0]));
     const char *separator = span_is(name, "lldb") ? "--" : "--args";
     if (span_among(name, "gdb cuda-gdb rocgdb gdb-oneapi lldb") &&

@@ -19,23 +19,37 @@
 
 enum { SHARE_PATIENCE_MS = 120000, LEAST_REATTACH_MS = 10000 };
 
+enum daemon_phase {
+    DAEMON_AWAITING_SHARE, /* the parent has yet to say which hosts this daemon answers for */
+    DAEMON_REPORTING,      /* MSG_HOST_UP has yet to be flushed */
+    DAEMON_SERVING,
+    DAEMON_DONE, /* MSG_DONE has been sent, and the parent has yet to close the link */
+    DAEMON_OVER,
+};
+
 struct daemon {
     struct local_host host;
-    struct strv names; /* this host's, then those below it */
+    enum daemon_phase phase;
+    struct strv names; /* of this host, and then of the hosts below it */
     struct timer share_deadline;
     struct join_outcome *outcome, unread_outcome;
     callback *pinged;
     void *ping_ctx;
 
-    bool started;   /* the share has come */
+    /* The two reasons to shut down. Both can hold at once. */
     bool dismissed; /* the launcher has said to shut down, or is gone */
-    bool removing;  /* all files at once, ahead of the jobs' own ends */
-    bool leaving;   /* it was told to stop */
-    bool impatient; /* the launcher is, with those who read the output */
-    bool has_read_ahead, done, over;
+    bool leaving;   /* a signal has told this daemon to stop */
+
+    bool removing_early;     /* temporary files are being removed before their jobs have ended */
+    bool drop_unread_output; /* the launcher will not wait for a slow reader */
     struct attach_call *reattaching;
     struct error parent_loss;
 };
+
+static bool is_serving(const struct daemon *d)
+{
+    return d->phase == DAEMON_REPORTING || d->phase == DAEMON_SERVING;
+}
 
 static void send_note(void *ctx, enum log_level level, const char *text)
 {
@@ -92,7 +106,7 @@ static bool take_share(struct daemon *d, uint32_t number, struct reader r)
         return false;
     host->number = number;
     host->name = d->names.v[0];
-    d->started = true;
+    d->phase = DAEMON_REPORTING;
     timer_stop(&d->share_deadline);
     log_to(send_note, d);
     log_set_verbose(host->config.verbose);
@@ -104,7 +118,7 @@ static bool take_share(struct daemon *d, uint32_t number, struct reader r)
     for (uint32_t i = 1; i < count; i += share) {
         if (host->config.joined)
             overlay_invite(&host->overlay, number + i, MIN(share, count - i));
-        else /* for half the time, so that the launcher has the rest if they are handed back */
+        else /* half of the time limit, which leaves the launcher the rest if the login fails */
             overlay_log_in(&host->overlay, number + i, MIN(share, count - i),
                            host->config.launch_ms / 2);
     }
@@ -122,17 +136,18 @@ static void shut_down(struct daemon *d, int number)
 
 static void removed_early(void *ctx, const struct strv *notices)
 {
-    ((struct daemon *)ctx)->removing = false;
+    ((struct daemon *)ctx)->removing_early = false;
 }
 
-/* A batch system that is cancelling the job may kill us and the guard together during the grace, so
- * the files go first as well as last. Shipped ones may still be needed. */
+/* A batch system that cancels the job may kill the daemon and its guard together during the grace,
+ * so temporary files are removed at its start as well as at its end. Shipped files are not, because
+ * the ranks may still need them. */
 static void shut_down_unasked(struct daemon *d, int number)
 {
     struct local_host *host = &d->host;
     struct strv directories = {0};
 
-    if (!d->removing && !jobs_have_shipped_files(host)) {
+    if (!d->removing_early && !jobs_have_shipped_files(host)) {
         LIST_FOR_EACH (w, &host->worlds, struct host_world, link) {
             if (w->stage < STAGE_REMOVING && w->tmpdir)
                 strv_add(&directories, w->tmpdir);
@@ -141,7 +156,7 @@ static void shut_down_unasked(struct daemon *d, int number)
         }
     }
     if (directories.count) {
-        d->removing = true;
+        d->removing_early = true;
         cleanup_start_take(host->loop, &directories, host->name, removed_early, d);
     }
     shut_down(d, number);
@@ -151,8 +166,9 @@ void daemon_leave(struct daemon *d, const char *what, int number)
 {
     struct error why;
 
-    d->over |= !d->started;
-    if (!d->started || d->done)
+    if (d->phase == DAEMON_AWAITING_SHARE)
+        d->phase = DAEMON_OVER;
+    if (!is_serving(d))
         return;
     d->leaving = true;
     fail(&why, "lost %s: %s", d->host.name, what);
@@ -165,7 +181,7 @@ static bool deliver(void *ctx, const struct message *m)
     struct daemon *d = ctx;
     struct local_host *host = &d->host;
 
-    if (!d->started && m->type != MSG_CONFIG && m->type != MSG_SHARE)
+    if (!host->name && m->type != MSG_CONFIG && m->type != MSG_SHARE)
         return false;
     switch (m->type) {
     case MSG_CONFIG:
@@ -180,7 +196,7 @@ static bool deliver(void *ctx, const struct message *m)
         jobs_signal(host, m->signal);
         return true;
     case MSG_IMPATIENT:
-        d->impatient = true;
+        d->drop_unread_output = true;
         return true;
     case MSG_SHUTDOWN:
         d->dismissed = true;
@@ -192,8 +208,9 @@ static bool deliver(void *ctx, const struct message *m)
         d->outcome->told = true;
         d->outcome->error = error_from_text(m->bye.verdict);
         overlay_say_goodbye(&host->overlay, m);
-        d->over = d->done;
-        return d->done;
+        if (d->phase == DAEMON_DONE)
+            d->phase = DAEMON_OVER;
+        return d->phase == DAEMON_OVER;
     case MSG_RELEASE:
     case MSG_FETCH:
     case MSG_FETCHED:
@@ -258,13 +275,13 @@ static void lost_parent(void *ctx, const struct error *why)
     struct local_host *host = &d->host;
 
     d->parent_loss = *why;
-    if (!d->started || d->done || !host->config.reattach.port) {
+    if (!is_serving(d) || !host->config.reattach.port) {
         give_up_on_launcher(d);
         return;
     }
     node_set_detached(host->overlay.node, true);
 
-    /* The launcher may take that long to find that the parent has gone silent. */
+    /* The launcher may need two host timeouts to find that the parent has gone silent. */
     struct attach_request request = {&host->config.reattach, host->number, (uint32_t)d->names.count,
                                      MAX(2 * (uint64_t)host->config.host_ms, LEAST_REATTACH_MS)};
     d->reattaching = attach_call_new(host->loop, request, reattached, d);
@@ -272,7 +289,7 @@ static void lost_parent(void *ctx, const struct error *why)
 
 static void share_never_came(void *ctx)
 {
-    ((struct daemon *)ctx)->over = true;
+    ((struct daemon *)ctx)->phase = DAEMON_OVER;
 }
 
 struct daemon *daemon_new_take(struct loop *loop, struct link *link, struct host_info *info,
@@ -282,7 +299,7 @@ struct daemon *daemon_new_take(struct loop *loop, struct link *link, struct host
     struct daemon *d = NEW(struct daemon);
     struct local_host *host = &d->host;
 
-    *host = (struct local_host){loop, .files = files, .info = *info};
+    *host = (struct local_host){.loop = loop, .files = files, .info = *info};
     host->own_apps = own ? own->apps : NULL;
     host->own_config = own ? own->config : NULL;
     host->sink = own ? own->sink : NULL;
@@ -300,15 +317,15 @@ void daemon_on_ping(struct daemon *d, callback *pinged, void *ctx)
     d->ping_ctx = ctx;
 }
 
-/* On a resilient tree one that was told to stop goes by itself, and its children find their own
- * way. */
+/* Where the work outlives a host, a daemon that a signal has stopped exits without waiting for the
+ * daemons below it. They re-attach to the launcher. */
 static bool may_finish(const struct daemon *d)
 {
     if (d->reattaching)
         return false;
     if (d->leaving && d->host.config.resilient && !d->dismissed)
         return true;
-    /* What is not acknowledged could still be lost with the parent. */
+    /* Messages that the launcher has not acknowledged could still be lost with the parent. */
     return d->dismissed && overlay_is_alone(&d->host.overlay) &&
            (d->leaving || !overlay_parent_link(&d->host.overlay) ||
             node_is_acknowledged(d->host.overlay.node));
@@ -316,7 +333,7 @@ static bool may_finish(const struct daemon *d)
 
 void daemon_pass_signal(struct daemon *d, int number)
 {
-    if (d->started && !d->done)
+    if (is_serving(d))
         message_send(d->host.tree, &(struct message){MSG_SIGNALLED, .signal = (uint8_t)number});
 }
 
@@ -324,8 +341,8 @@ void daemon_pass_signal(struct daemon *d, int number)
 static bool flush_own_output(struct daemon *d)
 {
     struct local_host *host = &d->host;
-    bool impatient =
-        d->impatient || d->leaving || (!overlay_parent_link(&host->overlay) && !d->reattaching);
+    bool impatient = d->drop_unread_output || d->leaving ||
+                     (!overlay_parent_link(&host->overlay) && !d->reattaching);
     struct error why;
 
     switch (host->sink ? host->sink->flush(host->sink, impatient, &why) : SINK_IDLE) {
@@ -348,25 +365,28 @@ bool daemon_advance(struct daemon *d)
     struct local_host *host = &d->host;
     struct overlay *overlay = &host->overlay;
 
-    if (!d->removing)
+    if (!d->removing_early)
         jobs_advance(host);
 
     bool written = flush_own_output(d);
     d->outcome->running = (uint32_t)host->running;
     node_flush(overlay->node);
-    if (d->started && !d->has_read_ahead) /* while the launcher places the ranks */
-        recent_oom_kills(host);
-    d->has_read_ahead = d->started;
+    if (d->phase == DAEMON_REPORTING) {
+        recent_oom_kills(host); /* read ahead, while the launcher places the ranks */
+        d->phase = DAEMON_SERVING;
+    }
     LIST_FOR_EACH (w, &host->worlds, struct host_world, link)
         streams_resume(&w->streams);
-    if (!d->done && written && may_finish(d) && jobs_are_clean(host) &&
+    if (d->phase < DAEMON_DONE && written && may_finish(d) && jobs_are_clean(host) &&
         node_is_drained(overlay->node)) {
-        d->done = true;
+        d->phase = DAEMON_DONE;
         overlay_send_done(overlay);
     }
-    /* The parent closes first: to close with its words unread could lose ours. */
-    d->over |= d->done && !overlay_parent_link(overlay);
-    return !d->over;
+    /* The parent closes the link first. Closing a socket with unread data resets the connection,
+     * which could discard what this daemon has just sent. */
+    if (d->phase == DAEMON_DONE && !overlay_parent_link(overlay))
+        d->phase = DAEMON_OVER;
+    return d->phase != DAEMON_OVER;
 }
 
 void daemon_free(struct daemon *d)
@@ -375,7 +395,7 @@ void daemon_free(struct daemon *d)
 
     attach_call_free(d->reattaching);
     jobs_free(host);
-    if (d->started) {
+    if (host->pmi_server) {
         pmi_server_stop(host);
         close(host->no_input);
     }

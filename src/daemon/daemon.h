@@ -6,18 +6,18 @@
 #include "placement/config.h"
 #include "placement/host_info.h"
 
-/* How the job stands and how it ended, for a host that joined. It must be in memory that survives a
- * fork. */
+/* How the job stands and how it ended, which the daemon of a host that joined reports to the
+ * command that forked it. The two processes must share the memory. */
 struct join_outcome {
     bool again; /* the job will restart, or may */
-    bool told;  /* ERROR is the launcher's own word */
+    bool told;  /* ERROR came from the launcher, and is no local guess */
     struct error error;
     pid_t daemon;
-    uint32_t attempts; /* that it has seen begin */
+    uint32_t attempts; /* how many the daemon has seen begin */
     uint32_t running;  /* ranks, on this host */
 };
 
-/* What a host that joins brings of its own, in place of the launcher's. */
+/* The command line and environment of a host that joins, which replace the launcher's there. */
 struct own_command {
     const struct apps *apps;
     const struct job_config *config; /* the environment and the directory */
@@ -25,13 +25,13 @@ struct own_command {
     struct output_sink *sink; /* NULL to send output to the launcher */
 };
 
-/* Takes LINK, which is detached, and INFO, which has what its making showed. OWN is NULL, but on a
- * host that joins. */
+/* Takes LINK, which must be on no loop, and INFO, which lists the parent's addresses that were
+ * reached while the link was made. OWN is NULL except on a host that joins. */
 struct daemon *daemon_new_take(struct loop *loop, struct link *link, struct host_info *info,
                                struct host_files *files, const struct own_command *own);
-void daemon_free(struct daemon *d); /* once it is over */
+void daemon_free(struct daemon *d); /* once daemon_advance has returned false */
 
-/* Call before each wait. False once it is over. */
+/* Call before each wait. False once the daemon should exit. */
 bool daemon_advance(struct daemon *d);
 /* Ends this host's ranks with signal NUMBER, and tells the launcher that the host is lost because
  * of WHAT. */

@@ -53,20 +53,21 @@ static void start_world(struct host_job *job, const struct world *plan,
     struct local_host *host = job->host;
     struct host_world *w = NEW(struct host_world);
 
-    *w = (struct host_world){.host = host, job, plan, here->node, .count = here->count};
+    *w = (struct host_world){
+        .host = host, .job = job, .plan = plan, .node = here->node, .count = here->count};
     w->ranks = xcalloc(here->count, sizeof *w->ranks);
     for (size_t i = 0; i < here->count; i++)
-        w->ranks[i] = (struct rank){w, here->v[i].rank, here->v[i].app};
+        w->ranks[i] = (struct rank){.world = w, .rank = here->v[i].rank, .app = here->v[i].app};
     w->began_ticks = process_ticks_now();
     w->streams =
-        (struct streams){host->loop,
-                         host->overlay.node,
-                         &job->config,
-                         plan,
-                         host->sink,
+        (struct streams){.loop = host->loop,
+                         .node = host->overlay.node,
+                         .config = &job->config,
+                         .world = plan,
+                         .sink = host->sink,
                          .lone = plan->index == 0 && plan->size == 1 && !job->config.is_task,
                          .held = job->output_paused};
-    w->input = (struct stdin_feed){host->loop, host->tree, plan->id};
+    w->input = (struct stdin_feed){.loop = host->loop, .to = host->tree, .world = plan->id};
     list_append(&host->worlds, &w->link);
     table_put(&host->worlds_by_id, BYTES_OF(plan->id), w);
     job->unclean_worlds++;
@@ -154,7 +155,8 @@ static void free_world(struct local_host *host, uint32_t id)
     free(w);
 }
 
-/* False if it is not clean, which the launcher has waited for. */
+/* Frees a world or a whole job. False if that is not clean yet, which is a fault of the launcher's.
+ */
 static bool forget(struct host_job *job, uint32_t world_or_job)
 {
     struct local_host *host = job->host;
@@ -312,7 +314,8 @@ void jobs_end(struct local_host *host, int number)
         end_worlds(job, job->id, number);
 }
 
-/* Ranks that have used PMI may have asked for another world, which could be on its way. */
+/* Whether the job ends with this world. Ranks that have used PMI may have spawned another world, of
+ * which this host has yet to hear. */
 static bool is_all_of_its_job(const struct host_world *w)
 {
     return w->job->config.ends_unasked && w->plan->index == 0 && !w->used_pmi;

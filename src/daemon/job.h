@@ -1,5 +1,5 @@
-/* The life of jobs and their worlds on one host. Each is announced, is told to end, answers once it
- * is clean, and is freed when the launcher says to forget it. */
+/* The life of jobs and their worlds on one host. The launcher announces each and later tells it to
+ * end. The host answers once nothing of it is left, and frees it when told to forget it. */
 #pragma once
 
 #include "daemon/state.h"
@@ -13,4 +13,4 @@ void jobs_advance(struct local_host *host);         /* call before each wait */
 bool jobs_are_clean(const struct local_host *host);
 bool jobs_have_shipped_files(const struct local_host *host);
 size_t jobs_ship_backlog(const struct local_host *host);
-void jobs_free(struct local_host *host); /* once they are clean */
+void jobs_free(struct local_host *host); /* once jobs_are_clean */

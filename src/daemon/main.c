@@ -50,7 +50,8 @@ int daemon_main(int argc, char **argv)
     prctl(PR_SET_NAME, "musterd");
     options_init(&o, &daemon_syntax, &env);
 
-    /* The build comes first, because another one's parent may use words that we do not know. */
+    /* The build is checked first: a parent of another build may pass options that this one lacks.
+     */
     bool parsed = parse_variables(&o, "", &err) && parse_words(&o, argv + 1, &err);
     if (o.build && strcmp(o.build, muster_build) != 0) {
         printf(SCRIPT_MARK " other %s\n", muster_build);

@@ -8,7 +8,7 @@
 
 enum { LINE_HOLD_MAX = 1 << 20 }; /* a longer line is sent in pieces */
 
-enum sink_state { SINK_IDLE, SINK_BUSY, SINK_FAILED /* said once */ };
+enum sink_state { SINK_IDLE, SINK_BUSY, SINK_FAILED /* returned only once */ };
 
 /* Takes the ranks' output in place of the tree, on a host that keeps its own. */
 struct output_sink {
@@ -16,11 +16,12 @@ struct output_sink {
                       uint32_t host);
     void (*take)(struct output_sink *s, const struct world *world, const struct message *m);
     bool (*is_congested)(struct output_sink *s, enum lane lane);
-    /* Call before each wait. From the first that is IMPATIENT, a reader that pauses is given up. */
+    /* Call before each wait. After the first call with IMPATIENT, output that a paused reader does
+     * not take is dropped. */
     enum sink_state (*flush)(struct output_sink *s, bool impatient, struct error *failure);
 };
 
-/* All zeros, but for the first seven, is ready for use. */
+/* The owner sets the fields from LOOP to HELD, and leaves the rest zero. */
 struct streams {
     struct loop *loop;
     struct node *node;
@@ -45,7 +46,7 @@ void streams_catch_up(struct streams *all, uint32_t rank);
 void streams_resume(struct streams *all); /* call before each wait */
 
 bool streams_are_closed(const struct streams *all);
-/* No writer is left that we will wait for: each stream ends as soon as it is empty. */
+/* Stops waiting for the pipes' writers to close them: each stream ends as soon as it is empty. */
 void streams_hurry(struct streams *all);
 
 /* Answers MSG_END, behind all the output of that world or job. */

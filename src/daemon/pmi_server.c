@@ -13,11 +13,11 @@
 #include "pmi/pmi.h"
 
 enum {
-    UNNAMED_MAX = 1024, /* more than a host's ranks, which may all call at once */
+    UNNAMED_MAX = 1024, /* callers that have not named their rank; all ranks may call at once */
     REFUSALS_SHOWN = 3,
     READS_PER_TURN = 32,
     PRINTED_MAX = 256,
-    UNREAD_MAX = 256 * 1024, /* what a rank may log while the output is held up, before it waits */
+    UNREAD_MAX = 256 * 1024, /* bytes that a rank may log through PMIx while output is held up */
     UNREAD_POLL_MS = 50,
 };
 
@@ -38,7 +38,7 @@ struct pmi_server {
 struct pmi_connection {
     struct list_link link;    /* among its world's, or the unnamed */
     struct host_world *world; /* NULL while it is unnamed */
-    struct rank *rank;        /* for a PMI_FD */
+    struct rank *rank;        /* NULL unless this is the rank's PMI_FD */
     struct pmi_server *server;
     struct watch watch;
     struct pmi_client *client;
@@ -125,8 +125,8 @@ static void resume_connections(struct host_world *w)
             watch_set(&c->watch, POLLIN);
 }
 
-/* A PMIx client's next request is for the job's description, which names a directory. A world that
- * never asks gets none. */
+/* Moves a caller that has named itself to its world, and has the world's directory made. A PMIx
+ * client's next request is for the job's description, which names that directory. */
 static bool join_world(struct pmi_connection *c, struct host_world *w)
 {
     if (!w || w->stage >= STAGE_REMOVING)
@@ -371,7 +371,8 @@ static void on_send(void *ctx, const struct message *m)
     message_send(((struct local_host *)ctx)->tree, m);
 }
 
-/* Every rank tends to have the same complaint; once for each world and host is enough. */
+/* Prints what a rank logs through PMIx. Ranks tend to log the same text, so each is shown once for
+ * each world and host. */
 static void on_print(void *ctx, uint32_t world, uint32_t rank, struct span text)
 {
     struct local_host *host = ctx;
@@ -443,8 +444,8 @@ void pmi_server_start(struct local_host *host, bool (*is_stopped)(const struct h
     static const struct listener_ops listener_ops = {accepted, starved};
     struct pmi_server *s = host->pmi_server = NEW(struct pmi_server);
 
-    *s = (struct pmi_server){host, is_stopped, locality};
-    s->ports = (struct world_ports){host->loop, accepted_for_world, s};
+    *s = (struct pmi_server){.host = host, .is_stopped = is_stopped, .locality = locality};
+    s->ports = (struct world_ports){.loop = host->loop, .accepted = accepted_for_world, .ctx = s};
     host->pmi = pmi_new(host->number, host->name, &ops, host);
     if (host->config.pooled)
         pmi_share_names(host->pmi);

@@ -12,7 +12,8 @@ void pmi_server_start(struct local_host *host, bool (*is_stopped)(const struct h
                       locality_fn *locality);
 void pmi_server_stop(struct local_host *host);
 uint16_t pmi_server_port(const struct local_host *host); /* 0 if there is none */
-/* Opens the world's PMI_PORT, unless it has one. 0, once the job has been told, if it cannot. */
+/* Returns the world's PMI_PORT, which it opens the first time. On failure it fails the job, and
+ * returns 0. */
 uint16_t pmi_server_world_port(const struct host_world *w);
 
 /* Returns the rank's end of its PMI socket, which the caller closes; or -1 and errno. */

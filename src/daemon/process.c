@@ -20,7 +20,7 @@ struct daemon_process {
     struct host_info info;
     bool joined;
     pid_t guard;
-    unsigned guard_stopped; /* pings for which it has been */
+    unsigned guard_stopped; /* how many pings in a row have found the guard stopped */
 };
 
 static void check_guard(void *ctx)

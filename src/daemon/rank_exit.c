@@ -15,7 +15,7 @@
 
 enum { ERROR_FILE_MAX = 1 << 18 };
 
-/* Or NULL. The caller frees it. */
+/* The path of the rank's error file, which the caller frees; or NULL if it has none. */
 static char *error_file(const struct rank *r)
 {
     const char *directory = r->world->shared_memory;
@@ -37,7 +37,7 @@ static uint32_t age(uint64_t then_ms, uint64_t now_ms)
     return (uint32_t)MIN(now_ms - MIN(then_ms, now_ms), UINT32_MAX);
 }
 
-/* The file is in memory, so this cannot be slow. */
+/* The file is in /dev/shm, so reading it cannot block. */
 static bool read_error_file(const struct rank *r, struct death_details *d, struct buf *text)
 {
     char *path = error_file(r);
@@ -137,7 +137,8 @@ static bool may_be_oom(int status)
                                : WEXITSTATUS(status) == STATUS_SIGNAL + SIGKILL;
 }
 
-/* A rank that we ended is of interest only if it had complained: it may be the true first cause. */
+/* A rank that muster ended gets details only if it had printed an error, since it may then be the
+ * true first cause. */
 static void explain_death(struct rank *r, struct buf *out)
 {
     struct death_details d = {(uint32_t)r->group};

@@ -33,12 +33,12 @@ static void exited(void *ctx, int status, const struct rusage *usage)
     e->cpu_us = MAX(e->cpu_us, microseconds(usage->ru_utime) + microseconds(usage->ru_stime));
     e->peak_bytes = MAX(e->peak_bytes, (uint64_t)usage->ru_maxrss * 1024);
     if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL)
-        e->flags &= (uint8_t)~EXIT_OUTSTAYED; /* it got out just in time */
+        e->flags &= (uint8_t)~EXIT_OUTSTAYED; /* it exited just before the SIGKILL */
     e->flags |= r->provoked ? EXIT_PROVOKED : 0;
 
     farewell_finish(r->farewell);
     r->farewell = NULL;
-    pmi_server_catch_up(r); /* its abort comes before its exit */
+    pmi_server_catch_up(r); /* the launcher must hear of an abort before the exit */
 
     enum pmi_phase phase = pmi_rank_phase(w->host->pmi, w->plan->id, r->rank);
     if (phase != PHASE_ABSENT)
@@ -123,7 +123,8 @@ static bool is_in_a_ranks_group(const void *ctx, pid_t pid)
     return false;
 }
 
-/* A wrapper that is signalled waits for no child, so the kernel will not count them as its own. */
+/* Records the CPU time and memory of a rank's children. A wrapper that a signal ends does not wait
+ * for them, so the kernel will not add their usage to the wrapper's. */
 static void count_children(struct rank *r)
 {
     struct process_usage usage = process_family_usage(r->child.pid);
@@ -139,8 +140,7 @@ void ranks_end(struct host_world *w, int number)
     if (!w->running)
         return;
     segments_note_held(&w->host->files->segments, w->plan->id, is_in_a_ranks_group, w);
-    /* One that is already on its way out may be the true first cause, with its exit still to come.
-     */
+    /* A rank that is already exiting may be the true first cause, so it is not marked. */
     for (struct rank *r = w->ranks; r < w->ranks + w->count; r++) {
         if (!r->child.pid ||
             (process_stat(r->child.pid, &now) && (now.exiting || now.state == 'Z')))

@@ -5,7 +5,8 @@
 
 /* The rank has been started as PID. */
 void rank_watch(struct rank *r, pid_t pid);
-/* Sends it what the world was sent while it was starting. Its exit must have been looked for. */
+/* Sends a rank the signals that its world got while it was starting. Reap first, since the rank may
+ * have exited already. */
 void rank_catch_up(struct rank *r);
 
 void ranks_signal(struct host_world *w, int number);
@@ -16,7 +17,8 @@ void ranks_abandon(struct host_world *w); /* stops waiting for ranks that SIGKIL
 /* Whether the process group of a rank that we ended still has members. */
 bool ranks_linger(const struct host_world *w);
 void ranks_note_outstayed(struct host_world *w); /* the grace is over, and SIGKILL comes next */
-/* Of ranks that left members in their groups, since what became of those belongs in the report. */
+/* Reports the exits that were held back until it was known whether the rest of the rank's process
+ * group would outstay the grace. */
 void ranks_send_held_exits(struct host_world *w);
 /* Whether a process in some rank's group is stopped, by a signal or a debugger. */
 bool ranks_any_stopped(const struct host_world *w);

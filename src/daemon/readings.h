@@ -1,5 +1,5 @@
 /* What the kernel says of this host, at most a second old. A pool starts hundreds of worlds in that
- * time, and to read these for each would cost a twentieth of it. */
+ * time, and reading these values for each would take a twentieth of the pool's time. */
 #pragma once
 
 #include "daemon/state.h"

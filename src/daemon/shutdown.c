@@ -12,8 +12,8 @@
 #include "daemon/strays.h"
 
 enum {
-    STRAY_MS = 2000,
-    RESWEEP_MS = 2, /* the dead leave orphans, and nothing announces those */
+    STRAY_MS = 2000, /* for processes that hold the ranks' pipes after the ranks have exited */
+    RESWEEP_MS = 2,  /* a killed process may leave orphans, and nothing announces those */
 };
 
 static void expired(void *ctx);
@@ -48,7 +48,7 @@ static void sweep(struct host_world *w)
     w->stage = STAGE_SWEEPING;
     loop_reap(w->host->loop);
     ranks_send_held_exits(w);
-    ranks_signal(w, SIGKILL); /* one whose start overlapped the end has had only SIGTERM */
+    ranks_signal(w, SIGKILL); /* a rank that started as the world ended has had only SIGTERM */
 
     size_t unreadable, left = strays_kill(w, &unreadable);
     if (!left)
@@ -80,7 +80,7 @@ static void wait_for_strays(struct host_world *w)
     enter(w, STAGE_STRAYS, grace_is_owed(w) ? MIN(w->deadline_ms - now(w), STRAY_MS) : STRAY_MS);
 }
 
-/* A stray that a paused reader holds up has not had its time. */
+/* A stray that cannot write because the reader has paused gets more time. */
 static bool strays_deserve_more(const struct host_world *w)
 {
     return grace_is_owed(w) ||
@@ -140,7 +140,7 @@ static void removed(void *ctx, const struct strv *notices)
         streams_send_end(w->host->tree, w->plan->id);
 }
 
-/* What is in memory cannot be slow, so the usual world needs no worker. */
+/* Removing an empty directory in /dev/shm cannot block, so most worlds need no worker here. */
 static void remove_files(struct host_world *w)
 {
     struct strv directories = {0};
@@ -170,7 +170,7 @@ void shutdown_advance(struct host_world *w)
         wait_for_strays(w);
     if (w->stage == STAGE_KILLED && w->running == 0) {
         if (ranks_linger(w))
-            sweep(w); /* the grace is over behind a wrapper too */
+            sweep(w); /* processes that outlived their rank have had the grace too */
         else
             wait_for_strays(w);
     }

@@ -32,7 +32,7 @@ static struct codec *answer(void *ctx)
     return credentials_answer(((struct server *)ctx)->credentials);
 }
 
-/* At a limited rate, since anyone can call, and could otherwise fill the log. */
+/* Logs at most one refusal a second, since anyone can call and could otherwise fill the log. */
 static void refused(void *ctx, const struct address *from, const struct error *why)
 {
     struct server *s = ctx;

@@ -23,11 +23,11 @@ struct local_host {
     /* On a host that joined: its own command line and environment. NULL elsewhere. */
     const struct apps *own_apps;
     const struct job_config *own_config;
-    struct output_sink *sink; /* NULL unless it keeps its output too */
+    struct output_sink *sink; /* NULL unless this host writes its ranks' output itself */
 
     struct pmi_server *pmi_server;
     struct pmi *pmi;
-    int no_input;
+    int no_input;       /* a descriptor at end of file, for ranks that get no stdin */
     uint64_t cpu_quota; /* see daemon/readings.h for these */
     struct oom_kills oom_kills;
     uint64_t cpu_quota_valid_until_ms, oom_kills_valid_until_ms;
@@ -35,13 +35,13 @@ struct local_host {
     struct list jobs, worlds;
     struct table jobs_by_id, worlds_by_id;
     size_t running;     /* ranks */
-    bool shutting_down; /* so no end needs an answer of its own */
+    bool shutting_down; /* MSG_DONE then answers for every job, so no MSG_END is answered */
 };
 
 enum job_state {
     JOB_OPEN,
-    JOB_ENDING,   /* its worlds have yet to be clean */
-    JOB_REMOVING, /* its files */
+    JOB_ENDING,   /* the job's worlds are being ended and cleaned up */
+    JOB_REMOVING, /* the job's shipped files are being removed */
     JOB_CLEAN,
 };
 
@@ -52,11 +52,11 @@ struct host_job {
     struct job_config config;
     enum job_state state;
     bool output_paused;
-    uint32_t signal_serials[MAX_SIGNAL + 1]; /* of the last of each that was passed on */
-    struct world **known_worlds; /* all that it has been told of, with ranks here or not */
+    uint32_t signal_serials[MAX_SIGNAL + 1]; /* by signal: the serial that was last passed on */
+    struct world **known_worlds;             /* all of the job's, with ranks on this host or not */
     size_t nknown;
     size_t unclean_worlds;
-    bool owes_roll_call; /* an answer, which is due by the deadline */
+    bool owes_roll_call; /* the launcher awaits this host's MSG_ROLL_ANSWER */
     struct timer roll_call_deadline;
     struct receiver *receiver; /* NULL unless files are shipped */
     struct timer receiver_deadline;
@@ -65,11 +65,11 @@ struct host_job {
 enum shutdown_stage {
     STAGE_RUNNING,
     STAGE_GRACE,    /* ranks have had SIGTERM */
-    STAGE_KILLED,   /* and SIGKILL */
-    STAGE_STRAYS,   /* they have exited, but their pipes are still open */
-    STAGE_SWEEPING, /* what they left running gets SIGKILL */
+    STAGE_KILLED,   /* ranks have had SIGKILL */
+    STAGE_STRAYS,   /* ranks have exited, but other processes hold their pipes open */
+    STAGE_SWEEPING, /* the processes that ranks left running get SIGKILL */
     STAGE_DRAINING, /* the pipes may still hold output */
-    STAGE_REMOVING, /* the world's files */
+    STAGE_REMOVING, /* the world's temporary files are being removed */
     STAGE_CLEAN,
 };
 
@@ -79,13 +79,14 @@ struct rank {
     struct child child;
     pid_t group; /* its process group, which may outlive it */
     struct pmi_connection *pmi;
-    bool provoked, links_mpi;
-    bool starting;             /* a worker has it, so it may be running with no known pid */
-    uint64_t missed_signals;   /* meanwhile, as bits */
+    bool provoked;             /* muster has signalled it to end */
+    bool links_mpi;            /* its program links an MPI library */
+    bool starting;             /* a worker is starting it, so it may run with no known pid */
+    uint64_t missed_signals;   /* bits for the signals that came while it was starting */
     struct rank_exit exit;     /* as far as it is known */
-    uint64_t heard_signals;    /* that were passed on to it, as bits */
+    uint64_t heard_signals;    /* bits for the signals that were passed on to it */
     struct farewell *farewell; /* NULL unless it is being ended in two steps */
-    bool exit_held;            /* until the rest of its process group has gone too */
+    bool exit_held;            /* its exit is reported only once its process group is empty */
 };
 
 struct heartbeat {
@@ -102,8 +103,8 @@ struct host_world {
     uint32_t node; /* this host's number within the world */
     struct rank *ranks;
     size_t count, running, exited;
-    struct starter *starter; /* NULL once all have started, unless they hold CPUs or GPUs */
-    uint64_t began_ticks;    /* as /proc counts the start of a process */
+    struct starter *starter; /* NULL once all ranks have started, unless they hold CPUs or GPUs */
+    uint64_t began_ticks;    /* when the world began, on the clock of /proc's start times */
     bool stopped;            /* by Ctrl-Z */
 
     struct oom_kills oom_kills; /* those from before the world began, or already reported */
@@ -115,14 +116,14 @@ struct host_world {
     struct tmpdir_request *tmpdir_request; /* while TMPDIR is being made */
     bool wants_tmpdir, used_pmi;
     char *hwloc_xml;              /* NULL unless the ranks share one topology */
-    char *tmpdir, *shared_memory; /* its directories; each is NULL unless it has been made */
+    char *tmpdir, *shared_memory; /* the world's directories; each is NULL until it is made */
 
     enum shutdown_stage stage;
     struct timer timer;
-    uint64_t deadline_ms; /* of the grace, and later of the sweep */
-    uint64_t bytes_seen;
-    bool at_once;
-    struct pids killed_strays; /* those that successful ranks left, and their names */
+    uint64_t deadline_ms;      /* of the grace, and later of the sweep */
+    uint64_t bytes_seen;       /* the output so far, when the strays were last given time */
+    bool at_once;              /* the world is ending with no grace */
+    struct pids killed_strays; /* the processes that successful ranks left running */
     struct buf stray_names;
 };
 
@@ -131,7 +132,7 @@ static inline struct host_world *host_find_world(const struct local_host *host, 
     return table_get(&host->worlds_by_id, BYTES_OF(id));
 }
 
-/* These reach the launcher of that job. */
+/* These two send a notice, or an error that ends the job, to the job's launcher. */
 static inline void job_notice(const struct host_job *job, const char *text)
 {
     message_send(job->host->tree,

@@ -8,7 +8,7 @@ struct feed_reader {
     struct list_link link;
     struct stdin_feed *feed;
     struct watch watch;
-    size_t taken; /* of what is pending */
+    size_t taken; /* how much of the feed's pending input this rank has been given */
 };
 
 /* Forgets what every reader has taken, and lets the launcher send more. */

@@ -4,16 +4,17 @@
 #include "base/loop.h"
 #include "tree/message.h"
 
-/* All zeros, but for the first three, is ready for use. */
+/* The owner sets LOOP, TO and WORLD, and leaves the rest zero. */
 struct stdin_feed {
     struct loop *loop;
     struct sender to;
     uint32_t world;
 
     struct buf pending;
-    uint64_t taken, reported; /* by every reader */
+    uint64_t taken,
+        reported; /* bytes that every reader has taken; and as last told to the launcher */
     struct list readers;
-    bool ended;    /* no more will come */
+    bool ended;    /* the input has reached its end */
     bool complete; /* no more readers will come */
 };
 

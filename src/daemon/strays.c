@@ -17,8 +17,9 @@ struct search {
 
 enum name_reading { NAME_CARRIED, NAME_ABSENT, NAME_UNREADABLE };
 
-/* The name is random, so only the world's own processes can have inherited it. An environment reads
- * as empty during an exec, and during an exit, which may yet leave orphans. */
+/* Looks for the world's name in a process's environment. The name is random, so only the world's
+ * own processes can have inherited it. An environment reads as empty during an exec, and during an
+ * exit, which may yet leave orphans. */
 static enum name_reading read_name(pid_t pid, const char *world_name)
 {
     struct process_stat before = {0}, after = {0};
@@ -40,13 +41,15 @@ static enum name_reading read_name(pid_t pid, const char *world_name)
     return in_between || before.code_address != after.code_address ? NAME_UNREADABLE : NAME_ABSENT;
 }
 
-/* What agents have left comes to us if muster-agents is killed. No agent shares our session. */
+/* If muster-agents is killed, the processes that agents left become the daemon's children. None of
+ * those is in the daemon's session. */
 static bool may_be_an_agents(pid_t pid)
 {
     return sweep_spared_has_died() && getsid(pid) != getsid(0);
 }
 
-/* One that has cleared its environment is left until every world that it could be of has ended. */
+/* A process that has cleared its environment is spared until every world that it could belong to
+ * has ended. */
 static bool is_stray(const struct search *s, pid_t pid)
 {
     struct process_stat now;

@@ -3,7 +3,7 @@
 
 #include "base/loop.h"
 
-/* All zeros, but for the first three, is none. */
+/* The owner sets LOOP, ACCEPTED and CTX, and leaves the rest zero. */
 struct world_ports {
     struct loop *loop;
     void (*accepted)(void *ctx, uint32_t world, int fd); /* FD is the callee's */

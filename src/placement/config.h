@@ -42,10 +42,10 @@ struct tree_config {
     struct port_range ports;
     char *net_include, *net_exclude; /* NULL, or networks and interfaces for muster's own links */
     uint32_t launch_ms, host_ms;     /* 0 is never */
-    struct attach_contact reattach;  /* the launcher, for a daemon that has lost its parent */
+    struct attach_contact reattach; /* where a daemon that has lost its parent calls the launcher */
 
-    bool count_cores;  /* placement depends on how many each host has */
-    bool count_places; /* and on its sockets, caches and NUMA nodes, which take long to read */
+    bool count_cores;  /* hosts report their cores, since placement depends on them */
+    bool count_places; /* hosts also report sockets, caches and NUMA nodes, which is slow */
     bool hwthreads;    /* a hardware thread counts as a core */
     bool list_interfaces;
     bool joined;      /* the hosts come by themselves, and nobody logs in */
@@ -63,10 +63,10 @@ bool tree_config_decode(struct tree_config *c, struct reader *r);
 enum pty_mode { PTY_AUTO, PTY_ALWAYS, PTY_NEVER };
 
 struct job_config {
-    struct strv env;       /* the launcher's, as far as it travels */
+    struct strv env;       /* the launcher's variables, less those that belong to one host */
     struct strv overrides; /* -genv and --mca: for every program */
     struct strv exports;   /* -x, in order: each program gets those that came before it */
-    char *directory;       /* the launcher's */
+    char *directory;       /* the launcher's working directory */
     char *tmpdir;          /* NULL, or where job directories go */
     char *net;             /* NULL, "none", or the networks and interfaces for the ranks */
     struct binding binding;
@@ -77,17 +77,17 @@ struct job_config {
     bool leaves_threads; /* muster was called by another launcher's name, which sets no count */
     uint32_t stdin_rank;
     enum pty_mode pty;
-    bool terminal; /* the launcher writes to one */
+    bool terminal; /* the launcher's output goes to a terminal */
     bool merge_stderr;
     bool survive; /* ranks then ignore SIGPIPE, which a write to a dead peer would raise */
     bool expands_arguments; /* ${local_rank}, as torchrun does */
-    /* It shares its output with other tasks, so even a lone rank's lines are kept whole. It has no
-     * report and no debugger, so the launcher is not told its pids. */
+    /* A task shares its output with other tasks, so even a lone rank's lines are kept whole. It has
+     * no report and no debugger, so the launcher is not told its pids. */
     bool is_task;
     struct strv debugger;   /* if any, the words to put before the command of STDIN_RANK */
     uint16_t rows, columns; /* of the terminal */
     bool hold;              /* ranks of the first world wait for a debugger */
-    /* It has one host and cannot restart, so that host may end it unasked once its ranks have
+    /* The job has one host and cannot restart, so that host may end it unasked once its ranks have
      * exited. That saves a short task a round trip. */
     bool ends_unasked;
 };

@@ -12,7 +12,7 @@
 
 enum lane {
     LANE_CONTROL, /* the only lane that needs no credit */
-    LANE_DATA,    /* gets credit at once, since its senders limit themselves */
+    LANE_DATA,    /* credit is returned at once, since its senders limit their own rate */
     LANE_STDOUT,
     LANE_STDERR,
     LANE_SHIP,
@@ -30,7 +30,7 @@ enum route {
     ROUTE_RANK,     /* from HOST to the host of a rank of WORLD */
 };
 
-/* After each is the member of the union that it uses, if any. */
+/* Each comment starts with the member of struct message's union that the type uses, if any. */
 enum message_type {
     /* ROUTE_CHILD */
     MSG_CONFIG, /* payload: struct tree_config */
@@ -53,12 +53,12 @@ enum message_type {
     MSG_SIGNAL,    /* job_signal: for the ranks of a job */
     MSG_ROLL_CALL, /* which of the job's ranks are leaving? See job/roll_call.h */
     MSG_END,       /* end: of a world, or of a job and all its worlds */
-    MSG_FORGET,    /* that has ended everywhere, and its number is free */
+    MSG_FORGET,    /* the job or world has ended everywhere, and its number is free */
     MSG_STDIN,     /* input */
     MSG_SHIP,      /* payload: struct ship_step, to the end */
     MSG_PAUSE,     /* pause: of a job's output, whose reader is slow */
     MSG_NOTIFY,    /* payload: a PMIx event, for the ranks of a job */
-    MSG_DEATH,     /* death: the survivors are to be told, and fences go on without it */
+    MSG_DEATH,     /* death: survivors are to be told, and fences go on without the dead */
     MSG_QUERY,     /* query */
     MSG_EXAMINE,   /* payload: struct apps, for --doctor to look for */
 
@@ -68,9 +68,9 @@ enum message_type {
     MSG_HAND_BACK,   /* hand_back: HOSTS have no daemon, as the first was not reached from here */
     MSG_LOST,        /* lost: the link to FIRST is gone, and the other HOSTS were below it */
     MSG_LEAVING,     /* error: the daemon was told to stop, and is ending its ranks */
-    MSG_REPLAY,      /* what the host has kept follows: see tree/replay.h */
-    MSG_REATTACHED,  /* HOSTS are back, and have missed messages; the launcher tells only itself */
-    MSG_SIGNALLED,   /* signal: the command of a host that joined has had it */
+    MSG_REPLAY,      /* the host's unacknowledged messages follow: see tree/replay.h */
+    MSG_REATTACHED,  /* HOSTS are back, and have missed messages; used only inside the launcher */
+    MSG_SIGNALLED,   /* signal: muster got it on a host that joined; all ranks should */
     MSG_ALIVE,       /* the ranks have written something, or touched $MUSTER_HEARTBEAT */
     MSG_NOTE,        /* note */
     MSG_FAIL,        /* error: the job cannot go on */
@@ -79,7 +79,7 @@ enum message_type {
     MSG_EXIT,        /* exit */
     MSG_ABORT,       /* abort */
     MSG_ROLL_ANSWER, /* the exits of the ranks that were leaving have been sent */
-    MSG_DESERTED,    /* rank: it has exited, and a fence needs it */
+    MSG_DESERTED,    /* rank: that rank has exited, and a fence waits for it */
     MSG_REQUEST,     /* request */
     MSG_EVENT,       /* payload: a PMIx event, which the launcher sends on as MSG_NOTIFY */
     MSG_STDIN_TAKEN, /* input, with no bytes: how much the ranks have read */
@@ -103,16 +103,16 @@ enum message_type {
     MSG_COUNT,
 };
 
-enum { IDLE_LOOKS = 8 };    /* for a sign of life, within one --idle-timeout */
+enum { IDLE_LOOKS = 8 };    /* how often a host looks for progress within one --idle-timeout */
 enum { LEAVING_MS = 1000 }; /* that a host gives its leaving ranks to exit, in a roll call */
 enum { END_ANSWERS = 2 };   /* messages with which a host answers MSG_END */
 
-enum { MESSAGE_MAX = 1 << 30 }; /* a fence of some hundred bytes for each of a million ranks */
+enum { MESSAGE_MAX = 1 << 30 }; /* room for a fence with a kilobyte from each of a million ranks */
 
 /* Stdin is paced from end to end, so that ranks which do not read it hold up nothing else. A host
  * says at each step how much it has taken. The launcher keeps within a window of the slowest. */
 enum { STDIN_STEP = 128 * 1024, STDIN_WINDOW = 4 * STDIN_STEP };
-#define STDIN_UNWANTED UINT64_MAX /* no reader is left on that host */
+#define STDIN_UNWANTED UINT64_MAX /* as the amount taken: no rank on that host reads any more */
 
 /* A struct error, borrowed. */
 struct error_text {
@@ -127,7 +127,7 @@ struct message {
     uint32_t world; /* or the job, as placement/world.h numbers them; 0 for the tree itself */
     uint32_t host;
     struct span hosts; /* see placement/host_set.h */
-    bool numbered;     /* and then SERIAL counts its host's messages on its lane */
+    bool numbered;     /* if set, SERIAL counts the sending host's messages on this lane */
     uint32_t serial;
 
     union {
@@ -139,7 +139,8 @@ struct message {
         uint8_t signal;
         struct msg_job_signal {
             uint8_t number;
-            uint32_t serial; /* the same when it is sent again; 0 if it never will be */
+            uint32_t
+                serial; /* lets a host ignore a repeat; 0 for a signal that is never repeated */
         } job_signal;
 
         struct msg_release {
@@ -187,7 +188,7 @@ struct message {
             uint8_t loss; /* enum loss */
             struct error_text why;
             uint32_t first;
-            bool was_leaving; /* all of them, so the user has been told; not sent */
+            bool was_leaving; /* every lost host had announced it, so the user knows; not sent */
         } lost;
         struct msg_note {
             bool is_notice; /* rather than a step of the timeline */
@@ -200,7 +201,7 @@ struct message {
         } request;
         struct msg_output {
             uint32_t rank;
-            bool mid_line; /* it is text, and its last line is unfinished */
+            bool mid_line; /* the bytes are text, and their last line is unfinished */
             struct span bytes;
         } output;
         struct msg_status {
