@@ -11,7 +11,7 @@
 static bool export_pair(struct options *o, struct strv *env, char *const *values, struct error *err)
 {
     char *entry = values[1] ? xformat("%s=%s", values[0], values[1]) : xstrdup(values[0]);
-    /* Intel's launcher obeys these from here too. */
+    /* Intel MPI's launcher also obeys I_MPI_PIN* variables that are given with -env or -genv. */
     bool valid =
         option_export(o, env, entry, err) && parameters_apply_variable(o, entry, "I_MPI_PIN*", err);
 
@@ -29,7 +29,7 @@ static bool set_env(struct options *o, char *const *values, struct error *err)
     return export_pair(o, &options_app(o)->env, values, err);
 }
 
-/* A list of no names is a comma. */
+/* A lone comma stands for the empty list of names, so that no variable is inherited. */
 static bool set_genvnone(struct options *o, char *const *values, struct error *err)
 {
     xreplace(&o->inherit, ",");
@@ -87,15 +87,16 @@ static bool set_oversubscribe(struct options *o, char *const *values, struct err
     return true;
 }
 
-/* Open MPI 4 lets ":nojobid,nocopy" follow. Any other colon is part of the name. */
+/* Open MPI 4 lets ":nojobid", ":nocopy" or both follow the directory's name. Any other colon is
+ * part of the name. */
 static bool set_output_filename(struct options *o, char *const *values, struct error *err)
 {
     char *directory = xstrdup(values[0]), *colon = strrchr(directory, ':');
-    struct span wishes = span_of(colon ? colon + 1 : "");
-    bool both = keyword_among(wishes, "nojobid,nocopy nocopy,nojobid");
-    bool by_job = !both && !span_is_nocase(wishes, "nojobid");
+    struct span qualifiers = span_of(colon ? colon + 1 : "");
+    bool both = keyword_among(qualifiers, "nojobid,nocopy nocopy,nojobid");
+    bool by_job = !both && !span_is_nocase(qualifiers, "nojobid");
 
-    o->tee = !both && !span_is_nocase(wishes, "nocopy");
+    o->tee = !both && !span_is_nocase(qualifiers, "nocopy");
     if (colon && !(by_job && o->tee))
         *colon = '\0';
     options_write_output_under(o, directory, by_job ? "%j/rank.%R/" : "rank.%R/");
@@ -146,7 +147,8 @@ static bool set_cpus_per_rank(struct options *o, char *const *values, struct err
     return option_number(values[0], 1, MAX_CPUS, &o->binding.width, err);
 }
 
-/* PALS may put "verbose," or "quiet," before a binding. */
+/* HPE's PALS launcher allows "verbose," or "quiet," before a binding. Applies that word, and
+ * returns the rest of TEXT. */
 static const char *take_verbosity(struct options *o, const char *text)
 {
     struct span rest = span_of(text), word = span_cut(&rest, ',');
@@ -169,7 +171,7 @@ static bool set_membind(struct options *o, char *const *values, struct error *er
     return true;
 }
 
-/* Intel's stdin, or Open MPI's --preload-binary. */
+/* With a value, -s is Intel MPI's --stdin. With none, it is Open MPI's --preload-binary. */
 static bool set_s(struct options *o, char *const *values, struct error *err)
 {
     return option_set(o, values[0] ? "--stdin" : "--ship", values[0], err);
@@ -189,7 +191,8 @@ static bool set_stream_buffering(struct options *o, char *const *values, struct 
     return option_number(values[0], 0, 2, &(uint32_t){0}, err);
 }
 
-/* Intel MPI also calls a launcher by its program's name. */
+/* Intel MPI also accepts a program's name, such as srun, for the kind of launcher, such as
+ * slurm. */
 static bool set_launcher(struct options *o, char *const *values, struct error *err)
 {
     static const char *const kinds[][2] = {
@@ -203,14 +206,15 @@ static bool set_launcher(struct options *o, char *const *values, struct error *e
     return *kind || fail(err, "the value is empty");
 }
 
-/* Only mpirun_rsh has these switches, so its hosts may follow. */
+/* Only MVAPICH's mpirun_rsh has -ssh, -rsh and -export, so they imply its dialect, in which host
+ * names may follow the options. */
 static bool set_mpirun_rsh(struct options *o, char *const *values, struct error *err)
 {
     o->mapping.dialect = DIALECT_MVAPICH;
     return true;
 }
 
-/* Intel's --rsh=PROGRAM, or mpirun_rsh's switch. */
+/* With a value, this is Intel MPI's --rsh=PROGRAM. With none, it is mpirun_rsh's -rsh. */
 static bool set_rsh(struct options *o, char *const *values, struct error *err)
 {
     return (values[0] || set_mpirun_rsh(o, values, err)) &&
@@ -274,7 +278,8 @@ const struct option foreign_options[] = {
     {"--bindto", "WHAT", OPTION_ALIAS, .text = "--bind-to"},
     {"--cpu-bind", "WHAT", OPTION_CUSTOM, .set = set_cpu_bind},
     {"--depth", "N", OPTION_COUNT, AT(mapping.depth), MAX_CPUS},
-    {"-d", OPTIONAL_NUMBER, OPTION_ALIAS, .text = "--depth", .bare = "-v"}, /* PALS; Open MPI */
+    /* -d N is PALS's --depth, and a bare -d is Open MPI's switch for debugging. */
+    {"-d", OPTIONAL_NUMBER, OPTION_ALIAS, .text = "--depth", .bare = "-v"},
     {"-binding", "SETTINGS", OPTION_CUSTOM, .set = intel_pin_set_binding},
     {"-gpus-per-proc", "N", OPTION_ALIAS, .text = "--gpus-per-rank"},
     {"--cpus-per-proc --cpus-per-rank", "N", OPTION_CUSTOM, .set = set_cpus_per_rank},

@@ -1,4 +1,5 @@
-/* The spellings of other launchers. docs/migrating.md lists where muster differs. */
+/* The table of other launchers' options, which muster accepts too. docs/migrating.md lists where
+ * muster behaves differently. */
 #pragma once
 
 #include "cli/option.h"

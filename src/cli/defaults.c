@@ -24,7 +24,8 @@ static const struct option *find_option(const struct options *o, struct span nam
     return NULL;
 }
 
-/* "NAME = VALUE" or "NAME VALUE", with dashes or none; a switch needs no value. */
+/* Parses a line of the form "NAME = VALUE" or "NAME VALUE". NAME may have leading dashes, and a
+ * switch needs no value. */
 static bool parse_default(void *ctx, struct span line, struct error *err)
 {
     struct options *o = ctx;
@@ -53,7 +54,7 @@ static bool parse_default(void *ctx, struct span line, struct error *err)
     return valid;
 }
 
-/* A file that is there and cannot be read is an error: its settings must not be lost in silence. */
+/* A file that exists but cannot be read is an error, so that its settings are not silently lost. */
 static bool read_if_present(struct options *o, const char *path, struct error *err)
 {
     return access(path, F_OK) < 0 || parse_file(o, path, parse_default, err);

@@ -35,7 +35,7 @@ void dialect_take_name(struct options *o, const char *name)
         o->mapping.dialect = DIALECT_HYDRA;
 }
 
-/* Intel MPI has Hydra's spellings too. */
+/* The options and variables that reveal each dialect. Intel MPI accepts Hydra's as well. */
 static const char *const spellings[] = {
     [DIALECT_OPENMPI] = "mca gmca prtemca allow-run-as-root oversubscribe npernode app",
     [DIALECT_HYDRA] = "f hosts hostlist genv genvall genvlist launcher launcher-exec configfile "
@@ -60,7 +60,8 @@ bool dialect_is_contradicted(const struct options *o, bool is_open_mpi)
            o->binding.per_place || o->mapping.span;
 }
 
-/* The one family whose spellings the line uses, if there is one. */
+/* Returns Open MPI or Hydra if the command line uses the spellings of that launcher alone, and
+ * otherwise DIALECT_NONE. */
 static enum dialect guess_family(const struct options *o)
 {
     bool hydra = uses_any(o, spellings[DIALECT_HYDRA]);
@@ -80,7 +81,8 @@ static bool is_assignment(const char *word)
     return length && word[length] == '=' && !isdigit((unsigned char)word[0]);
 }
 
-/* mpirun_rsh has hosts, and then NAME=VALUE, between the options and the program. */
+/* mpirun_rsh takes host names, and then NAME=VALUE words, between the options and the program.
+ * Moves both from APP's argv to its host list and its environment. */
 static void take_leading_words(struct app *app, bool has_hosts)
 {
     struct strv words = app->argv, hosts = {0};
@@ -104,7 +106,8 @@ static void take_leading_words(struct app *app, bool has_hosts)
     buf_fini(&list);
 }
 
-/* Hydra folds case, so its -N is -n, where we took it for --ppn. */
+/* Hydra ignores the case of options, so its -N means -n. The parser has read -N as --ppn, which
+ * this corrects. */
 static void fold_capital_n(struct options *o)
 {
     uint32_t per_host = 0;
@@ -123,7 +126,8 @@ static void fold_capital_n(struct options *o)
         o->mapping.per_host = per_host;
 }
 
-/* Open MPI 5 and PALS can place each program in its own way, and muster has one way for a job. */
+/* Open MPI 5 and PALS can place each program in its own way, but muster places all the programs of
+ * a job alike. Warns if the command line expects otherwise. */
 static void warn_of_placement_by_program(struct options *o)
 {
     static const char *const names[] = {"--ppn",
@@ -156,8 +160,8 @@ static void warn_of_placement_by_program(struct options *o)
     }
 }
 
-/* I_MPI_PERHOST reaches further than Open MPI's default slots. A batch system's counts beat it,
- * unless Intel's launcher is told not to respect them. */
+/* Unlike Open MPI's default slot count, I_MPI_PERHOST also applies to hosts in a list. A
+ * scheduler's counts override it, unless I_MPI_JOB_RESPECT_PROCESS_PLACEMENT is off. */
 static void widen_default_slots(struct options *o)
 {
     const struct origin *slots = options_origin(o, "orte_set_default_slots");
@@ -180,7 +184,8 @@ void dialect_take_leading_words(struct options *o)
         take_leading_words(&o->apps.v[i], false);
 }
 
-/* Open MPI 4's defaults depend on this. A program with no count is taken to fill its hosts. */
+/* Open MPI 4 maps and binds differently by default when a job has at most two ranks. A program with
+ * no count is assumed to have many. */
 static bool has_two_ranks_at_most(const struct options *o)
 {
     uint64_t ranks = 0;
@@ -190,7 +195,8 @@ static bool has_two_ranks_at_most(const struct options *o)
     return ranks <= 2;
 }
 
-/* Whether --map-by comes from muster's own defaults, which no other launcher reads. */
+/* Whether --map-by comes from a variable or a file other than HYDRA_MAPPING, such as muster's own
+ * defaults, which the other launcher would not have read. */
 static bool is_mapped_by_default(const struct options *o)
 {
     const struct origin *map = options_origin(o, "--map-by");
@@ -198,7 +204,8 @@ static bool is_mapped_by_default(const struct options *o)
     return map && map->level != FROM_COMMAND_LINE && strcmp(map->source, "HYDRA_MAPPING") != 0;
 }
 
-/* A dialect that only the program's library implies never turns a line that runs into a refusal. */
+/* A dialect that is only implied by the program's MPI library must never make muster refuse a
+ * command line that it would otherwise run. */
 void dialect_settle(struct options *o)
 {
     struct mapping *m = &o->mapping;
@@ -206,7 +213,8 @@ void dialect_settle(struct options *o)
 
     if (m->dialect == DIALECT_OPENMPI && !m->overfill_given && !m->dialect_is_implied)
         m->deal.refuse_overfill = true;
-    /* Hydra refuses -N beside -n, and takes -H for a request for help. */
+    /* Hydra refuses -N together with -n, and reads -H as a request for help. A line that has those
+     * options does not mean Hydra's -N. */
     if (m->dialect == DIALECT_HYDRA && !(m->dialect_is_implied && uses_any(o, "n np c H")))
         fold_capital_n(o);
     m->is_small = has_two_ranks_at_most(o);
@@ -218,7 +226,8 @@ void dialect_settle(struct options *o)
                         "of a death as Hydra does; --survive tells them");
     if (guesses)
         o->family = guess_family(o);
-    /* Only Open MPI has --cpu-set, and only its cores can be named within a socket. */
+    /* A CPU set with a ':' names cores within a socket. Only Open MPI has that form, so the numbers
+     * are Open MPI's logical ones. */
     o->binding.logical |= o->binding.cpu_set && strchr(o->binding.cpu_set, ':');
     o->binding.meant_logical = (guesses || m->dialect_is_implied) && !o->binding.logical;
 }

@@ -30,7 +30,8 @@ bool intel_pin_set_list(struct options *o, char *const *values, struct error *er
     return set_text(o, &o->pin.list, span_of(values[0]));
 }
 
-/* "pin=yes;cell=core;domain=omp". Early versions of Hydra had this name for -bind-to. */
+/* Parses -binding, as in "pin=yes;cell=core;domain=omp". A value with no '=' is for early versions
+ * of Hydra, where -binding was the name of -bind-to. */
 bool intel_pin_set_binding(struct options *o, char *const *values, struct error *err)
 {
     if (!strchr(values[0], '='))
@@ -63,7 +64,7 @@ static bool apply_order(struct binding *b, struct span order)
     return span_among(order, "compact range spread scatter bunch");
 }
 
-/* The ranks' OMP_NUM_THREADS, whether an option sets it or the environment. */
+/* Returns the OMP_NUM_THREADS that ranks will get, from an option or else from the environment. */
 static struct span thread_count(struct options *o)
 {
     const struct strv *sources[] = {&o->apps.v[0].env, &o->env};
@@ -113,14 +114,14 @@ static bool apply_domain(struct options *o, struct span domain, enum level cell)
         struct span levels = thread_count(o);
 
         if (levels.len == 0)
-            b->bind = LEVEL_NONE; /* the whole host is then one domain */
+            b->bind = LEVEL_NONE; /* with no thread count, the whole host is one domain */
         size = span_trim(span_cut(&levels, ','));
     }
     return !b->bind || b->divide || span_is(size, "cell") ||
            (span_u32(size, MAX_CPUS, &b->width) && b->width);
 }
 
-/* "0,3,5-7", or "allcores:map=scatter". */
+/* Applies I_MPI_PIN_PROCESSOR_LIST, such as "0,3,5-7" or "allcores:map=scatter". */
 static bool apply_list(struct binding *b, struct span list)
 {
     if (list.len && isdigit((unsigned char)list.ptr[0]))

@@ -9,13 +9,14 @@
 #include "rank/mpi_detect.h"
 #include "rank/site_files.h"
 
-/* A line may have one program for each rank. A job has one library, so the first few tell. */
+/* A command line may have one program for each rank. All use the same MPI library, so it is enough
+ * to examine the first few. */
 enum { PROGRAMS_EXAMINED = 4 };
 
 struct library {
     const char *dialect;  /* as --dialect names it; NULL if the library is unknown */
     char *program;        /* the file that links the library */
-    char *site_directory; /* of Open MPI's parameter files, or NULL */
+    char *site_directory; /* where Open MPI's parameter files are, or NULL */
 };
 
 /* Looks for APP as a daemon on this host would, if the ranks started in DIRECTORY. */
@@ -33,7 +34,8 @@ static void locate(struct program *p, const struct options *o, const struct app 
     program_locate(p);
 }
 
-/* FOUND has the names and paths of libraries in turn. */
+/* Returns the path of the first library in FOUND that matches NAMES, or NULL. FOUND holds pairs of
+ * entries: a name, then a path. */
 static const char *path_among(const struct strv *found, const char *names)
 {
     for (size_t i = 0; i + 1 < found->count; i += 2)
@@ -50,11 +52,13 @@ static bool has_name(const struct strv *libraries, const char *names)
     return false;
 }
 
-/* A library that only the compute hosts have is among MISSING, and its name alone must tell. */
+/* Returns the dialect of a program's MPI library, or NULL. A library that only the compute hosts
+ * have is in MISSING, and is judged by its name alone. */
 static const char *dialect_of(const struct strv *found, const struct strv *missing,
                               const struct strv *env)
 {
-    /* Intel MPI has MPICH's name, since it has its ABI. MVAPICH 4's number is 0. */
+    /* Intel MPI shares MPICH's ABI, and so its library has the same name. MVAPICH 4's library is
+     * libmpi.so.0. */
     static const char mpich[] = "libmpi.so.12 libmpi.so.0 libmpich.so*";
     const char *path = path_among(found, mpich);
 
@@ -76,7 +80,7 @@ static void identify(struct library *library, struct program *p)
     struct strv found = {0}, missing = {0};
     struct elf elf;
 
-    if (!file) /* it may still reach MPI through another library */
+    if (!file) /* the program may still load MPI through another library */
         file = xstrdup(p->path);
     if (elf_read(file, &elf))
         elf_list_libraries(&elf, file, env->v, &found, &missing);
@@ -90,8 +94,9 @@ static void identify(struct library *library, struct program *p)
     free(file);
 }
 
-/* Other launchers keep the first program's -wdir to that program. A later program that exists only
- * in that directory is still started there, as it is with no dialect. */
+/* Other launchers apply the first program's -wdir to that program alone, while muster with no
+ * dialect applies it to all. A later program that exists only in that directory is therefore still
+ * started there, so that an implied dialect does not break the job. */
 static void keep_programs_runnable(struct options *o)
 {
     const char *first = o->apps.v[0].directory;

@@ -1,9 +1,9 @@
-/* muster does one thing in a run: it starts a job, answers --status, makes a key and so on. This
- * finds the words of a command line that mean nothing to that mode. */
+/* Finds the parts of a command line that mean nothing in the chosen mode. A mode is the one thing
+ * that a run of muster does: start a job, answer --status, make a key and so on. */
 #pragma once
 
 #include "cli/settings.h"
 
-/* Refuses words that the mode cannot use, and prints a warning for each option without effect.
- * Variables and files of defaults serve every mode, so their settings draw no warning. */
+/* Refuses words that the mode cannot use, and warns of each option that has no effect. Settings
+ * from variables and defaults files get no warning, since they are meant for every mode. */
 bool modes_check(const struct options *o, struct error *err);

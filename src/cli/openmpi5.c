@@ -5,9 +5,9 @@
 
 #include "placement/keywords.h"
 
-/* Each stands for an option, which gets whatever follows an '='. */
+/* A directive, and the option that it stands for. Any text after '=' is the option's value. */
 struct directive {
-    const char *names, *option; /* OPTION is NULL where muster does so anyway */
+    const char *names, *option; /* OPTION is NULL if muster behaves that way by default */
 };
 
 static bool apply_directive(struct options *o, const struct directive *table, struct span text,
@@ -26,7 +26,8 @@ static bool apply_directive(struct options *o, const struct directive *table, st
     return valid;
 }
 
-/* Qualifiers follow a colon, and start with a letter: timeout=1:00:00 has none. */
+/* Takes the next directive or qualifier from ITEM. A colon starts a qualifier unless a digit
+ * follows, so timeout=1:00:00 stays whole. */
 static struct span next_directive(struct span *item)
 {
     size_t length = 0;
@@ -40,7 +41,7 @@ static struct span next_directive(struct span *item)
     return directive;
 }
 
-/* Qualifiers are looked up as directives are. */
+/* Applies a comma-separated LIST of directives. Qualifiers are looked up in the same TABLE. */
 static bool apply_list(struct options *o, const struct directive *table, const char *list,
                        struct error *err)
 {

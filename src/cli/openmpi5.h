@@ -1,4 +1,4 @@
-/* Open MPI 5's options that take a list of directives, as in --output tag,timestamp. */
+/* Parses Open MPI 5's options that take a list of directives, as in --output tag,timestamp. */
 #pragma once
 
 #include "cli/option.h"

@@ -31,7 +31,7 @@ const struct option *option_find_loosely(const struct option *table, struct span
         return NULL;
     for (size_t i = 0; i < name.len; i++)
         spelt[i] = (char)(name.ptr[i] == '_' ? '-' : tolower((unsigned char)name.ptr[i]));
-    /* -H is the one capital that a variable stands for. */
+    /* -H is the only option with a variable whose name is a capital, so it keeps its case. */
     return option_find(table,
                        span_is(option_undashed(name), "H") ? name : (struct span){spelt, name.len});
 }
@@ -96,7 +96,8 @@ static int by_text(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* The index, among the sorted variables, of the first that does not come before START. */
+/* Returns the index of the first sorted variable that does not sort before START. The first call
+ * sorts the environment. */
 static size_t first_variable_from(struct options *o, struct span start)
 {
     size_t low = 0, high = o->environment->count;
@@ -152,7 +153,7 @@ static bool set(struct options *o, const struct option *option, struct span sour
                 char *const *values, struct error *err)
 {
     void *field = (char *)o + option->field;
-    const char *text = values[0] ? values[0] : "1"; /* only a switch comes with none */
+    const char *text = values[0] ? values[0] : "1"; /* only a switch has no value */
 
     switch (option->kind) {
     case OPTION_CUSTOM:
@@ -182,7 +183,7 @@ static bool set(struct options *o, const struct option *option, struct span sour
     return true;
 }
 
-/* SOURCE is NULL to leave no record. */
+/* Applies OPTION, following aliases. Records where the setting came from, unless SOURCE is NULL. */
 static bool apply(struct options *o, const struct option *option, const char *source,
                   char *const *values, struct error *err)
 {
@@ -212,13 +213,14 @@ static bool apply(struct options *o, const struct option *option, const char *so
     if (!set(o, option, source ? span_of(source) : name, values, err))
         return false;
     if (source)
-        *PUSH(o->origins, o->norigins) = (struct origin){option,
-                                                         name,
-                                                         o->level,
-                                                         xstrdup(source),
-                                                         xstrdup(values[0] ? values[0] : "1"),
-                                                         o->apps.count - 1,
-                                                         o->file ? xstrdup(o->file) : NULL};
+        *PUSH(o->origins, o->norigins) =
+            (struct origin){.option = option,
+                            .name = name,
+                            .level = o->level,
+                            .source = xstrdup(source),
+                            .value = xstrdup(values[0] ? values[0] : "1"),
+                            .app = o->apps.count - 1,
+                            .file = o->file ? xstrdup(o->file) : NULL};
     return true;
 }
 

@@ -15,13 +15,13 @@
 static const struct option *const tables[] = {own_options, foreign_options, NULL};
 
 static const struct syntax launcher_syntax = {
-    "muster",
-    "Usage: muster [OPTION...] PROGRAM [ARGUMENT...] [: [OPTION...] PROGRAM ...]\n",
-    "Options also read MUSTER_<OPTION>. muster(1) has Open MPI's and Hydra's too.\n",
-    tables,
-    tables,
-    "MUSTER_",
-    SEVERAL_PROGRAMS,
+    .command = "muster",
+    .usage = "Usage: muster [OPTION...] PROGRAM [ARGUMENT...] [: [OPTION...] PROGRAM ...]\n",
+    .epilogue = "Options also read MUSTER_<OPTION>. muster(1) has Open MPI's and Hydra's too.\n",
+    .tables = tables,
+    .targets = tables,
+    .variable_prefix = "MUSTER_",
+    .programs = SEVERAL_PROGRAMS,
 };
 
 void options_help(const struct options *o, struct buf *out)
@@ -42,7 +42,8 @@ static void warn_of_misspelt_variables(struct options *o)
         const char *entry = o->environment->v[i];
         struct span name = env_name(entry);
 
-        /* Ranks are given MUSTER_RESTART, and may start a muster of their own. */
+        /* MUSTER_RESTART is no misspelling of MUSTER_RESTARTS. Ranks are given it, and a rank may
+         * start a muster of its own. */
         if (!span_skip(&name, "MUSTER_") || options_own_variable(entry) || span_is(name, "RESTART"))
             continue;
 
@@ -53,7 +54,8 @@ static void warn_of_misspelt_variables(struct options *o)
     }
 }
 
-/* Gives each program the settings for all, where it has none of its own. */
+/* Copies the job-wide list of inherited variables and working directory to each program that has
+ * none of its own. */
 static void spread_settings(struct options *o)
 {
     const struct origin *wdir = options_origin(o, "--wdir");
@@ -69,7 +71,8 @@ static void spread_settings(struct options *o)
     }
 }
 
-/* A file's last line, or a last ':', leaves a program that has no words. */
+/* The last line of a file of programs, or a trailing ':', leaves an empty program. Drops that
+ * program, or fails if it has options of its own. */
 static bool drop_empty_program(struct options *o, struct error *err)
 {
     struct app *last = options_app(o);
@@ -91,7 +94,8 @@ static bool drop_empty_program(struct options *o, struct error *err)
     return true;
 }
 
-/* A pool deals out its hosts and CPUs by its own rules, whatever its jobs are called. */
+/* Whether muster should imitate the launcher of the program's MPI library. A pool deals out hosts
+ * and CPUs by its own rules, whatever name muster was run under. */
 static bool stands_in_for_library(const struct options *o)
 {
     return (o->called_as == CALLED_MPIRUN || o->called_as == CALLED_HYDRA) && !o->pool &&
@@ -117,7 +121,8 @@ bool options_settle(struct options *o, struct error *err)
     return true;
 }
 
-/* Ranks get these two, and a muster that a rank starts must not take them as its options. */
+/* Ranks are given MUSTER_NODES and MUSTER_NODE_RANK. A muster that a rank starts must not read
+ * those two as options. */
 static bool read_own_variables(struct options *o, struct error *err)
 {
     bool in_rank = env_get(o->environment, "MUSTER_RANK");

@@ -23,7 +23,7 @@ static bool set_env_list(struct options *o, char *const *values, struct error *e
     return valid;
 }
 
-/* "ssh : rsh" means the first of those that exists. */
+/* Open MPI's "ssh : rsh" means the first of those programs that is found in PATH. */
 static bool set_agent_choice(struct options *o, char *const *values, struct error *err)
 {
     const char *choice = values[0];
@@ -72,7 +72,8 @@ static bool set_launcher(struct options *o, char *const *values, struct error *e
     return option_set(o, "-launcher", values[0], err);
 }
 
-/* Slurm sets these variables to an option of srun's, which must not displace the user's words. */
+/* Slurm itself sets these variables to SLURM_EXTERNAL_LAUNCHER, an option of srun. That value must
+ * not replace the arguments that the user gave. */
 static bool set_agent_arguments(struct options *o, char *const *values, struct error *err)
 {
     if (strcmp(values[0], SLURM_EXTERNAL_LAUNCHER) != 0)
@@ -90,7 +91,8 @@ static bool set_oversubscribe(struct options *o, char *const *values, struct err
     return option_set(o, "--oversubscribe", values[0], err);
 }
 
-/* "stacksize:unlimited,core:4096", in bytes. A name alone asks for the most that a host allows. */
+/* Parses limits in bytes, such as "stacksize:unlimited,core:4096". A name with no value asks for
+ * the most that a host allows. */
 static bool set_limits(struct options *o, char *const *values, struct error *err)
 {
     for (struct span rest = span_of(values[0]); rest.len;) {
@@ -120,7 +122,7 @@ static bool set_mapper(struct options *o, char *const *values, struct error *err
 }
 
 /* clang-format off */
-/* Named as variables are, less any MCA prefix. */
+/* Each name is that of an environment variable, without any OMPI_MCA_ or PRTE_MCA_ prefix. */
 static const struct option parameters[] = {
     {"plm_rsh_agent orte_rsh_agent plm_ssh_agent", "COMMANDS", OPTION_CUSTOM, .set = set_agent_choice},
     {"HYDRA_LAUNCHER HYDRA_BOOTSTRAP I_MPI_HYDRA_BOOTSTRAP", "KIND", OPTION_CUSTOM, .set = set_launcher},
@@ -135,7 +137,7 @@ static const struct option parameters[] = {
     {"orte_default_hostfile prte_default_hostfile HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE", "FILE",
      OPTION_TEXT, AT(default_hostfile)},
     {"orte_set_default_slots prte_set_default_slots I_MPI_PERHOST", "N", OPTION_CUSTOM, .set = set_default_slots},
-    /* muster never shortens a name. */
+    /* muster always keeps a host name's domain. */
     {"orte_keep_fqdn_hostnames prte_keep_fqdn_hostnames", "ANY", .kind = OPTION_IGNORED},
     {"oob_tcp_if_include prte_if_include", "NETWORKS", OPTION_TEXT, AT(net_include)},
     {"oob_tcp_if_exclude prte_if_exclude", "NETWORKS", OPTION_TEXT, AT(net_exclude)},
@@ -211,7 +213,8 @@ static const struct option parameters[] = {
     {0},
 };
 
-/* The rest of what would change placement, binding or a job's ending under its own launcher. */
+/* The other parameters that change placement, binding or how a job ends under their own launcher.
+ * muster warns that it ignores them. */
 static const char not_obeyed[] =
     "rmaps_* hwloc_base_* hwloc_default_* hwloc_use_topo_file odls_base_signal_* errmgr ras_base_multiplier "
     "ras_simulator_* ras_slurm_use_entire_allocation state_base_autorestart orte_max_restarts "
@@ -221,7 +224,8 @@ static const char not_obeyed[] =
     "HYDRA_CONFIG_FILE HYDRA_USE_LOCALHOST I_MPI_PIN_* I_MPI_BIND_NUMA I_MPI_BIND_ORDER I_MPI_HBW_POLICY "
     "I_MPI_JOB_ABORT_SIGNAL I_MPI_JOB_TIMEOUT_SIGNAL I_MPI_JOB_SIGNAL_PROPAGATION I_MPI_GTOOL "
     "I_MPI_OFFLOAD_CELL* I_MPI_OFFLOAD_DEVICE* I_MPI_OFFLOAD_DOMAIN* PALS_GPU_BIND PALS_SOFT PALS_CONFIGFILE";
-/* Among those, what muster does anyway, or what a launcher tells its ranks. */
+/* Exceptions to not_obeyed, which get no warning: they ask for what muster does anyway, or a
+ * launcher sets them for its ranks. */
 static const char harmless[] =
     "rmaps_base_verbose rmaps_base_inherit rmaps_default_inherit hwloc_base_verbose "
     "hwloc_base_mem_bind_failure_action I_MPI_PIN_RESPECT_* I_MPI_PIN_MODE I_MPI_PIN_INFO* "
@@ -261,7 +265,7 @@ bool parameters_set_pmixmca(struct options *o, char *const *values, struct error
     return set_any_mca(o, "PMIX", values, err);
 }
 
-/* Takes "NAME = " off LINE, and returns the value, which the caller frees. */
+/* Splits "NAME = VALUE". Sets *NAME, and returns the value, which the caller frees. */
 static char *split_setting(struct span line, struct span *name)
 {
     *name = span_trim(span_cut(&line, '='));
@@ -278,7 +282,8 @@ static bool parse_parameter(void *ctx, struct span line, struct error *err)
     char *value = split_setting(line, &name), *variable = xformat("OMPI_MCA_%.*s", SPAN_ARG(name));
     char *source = xformat("%.*s in mca-params.conf", SPAN_ARG(name));
 
-    /* muster's own advice goes in variables, which would override the user's file. */
+    /* muster may set these parameters as variables, which would override the user's file. Exporting
+     * the file's value keeps the user's choice. */
     if (span_among(name, "btl_tcp_if_* mpi_yield_when_idle") && !options_getenv(o, variable))
         strv_add_take(&o->env, xformat("%s=%s", variable, value));
 
@@ -289,7 +294,7 @@ static bool parse_parameter(void *ctx, struct span line, struct error *err)
     return valid;
 }
 
-/* A line is options such as -x and --mca, or NAME = VALUE. */
+/* Parses a line of a --tune file, which holds options such as -x and --mca, or NAME = VALUE. */
 static bool parse_tuning(void *ctx, struct span line, struct error *err)
 {
     struct options *o = ctx;
@@ -342,11 +347,11 @@ bool parameters_read_files(struct options *o, struct error *err)
     return valid;
 }
 
-/* What the nearer sources had set before the installation's files were read. */
+/* The state of parameters_read_site: what was set before the installation's files were read. */
 struct site_reading {
     struct options *options;
-    struct table given;     /* the first names of those options */
-    struct buf passed_over; /* the parameters that those settings replace, between spaces */
+    struct table given;    /* the first name of each option that was set */
+    struct buf overridden; /* parameters that those options override, separated by spaces */
 };
 
 static bool is_given(const struct site_reading *r, const struct option *option)
@@ -358,7 +363,8 @@ static bool is_given(const struct site_reading *r, const struct option *option)
     return table_get(&r->given, span_word(&names));
 }
 
-/* How to log in and which network to use stay muster's choice. */
+/* Applies one line of an installation's file. Parameters for logging in and for choosing a network
+ * are skipped, since muster makes those choices itself. */
 static bool parse_site_parameter(void *ctx, struct span line, struct error *err)
 {
     static const char wanted[] =
@@ -369,7 +375,7 @@ static bool parse_site_parameter(void *ctx, struct span line, struct error *err)
     char *value = split_setting(line, &name), *source = span_dup(name);
     const struct option *parameter = option_find(parameters, name);
 
-    if (span_among(name, wanted) && !span_among(name, buf_string(&r->passed_over)) &&
+    if (span_among(name, wanted) && !span_among(name, buf_string(&r->overridden)) &&
         !(parameter && is_given(r, parameter)) &&
         !apply_parameter(r->options, name, source, value, err))
         options_warn(r->options, "ignoring a line of %s: %s", r->options->file, err->cause);
@@ -389,16 +395,14 @@ void parameters_read_site(struct options *o, const char *directory)
     for (size_t i = 0; i < o->norigins; i++)
         table_put(&reading.given, o->origins[i].name, o);
     if (m->map_given || m->per_host || o->rankfile)
-        buf_puts(&reading.passed_over,
-                 "rmaps rmaps_ppr* rmaps_base_mapping* rmaps_default_mapping* "
-                 "rmaps_base_by* rmaps_base_n_* rmaps_base_p* ");
+        buf_puts(&reading.overridden, "rmaps rmaps_ppr* rmaps_base_mapping* rmaps_default_mapping* "
+                                      "rmaps_base_by* rmaps_base_n_* rmaps_base_p* ");
     if (m->overfill_given)
-        buf_puts(&reading.passed_over, "rmaps_base_no_oversubscribe ");
+        buf_puts(&reading.overridden, "rmaps_base_no_oversubscribe ");
     if (m->bind_given || m->depth || o->binding.width)
-        buf_puts(&reading.passed_over,
-                 "hwloc_base_bind* hwloc_default_bind* opal_paff* mpi_paff* ");
+        buf_puts(&reading.overridden, "hwloc_base_bind* hwloc_default_bind* opal_paff* mpi_paff* ");
     if (o->binding.memory)
-        buf_puts(&reading.passed_over, "hwloc_base_mem* hwloc_default_mem*");
+        buf_puts(&reading.overridden, "hwloc_base_mem* hwloc_default_mem*");
     o->level = FROM_FOREIGN_FILE;
     for (size_t i = 0; i < LENGTH(files); i++) {
         char *path = xformat("%s/%s", directory, files[i]);
@@ -412,7 +416,7 @@ void parameters_read_site(struct options *o, const char *directory)
     }
     o->level = FROM_COMMAND_LINE;
     table_fini(&reading.given, NULL);
-    buf_fini(&reading.passed_over);
+    buf_fini(&reading.overridden);
 }
 
 bool parameters_apply_variable(struct options *o, const char *entry, const char *only,

@@ -22,7 +22,8 @@ static bool is_number_or_ranks(const char *word)
                     (isdigit((unsigned char)*word) && !word[strspn(word, "0123456789,-")]));
 }
 
-/* The only option of TABLE whose first name starts so, or NULL. */
+/* Returns the option of TABLE whose first name begins with START, or NULL unless there is exactly
+ * one. */
 static const struct option *find_by_start(const struct option *table, const char *start)
 {
     const struct option *found = NULL;
@@ -51,7 +52,8 @@ static const struct option *find_as_argparse(const struct syntax *syntax, struct
     return option;
 }
 
-/* -n4 is -n 4: this then shortens NAME, which starts WORD, and sets VALUE to the rest. */
+/* Finds the option called *NAME, which is the start of WORD. For a word such as -n4, shortens *NAME
+ * to -n and points *VALUE at the 4. */
 static const struct option *find_option(const struct syntax *syntax, char *word, struct span *name,
                                         char **value)
 {
@@ -68,7 +70,7 @@ static const struct option *find_option(const struct syntax *syntax, char *word,
     return option;
 }
 
-/* Returns the words after the option, or NULL. */
+/* Applies the option at the start of ARGV. Returns the words after it, or NULL on failure. */
 static char *const *take_option(struct options *o, char *const *argv, struct error *err)
 {
     struct span name = env_name(*argv);
@@ -89,7 +91,7 @@ static char *const *take_option(struct options *o, char *const *argv, struct err
         wanted = 0;
     for (argv++; count < wanted; values[count++] = *argv++) {
         if (count == 1 && span_is(arguments, "NAME VALUE") && strchr(values[0], '='))
-            break; /* Hydra's -env A=1 */
+            break; /* Hydra also accepts the pair as one word: -env A=1 */
         if (!*argv) {
             fail(err, "%.*s needs %s", SPAN_ARG(name), option->arguments);
             return NULL;
@@ -106,7 +108,7 @@ bool parse_words(struct options *o, char *const *words, struct error *err)
 {
     while (words && *words) {
         struct strv *argv = &options_app(o)->argv;
-        bool in_program = argv->count && !o->status; /* options may follow the PID */
+        bool in_program = argv->count && !o->status; /* with --status, options may follow the PID */
 
         if (o->syntax->programs == SEVERAL_PROGRAMS && strcmp(*words, ":") == 0) {
             if (!argv->count) {
@@ -168,7 +170,7 @@ bool parse_file(struct options *o, const char *path, line_parser *parse, struct 
 {
     const char *outer = o->file;
 
-    /* A file of programs may name a file of parameters, and no more. */
+    /* Files nest two deep at most: a file of programs may name a file of parameters. */
     if (o->file_depth == 2)
         return fail(err, "files are nested too deeply");
     o->file = path;

@@ -116,7 +116,8 @@ void options_next_app(struct options *o)
 
 const char *options_getenv(struct options *o, const char *name)
 {
-    /* Backwards, so that the first of two with one name counts, as for getenv. */
+    /* The first call fills the table. It goes backwards so that, as with getenv, the first of two
+     * variables with one name counts. */
     for (size_t i = o->variables.count ? 0 : o->environment->count; i--;) {
         char *entry = o->environment->v[i];
         struct span its_name = env_name(entry);

@@ -40,7 +40,8 @@ static int edit_distance(const struct letters *a, const struct letters *b)
 struct span suggest_option(const struct option *const *tables, struct span name)
 {
     struct letters given = letters_of(name);
-    /* Short names all lie near each other, whatever they mean. */
+    /* The shorter the name, the fewer typing errors are allowed, since unrelated short names differ
+     * in only a letter or two. */
     int allowed = given.count < 2 ? -1 : given.count < 5 ? 0 : given.count < 12 ? 1 : 2;
     struct span nearest = NO_BYTES;
 

@@ -3,5 +3,6 @@
 
 #include "cli/option.h"
 
-/* Empty unless one is really close: a slip or two, apart from letter case, '-' and '_'. */
+/* Returns the closest option name, or an empty span if none is within one or two typing errors.
+ * Letter case, '-' and '_' are ignored. */
 struct span suggest_option(const struct option *const *tables, struct span name);

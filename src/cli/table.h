@@ -1,4 +1,4 @@
-/* muster's own options, for each of its roles. */
+/* The tables of muster's own options, for the launcher, the daemon and muster-rank. */
 #pragma once
 
 #include "cli/option.h"
