@@ -7,7 +7,7 @@
 #include "base/reader.h"
 
 struct address {
-    uint8_t size; /* 4 or 16; 0 for none */
+    uint8_t size; /* bytes in the address: 4 or 16, or 0 for no address */
     uint8_t prefix;
     uint8_t bytes[16];
 };
@@ -28,11 +28,12 @@ bool address_parse(struct span text, struct address *out);
 struct address_text address_format(const struct address *a);
 struct address_text address_format_network(const struct address *a);
 
-bool address_equal(const struct address *a, const struct address *b); /* whatever the prefixes */
+bool address_equal(const struct address *a, const struct address *b); /* ignores the prefixes */
 bool address_within(const struct address *a, const struct address *network);
 bool address_is_loopback(const struct address *a);
 
-/* An IPv4 address inside an IPv6 one comes out as IPv4. Both PORT and OUT are always set. */
+/* Converts a socket address; an IPv4-mapped IPv6 address becomes IPv4. OUT and PORT are always set:
+ * to zeros, with a result of false, if SOCKET is NULL or is not an IP address. */
 bool address_from_socket(const struct sockaddr *socket, struct address *out, uint16_t *port);
 socklen_t address_to_socket(const struct address *a, uint16_t port, struct sockaddr_storage *out);
 

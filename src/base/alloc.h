@@ -21,6 +21,7 @@ void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xrealloc(void *old, size_t size) __attribute__((returns_nonnull));
 void *xgrow(void *array, size_t count, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
-/* Frees *FIELD, and puts a copy of TEXT there. Either may be NULL. */
+/* Replaces the string *FIELD with a copy of TEXT, and frees the old one. Either string may be
+ * NULL. */
 void xreplace(char **field, const char *text);
 char *xformat(const char *format, ...) PRINTF(1) __attribute__((returns_nonnull));

@@ -32,7 +32,8 @@ char *buf_reserve(struct buf *b, size_t count)
 
     if (consumed)
         memmove(b->memory, b->ptr, b->len);
-    /* Unless the move freed as much as it copied, grow too, or moves could become quadratic. */
+    /* Also grow if the move above freed fewer bytes than it copied. Otherwise repeated moves could
+     * take quadratic time. */
     if (!b->memory || b->len + count > b->capacity || consumed < b->len) {
         b->capacity = MAX(2 * b->len + count, MAX(b->capacity, 64));
         b->memory = xrealloc(b->memory, b->capacity);

@@ -1,4 +1,4 @@
-/* A queue of bytes that grows at the back and is consumed at the front. All zeros is empty.
+/* A queue of bytes that grows at the back and is consumed at the front. A zeroed buf is empty.
  * Integers are written big-endian; base/reader.h reads them back. */
 #pragma once
 
@@ -14,11 +14,11 @@ struct buf {
     size_t capacity;
 };
 
-void buf_fini(struct buf *b); /* leaves it empty and usable */
+void buf_fini(struct buf *b); /* leaves B empty and usable */
 struct span buf_span(const struct buf *b);
-const char *buf_string(struct buf *b); /* valid until the next change */
+const char *buf_string(struct buf *b); /* NUL-terminated; valid until B next changes */
 
-/* Room for COUNT more bytes; the caller adds what it used to len. */
+/* Returns room for COUNT more bytes at the back. The caller adds the number it used to LEN. */
 char *buf_reserve(struct buf *b, size_t count);
 void buf_consume(struct buf *b, size_t count);
 void buf_clear(struct buf *b);
@@ -34,7 +34,7 @@ void buf_u16(struct buf *b, unsigned value);
 void buf_u32(struct buf *b, uint32_t value);
 void buf_u64(struct buf *b, uint64_t value);
 void buf_bytes(struct buf *b, struct span bytes); /* a u32 length, then the bytes */
-void buf_text(struct buf *b, const char *text);   /* the same; NULL reads back as empty */
+void buf_text(struct buf *b, const char *text);   /* as buf_bytes; NULL is written as "" */
 
 /* One read(2) of up to MOST bytes onto the back, or one write(2) off the front. */
 ssize_t buf_read(struct buf *b, int fd, size_t most);

@@ -1,4 +1,4 @@
-/* A list of strings as an environment, of NAME=VALUE entries. */
+/* Treats a list of NAME=VALUE strings as an environment. */
 #pragma once
 
 #include "base/strv.h"
@@ -9,5 +9,6 @@ void env_put(struct strv *env, const char *entry);
 void env_put_take(struct strv *env, char *entry);
 void env_put_all(struct strv *env, const struct strv *entries);
 void env_set(struct strv *env, const char *name, const char *value);
-void env_default(struct strv *env, const char *name, const char *value); /* unless it is set */
+/* Sets NAME unless it is already set. */
+void env_default(struct strv *env, const char *name, const char *value);
 void env_unset(struct strv *env, const char *name);

@@ -118,7 +118,8 @@ const char *file_base_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
-/* A quote that is never closed is an apostrophe, and hides nothing. */
+/* Cuts LINE at the first '#' outside quotes. A quote that is never closed is taken for an
+ * apostrophe, so a '#' after it still starts a comment. */
 static struct span without_comment(struct span line)
 {
     size_t length = 0;

@@ -1,4 +1,5 @@
-/* Writes JSON, and minds the commas. KEY is NULL inside an array and at the top. */
+/* Writes JSON into a buffer, adding the commas between values. KEY is NULL for an element of an
+ * array and for the outermost value. */
 #pragma once
 
 #include "base/strv.h"
@@ -6,7 +7,8 @@
 void json_open(struct buf *out, const char *key, char bracket);
 void json_close(struct buf *out, char bracket);
 
-void json_string(struct buf *out, const char *key, const char *value); /* NULL is null */
+/* A NULL VALUE writes null. */
+void json_string(struct buf *out, const char *key, const char *value);
 void json_strings(struct buf *out, const char *key, const struct strv *values);
 void json_integer(struct buf *out, const char *key, int64_t value);
 void json_seconds(struct buf *out, const char *key, uint64_t microseconds);

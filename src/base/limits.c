@@ -16,8 +16,8 @@ struct process_limits limits_of_this_process(void)
     return l;
 }
 
-/* With prlimit, since musl's setrlimit may signal every thread, and this runs in a child that
- * shares its parent's memory. */
+/* Uses prlimit because musl's setrlimit may signal every thread, and this function runs in a child
+ * that shares its parent's memory. */
 void limits_apply(const struct process_limits *wanted)
 {
     struct rlimit limit;

@@ -1,4 +1,4 @@
-/* The resource limits and the umask that a launcher's ranks get, on whatever host. */
+/* The launcher's resource limits and umask, which are passed on to its ranks on every host. */
 #pragma once
 
 #include "base/buf.h"
@@ -11,9 +11,11 @@ struct process_limits {
     uint32_t umask;
 };
 
-struct process_limits limits_of_this_process(void); /* before it has threads */
+/* Call before the process starts threads, because reading the umask briefly changes it. */
+struct process_limits limits_of_this_process(void);
 /* Raises this process's soft limits towards WANTED, as far as its hard limits allow, and sets its
- * umask. No limit is lowered: a login node's small one on locked memory would break InfiniBand. */
+ * umask. No limit is lowered, because a login node's small limit on locked memory would break
+ * InfiniBand on the compute nodes. */
 void limits_apply(const struct process_limits *wanted);
 
 void limits_encode(const struct process_limits *l, struct buf *out);

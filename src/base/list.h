@@ -1,4 +1,4 @@
-/* A doubly linked list of things that embed their links. All zeros is an empty list. */
+/* A doubly linked list whose items embed their links. A zeroed list is empty. */
 #pragma once
 
 #include <stddef.h>
@@ -15,13 +15,14 @@ struct list {
 /* The TYPE whose MEMBER is LINK. */
 #define LIST_ITEM(link, type, member) ((type *)(void *)((char *)(link)-offsetof(type, member)))
 
-/* The same, but NULL for a NULL link. */
+/* As LIST_ITEM, given the member's offset, but returns NULL for a NULL link. */
 static inline void *list_item_or_null(struct list_link *link, size_t offset)
 {
     return link ? (char *)link - offset : NULL;
 }
 
-/* Declares ITEM as each TYPE of the list in turn. The body may remove and free that one. */
+/* Loops over the list with ITEM, a pointer to TYPE. The body may remove and free the current
+ * item. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define LIST_FOR_EACH(item, list, type, member)                                                    \
     for (type *item = list_item_or_null((list)->first, offsetof(type, member)), *item##_next;      \

@@ -10,7 +10,7 @@ static struct {
     log_sink *sink;
     void *ctx;
     bool verbose;
-    uint64_t began_us; /* of the timeline */
+    uint64_t began_us; /* the time that trace lines count from */
 } logger;
 
 void log_to(log_sink *sink, void *ctx)

@@ -1,4 +1,5 @@
-/* muster's own words, other than errors. They go to stderr, unless the role has a better way. */
+/* muster's own messages, other than errors. They go to stderr unless the process installs a sink,
+ * as a daemon does to forward them to the launcher. */
 #pragma once
 
 #include "base/buf.h"
@@ -10,8 +11,8 @@ enum log_level {
 
 typedef void log_sink(void *ctx, enum log_level level, const char *text);
 
-void log_to(log_sink *sink, void *ctx); /* NULL is stderr */
-void log_set_verbose(bool verbose);     /* and starts the timeline */
+void log_to(log_sink *sink, void *ctx); /* a NULL SINK restores stderr */
+void log_set_verbose(bool verbose);     /* also restarts the timeline's clock */
 bool log_is_verbose(void);
 
 void trace(const char *format, ...) PRINTF(1);
@@ -20,5 +21,6 @@ void notice(const char *format, ...) PRINTF(1);
 /* Adds "muster: LABELTEXT\n", with TEXT made safe for a terminal. */
 void log_line(struct buf *out, const char *label, const char *text);
 
-/* The same, with the time and the HOST, if any, before a step of the timeline. */
+/* As log_line. A LOG_TRACE line is labelled with the elapsed time, and with HOST unless that is
+ * NULL. */
 void log_format(struct buf *out, enum log_level level, const char *host, const char *text);

@@ -13,7 +13,8 @@
 
 enum {
     BATCH = 256,
-    LONGEST_TURN_US = 1000000, /* callbacks that seem to take longer were stopped half-way */
+    /* A turn that seems to take longer is assumed to have been interrupted by a stop signal. */
+    LONGEST_TURN_US = 1000000,
     LONGEST_WAIT_MS = 1 << 30,
 };
 
@@ -32,7 +33,7 @@ struct loop {
     struct timer timers; /* the head of a ring, in order of deadline */
     struct table children;
     struct early_exit *early;
-    size_t nearly, expectations;
+    size_t early_count, expectations;
     uint64_t early_serial;
     struct watch signals;
     void (*on_signal)(void *ctx, int number);
@@ -59,7 +60,8 @@ bool watch_set(struct watch *w, unsigned events)
     if (!loop || events == w->events)
         return true;
 
-    /* An unwanted descriptor leaves the set, because epoll reports hang-ups unasked. */
+    /* A descriptor with no wanted events is removed from the epoll set, because epoll reports
+     * hang-ups even when they were not asked for. */
     int operation = !events ? EPOLL_CTL_DEL : w->events ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
     if (epoll_ctl(loop->epoll, operation, w->fd, &event) < 0 && events)
         return false;
@@ -93,7 +95,8 @@ void timer_start(struct timer *t, struct loop *loop, uint64_t ms, callback *expi
         before = before->prev;
     while (!ms && before->next != &loop->timers && before->next->due <= due)
         before = before->next;
-    *t = (struct timer){before, before->next, due, expired, ctx};
+    *t = (struct timer){
+        .prev = before, .next = before->next, .due = due, .expired = expired, .ctx = ctx};
     t->prev->next = t->next->prev = t;
 }
 
@@ -127,7 +130,8 @@ bool child_is_watched(const struct loop *loop, pid_t pid)
     return table_get(&loop->children, BYTES_OF(pid));
 }
 
-/* False for an orphan that we inherited, or a child that is not watched yet. */
+/* Calls the exited child's handler. Returns false if it has none: the child is an inherited orphan,
+ * or is not watched yet. */
 static bool handle_exit(struct loop *loop, const struct early_exit *e)
 {
     struct child *c = table_remove(&loop->children, BYTES_OF(e->pid));
@@ -144,7 +148,7 @@ void loop_reap(struct loop *loop)
     for (struct early_exit e; (e.pid = wait4(-1, &e.status, WNOHANG, &e.usage)) > 0;) {
         e.serial = loop->early_serial++;
         if (!handle_exit(loop, &e) && loop->expectations)
-            *PUSH(loop->early, loop->nearly) = e;
+            *PUSH(loop->early, loop->early_count) = e;
     }
 }
 
@@ -156,18 +160,20 @@ uint64_t children_expect(struct loop *loop)
 
 void children_settle(struct loop *loop, uint64_t expectation)
 {
-    enum { KEPT_MAX = 4096 }; /* if expectations overlap for ever, the oldest exits are orphans' */
+    /* Bounds the list when expectations keep overlapping. The oldest exits are dropped, since they
+     * are those of orphans. */
+    enum { KEPT_MAX = 4096 };
     size_t kept = 0;
 
     loop->expectations--;
-    for (size_t i = 0; i < loop->nearly; i++) {
+    for (size_t i = 0; i < loop->early_count; i++) {
         struct early_exit e = loop->early[i];
         bool handled = e.serial >= expectation && handle_exit(loop, &e);
 
-        if (!handled && loop->expectations && loop->nearly - i <= KEPT_MAX)
+        if (!handled && loop->expectations && loop->early_count - i <= KEPT_MAX)
             loop->early[kept++] = e;
     }
-    loop->nearly = kept;
+    loop->early_count = kept;
 }
 
 static void signals_ready(void *ctx)
@@ -196,7 +202,7 @@ static int take_signals(void)
     for (size_t i = 0; i < LENGTH(caught); i++)
         sigaddset(&wanted, caught[i]);
     sigaction(SIGHUP, NULL, &hangup);
-    if (hangup.sa_handler != SIG_IGN) /* nohup */
+    if (hangup.sa_handler != SIG_IGN) /* under nohup, SIGHUP stays ignored */
         sigaddset(&wanted, SIGHUP);
 
     blocked = wanted;
@@ -211,8 +217,9 @@ static int take_signals(void)
     return signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-/* Once a process has threads, each doubling of its table of descriptors waits for the kernel's RCU,
- * for some 5 ms. Children copy only the part that is in use. */
+/* Grows the descriptor table now. Once a process has threads, each doubling of the table waits
+ * about 5 ms for the kernel's RCU. A large table does not slow a fork, which copies only the part
+ * in use. */
 static void reserve_descriptors(int any_fd)
 {
     enum { RESERVED = 4096 };
@@ -271,7 +278,8 @@ static void wait_for_events(struct loop *loop)
     int count = epoll_wait(loop->epoll, loop->pending, BATCH, timeout);
     loop->woke_us = clock_us();
     loop->npending = MAX(count, 0);
-    /* With no handlers installed, only a stop interrupts the wait: that time does not count. */
+    /* No signal handlers are installed, so epoll_wait is interrupted only when the process is
+     * stopped and continued. The loop's clock does not advance for such a wait. */
     if (count >= 0)
         loop->now_us += MIN(loop->woke_us - slept_us,
                             timeout < 0 ? UINT64_MAX : (uint64_t)timeout * 1000 + LONGEST_TURN_US);
@@ -288,7 +296,8 @@ void loop_turn(struct loop *loop)
     }
     loop->npending = 0;
 
-    /* Timers that these callbacks start wait for the next turn, behind the descriptors. */
+    /* END marks the last timer that is due now. Timers that the callbacks start come after it, so
+     * they run on the next turn, after the descriptors have been served. */
     struct timer end = {0};
     timer_start(&end, loop, 0, NULL, NULL);
     for (struct timer *t; (t = loop->timers.next) != &end;) {

@@ -13,7 +13,7 @@
 
 typedef void callback(void *ctx);
 
-/* Embedded in its owner. All zeros is a watch with no descriptor. */
+/* A descriptor that the loop watches. Embedded in its owner; a zeroed watch has no descriptor. */
 struct watch {
     struct loop *loop; /* NULL once closed */
     int fd;
@@ -22,7 +22,7 @@ struct watch {
     void *ctx;
 };
 
-/* Embedded in its owner. All zeros is a timer that is not running. */
+/* A one-shot timer. Embedded in its owner; a zeroed timer is not running. */
 struct timer {
     struct timer *prev, *next;
     uint64_t due;
@@ -32,7 +32,8 @@ struct timer {
 
 typedef void exit_handler(void *ctx, int status, const struct rusage *usage);
 
-/* Embedded in its owner. PID is 0 once the child is reaped or forgotten. */
+/* A child process whose exit the loop reports. Embedded in its owner. PID is 0 once the child is
+ * reaped or forgotten. */
 struct child {
     pid_t pid;
     exit_handler *exited;
@@ -40,11 +41,11 @@ struct child {
 };
 
 /* A process has one loop; a forked child closes what it inherited and makes its own. The loop takes
- * over the signals that end, stop or continue a process, and those that ranks are passed. */
+ * over the signals that end or suspend a process, and the signals that are forwarded to ranks. */
 struct loop *loop_new(struct error *err);
 void loop_on_signal(struct loop *loop, void (*handler)(void *ctx, int number), void *ctx);
-bool signal_asks_to_end(int number);        /* of those that a handler sees */
-bool signal_is_for_ranks(int number);       /* a launcher passes it on */
+bool signal_asks_to_end(int number);        /* SIGINT, SIGQUIT, SIGTERM or SIGHUP */
+bool signal_is_for_ranks(int number);       /* whether the launcher forwards it to the ranks */
 void loop_turn(struct loop *loop);          /* waits for events and handles them */
 uint64_t loop_now(const struct loop *loop); /* milliseconds */
 void loop_reap(struct loop *loop);          /* handles exits now, ahead of their SIGCHLD */
@@ -52,9 +53,10 @@ void loop_reap(struct loop *loop);          /* handles exits now, ahead of their
 /* The watch now owns FD. EVENTS is POLLIN, POLLOUT, both or 0. */
 void watch_take(struct watch *w, struct loop *loop, int fd, unsigned events, callback *ready,
                 void *ctx);
-/* False if the descriptor is of a kind that is always ready, such as a regular file. */
+/* Changes the events to wait for. Returns false if the descriptor cannot be watched because it is
+ * always ready, as a regular file is. */
 bool watch_set(struct watch *w, unsigned events);
-int watch_release(struct watch *w); /* gives the descriptor back */
+int watch_release(struct watch *w); /* stops watching, and returns the descriptor still open */
 void watch_close(struct watch *w);
 
 /* EXPIRED may be NULL, for a timer that only wakes the loop. */
@@ -66,8 +68,9 @@ void child_watch(struct child *c, struct loop *loop);
 void child_forget(struct child *c, struct loop *loop);
 bool child_is_watched(const struct loop *loop, pid_t pid);
 
-/* A child that another thread starts may exit before the loop knows its pid. Between these two
- * calls such exits are kept. Watch the children before the second, which handles those that have
- * exited. */
+/* A child that another thread starts may exit before the loop knows its pid. Call children_expect()
+ * before starting such children, and the loop keeps the exits that it cannot match. Then call
+ * child_watch() for each child, and pass the value that children_expect() returned to
+ * children_settle(), which reports the kept exits. */
 uint64_t children_expect(struct loop *loop);
 void children_settle(struct loop *loop, uint64_t expectation);

@@ -1,5 +1,6 @@
-/* The one reader of wire bytes. Its failure sticks: after a short read every read yields zero, so
- * a decoder is a list of fields and one verdict, and acts on nothing before that verdict. */
+/* Decodes the bytes of a message, with bounds checks. A failure is sticky: after a short read,
+ * every read yields zero. So a decoder reads all its fields, checks for failure once at the end,
+ * and acts on nothing before that check. */
 #pragma once
 
 #include "base/span.h"
@@ -18,12 +19,13 @@ uint8_t reader_u8(struct reader *r);
 uint16_t reader_u16(struct reader *r);
 uint32_t reader_u32(struct reader *r);
 uint64_t reader_u64(struct reader *r);
-/* A u32 count of things that take at least LEAST bytes each; fails if they cannot all follow. */
+/* Reads a u32 count of items that take at least LEAST bytes each. Fails if too few bytes remain for
+ * that many items. */
 uint32_t reader_count(struct reader *r, size_t least);
 
 struct span reader_take(struct reader *r, size_t count);
 struct span reader_rest(struct reader *r);
 struct span reader_bytes(struct reader *r); /* what buf_bytes wrote */
-char *reader_text(struct reader *r);        /* the same, as a string that the caller frees */
-char *reader_optional(struct reader *r);    /* the same, but NULL if it is empty */
+char *reader_text(struct reader *r);     /* as reader_bytes, but a string that the caller frees */
+char *reader_optional(struct reader *r); /* as reader_text, but NULL for an empty string */
 void reader_copy(struct reader *r, void *out, size_t count);

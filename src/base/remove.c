@@ -16,7 +16,7 @@ struct level {
     struct level *above;
     dev_t device;
     ino_t inode;
-    struct strv subdirectories; /* those that were not empty */
+    struct strv subdirectories; /* the subdirectories that must be emptied before removal */
     size_t next;
     size_t path_length;
 };
@@ -24,7 +24,7 @@ struct level {
 struct removal {
     int fd;
     struct level *level;
-    struct buf path; /* of the open directory, with a final slash */
+    struct buf path; /* the path of the open directory, with a final slash */
     bool failed;
     struct error *err;
 };
@@ -45,9 +45,10 @@ static void note_failure(struct removal *r, const char *name, int errnum)
     r->failed = true;
 }
 
-/* True for a directory that must be emptied first. The kernel answers EBUSY for a mount point
- * before it looks inside, so one is never entered, even if it shows the same file system. */
-static bool is_in_the_way(struct removal *r, const char *name)
+/* Tries to remove NAME, and returns true if it is a directory that must be emptied first. The
+ * kernel answers EBUSY for a mount point before it looks inside, so a mount point is never entered,
+ * even if it is a bind mount of the same file system. */
+static bool needs_emptying(struct removal *r, const char *name)
 {
     progress++;
     if (unlinkat(r->fd, name, 0) == 0 ||
@@ -66,8 +67,9 @@ static void move_to(struct removal *r, int fd)
     r->fd = fd;
 }
 
-/* The directory's owner may have taken its own permissions away. A process that still runs may put
- * a link in its place at any moment, so no call here follows one. */
+/* Opens a directory and makes it writable, since its owner may have removed its permissions. A
+ * process that is still running may replace the directory with a symbolic link at any moment, so no
+ * call here follows links. */
 static int open_for_emptying(int parent, const char *name)
 {
     const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
@@ -92,7 +94,8 @@ static void descend(struct removal *r, const char *name, const char *keep)
     }
 
     struct level *level = NEW(struct level);
-    *level = (struct level){r->level, file.st_dev, file.st_ino, .path_length = r->path.len};
+    *level = (struct level){
+        .above = r->level, .device = file.st_dev, .inode = file.st_ino, .path_length = r->path.len};
     r->level = level;
     buf_printf(&r->path, "%s/", name);
     move_to(r, fd);
@@ -100,13 +103,14 @@ static void descend(struct removal *r, const char *name, const char *keep)
     DIR *dir = fdopendir(fcntl(fd, F_DUPFD_CLOEXEC, 0));
     for (struct dirent *entry; dir && (entry = readdir(dir));)
         if (!span_among(span_of(entry->d_name), ". ..") &&
-            !(keep && strcmp(entry->d_name, keep) == 0) && is_in_the_way(r, entry->d_name))
+            !(keep && strcmp(entry->d_name, keep) == 0) && needs_emptying(r, entry->d_name))
             strv_add(&level->subdirectories, entry->d_name);
     if (dir)
         closedir(dir);
 }
 
-/* Leaves an emptied directory, and removes it. If it was moved meanwhile, the removal stops. */
+/* Leaves an emptied directory, and removes it. If the directory was moved meanwhile, ".." is no
+ * longer its old parent, and the removal stops. */
 static void ascend(struct removal *r)
 {
     struct level *done = r->level, *above = done->above;
@@ -131,7 +135,7 @@ bool remove_tree(const char *path, const char *keep, struct error *err)
 {
     struct removal r = {.fd = AT_FDCWD, .err = err};
 
-    if (is_in_the_way(&r, path)) {
+    if (needs_emptying(&r, path)) {
         descend(&r, path, keep);
         while (r.level) {
             if (r.level->next < r.level->subdirectories.count)

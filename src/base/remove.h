@@ -1,10 +1,12 @@
-/* Removes a directory tree of any depth. It follows no link and crosses no mount. It blocks. */
+/* Removes a directory and everything in it, to any depth, without following symbolic links or
+ * crossing mount points. Removal blocks. */
 #pragma once
 
 #include "base/error.h"
 
-/* False if something stays; ERR then names the first such thing. A missing PATH is no failure.
- * KEEP is NULL, or the name of an entry of PATH to leave, and PATH with it. */
+/* Returns false if something could not be removed; ERR then names the first such file. A missing
+ * PATH is not a failure. If KEEP is not NULL, PATH's entry of that name is left in place, and so
+ * PATH is too. */
 bool remove_tree(const char *path, const char *keep, struct error *err);
-/* A count that grows as long as some thread's removal gets on. */
+/* A counter that grows while any thread's removal is making progress. */
 uint64_t remove_progress(void);

@@ -1,4 +1,5 @@
-/* A borrowed run of bytes, and the few ways in which muster takes text apart. */
+/* A span is a borrowed run of bytes. These functions compare spans and split them into words and
+ * numbers. */
 #pragma once
 
 #include <stdbool.h>
@@ -34,6 +35,6 @@ struct span span_cut(struct span *rest, char separator); /* drops the separator 
 struct span span_word(struct span *rest);                /* empty when none is left */
 bool span_skip(struct span *rest, const char *prefix);
 
-/* Decimal digits alone, up to MAX. */
+/* Parses decimal digits, with no sign or white space. Returns false if the number exceeds MAX. */
 bool span_number(struct span s, uint64_t max, uint64_t *value);
 bool span_u32(struct span s, uint32_t max, uint32_t *value);

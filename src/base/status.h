@@ -7,5 +7,5 @@ enum {
     STATUS_MUSTER = 125,
     STATUS_CANNOT_RUN = 126,
     STATUS_NOT_FOUND = 127,
-    STATUS_SIGNAL = 128, /* plus its number */
+    STATUS_SIGNAL = 128, /* plus the signal's number */
 };

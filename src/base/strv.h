@@ -9,7 +9,7 @@ struct strv {
     size_t count;
 };
 
-struct strv strv_view(char **texts); /* borrowed: only to be read */
+struct strv strv_view(char **texts); /* borrows TEXTS; do not change or free the result */
 void strv_fini(struct strv *s);
 void strv_add(struct strv *s, const char *text);
 void strv_add_take(struct strv *s, char *text);
@@ -18,7 +18,8 @@ void strv_add_all(struct strv *s, char *const *texts); /* TEXTS may be NULL */
 void strv_add_words(struct strv *s, struct span text);
 void strv_join(const struct strv *s, const char *separator, struct buf *out);
 
-/* A copy that takes the place of whatever ROOM held. */
+/* Copies the pointers and the strings into ROOM, replacing its contents, and returns the copy as a
+ * NULL-terminated array. */
 char **strv_pack(const struct strv *s, struct buf *room);
 
 void strv_encode(const struct strv *s, struct buf *out);

@@ -53,7 +53,8 @@ bool sweep_has_children(void)
     return has_child(P_ALL, 0);
 }
 
-/* Orphans go to a subreaper's first thread. Linux refuses the flag before 4.7. */
+/* Orphans are reparented to a subreaper's first thread, and __WNOTHREAD looks only at the calling
+ * thread's children. Linux before 4.7 refuses that flag; the answer is then true. */
 static bool has_orphan(idtype_t kind, pid_t pid)
 {
     siginfo_t info;
@@ -80,7 +81,8 @@ void sweep_end_spared(void)
         waitpid(pid, NULL, 0);
 }
 
-/* A child's number cannot be reused before we reap it, so this never hits another process. */
+/* A child's pid cannot be reused until this process reaps the child, so the signal never hits an
+ * unrelated process. */
 static bool kill_if_ours(uint32_t pid, bool (*is_doomed)(const void *, pid_t), const void *ctx)
 {
     return has_child(P_PID, pid) && !(spared && *spared == (pid_t)pid) &&
@@ -98,7 +100,8 @@ static bool proc_is_ours(void)
            (pid_t)pid == getpid();
 }
 
-/* The kernel lists children by thread, unless it was built without that. */
+/* Lists this process's children from /proc, where they appear by thread. Returns false if none is
+ * listed, as on a kernel built without CONFIG_PROC_CHILDREN. */
 static bool list_children(struct strv *pids)
 {
     struct strv threads = {0};

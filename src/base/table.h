@@ -1,4 +1,5 @@
-/* A hash table from bytes to pointers. It copies keys and borrows values. All zeros is empty. */
+/* A hash table from bytes to pointers. It copies keys and borrows values. A zeroed table is
+ * empty. */
 #pragma once
 
 #include "base/span.h"

@@ -1,4 +1,4 @@
-/* Other people's text, written so that it stays text wherever it goes. */
+/* Escapes untrusted text, so that a terminal, a JSON parser or a shell treats it only as text. */
 #pragma once
 
 #include "base/buf.h"
@@ -7,9 +7,9 @@
 void text_printable(struct buf *out, struct span text);
 /* A JSON string, quotes included. Invalid UTF-8 becomes U+FFFD. */
 void text_json(struct buf *out, struct span text);
-/* One word for a POSIX shell. */
+/* Quotes TEXT as one word for a POSIX shell. */
 void text_shell(struct buf *out, const char *text);
-/* Whether the word means the same to every shell, and to none. */
+/* Whether WORD needs no quoting: it stays the same whether or not a shell of any kind reads it. */
 bool text_is_plain(const char *word);
 
 /* "s" unless COUNT is 1. */

@@ -6,16 +6,16 @@
 
 #include "base/file.h"
 
-enum { STACK_BYTES = 1 << 20 }; /* musl's default would not hold a struct spawn_batch */
+enum { STACK_BYTES = 1 << 20 }; /* musl's default stack would not hold a struct spawn_batch */
 
-/* A worker and the loop wake each other by pipes. Linux takes a write to one as a hint that the
- * writer is about to sleep, and gives the reader its CPU; after a futex or an eventfd, the reader
- * often queues behind a rank. */
+/* A worker and the loop wake each other through pipes. Linux takes a write to a pipe as a hint that
+ * the writer is about to sleep, and gives the writer's CPU to the reader. A thread woken by a futex
+ * or an eventfd often queues behind a rank instead. */
 struct worker {
     struct worker *next_idle;
-    int start[2];      /* carries a byte */
-    int finish;        /* carries the worker's address */
-    struct timer soon; /* for a call that got no thread */
+    int start[2];      /* a pipe: the loop writes one byte to start the work */
+    int finish;        /* a pipe: the worker writes its own address when the work is done */
+    struct timer soon; /* runs DONE for a call that could not get a thread */
     callback *work, *done;
     void *ctx;
 };
@@ -23,7 +23,8 @@ struct worker {
 static struct {
     struct watch finished;
     int finish;
-    struct worker *idle; /* the last to have worked comes first, since its CPU's cache is warm */
+    /* A stack: the latest worker is reused first, as its CPU's cache is warm. */
+    struct worker *idle;
 } workers;
 
 static void *run(void *ctx)
@@ -92,7 +93,7 @@ static bool start_thread(struct worker *w, struct loop *loop)
 void worker_run(struct loop *loop, callback *work, callback *done, void *ctx)
 {
     if (workers.finished.loop != loop)
-        workers.idle = NULL; /* this is a forked child, and they were its parent's threads */
+        workers.idle = NULL; /* after a fork, the parent's threads do not exist here */
 
     bool has_thread = workers.idle;
     struct worker *w = has_thread ? workers.idle : NEW(struct worker);
@@ -105,7 +106,8 @@ void worker_run(struct loop *loop, callback *work, callback *done, void *ctx)
         file_write_all(w->start[1], span_of("!"));
         return;
     }
-    /* At a limit. The next fork or open will meet it too, and is better placed to report it. */
+    /* No thread could be started, because of a resource limit, so do the work on the loop. The next
+     * fork or open will meet the same limit, and can report it better. */
     work(ctx);
     timer_start(&w->soon, loop, 0, finished_without_thread, w);
 }

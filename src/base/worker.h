@@ -1,4 +1,5 @@
-/* Runs a call that can block, such as a name lookup or a look at a file system, off the loop. */
+/* Runs a call that can block, such as a name lookup or a file system access, on a thread other than
+ * the event loop's. */
 #pragma once
 
 #include "base/loop.h"
