@@ -57,9 +57,9 @@ struct attach_server *attach_server_new(struct loop *loop, const struct tree_con
                                         struct attach_contact *contact,
                                         const struct attach_server_ops *ops, void *ctx)
 {
-    static const struct authenticator_ops auth_ops = {answer, admit};
+    static const struct authenticator_ops auth_ops = {.codec = answer, .admit = admit};
     struct port_range ports = config->ports;
-    /* Logins need a port more than this does. */
+    /* If the user's port range is small, leave its ports for the logins, which need them more. */
     bool may_listen = !ports.first || ports.last - ports.first + 1 >= LEAST_PORTS;
     int fd = may_listen ? net_listen(NULL, ports.first, ports.last, &contact->port) : -1;
 
@@ -144,7 +144,8 @@ struct attach_call *attach_call_new(struct loop *loop, struct attach_request req
 {
     struct attach_call *c = NEW(struct attach_call);
 
-    *c = (struct attach_call){loop, request, .pause_ms = FIRST_PAUSE_MS, .done = done, .ctx = ctx};
+    *c = (struct attach_call){
+        .loop = loop, .request = request, .pause_ms = FIRST_PAUSE_MS, .done = done, .ctx = ctx};
     c->deadline_ms = loop_now(loop) + request.later_ms;
     memcpy(&c->key, request.contact->key, sizeof c->key);
     greeting_encode((struct greeting){.node_rank = request.host, .nodes = request.count},

@@ -1,22 +1,27 @@
-/* A host calls a parent that expects it: the launcher, once its own parent is lost, or the daemon
- * that a joining host is sent on to. The key is made for that one parent, and reaches the caller
- * over a link that it already has. */
+/* Lets a running daemon connect to a new parent that expects it. This happens in two cases: a
+ * daemon whose parent was lost calls the launcher, and a host that joined with --join calls the
+ * daemon that it was assigned to. Each parent makes a key for the purpose, and the caller receives
+ * that key in advance, over a link that it already has. */
 #pragma once
 
 #include "boot/greeting.h"
 #include "placement/config.h"
 #include "placement/host_info.h"
 
-enum { ATTACH_CALL_MS = 3000 }; /* for the parent to answer at all */
+enum { ATTACH_CALL_MS = 3000 }; /* how long the parent has to answer one call */
 
 struct attach_server_ops {
-    /* WELCOME, REFUSED, or LATER if the launcher has yet to hear of the loss. HOST is unchecked. */
+    /* Decides whether to admit HOST: ADMISSION_WELCOME, ADMISSION_REFUSED, or ADMISSION_LATER if
+     * the launcher has yet to hear that HOST's parent was lost. HOST comes straight from the
+     * caller, and may be out of range. */
     enum verdict (*judge)(void *ctx, uint32_t host);
-    /* That host answers for the COUNT from itself on. LINK is detached, and now the callee's. */
+    /* HOST was admitted, and is responsible for the COUNT hosts that start with itself. LINK is
+     * detached, and the callback owns it from now on. */
     void (*arrived)(void *ctx, uint32_t host, uint32_t count, struct link *link);
 };
 
-/* Fills in CONTACT. NULL if no port is free. */
+/* Starts listening, and fills in CONTACT with what a caller needs. Returns NULL if no port is
+ * free. */
 struct attach_server *attach_server_new(struct loop *loop, const struct tree_config *config,
                                         const struct interfaces *interfaces, size_t hosts,
                                         struct attach_contact *contact,
@@ -27,10 +32,13 @@ struct attach_request {
     const struct attach_contact *contact; /* borrowed */
     uint32_t host, count;
     uint64_t later_ms; /* how long to go on calling a parent that says "later" */
-    bool no_deadline;  /* for an answer: the caller will hear by another way that none comes */
+    /* Wait for an answer without a time limit. For a daemon that will be told in another way if no
+     * answer is coming. */
+    bool no_deadline;
 };
 
-/* DONE runs once, later, with a detached link or with NULL. It must free the call. */
+/* Calls the parent. DONE runs once, after this function has returned, with a detached link or with
+ * NULL on failure. DONE must free the call. */
 struct attach_call *attach_call_new(struct loop *loop, struct attach_request request,
                                     void (*done)(void *ctx, struct link *link), void *ctx);
 void attach_call_free(struct attach_call *c);

@@ -15,7 +15,7 @@ struct call {
     void *ctx;
 
     bool resolving, abandoned;
-    struct addresses addresses; /* the worker's, while it resolves */
+    struct addresses addresses; /* owned by the worker thread while RESOLVING is set */
     struct error lookup_error;
 };
 
@@ -60,7 +60,12 @@ struct call *call_new(struct loop *loop, const char *name, uint16_t port, struct
 {
     struct call *call = NEW(struct call);
 
-    *call = (struct call){loop, xstrdup(name), port, patience_ms, .ops = ops, .ctx = ctx};
+    *call = (struct call){.loop = loop,
+                          .name = xstrdup(name),
+                          .port = port,
+                          .patience_ms = patience_ms,
+                          .ops = ops,
+                          .ctx = ctx};
     buf_add(&call->greeting, greeting);
     if (patience_ms)
         timer_start(&call->deadline, loop, patience_ms, out_of_time, call);

@@ -1,15 +1,18 @@
-/* Calls a muster that listens on a known port of a named host, under a deadline. */
+/* Resolves a host's name and connects to the muster that listens on a known port there, under a
+ * deadline. */
 #pragma once
 
 #include "link/dial.h"
 
-/* ANSWERED, FAILED or RESOLVED may free the call. */
+/* The callbacks dial.answered, dial.failed and resolved may free the call. */
 struct call_ops {
     struct dial_ops dial;
-    /* Optional. Sees the addresses first; false if it has freed the call. */
+    /* Optional. Receives the host's addresses before any is dialled. Returns false if it has freed
+     * the call. */
     bool (*resolved)(void *ctx, const struct addresses *addresses);
 };
 
+/* GREETING is the first frame to send. A PATIENCE_MS of 0 means no deadline. */
 struct call *call_new(struct loop *loop, const char *name, uint16_t port, struct span greeting,
                       uint32_t patience_ms, const struct call_ops *ops, void *ctx);
 void call_free(struct call *call);

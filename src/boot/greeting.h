@@ -1,42 +1,47 @@
-/* The first frames of a link, however it was made: the caller's greeting, and the verdict on it.
- * Their layout must outlive every build, so that builds which cannot talk can say so. */
+/* The first frames of every link, however the link was made: the caller's greeting, and the
+ * admission that answers it. The version and the build must stay first in the greeting, and the
+ * layout of a refusal must not change, so that two different builds can report their mismatch. */
 #pragma once
 
 #include "link/link.h"
 #include "placement/limits.h"
 
-/* How a parent hears of the hosts that it asked for. LINK is detached, and now the callee's. */
+/* Tells a parent whether each host that it tried to reach has connected. LINK is detached, and the
+ * callback owns it from now on. */
 struct arrival_ops {
     void (*arrived)(void *ctx, uint32_t host, struct link *link);
     void (*failed)(void *ctx, uint32_t host, uint32_t spent_ms, const struct error *why);
 };
 
-/* All but the build are for --join. The spans of a decoded one last as long as the frame. */
+/* The fields after BUILD are for hosts that join or attach. In a decoded greeting, the spans point
+ * into the frame. */
 struct greeting {
     struct span version, build;
     struct span job_id, name;
     uint32_t nodes, node_rank, slots;
-    uint32_t attempts; /* that it has seen begin, under an earlier node 0 */
-    bool was_spare;    /* of a job that had started */
+    uint32_t attempts; /* how many attempts the caller saw begin under an earlier node 0 */
+    bool was_spare;    /* the caller was a spare host of a job that had started */
 };
 
-/* Fills in the version and the build. */
+/* Encodes G, with this executable's version and build in place of G's. */
 void greeting_encode(struct greeting g, struct buf *out);
-/* False, with the reason, unless it comes from this build. */
+/* Fails if the greeting is malformed or comes from another build of muster. */
 bool greeting_decode(struct greeting *g, struct span frame, struct error *err);
 
 enum verdict {
-    VERDICT_WELCOME, /* the frames of the tree follow */
-    VERDICT_WAIT,    /* another verdict follows */
+    VERDICT_WELCOME, /* admitted: the tree's frames follow */
+    VERDICT_WAIT,    /* not yet admitted: another admission follows */
     VERDICT_LATER,   /* call again */
     VERDICT_REFUSED,
-    VERDICT_SPARE,   /* the job runs without this host; another verdict follows, with no deadline */
-    VERDICT_OVER,    /* for a spare: how the job ended */
-    VERDICT_INVITED, /* its number and a struct attach_contact: call there, or wait on */
+    VERDICT_SPARE, /* the job runs without this host; another admission may follow at any time */
+    VERDICT_OVER,  /* sent to a spare host, with how the job ended */
+    /* Carries the host's number and a struct attach_contact. The host should call that parent, and
+     * keep waiting here if the call fails. */
+    VERDICT_INVITED,
 };
 
 void verdict_send(struct link *link, enum verdict verdict, const struct error *why);
 void verdict_send_invitation(struct link *link, uint32_t host, struct span contact);
-/* Sends it, and frees the link. */
+/* Sends the admission, and then frees the link. */
 void verdict_send_last(struct link *link, enum verdict verdict, const struct error *why);
 enum verdict verdict_decode(struct span frame, struct error *why);

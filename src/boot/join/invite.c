@@ -4,7 +4,8 @@ enum { INVITATION_MS = 2000 }; /* a firewall that drops the calls delays the lau
 
 struct invitations {
     struct loop *loop;
-    struct attach_server *server; /* NULL once nobody is expected */
+    /* NULL if no port was free, or once the invitations are cancelled. */
+    struct attach_server *server;
     struct attach_contact contact;
     uint32_t *expected;
     size_t count;
@@ -56,7 +57,7 @@ struct invitations *invitations_new(struct loop *loop, const struct tree_config 
     static const struct attach_server_ops server_ops = {judge, arrived};
     struct invitations *all = NEW(struct invitations);
 
-    *all = (struct invitations){loop, .ops = ops, .ctx = ctx};
+    *all = (struct invitations){.loop = loop, .ops = ops, .ctx = ctx};
     all->server = attach_server_new(loop, config, interfaces, config->fanout, &all->contact,
                                     &server_ops, all);
     return all;

@@ -17,7 +17,7 @@ struct member {
     struct joiner joiner;
     uint32_t node_rank;
     struct address from;
-    bool has_run; /* it comes from an attempt, and not from a wait as a spare */
+    bool has_run; /* the host took part in an earlier attempt, and was not just a spare */
 };
 
 struct join_server {
@@ -25,11 +25,11 @@ struct join_server {
     const struct join *join;
     struct authenticator *auth;
     struct list members;
-    struct member **numbered; /* by node */
+    struct member **numbered; /* indexed by node rank */
     bool open;
     enum late_joiners late;
     uint32_t attempts;
-    size_t have_run; /* of the members */
+    size_t have_run; /* how many members have HAS_RUN set */
     unsigned refusals;
 };
 
@@ -69,7 +69,8 @@ static bool matches_job(const struct join *join, const struct greeting *g, struc
     return g->slots <= MAX_RANKS || fail(why, "%.*s has too many slots", SPAN_ARG(g->name));
 }
 
-/* The member that an earlier process for the same node became. It may have died unnoticed. */
+/* Finds the member, if any, that an earlier process registered for the same node. That process may
+ * have died unnoticed. */
 static struct member *predecessor(const struct join_server *server, const struct greeting *g,
                                   const struct address *from)
 {
@@ -117,7 +118,10 @@ static void admit(void *ctx, struct link *link, struct span frame)
     }
 
     member = NEW(struct member);
-    *member = (struct member){{0}, server, {span_dup(g.name), g.slots, link}, g.node_rank, from};
+    *member = (struct member){.server = server,
+                              .joiner = {.name = span_dup(g.name), .slots = g.slots, .link = link},
+                              .node_rank = g.node_rank,
+                              .from = from};
     member->has_run = g.attempts > 0 && !g.was_spare;
     server->have_run += member->has_run;
     list_append(&server->members, &member->in_server);
@@ -145,7 +149,8 @@ static struct codec *answer(void *ctx)
 
 struct join_server *join_server_new_take(struct loop *loop, const struct join *join, int listener)
 {
-    static const struct authenticator_ops ops = {answer, admit, .refused = refused};
+    static const struct authenticator_ops ops = {
+        .codec = answer, .admit = admit, .refused = refused};
     struct join_server *server = NEW(struct join_server);
 
     server->loop = loop;

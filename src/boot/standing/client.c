@@ -3,7 +3,7 @@
 #include "base/list.h"
 #include "boot/dial_host.h"
 
-enum { CALLS_AT_ONCE = 64 }; /* each holds a thread while its name resolves */
+enum { CALLS_AT_ONCE = 64 }; /* each call holds a thread while its host name resolves */
 
 struct connection {
     struct list_link link;
@@ -94,7 +94,8 @@ struct connections *connections_new(struct loop *loop, const struct credentials 
 {
     struct connections *all = NEW(struct connections);
 
-    *all = (struct connections){loop, credentials, port, .ops = ops, .ctx = ctx};
+    *all = (struct connections){
+        .loop = loop, .credentials = credentials, .port = port, .ops = ops, .ctx = ctx};
     return all;
 }
 

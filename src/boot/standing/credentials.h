@@ -7,7 +7,7 @@
 #include "link/link.h"
 
 struct credentials {
-    struct identity *identity; /* NULL for the key */
+    struct identity *identity; /* the certificates, or NULL if KEY is used */
     struct key key;
 };
 
@@ -19,6 +19,8 @@ bool credentials_load(struct credentials *c, const struct credential_files *file
                       struct error *err);
 struct codec *credentials_answer(const struct credentials *c);
 struct codec *credentials_call(const struct credentials *c, const char *host);
-/* Judges a caller that has authenticated, by its greeting and, for TLS, by its name. */
+/* Decides whether a caller that has authenticated may run jobs. Its GREETING must come from this
+ * build. Under TLS, its certificate must also be a user's, with a common name that is in
+ * ALLOWED. */
 bool credentials_check_caller(const struct link *link, struct span greeting,
                               const struct strv *allowed, struct error *err);
