@@ -12,7 +12,7 @@ struct peer {
     struct list_link in_list;
     struct overlay *overlay;
     struct link *link;
-    struct neighbour *neighbour; /* NULL once it has finished */
+    struct neighbour *neighbour; /* NULL once the peer has finished */
     uint32_t host;
     bool is_tcp;
 };
@@ -34,7 +34,8 @@ static void written(void *handle)
 void overlay_init(struct overlay *o, struct loop *loop, const struct overlay_ops *ops, void *ctx)
 {
     *o = (struct overlay){.loop = loop, .ops = ops, .ctx = ctx};
-    o->node_ops = (struct node_ops){write_frame, written, ops->deliver, ops->backlog};
+    o->node_ops = (struct node_ops){
+        .write = write_frame, .written = written, .deliver = ops->deliver, .backlog = ops->backlog};
     o->node = node_new(&o->node_ops, ctx);
 }
 
@@ -55,7 +56,7 @@ static void peer_free(struct peer *p)
     free(p);
 }
 
-/* The node has dropped it. */
+/* Moves a child to the finished list, after the node has dropped its neighbour. */
 static void retire(struct peer *p)
 {
     p->neighbour = NULL;
@@ -155,7 +156,8 @@ const struct link *overlay_parent_link(const struct overlay *o)
     return o->parent ? o->parent->link : NULL;
 }
 
-/* A stopped parent is not a lost one, so it is judged by its kernel wherever there is a socket. */
+/* A parent that is merely stopped must not count as lost. So on a socket, only the silence of the
+ * parent's kernel counts; on pipes, the only sign of life is the parent's pings. */
 static bool parent_is_silent(struct overlay *o)
 {
     const struct peer *p = o->parent;
@@ -242,9 +244,9 @@ static void arrived(void *ctx, uint32_t host, struct link *link)
               link_is_socket(link) ? "by a socket pair" : "over the agent");
     }
     p->neighbour = node_adopt(o->node, host, share_of(o, host), names, p);
-    o->shares[host - o->first] = 1; /* if it ever comes again, it comes alone */
+    o->shares[host - o->first] = 1; /* if this host ever connects again, it has no hosts below it */
     list_append(&o->children, &p->in_list);
-    node_flush(o->node); /* so that its config leaves in one write with its welcome */
+    node_flush(o->node); /* sends the child's config and its welcome in one write */
 }
 
 static void failed(void *ctx, uint32_t host, uint32_t spent_ms, const struct error *why)

@@ -1,4 +1,6 @@
-/* A node of the tree, joined to real links: the part that the launcher and the daemons share. */
+/* Connects a node of the tree (tree/node.h), which makes no system calls, to real links and timers.
+ * The launcher and each daemon have one overlay. It also starts or invites the node's children, and
+ * notices when a neighbour is lost. */
 #pragma once
 
 #include "base/list.h"
@@ -8,7 +10,7 @@
 struct overlay_ops {
     bool (*deliver)(void *ctx, const struct message *m);
     size_t (*backlog)(void *ctx, enum lane lane);
-    /* The COUNT hosts from FIRST have no daemon, because the first could not be reached. */
+    /* Host FIRST could not be reached, so none of the COUNT hosts from FIRST has a daemon. */
     void (*unreached)(void *ctx, uint32_t first, uint32_t count, uint32_t spent_ms,
                       const struct error *why);
     void (*lost_parent)(void *ctx, const struct error *why);
@@ -24,53 +26,58 @@ struct overlay {
     const struct tree_config *config;
     const struct interfaces *interfaces;
     uint32_t first, count;
-    char *const *names; /* from FIRST */
-    uint32_t *shares;   /* from FIRST: how many hosts each child answers for */
+    char *const *names; /* host names, indexed by host - FIRST */
+    uint32_t *shares;   /* indexed likewise: how many hosts each child is responsible for */
 
     struct logins *logins;
     struct invitations *invitations;
     struct peer *parent;
     struct list children;
-    struct list finished; /* children that joined, which are kept to hear the outcome */
+    struct list finished; /* --join children that are done, kept to be told how the job ended */
     bool ending;
-    uint32_t host_ms; /* how long a neighbour may be silent; 0 for ever */
+    uint32_t host_ms; /* how long a neighbour may be silent; 0 for no limit */
     struct timer tick;
 };
 
-/* Gives an overlay to whatever gets daemons on hosts, as the context for these. */
+/* The callbacks to give to any code that starts daemons for an overlay. Pass the overlay as their
+ * context. */
 extern const struct arrival_ops overlay_arrivals;
 
 void overlay_init(struct overlay *o, struct loop *loop, const struct overlay_ops *ops, void *ctx);
 void overlay_fini(struct overlay *o);
 void overlay_set_parent_take(struct overlay *o, struct link *link);
-/* Everything is borrowed. NAMES are those of the COUNT hosts from FIRST. */
+/* All arguments are borrowed. NAMES holds the names of the COUNT hosts from FIRST. */
 void overlay_start(struct overlay *o, const struct tree_config *config,
                    const struct interfaces *interfaces, uint32_t first, uint32_t count,
                    char *const *names);
 
-/* The launcher's, to COUNT hosts with these NAMES. */
+/* At the launcher only: extends the tree to COUNT hosts, whose names are NAMES. */
 void overlay_grow(struct overlay *o, uint32_t count, char *const *names);
-/* Takes on a daemon that has lost its parent: see node_readopt. */
+/* Adopts a daemon that has lost its parent; see node_readopt(). */
 void overlay_readopt_take(struct overlay *o, uint32_t host, uint32_t count, struct span hosts,
                           struct link *link);
 
-/* Logs in to host FIRST, which is to answer for COUNT hosts. */
+/* Logs in to host FIRST and starts a daemon there, which becomes a child that is responsible for
+ * the COUNT hosts from FIRST. */
 void overlay_log_in(struct overlay *o, uint32_t first, uint32_t count, uint32_t patience_ms);
-/* The same for a host that has joined: has the launcher send it here. */
+/* As overlay_log_in, for a host that has joined: asks the launcher to send that host here. */
 void overlay_invite(struct overlay *o, uint32_t first, uint32_t count);
-/* Makes host FIRST a child, to answer for COUNT hosts. */
+/* Makes host FIRST, which is already connected by LINK, a child that is responsible for the COUNT
+ * hosts from FIRST. */
 void overlay_adopt_take(struct overlay *o, uint32_t first, uint32_t count, struct link *link);
-/* Replaces the config's limit on silence. */
+/* Replaces the config's limit on how long a neighbour may be silent. A HOST_MS of 0 is ignored. */
 void overlay_set_patience(struct overlay *o, uint32_t host_ms);
-/* From now on no login goes ahead. */
+/* Begins the shutdown: cancels pending logins and invitations, and starts no new login. */
 void overlay_end(struct overlay *o);
 void overlay_drop_children(struct overlay *o);
-void overlay_lose_children(struct overlay *o, const char *how); /* and tells the launcher */
-bool overlay_is_alone(const struct overlay *o); /* every child has finished, and every agent */
-/* To the finished children. */
+/* Drops every child, and reports each to the launcher as lost for the reason HOW. */
+void overlay_lose_children(struct overlay *o, const char *how);
+/* Whether every child has finished and every launch agent has exited. */
+bool overlay_is_alone(const struct overlay *o);
+/* Sends BYE to the children that have finished. */
 void overlay_say_goodbye(struct overlay *o, const struct message *bye);
 
-/* Tells the parent that nothing is left here. The node must be drained. */
+/* Tells the parent that this daemon and all below it have finished. Requires node_is_drained(). */
 void overlay_send_done(struct overlay *o);
 
 const struct link *overlay_parent_link(const struct overlay *o);
