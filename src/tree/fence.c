@@ -8,7 +8,9 @@ enum { RECENT_BYTES_MAX = 64 << 20, RECENT_MAX = 1024 };
 
 struct member_host {
     uint32_t host;
-    uint32_t missing; /* live members; ours count down one by one, another host's all at once */
+    /* The host's live members that have yet to enter. This host's count falls rank by rank; another
+     * host's count drops to 0 when its arrival comes. */
+    uint32_t missing;
     bool arrived;
 };
 
@@ -16,19 +18,19 @@ struct fence {
     struct list_link link;
     struct buf name;
     struct rank_set members;
-    struct member_host *hosts; /* those at or below this node, in order */
+    struct member_host *hosts; /* the members' hosts at or below this node, sorted */
     size_t nhosts, awaited;
     bool completes_here, at_launcher;
     struct buf data;
-    uint32_t *sources; /* the hosts, this one or its children, that await the release */
+    uint32_t *sources; /* who awaits the release: this host, or children by first host */
     size_t nsources;
-    struct rank_set entered; /* on this host, in the order of their entries */
+    struct rank_set entered; /* the members on this host that have entered, in order of entry */
 };
 
 struct recent_release {
     struct list_link link;
     struct buf name;
-    uint32_t scope; /* the world of its members, else their job, else 0 */
+    uint32_t scope; /* the members' world if they share one, else their job, else 0 */
     struct shared_message *message;
 };
 
@@ -141,14 +143,16 @@ static void report_deserter(const struct fences *all, uint32_t world, uint32_t r
     message_send(all->own, &(struct message){MSG_DESERTED, world, .rank = rank});
 }
 
-/* Returns how many of W's members are at or below this node. */
+/* Adds to F the hosts, at or below this node, of F's members in world W. Returns the number of
+ * those members, dead ones included. */
 static uint64_t add_members_of(const struct fences *all, struct fence *f,
                                const struct node_world *w)
 {
     struct placement_cursor at = {0};
     uint64_t below = 0;
 
-    /* First, since at the launcher a report may make that rank dead at once. */
+    /* Report members that have already exited before counting, because at the launcher such a
+     * report may mark the rank dead at once. */
     for (size_t i = 0; i < w->nexited; i++)
         if (!(w->dead && w->dead[w->exited[i]]) &&
             rank_set_overlap(&f->members, w->plan->id, w->exited[i], 1))
@@ -167,7 +171,8 @@ static uint64_t add_members_of(const struct fences *all, struct fence *f,
     return below;
 }
 
-/* NULL if the name is malformed, or is of a world that has been forgotten since it was sent. */
+/* Finds or creates the fence that ENTRY names. Returns NULL if the name is malformed, or refers to
+ * a world that has been forgotten since the entry was sent. */
 static struct fence *open_fence(struct fences *all, const struct msg_fence *entry)
 {
     struct fence *f = table_get(&all->by_name, entry->name);
@@ -248,14 +253,15 @@ static void complete(struct fences *all, struct fence *f)
         buf_fini(&f->data);
 }
 
-/* False, once the job has been told, if there is too much. */
+/* Adds SOURCE's data to the fence. If that would exceed the size limit, fails the job and returns
+ * false. */
 static bool add_data(struct fences *all, struct fence *f, uint32_t source, struct span data)
 {
     enum { ROOM_FOR_THE_REST = 1 << 20 };
     struct error err;
 
     if (f->data.len + data.len + f->name.len > MESSAGE_MAX - ROOM_FOR_THE_REST) {
-        fail(&err, "the ranks put more data in one fence than the limit of %d MiB",
+        fail(&err, "the ranks exchanged more data at once through muster than the limit of %d MiB",
              MESSAGE_MAX >> 20);
         message_send(all->own, &(struct message){MSG_FAIL, f->members.runs[0].world,
                                                  .error = error_text_of(&err)});
@@ -267,7 +273,7 @@ static bool add_data(struct fences *all, struct fence *f, uint32_t source, struc
     return true;
 }
 
-/* True if that was the last host that this node waited for. */
+/* Returns true if H was the last host that this node waited for. */
 static bool stop_waiting_for(struct fence *f, struct member_host *h, bool arrived)
 {
     if (!h || h->missing == 0)
@@ -277,7 +283,8 @@ static bool stop_waiting_for(struct fence *f, struct member_host *h, bool arrive
     return --f->awaited == 0;
 }
 
-/* True if that was the last rank that this node waited for. */
+/* Counts one of H's ranks as no longer missing. Returns true if it was the last rank that this node
+ * waited for. */
 static bool count_down(struct fence *f, struct member_host *h, bool is_arrival)
 {
     if (!h || h->missing <= 1)
@@ -321,7 +328,8 @@ bool fences_take_arrival(struct fences *all, struct neighbour *child, const stru
         last |= stop_waiting_for(f, find_host(f, host), true);
     if (last) {
         complete(all, f);
-    } else if (is_new && f->awaited == f->nhosts) { /* they have all died since */
+        /* The members that entered have all died since. */
+    } else if (is_new && f->awaited == f->nhosts) {
         close_fence(all, f);
         fence_free(f);
     }
@@ -392,7 +400,8 @@ void fences_resend(struct fences *all)
             complete(all, f);
 }
 
-/* The launcher still waits for those hosts, so a fence that needs them never completes short. */
+/* Stops waiting for hosts that are no longer below this node. The launcher still waits for those
+ * hosts, so a fence never completes without them. */
 void fences_note_unrouted(struct fences *all)
 {
     LIST_FOR_EACH (f, &all->open, struct fence, link) {

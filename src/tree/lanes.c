@@ -3,7 +3,7 @@
 enum {
     CREDIT = 0x80,
     HEADER_SIZE = 4,
-    KEPT_CAPACITY = 256 * 1024, /* a larger buffer is given back once it is empty */
+    KEPT_CAPACITY = 256 * 1024, /* a larger buffer is freed once it is empty */
 };
 
 struct segment {
@@ -107,7 +107,8 @@ static void flush_lane(struct outbound *out, uint8_t lane, frame_writer *write, 
             s->sent += size;
         else
             buf_consume(bytes, size);
-        /* Our own last buffer stays for the next message. */
+        /* Drop a segment that has been sent, but keep the last unshared buffer to reuse for the
+         * next message, unless it is oversized. */
         if (s->sent == bytes->len &&
             (s->shared || s->next || (lane <= LANE_DATA && bytes->capacity > KEPT_CAPACITY)))
             pop(out);
@@ -139,7 +140,8 @@ void lanes_return_credit(struct lanes *l, enum lane lane, uint32_t window, frame
     write(ctx, BYTES_OF(frame), NO_BYTES);
 }
 
-/* The size of the message that BYTES starts, as far as that is known yet. */
+/* The size, with its header, of the message that starts at BYTES. While the header is incomplete,
+ * this is just the header's size. */
 static size_t message_size(struct span bytes)
 {
     struct reader r = reader_of(bytes);

@@ -1,18 +1,19 @@
-/* The lanes of one link: messages go in and out, frames and credit cross the wire.
+/* Carries several streams of messages, called lanes, over one link, with flow control by credit.
  *
- * A frame is a lane's number and some of its bytes, or that number with the top bit set and a u32
- * of credit. A sender never exceeds its credit, so a receiver can always read on, and a control
- * message never waits behind more than one window of anything else. */
+ * A frame is either a lane's number followed by bytes of that lane, or the number with its top bit
+ * set followed by a u32 of credit. A sender never exceeds its credit, so a receiver can always keep
+ * reading. The control lane needs no credit, so a control message never waits behind more than one
+ * window of each other lane. */
 #pragma once
 
 #include "tree/message.h"
 
 enum {
-    LANE_FRAME_MAX = 65000,       /* fits every link */
+    LANE_FRAME_MAX = 65000,       /* small enough for one frame of any codec */
     LANE_WINDOW = LANE_FRAME_MAX, /* the credit that a sender starts with */
 };
 
-/* A whole message, shared by every queue that it is in. */
+/* An encoded message, shared by reference among all the queues that it is in. */
 struct shared_message {
     unsigned references;
     enum lane lane;
@@ -27,7 +28,7 @@ struct lanes {
     } out[LANE_COUNT];
     struct inbound {
         struct buf partial;
-        uint32_t owed;  /* bytes taken, for which no credit has gone back */
+        uint32_t owed;  /* bytes received for which credit has not yet been returned */
         uint32_t extra; /* credit given beyond the first window */
     } in[LANE_COUNT];
 };
@@ -40,13 +41,15 @@ void lanes_send(struct lanes *l, const struct message *m);
 void lanes_share(struct lanes *l, struct shared_message *shared);
 
 typedef void frame_writer(void *ctx, struct span head, struct span body);
-/* Writes all that credit allows. */
+/* Writes as many queued bytes as the credit allows. */
 void lanes_flush(struct lanes *l, frame_writer *write, void *ctx);
 bool lanes_owe_credit(const struct lanes *l, enum lane lane);
-/* Returns what the peer has used, and widens its window to WINDOW if that is more. */
+/* Sends the peer credit for the bytes received, and widens the peer's window to WINDOW if that is
+ * larger than the present one. */
 void lanes_return_credit(struct lanes *l, enum lane lane, uint32_t window, frame_writer *write,
                          void *ctx);
 
-/* Calls TAKE for each message that the frame completes. False if either finds a fault. */
+/* lanes_feed() calls TAKE for each message that FRAME completes. It returns false if the frame is
+ * malformed or TAKE returns false. */
 typedef bool message_taker(void *ctx, const struct message *m);
 bool lanes_feed(struct lanes *l, struct span frame, message_taker *take, void *ctx);

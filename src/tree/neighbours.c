@@ -6,7 +6,7 @@
 
 enum {
     WIDEST_WINDOW = 512 * 1024,
-    ALL_WINDOWS = 2048 * 1024, /* shared out among the children, beyond their first windows */
+    ALL_WINDOWS = 2048 * 1024, /* extra credit, divided among the children */
 };
 
 static void neighbour_free(struct neighbour *n)
@@ -144,7 +144,7 @@ size_t neighbours_backlog(const struct neighbours *all, enum lane lane)
     return backlog;
 }
 
-/* True if some credit has to wait. */
+/* Returns the credit that N is owed. Returns true if some was withheld because of congestion. */
 static bool return_credit(const struct neighbours *all, struct neighbour *n,
                           const struct flush_ops *ops, const void *ctx)
 {
@@ -155,7 +155,7 @@ static bool return_credit(const struct neighbours *all, struct neighbour *n,
     for (enum lane lane = LANE_DATA; lane < LANE_COUNT; lane++) {
         if (!lanes_owe_credit(&n->lanes, lane))
             continue;
-        /* The data lane runs both ways, so to hold it back could deadlock. */
+        /* The data lane runs both ways, so withholding its credit could deadlock. */
         if (lane != LANE_DATA && ops->is_congested(ctx, lane))
             withheld = true;
         else

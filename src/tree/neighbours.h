@@ -1,4 +1,5 @@
-/* A node's parent and children: which hosts lie behind each, and what waits to be sent to it. */
+/* A node's parent and children: which hosts are reached through each, and the messages queued for
+ * each. */
 #pragma once
 
 #include "tree/lanes.h"
@@ -6,29 +7,30 @@
 struct neighbour {
     struct lanes lanes;
     void *handle;
-    uint32_t first, end; /* the hosts that a child was given */
-    size_t index;        /* among the children */
-    unsigned silence;    /* ticks */
-    uint64_t visit;      /* the last search that found it */
+    uint32_t first, end; /* for a child: it was given hosts FIRST to END - 1 */
+    size_t index;        /* for a child: its index in the array of children */
+    unsigned silence;    /* ticks since the neighbour last sent a frame */
+    uint64_t visit;      /* the last neighbours_visit() that reached this child */
     bool done, busy;
     struct neighbour *next_busy;
 };
 
-/* All zeros is none. */
+/* A zeroed struct has no neighbours. */
 struct neighbours {
     struct neighbour *parent, **children;
     size_t nchildren;
     uint32_t first, end;       /* the hosts at and below this node */
-    struct neighbour **routes; /* by host, from FIRST */
-    struct neighbour *busy;    /* those with something to send, or that are owed credit */
+    struct neighbour **routes; /* the child that leads to each host, by host - FIRST */
+    struct neighbour *busy;    /* a list of those with bytes to send or credit owed */
     uint64_t visits;
 };
 
 void neighbours_fini(struct neighbours *all);
-/* Makes the node's range the hosts from FIRST up to END. It may only grow, at its end. */
+/* Sets the node's range to hosts FIRST to END - 1. A later call may only raise END. */
 void neighbours_set_range(struct neighbours *all, uint32_t first, uint32_t end);
 struct neighbour *neighbours_add_parent(struct neighbours *all, void *handle);
-/* The child answers for the hosts from FIRST up to END. Those among HOSTS are routed to it. */
+/* Adds a child that is responsible for hosts FIRST to END - 1. Of those, only the members of HOSTS
+ * are routed to it. */
 struct neighbour *neighbours_add_child(struct neighbours *all, uint32_t first, uint32_t end,
                                        struct span hosts, void *handle);
 void neighbours_remove(struct neighbours *all, struct neighbour *n);
@@ -41,19 +43,20 @@ void neighbours_hosts_behind(const struct neighbours *all, const struct neighbou
 void neighbours_visit(struct neighbours *all, struct span hosts,
                       void (*visit)(void *ctx, struct neighbour *child), void *ctx);
 
-/* N may be NULL, for a neighbour that is lost. */
+/* N may be NULL, for a neighbour that is lost; the message is then dropped. */
 void neighbours_send(struct neighbours *all, struct neighbour *n, const struct message *m);
 void neighbours_share(struct neighbours *all, struct neighbour *n, struct shared_message *m);
 void neighbours_mark_busy(struct neighbours *all, struct neighbour *n);
 
-/* How many bytes of a lane wait for the slowest of those that it leads to. */
+/* The bytes queued on LANE: for the parent, or on LANE_SHIP, which runs downwards, for the child
+ * with the longest queue. */
 size_t neighbours_backlog(const struct neighbours *all, enum lane lane);
 
 struct flush_ops {
     frame_writer *write;
     void (*written)(void *handle);
-    bool (*is_congested)(const void *ctx, enum lane lane); /* so its credit must wait */
+    bool (*is_congested)(const void *ctx, enum lane lane); /* if so, LANE's credit is withheld */
 };
 
-/* Writes what credit allows, and the credit that is owed. */
+/* Writes the queued bytes that credit allows, and returns the credit that neighbours are owed. */
 void neighbours_flush(struct neighbours *all, const struct flush_ops *ops, const void *ctx);

@@ -6,14 +6,15 @@
 #include "tree/fence.h"
 #include "tree/replay.h"
 
-enum { CONGESTED = 256 * 1024 }; /* bytes queued on a lane, from which its senders get no credit */
+/* A lane with this many bytes queued is congested, and its senders get no more credit. */
+enum { CONGESTED = 256 * 1024 };
 
 struct node {
     const struct node_ops *ops;
     void *ctx;
     bool root, suspended;
-    bool shutting_down; /* so hosts wait for their last acknowledgements */
-    bool detached;      /* it has lost its parent, and may get another */
+    bool shutting_down; /* hosts now await their last acknowledgements, so send those at once */
+    bool detached;      /* this node has lost its parent, and may get another */
     uint32_t self;
     struct shared_message *config;
     struct neighbours neighbours;
@@ -42,8 +43,10 @@ struct node *node_new(const struct node_ops *ops, void *ctx)
     struct node *node = NEW(struct node);
 
     *node = (struct node){.ops = ops, .ctx = ctx, .self = NO_HOST};
-    node->fences =
-        (struct fences){&node->neighbours, &node->worlds, NO_HOST, {send_for_fences, node}};
+    node->fences = (struct fences){.neighbours = &node->neighbours,
+                                   .worlds = &node->worlds,
+                                   .self = NO_HOST,
+                                   .own = {send_for_fences, node}};
     return node;
 }
 
@@ -94,16 +97,17 @@ static uint32_t depth_for(uint32_t hosts, uint32_t width)
     uint32_t depth = 0;
 
     for (; hosts; depth++)
-        hosts = (hosts - 1) / width; /* below the largest child */
+        hosts = (hosts - 1) / width; /* the hosts below the child with the largest share */
     return depth;
 }
 
-/* Each level costs a login, and each child some of its parent's time. So the tree is the narrowest
- * of those that are as shallow as FANOUT allows: 256 hosts are 16 shares of 16, not 128 of 2.
+/* Each level of the tree adds the time of a login, and each child takes some of its parent's time.
+ * So the tree is the narrowest of those that are as shallow as FANOUT allows: 256 hosts become 16
+ * shares of 16, not 128 shares of 2.
  *
- * In a very large job, the ranks' fetches from other shares take far more of the launcher's time
- * than a further level would. Collectives pair ranks at distances that are powers of two, so a few
- * shares of such a size keep most of the fetches within them. */
+ * In a very large job, ranks that fetch data from other shares cost the launcher far more time than
+ * a further level would. Collectives pair ranks at distances that are powers of two, so a few
+ * shares whose size is a power of two keep most fetches within one share. */
 uint32_t node_share_size(uint32_t hosts, uint32_t fanout)
 {
     enum { MANY_HOSTS = 4096, FEW_SHARES = 16 };
@@ -254,7 +258,8 @@ static void pass_to_child(void *ctx, struct neighbour *child)
     buf_fini(&slice);
 }
 
-/* A world is announced again when the job gains hosts. */
+/* Decodes and records the world in M, unless it is known already: a world is announced again when
+ * the job gains hosts. Returns NULL if M is malformed. */
 static const struct world *learn_world(struct node *node, const struct message *m)
 {
     struct reader r = reader_of(m->payload);
@@ -276,7 +281,7 @@ static void acknowledge(struct node *node, uint32_t host)
 
 static bool pass_to_hosts(struct node *node, const struct message *m)
 {
-    struct multicast cast = {node, m};
+    struct multicast cast = {.node = node, .message = m};
 
     if (m->type == MSG_WORLD && !(cast.world = learn_world(node, m)))
         return false;
@@ -299,7 +304,8 @@ static bool pass_to_hosts(struct node *node, const struct message *m)
     return valid;
 }
 
-/* False if the launcher has had it, or will get it again in its turn. */
+/* Whether M should be handled now. At the launcher, returns false for a numbered message that is a
+ * duplicate, or that is out of order and will be sent again. */
 static bool is_in_turn(struct node *node, const struct message *m)
 {
     bool ack_is_due = false;
@@ -313,7 +319,8 @@ static bool is_in_turn(struct node *node, const struct message *m)
     return in_turn;
 }
 
-/* Leaves in GONE those of HOSTS that have not found another way here since. */
+/* Removes the routes to those HOSTS that are still reached through FROM, and adds them to GONE. The
+ * other hosts have re-attached elsewhere since FROM's report. */
 static void unroute(struct node *node, const struct neighbour *from, struct span hosts,
                     struct buf *gone)
 {
@@ -363,7 +370,7 @@ static bool pass_to_host(struct node *node, const struct neighbour *from, uint32
     }
     if (host == node->self && !node->root)
         return deliver(node, m);
-    if (next != from) /* otherwise that host is lost */
+    if (next != from) /* a message that would go back to its sender is for a lost host */
         neighbours_send(&node->neighbours, next, m);
     return true;
 }

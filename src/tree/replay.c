@@ -65,7 +65,8 @@ struct message inbox_ack(struct inbox *in, uint32_t host, bool ask_for_replay)
 
     memcpy(m.ack.taken, in->taken, sizeof in->taken);
     in->unacknowledged = 0;
-    /* A host that has not been heard yet may have no daemon to hear this. */
+    /* Wait for the replay only from a host that has been heard from. Any other host may have no
+     * daemon yet to receive this request. */
     in->awaits_replay |= ask_for_replay && in->taken[LANE_CONTROL];
     return m;
 }

@@ -1,4 +1,4 @@
-/* What a node knows of the worlds that run at or below it. */
+/* A node's record of the worlds that have ranks on its own host or below it. */
 #pragma once
 
 #include "base/list.h"
@@ -13,7 +13,7 @@ struct node_world {
     bool *dead; /* by rank; NULL until the launcher has announced a death */
 };
 
-/* All zeros is none. */
+/* A zeroed struct holds no worlds. */
 struct node_worlds {
     struct list list;
     struct table by_id;
