@@ -92,6 +92,11 @@ bool net_resolve(const char *name, struct addresses *out, struct error *err)
     return true;
 }
 
+bool net_names_appear_late(void)
+{
+    return getenv("KUBERNETES_SERVICE_HOST");
+}
+
 static void set_option(int fd, int level, int name, int value)
 {
     setsockopt(fd, level, name, &value, sizeof value);

@@ -12,6 +12,8 @@ bool net_is_own(const struct address *a);
 bool net_split_endpoint(struct span text, struct span *name, uint16_t *port);
 /* Blocks. Safe on a worker. */
 bool net_resolve(const char *name, struct addresses *out, struct error *err);
+/* True in a Kubernetes Pod, where a peer's name enters DNS only some time after the peer starts. */
+bool net_names_appear_late(void);
 
 /* Listens on the first free port from FIRST to LAST, 0 being any, on every address or ONLY that. */
 int net_listen(const struct address *only, uint16_t first, uint16_t last, uint16_t *port);

@@ -4,7 +4,7 @@
 
 #include "rank/program.h"
 
-enum mpi_library { MPI_NONE, MPI_OPEN_MPI, MPI_OTHER };
+enum mpi_library { MPI_NONE, MPI_OPEN_MPI, MPI_CRAY, MPI_OTHER };
 
 /* It blocks. What P links, or a program that its arguments or its scripts name. It also sets P's
  * sets_threads. */
