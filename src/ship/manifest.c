@@ -15,7 +15,7 @@
 #define LIBRARIES ".lib"
 
 enum {
-    DEPTH_MAX = 32, /* links are followed, and may lead in a circle */
+    DEPTH_MAX = 32, /* symbolic links are followed, and may form a loop */
     ITEMS_MAX = 1000000,
 };
 
@@ -24,8 +24,11 @@ static void add_item(struct manifest *m, enum ship_step_kind step, const char *s
 {
     uint64_t size = step == SHIP_FILE ? (uint64_t)file->st_size : 0;
 
-    *PUSH(m->items, m->count) =
-        (struct item){step, xstrdup(source), xstrdup(path), file->st_mode & 0777, size};
+    *PUSH(m->items, m->count) = (struct item){.step = step,
+                                              .source = xstrdup(source),
+                                              .path = xstrdup(path),
+                                              .mode = file->st_mode & 0777,
+                                              .size = size};
     table_put(&m->sources, span_of(path), m->items[m->count - 1].source);
     m->bytes += size;
 }
@@ -102,7 +105,8 @@ static bool add_library(struct manifest *m, const char *source, const char *name
     return valid;
 }
 
-/* Adds what PROGRAM needs, as ELF's loader finds it with this environment. */
+/* Adds the dynamic loader, and the libraries that it finds for PROGRAM with ENV. If they are
+ * REQUIRED, a missing library is an error. */
 static bool add_libraries(struct manifest *m, const struct elf *elf, const char *program,
                           const struct strv *env, bool required, struct error *err)
 {
@@ -126,7 +130,8 @@ static bool add_libraries(struct manifest *m, const struct elf *elf, const char 
     return valid;
 }
 
-/* Plugins among the user's files bring their own needs. */
+/* Adds the libraries needed by the shared objects among the user's files, which are the first
+ * USERS_ITEMS items. The program may load those as plugins. */
 static bool add_plugins_libraries(struct manifest *m, size_t users_items, const struct elf *elf,
                                   const struct strv *env, struct error *err)
 {
@@ -158,7 +163,7 @@ static bool add_program(struct manifest *m, size_t users_items, struct app *app,
         err->status = error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
     }
     if (valid && elf_read(program, &elf) && elf.loader) {
-        char *real = realpath(program, NULL); /* for $ORIGIN */
+        char *real = realpath(program, NULL); /* $ORIGIN is relative to the real path */
 
         valid = add_libraries(m, &elf, real ? real : program, &env, true, err) &&
                 add_plugins_libraries(m, users_items, &elf, &env, err);
@@ -210,7 +215,8 @@ bool manifest_make(struct manifest *m, struct error *err)
     for (size_t i = 0; valid && i < m->files.count; i++) {
         const char *given = m->files.v[i];
         struct span last = span_of(file_base_name(given));
-        /* A link keeps its own name; "dir/" and "." need looking up. */
+        /* A symbolic link is shipped under its own name. Paths such as "dir/" and "." end in no
+         * name, and are resolved to find one. */
         char *source = !last.len || span_among(last, ". ..") ? realpath(given, NULL) : NULL;
         const char *name = file_base_name(source ? source : given);
 

@@ -1,4 +1,4 @@
-/* --ship and --ship-file: the list of what goes to every host. */
+/* Lists the files that --ship and --ship-file send to every host. */
 #pragma once
 
 #include "placement/config.h"
@@ -6,7 +6,7 @@
 
 struct ship_request {
     const struct strv *files;
-    bool programs; /* and their libraries */
+    bool programs; /* also ship the programs and their libraries */
     const struct apps *apps;
     const struct job_config *config;
 };
@@ -15,22 +15,22 @@ struct manifest {
     struct strv files;
     bool programs;
     struct apps apps;
-    struct job_config config; /* only its variables */
+    struct job_config config; /* only the environment variables are filled in */
     _Atomic bool cancelled;   /* another thread may set it, to cut the listing short */
 
     struct item {
         enum ship_step_kind step;
-        char *source, *path; /* here, and among the shipped files */
+        char *source, *path; /* the path on this host, and the path within the shipped directory */
         uint32_t mode;
         uint64_t size;
     } * items;
     size_t count;
-    struct table sources; /* by path */
+    struct table sources; /* maps each item's PATH to its SOURCE */
     uint64_t bytes;
 };
 
-void manifest_init(struct manifest *m, const struct ship_request *request); /* copies it */
+/* Copies what it needs from REQUEST. */
+void manifest_init(struct manifest *m, const struct ship_request *request);
 void manifest_fini(struct manifest *m);
-/* Lists the files, and rewrites the programs' command lines to run the shipped copies. It blocks.
- */
+/* Lists the files, and rewrites the programs' command lines to run the shipped copies. Blocks. */
 bool manifest_make(struct manifest *m, struct error *err);

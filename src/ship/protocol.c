@@ -7,7 +7,8 @@ void ship_step_encode(const struct ship_step *step, struct buf *out)
     buf_bytes(out, step->bytes);
 }
 
-/* No link is ever shipped, so this is enough. */
+/* Whether PATH is relative and has no "..". No symbolic link is ever shipped, so such a path cannot
+ * lead out of the directory. */
 static bool stays_inside(struct span path)
 {
     bool safe = path.len > 0 && !span_has(path, '\0');

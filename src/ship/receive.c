@@ -28,7 +28,7 @@ struct receiver {
     bool busy, freed;
     _Atomic bool stopped;
 
-    /* The worker's, while it is busy. */
+    /* While BUSY, only the worker thread may use the fields below. */
     struct buf steps;
     char *path;
     struct received received;
@@ -44,7 +44,8 @@ struct receiver *receiver_new(struct loop *loop, struct sender to, uint32_t job,
 {
     struct receiver *r = NEW(struct receiver);
 
-    *r = (struct receiver){loop, to, job, host_name, dirs, .file = -1};
+    *r = (struct receiver){
+        .loop = loop, .to = to, .job = job, .host_name = host_name, .dirs = dirs, .file = -1};
     xreplace(&r->tmpdir, tmpdir);
     key_use_fast_code();
     return r;
@@ -89,7 +90,8 @@ static bool cannot_write(const struct receiver *r, struct error *err)
     return fail(err, "they need %" PRIu64 " bytes in %s: %s", r->total, r->path, explain(errno));
 }
 
-/* A second beginning means that the first shipment was cut short. */
+/* Handles SHIP_BEGIN. A second SHIP_BEGIN means that the first shipment was cut short, so the files
+ * of the first are removed. */
 static bool begin(struct receiver *r, const struct ship_step *step, struct error *err)
 {
     struct statfs place;
@@ -188,7 +190,9 @@ static void tell_of_other_place(const struct receiver *r)
     char *text = xformat("on %s, the shipped files are in %s: --tmpdir %s is missing, full, "
                          "read-only or noexec there",
                          r->host_name, r->path, r->tmpdir);
-    message_send(r->to, &(struct message){MSG_NOTE, r->job, .note = {true, span_of(text)}});
+    message_send(r->to, &(struct message){.type = MSG_NOTE,
+                                          .world = r->job,
+                                          .note = {.is_notice = true, .text = span_of(text)}});
     free(text);
 }
 
@@ -202,20 +206,23 @@ static void written(void *ctx)
     } else if (r->failed && !r->stopped) {
         receiver_stop(r);
         fail_at(&r->error, "cannot ship the files to %s: ", r->host_name);
-        message_send(r->to, &(struct message){MSG_FAIL, r->job, .error = error_text_of(&r->error)});
+        message_send(r->to, &(struct message){.type = MSG_FAIL,
+                                              .world = r->job,
+                                              .error = error_text_of(&r->error)});
     } else if (r->complete && r->queue.len == 0) {
         r->complete = false;
         buf_fini(&r->queue);
         buf_fini(&r->steps);
         tell_of_other_place(r);
-        message_send(r->to, &(struct message){MSG_SHIPPED, r->job});
+        message_send(r->to, &(struct message){.type = MSG_SHIPPED, .world = r->job});
     } else {
         r->complete = false;
         write_queue(r);
     }
 }
 
-/* Data for a file in memory cannot be slow, and costs less to write than to hand to the worker. */
+/* Writes the leading SHIP_DATA steps on the event loop if the files are on tmpfs, where a write
+ * cannot block and costs less than a hand-over to the worker. Returns the remaining steps. */
 static struct span write_at_once(struct receiver *r, struct span encoded)
 {
     struct reader steps = reader_of(encoded), ahead = steps;

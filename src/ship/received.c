@@ -10,8 +10,8 @@
 #include "base/file.h"
 #include "base/remove.h"
 
-/* The date and then the paths, each ended by a NUL. The list has its second name once results are
- * to be kept: a rename needs no free space. */
+/* The list holds the date and then the paths, each ended by a NUL. Renaming it to LIST_WITH_RESULTS
+ * records that results are to be kept, and works even on a full disk. */
 #define LIST "list"
 #define LIST_WITH_RESULTS "list.keep"
 
@@ -20,7 +20,7 @@ bool received_open(struct received *r, const char *job_directory)
     int top = open(job_directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     char date[24];
 
-    *r = (struct received){-1, -1, time(NULL) - 2};
+    *r = (struct received){.directory = -1, .list = -1, .date = time(NULL) - 2};
     snprintf(date, sizeof date, "%lld", (long long)r->date);
 
     bool made = top >= 0 && mkdirat(top, SHIP_SUBDIRECTORY, 0700) == 0 &&
@@ -56,13 +56,14 @@ void received_keep_results(const char *job_directory)
     char *from = xformat("%s/" LIST, job_directory);
     char *to = xformat("%s/" LIST_WITH_RESULTS, job_directory);
 
-    (void)rename(from, to); /* it fails if an earlier world has done it */
+    (void)rename(from, to); /* fails harmlessly if an earlier world has renamed the list */
     free(from);
     free(to);
 }
 
-/* Removes PATH if it is as it was shipped. True for a directory that has more to look at: one that
- * is mounted over, or is now a link, leads to files that are not ours. */
+/* Removes PATH if it is unchanged since it was shipped. Returns true for a non-empty directory,
+ * whose contents should be examined. A directory that has become a mount point or a symbolic link
+ * returns false, since it leads to files that are not the job's. */
 static bool remove_if_unchanged(int directory, const char *path, time_t date)
 {
     struct stat file;
@@ -76,7 +77,7 @@ static bool remove_if_unchanged(int directory, const char *path, time_t date)
     return false;
 }
 
-/* Python writes its cache beside any module that it imports, and that is no result. */
+/* Python writes a cache beside any module that it imports. The cache is not a result to keep. */
 static void remove_python_cache(const char *top, const char *subdirectory)
 {
     char *path = xformat("%s/%s/__pycache__", top, subdirectory);
@@ -86,7 +87,7 @@ static void remove_python_cache(const char *top, const char *subdirectory)
     free(path);
 }
 
-/* DIRECTORY is TOP, open. */
+/* Removes the unchanged files in LIST from the directory TOP, which is open as DIRECTORY. */
 static void remove_listed(int directory, const char *top, struct span list)
 {
     struct strv entered = {0};

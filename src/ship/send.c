@@ -10,7 +10,7 @@
 #include "link/key.h"
 
 enum {
-    CHUNK = 64000, /* of steps, in one message; it fits a frame, so no host reassembles it */
+    CHUNK = 64000, /* bytes of steps in a message; this fits a frame, so no host reassembles it */
     BATCH = 4,     /* messages that are read and sent together, so that hosts wake less often */
 };
 
@@ -22,7 +22,7 @@ struct shipment {
     bool busy, listed, rewind, sending, freed;
     uint64_t sent;
 
-    /* The worker's, while it is busy. */
+    /* While BUSY, only the worker thread may use the fields below. */
     struct manifest manifest;
     size_t next;
     int file; /* -1 between files */
@@ -202,7 +202,9 @@ void shipment_advance(struct shipment *s)
     if (s->rewind)
         rewind_files(s);
     for (struct buf *steps = s->messages; steps < s->messages + BATCH && steps->len; steps++) {
-        message_send(s->to, &(struct message){MSG_SHIP, s->job, .hosts = buf_span(&s->hosts),
+        message_send(s->to, &(struct message){.type = MSG_SHIP,
+                                              .world = s->job,
+                                              .hosts = buf_span(&s->hosts),
                                               .payload = buf_span(steps)});
         buf_clear(steps);
     }
