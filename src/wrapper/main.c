@@ -17,7 +17,8 @@
 
 enum { TORCH_PORT = 29500 };
 
-/* Innermost first: the others may run inside a Slurm step. */
+/* The variables in which each launcher tells a rank its place. The first row that is set wins, so
+ * Slurm comes last: the other launchers may run inside a Slurm step. */
 static const char *const launchers[][FACT_COUNT] = {
     {"MUSTER_RANK", "MUSTER_SIZE", "MUSTER_LOCAL_RANK", "MUSTER_LOCAL_SIZE", "MUSTER_NODE_RANK",
      "MUSTER_NODES"},
@@ -38,7 +39,8 @@ static uint32_t number_in(const char *variable)
     return value;
 }
 
-/* srun gives the host's count only within a list for the whole step. */
+/* srun gives the number of ranks on this host only within a list for the whole step. Reads that
+ * list, and also sets a default address and port for PyTorch's rendezvous. */
 static void learn_from_step(uint32_t facts[FACT_COUNT], struct strv *env)
 {
     const char *nodes = getenv("SLURM_STEP_NODELIST"), *tasks = getenv("SLURM_STEP_TASKS_PER_NODE");
@@ -66,7 +68,8 @@ static bool identify(uint32_t facts[FACT_COUNT], struct strv *env, struct error 
         uint32_t rank = facts[FACT_RANK], size = facts[FACT_SIZE], here = facts[FACT_LOCAL_SIZE];
         if (size > MAX_RANKS || rank >= size || here > size || facts[FACT_LOCAL_RANK] >= here)
             continue;
-        /* Hydra and Open MPI do not number hosts, but equal blocks of ranks do. */
+        /* Hydra and Open MPI give no host index. It can be derived if the ranks appear to be placed
+         * in equal blocks. */
         if (facts[FACT_NODES] == FACT_UNKNOWN && size % here == 0 &&
             rank % here == facts[FACT_LOCAL_RANK]) {
             facts[FACT_NODE_RANK] = rank / here;

@@ -1,5 +1,5 @@
-/* muster-rank: under any launcher, gives one process its variables, CPUs and GPUs, and becomes it.
- */
+/* muster-rank, a wrapper for use under any launcher. It sets up one rank's variables, CPUs and
+ * GPUs, and then execs the rank's program. */
 #pragma once
 
 int wrapper_main(int argc, char **argv);

@@ -23,7 +23,8 @@ static _Noreturn void exec_on_terminal(const char *terminal, char *const *argv)
     sigprocmask(SIG_SETMASK, &none, NULL);
     setsid();
 
-    int fd = open(terminal, O_RDWR | O_CLOEXEC); /* a session's first terminal controls it */
+    /* The first terminal that a session leader opens becomes its controlling terminal. */
+    int fd = open(terminal, O_RDWR | O_CLOEXEC);
     if (fd >= 0 && dup2(fd, 0) >= 0 && dup2(fd, 1) >= 0 && dup2(fd, 2) >= 0)
         execvp(argv[0], argv);
 
@@ -33,7 +34,7 @@ static _Noreturn void exec_on_terminal(const char *terminal, char *const *argv)
     _exit(error_print(&err));
 }
 
-/* False if there was nothing to show. */
+/* Copies one read from the pseudo-terminal to stdout. Returns false if nothing was copied. */
 static bool show_output(int master)
 {
     char chunk[CHUNK];
@@ -42,7 +43,8 @@ static bool show_output(int master)
     return count > 0 && file_write_all(STDOUT_FILENO, (struct span){chunk, (size_t)count});
 }
 
-/* Returns the child's wait status. */
+/* Copies stdin to the pseudo-terminal, and its output to stdout, until CHILD exits. Returns the
+ * child's wait status. */
 static int relay(int master, int exits, pid_t child)
 {
     struct buf typed = {0};
@@ -63,7 +65,8 @@ static int relay(int master, int exits, pid_t child)
         if (fds[1].revents && (input_ended = buf_read(&typed, STDIN_FILENO, CHUNK) <= 0))
             buf_u8(&typed, CONTROL_D);
         if (fds[2].revents)
-            (void)!read(exits, &signal, sizeof signal); /* it only wakes us for waitpid */
+            /* SIGCHLD only wakes the loop for waitpid. */
+            (void)!read(exits, &signal, sizeof signal);
     }
     while (show_output(master))
         continue;
@@ -84,7 +87,7 @@ int terminal_run(char *const *argv)
     int master = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
     int exits = signalfd(-1, &child_exits, SFD_CLOEXEC);
     const char *name = master >= 0 && unlockpt(master) == 0 ? ptsname(master) : NULL;
-    /* While we hold this end too, the master never reports a hang-up. */
+    /* The slave end is kept open here too, so that the master never reports a hang-up. */
     bool opened = name && exits >= 0 && open(name, O_RDWR | O_NOCTTY | O_CLOEXEC) >= 0;
 
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
