@@ -5,10 +5,12 @@
 #include "pmi/kvs.h"
 #include "pmi/modex.h"
 
-enum { FENCE_NAMES_MAX = 1 << 22 }; /* that other worlds' ranks may make up for one world */
+/* The most entries that the ranks of other worlds may add to one world's FENCE_USES. */
+enum { FENCE_NAMES_MAX = 1 << 22 };
 
-/* The count of a fence's uses is kept with another world that it names, if there is one. So a
- * parent keeps nothing of the worlds that it has spawned, once they have ended. */
+/* Returns the world that stores how often this client has entered the fence. That is another world
+ * among MEMBERS, if there is one, so that a parent keeps no counts for spawned worlds that have
+ * ended. */
 static struct pmi_world *keeper(const struct pmi_client *c, const struct rank_set *members)
 {
     for (size_t i = members->count; i--;)
@@ -38,7 +40,8 @@ static uint32_t *find_uses(struct pmi_client *c, const struct fence_entry *entry
     return uses;
 }
 
-/* Each use of the same members and tag is a fence of its own, so one rank may have several open. */
+/* Builds the fence's name from its members, its tag and how often the rank has entered it. Each use
+ * is thus a separate fence, and one rank may have several open. */
 static bool name_fence(struct pmi_client *c, const struct fence_entry *entry, struct buf *name,
                        struct error *err)
 {
@@ -75,9 +78,12 @@ bool fence_enter(struct pmi_client *c, struct fence_entry entry, resume_fn *resu
         pending_add(c, (struct pmi_event){EVENT_FENCE, .key = buf_span(&name)}, resume, note, err);
     if (entered) {
         modex_gather(c->pmi, r, members, entry.collect);
-        store_send(c->pmi, &(struct message){MSG_FENCE, plan->id,
-                                             .fence = {buf_span(&name), entry.numbered,
-                                                       buf_span(&r->puts), r->rank}});
+        store_send(c->pmi, &(struct message){.type = MSG_FENCE,
+                                             .world = plan->id,
+                                             .fence = {.name = buf_span(&name),
+                                                       .at_launcher = entry.numbered,
+                                                       .data = buf_span(&r->puts),
+                                                       .rank = r->rank}});
         buf_fini(&r->puts);
     }
     buf_fini(&name);

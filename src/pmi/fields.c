@@ -36,7 +36,7 @@ bool fields_name_result(struct span result, struct span *value)
     struct reader r = reader_of(result);
     bool success = reader_u8(&r);
 
-    reader_bytes(&r); /* who published it */
+    reader_bytes(&r); /* skips the publisher's world and rank, and the key */
     reader_u32(&r);
     reader_bytes(&r);
     *value = reader_bytes(&r);
@@ -65,8 +65,9 @@ void app_set_info(struct app *app, struct span key, struct span value)
         set_text(&app->add_hostfile, value);
 }
 
-/* A program starts at mcmd in PMI-1, where the order of its fields varies, and at subcmd in PMI-2.
- */
+/* Reads a spawn request's programs, and the key-value pairs to give the new world. A new program
+ * starts at the field mcmd in PMI-1, where the order of the other fields varies, and at subcmd in
+ * PMI-2. */
 static bool parse_spawn(const struct fields *f, struct apps *apps, struct strv *preput)
 {
     struct span info_key = NO_BYTES;

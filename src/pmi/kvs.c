@@ -18,7 +18,7 @@ void kvs_add_world(struct pmi_world *w)
         value_set(&w->values, span_of(plan->preput.v[i]), span_of(plan->preput.v[i + 1]));
 }
 
-/* MPICH reads single ranks, and no ranges. */
+/* The list names each rank, since MPICH cannot read ranges. */
 void kvs_add_dead(struct pmi_world *w, uint32_t first, uint32_t count)
 {
     struct buf list = {0};

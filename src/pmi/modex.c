@@ -9,7 +9,7 @@ static void encode_record(const struct pmi *pmi, const struct pmi_rank *r, struc
     buf_add(out, buf_span(&r->far));
 }
 
-/* Once other hosts hold a rank's record, each fence keeps it fresh. */
+/* Once other hosts hold a rank's record, any fence resends the record if it has changed. */
 void modex_gather(const struct pmi *pmi, struct pmi_rank *r, uint64_t members, bool collect)
 {
     struct rank_key key = kvs_record_key(r->rank);
@@ -24,7 +24,7 @@ void modex_gather(const struct pmi *pmi, struct pmi_rank *r, uint64_t members, b
     r->changed = false;
 }
 
-/* A rank has committed, or never will: tell all who asked, here and elsewhere. */
+/* Answers the ranks and hosts that wait for R's record, once R has committed or has exited. */
 static void answer_askers(struct pmi *pmi, struct pmi_rank *r)
 {
     uint32_t world = r->world->plan->id;

@@ -11,7 +11,7 @@ struct entry {
 
 struct lookup {
     struct list_link link;
-    struct message request; /* its body is gone */
+    struct message request; /* only the header is valid; the body has been freed */
     struct buf keys;
 };
 
@@ -51,7 +51,9 @@ void names_forget_world(struct names *names, uint32_t world)
 static void reply(const struct names *names, const struct message *q, bool success,
                   struct span rest)
 {
-    message_send(names->sender, &(struct message){MSG_REPLY, q->world, q->host,
+    message_send(names->sender, &(struct message){.type = MSG_REPLY,
+                                                  .world = q->world,
+                                                  .host = q->host,
                                                   .reply = {q->request.ticket, success, rest}});
 }
 
@@ -66,7 +68,7 @@ static bool forget(struct names *names, struct span key)
     return true;
 }
 
-/* Answers if all of KEYS are known. */
+/* If all of KEYS are published, answers the request Q and returns true. */
 static bool try_lookup(struct names *names, const struct message *q, struct span keys)
 {
     struct buf found = {0};
@@ -79,7 +81,7 @@ static bool try_lookup(struct names *names, const struct message *q, struct span
         const struct entry *e = table_get(&names->entries, key);
 
         if (!e)
-            continue; /* named twice, and gone after the first */
+            continue; /* the key was asked for twice, and could be read only once */
         buf_text(&found, e->world_name);
         buf_u32(&found, e->rank);
         buf_bytes(&found, key);
@@ -92,7 +94,8 @@ static bool try_lookup(struct names *names, const struct message *q, struct span
     return true;
 }
 
-/* Or it would take a name that may be read only once from whoever asks next. */
+/* Drops a lookup that has timed out. If it stayed, it could consume a read-once name that a later
+ * lookup needs. */
 static void withdraw(struct names *names, const struct message *q)
 {
     LIST_FOR_EACH (l, &names->lookups, struct lookup, link)
@@ -136,7 +139,8 @@ static void publish(struct names *names, const struct message *q, const char *wo
         }
 
         struct entry *e = NEW(struct entry);
-        *e = (struct entry){xstrdup(world_name), q->request.rank, .once = once};
+        *e = (struct entry){
+            .world_name = xstrdup(world_name), .rank = q->request.rank, .once = once};
         buf_add(&e->value, value);
         table_put(&names->entries, key, e);
         names->bytes += key.len + value.len + BOOKKEEPING;

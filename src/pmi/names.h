@@ -1,13 +1,15 @@
-/* The launcher's table of published names, by which ranks of any world find each other. */
+/* The launcher's table of published names (MPI_Publish_name), by which ranks of any world find each
+ * other. */
 #pragma once
 
 #include "base/list.h"
 #include "base/table.h"
 #include "tree/message.h"
 
-enum { NAMES_MAX = 64 << 20 }; /* bytes, with the lookups that wait; past it, requests fail */
+/* The most bytes that names and waiting lookups may take. Beyond this, requests fail. */
+enum { NAMES_MAX = 64 << 20 };
 
-/* All zeros, but for SENDER, is empty. */
+/* The owner sets SENDER, and leaves the other fields zero. */
 struct names {
     struct sender sender;
     struct table entries;
@@ -16,8 +18,8 @@ struct names {
 };
 
 void names_fini(struct names *names);
-/* Serves a publish, lookup or unpublish from a rank of the world with this name. False if it is
- * malformed. pmi/request.h has the bodies. */
+/* Serves Q, a publish, lookup or unpublish from a rank of the world WORLD_NAME. Returns false if Q
+ * is malformed. pmi/request.h describes the bodies. */
 bool names_serve(struct names *names, const struct message *q, const char *world_name);
-/* Drops the lookups that a world's ranks were waiting in. What they published stays. */
+/* Drops the waiting lookups of a world's ranks. The names that those ranks published stay. */
 void names_forget_world(struct names *names, uint32_t world);

@@ -14,7 +14,7 @@ struct pending {
     struct pmi_client *client;
     resume_fn *resume;
     struct buf note;
-    resume_fn *expired; /* NULL unless it has a deadline */
+    resume_fn *expired; /* NULL unless the request has a deadline */
     uint64_t deadline;
 };
 
@@ -50,7 +50,7 @@ bool pending_add(struct pmi_client *c, struct pmi_event event, resume_fn *resume
                     RANK_WAITS_MAX, RANK_DATA_MAX >> 20);
     if (!queue) {
         queue = NEW(struct queue);
-        *queue = (struct queue){key_of(event), .kind = event.kind, .world = event.world};
+        *queue = (struct queue){.key = key_of(event), .kind = event.kind, .world = event.world};
         table_put(&c->pmi->queues, buf_span(&queue->key), queue);
         list_append(&c->pmi->pending, &queue->in_service);
     }
@@ -81,7 +81,7 @@ static void pending_free(struct pending *p)
     free(p);
 }
 
-/* Answers whoever is in it, and frees it. */
+/* Resumes every request in QUEUE with RESULT, and frees the queue. */
 static void close_queue(struct pmi *pmi, struct queue *queue, struct span result)
 {
     table_remove(&pmi->queues, buf_span(&queue->key));

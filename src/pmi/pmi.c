@@ -10,7 +10,9 @@
 #include "pmi/request.h"
 
 enum {
-    OUTPUT_PAUSE = 256 * 1024, /* a client that does not read cannot make us grow */
+    /* A client's requests are not served while this many bytes of replies are unsent, so that a
+     * client that does not read cannot use up the daemon's memory. */
+    OUTPUT_PAUSE = 256 * 1024,
     KEPT_CAPACITY = 256,
 };
 
@@ -27,7 +29,7 @@ struct pmi *pmi_new(uint32_t host, const char *host_name, const struct pmi_ops *
 {
     struct pmi *pmi = NEW(struct pmi);
 
-    *pmi = (struct pmi){host_name, host, ops, .ctx = ctx};
+    *pmi = (struct pmi){.host_name = host_name, .host = host, .ops = ops, .ctx = ctx};
     return pmi;
 }
 
@@ -146,7 +148,7 @@ struct pmi_client *pmi_client_for_caller(struct pmi *pmi, void *handle)
 {
     struct pmi_client *c = NEW(struct pmi_client);
 
-    *c = (struct pmi_client){pmi, handle, PROTOCOL_PMIX};
+    *c = (struct pmi_client){.pmi = pmi, .handle = handle, .protocol = PROTOCOL_PMIX};
     list_append(&pmi->clients, &c->link);
     return c;
 }
@@ -155,8 +157,10 @@ struct pmi_client *pmi_client_for_rank(struct pmi *pmi, uint32_t world, uint32_t
 {
     struct pmi_client *c = NEW(struct pmi_client);
 
-    *c = (struct pmi_client){pmi, handle, PROTOCOL_PMI1,
-                             store_local_rank(store_world(pmi, world), rank)};
+    *c = (struct pmi_client){.pmi = pmi,
+                             .handle = handle,
+                             .protocol = PROTOCOL_PMI1,
+                             .rank = store_local_rank(store_world(pmi, world), rank)};
     list_append(&pmi->clients, &c->link);
     return c;
 }
@@ -165,7 +169,8 @@ struct pmi_client *pmi_client_for_port(struct pmi *pmi, uint32_t world, void *ha
 {
     struct pmi_client *c = NEW(struct pmi_client);
 
-    *c = (struct pmi_client){pmi, handle, PROTOCOL_PMI1, .port_world = world};
+    *c = (struct pmi_client){
+        .pmi = pmi, .handle = handle, .protocol = PROTOCOL_PMI1, .port_world = world};
     list_append(&pmi->clients, &c->link);
     return c;
 }
@@ -184,7 +189,7 @@ void pmi_client_free(struct pmi_client *c)
     free(c);
 }
 
-static bool blame(const struct pmi_client *c, struct error *err)
+static bool name_client_in_error(const struct pmi_client *c, struct error *err)
 {
     if (!c->rank)
         return fail_at(err,
@@ -194,7 +199,8 @@ static bool blame(const struct pmi_client *c, struct error *err)
                    c->pmi->host_name, protocols[c->protocol].name);
 }
 
-/* A client's few large messages grow with the ranks of its host, and every rank has a client. */
+/* Frees a large buffer once it is empty. Some messages grow with the number of ranks on the host,
+ * so keeping one such buffer for each rank would take quadratic memory. */
 static void shrink_if_empty(struct buf *b)
 {
     if (b->len == 0 && b->capacity > KEPT_CAPACITY)
@@ -211,7 +217,7 @@ bool pmi_client_feed(struct pmi_client *c, struct span bytes, struct error *err)
     shrink_if_empty(&c->in);
     shrink_if_empty(&c->out);
     c->midway = step == STEP_MORE || c->spawn.len;
-    return step != STEP_FAILED || blame(c, err);
+    return step != STEP_FAILED || name_client_in_error(c, err);
 }
 
 struct buf *pmi_client_output(struct pmi_client *c)
@@ -228,7 +234,7 @@ bool pmi_client_is_midway(const struct pmi_client *c, struct error *err)
 {
     if (c->midway) {
         fail(err, "it stopped after %zu bytes of a message", c->in.len + c->spawn.len);
-        blame(c, err);
+        name_client_in_error(c, err);
     }
     return c->midway;
 }

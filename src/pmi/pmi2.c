@@ -6,10 +6,11 @@
 
 enum {
     LENGTH_SIZE = 6,
-    MESSAGE_MAX_BYTES = 262144, /* so that a reply which repeats it still has six digits */
+    /* Small enough that the length of a reply that repeats the request still fits in six digits. */
+    MESSAGE_MAX_BYTES = 262144,
 };
 
-/* HEAD is how the reply starts: its command, and the thread that asked. */
+/* HEAD is the start of the reply, which names the command and the client's thread. */
 typedef bool handler(struct pmi_client *c, const struct fields *f, struct span head,
                      struct error *err);
 
@@ -125,7 +126,7 @@ static void name_served(struct pmi_client *c, struct span head, struct span resu
 
     if (!fields_name_result(result, &port))
         reply(c, head, "found=FALSE;", false);
-    else if (port.len) /* libpmi2 reads the one, and MPICH the other */
+    else if (port.len) /* libpmi2 and MPICH read different fields, so both are sent */
         reply_take(c, head,
                    xformat("found=TRUE;value=%.*s;port=%.*s;", SPAN_ARG(port), SPAN_ARG(port)));
     else
@@ -174,7 +175,7 @@ static bool on_spawn(struct pmi_client *c, const struct fields *f, struct span h
     return fields_request_spawn(c, f, spawned, head, err);
 }
 
-/* Every world's store is open to all, so there is nothing to set up or take down. */
+/* Any rank may read any world's store, so connecting and disconnecting need no work. */
 static bool on_job_connect(struct pmi_client *c, const struct fields *f, struct span head,
                            struct error *err)
 {
@@ -184,7 +185,7 @@ static bool on_job_connect(struct pmi_client *c, const struct fields *f, struct 
 static bool on_abort(struct pmi_client *c, const struct fields *f, struct span head,
                      struct error *err)
 {
-    uint32_t code = 1; /* libpmi2 sends none */
+    uint32_t code = 1; /* libpmi2 sends no exit code */
 
     span_u32(fields_get(f, "exitcode"), UINT32_MAX, &code);
     request_abort(c, code, fields_get(f, "msg"));
@@ -195,7 +196,8 @@ static bool on_finalize(struct pmi_client *c, const struct fields *f, struct spa
                         struct error *err)
 {
     c->rank->phase = PHASE_FINALIZED;
-    c->protocol = PROTOCOL_PMI1; /* the wrapper's next program starts afresh */
+    /* A wrapper script may run another MPI program on this connection, which starts in PMI-1. */
+    c->protocol = PROTOCOL_PMI1;
     return reply(c, head, "", true);
 }
 

@@ -1,5 +1,5 @@
-/* PMI-2: six characters of length, then "cmd=NAME;KEY=VALUE;...;". A client gets here by asking for
- * it in PMI-1. */
+/* Serves PMI-2. A message is six characters of length, then "cmd=NAME;KEY=VALUE;...;". A client
+ * starts in PMI-1, and asks there to switch to PMI-2. */
 #pragma once
 
 #include "pmi/store.h"

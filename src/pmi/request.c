@@ -8,8 +8,12 @@ bool request_send(struct pmi_client *c, enum request_kind kind, struct span body
     if (!pending_add(c, (struct pmi_event){EVENT_REPLY, .key = BYTES_OF(ticket)}, resume, note,
                      err))
         return false;
-    store_send(c->pmi, &(struct message){MSG_REQUEST, c->rank->world->plan->id,
-                                         .request = {c->rank->rank, ticket, (uint8_t)kind, body}});
+    store_send(c->pmi, &(struct message){.type = MSG_REQUEST,
+                                         .world = c->rank->world->plan->id,
+                                         .request = {.rank = c->rank->rank,
+                                                     .ticket = ticket,
+                                                     .kind = (uint8_t)kind,
+                                                     .body = body}});
     return true;
 }
 
@@ -20,9 +24,12 @@ void request_withdraw_lookup(const struct pmi_client *c, struct span key)
     uint32_t ticket;
 
     reader_copy(&r, &ticket, sizeof ticket);
-    store_send(c->pmi, &(struct message){
-                           MSG_REQUEST, c->rank->world->plan->id,
-                           .request = {c->rank->rank, ticket, REQUEST_LOOKUP, BYTES_OF(mode)}});
+    store_send(c->pmi, &(struct message){.type = MSG_REQUEST,
+                                         .world = c->rank->world->plan->id,
+                                         .request = {.rank = c->rank->rank,
+                                                     .ticket = ticket,
+                                                     .kind = REQUEST_LOOKUP,
+                                                     .body = BYTES_OF(mode)}});
 }
 
 void request_take_reply(struct pmi *pmi, const struct msg_reply *reply)

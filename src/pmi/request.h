@@ -10,13 +10,15 @@
 
 #include "pmi/pending.h"
 
-/* A lookup that is withdrawn has its ticket, no keys and no reply. */
+/* LOOKUP_WITHDRAW cancels the waiting lookup with the same ticket. It has no keys and gets no
+ * reply. */
 enum lookup_mode { LOOKUP_NOW, LOOKUP_WAIT, LOOKUP_WITHDRAW };
 
-/* RESULT is a u8 that says success, and then the reply. */
+/* Sends a request to the launcher. RESUME's RESULT is a u8 that is true for success, followed by
+ * the reply. */
 bool request_send(struct pmi_client *c, enum request_kind kind, struct span body, resume_fn *resume,
                   struct span note, struct error *err);
-/* KEY is that of the event under which the lookup waited. */
+/* Cancels a waiting lookup. KEY is the key of the event that the lookup was queued under. */
 void request_withdraw_lookup(const struct pmi_client *c, struct span key);
 void request_take_reply(struct pmi *pmi, const struct msg_reply *reply);
 

@@ -25,8 +25,8 @@ bool value_get(const struct table *t, struct span key, struct span *value)
     return v;
 }
 
-/* The lowest number from *NEXT on that no live world uses. PMIx allows 16 bits, so a host with more
- * ranks than that at once repeats the last. */
+/* Claims the lowest host rank (PMIx's node rank) from *NEXT on that no live world uses. PMIx allows
+ * 16 bits, so on a host with more ranks than that, the highest number is repeated. */
 static uint16_t take_host_rank(struct pmi *pmi, size_t *next)
 {
     struct buf *taken = &pmi->host_ranks;
@@ -46,10 +46,14 @@ struct pmi_world *store_add_world(struct pmi *pmi, const struct world *plan)
     size_t next = 0;
 
     world_local_ranks(plan, pmi->host, &here);
-    *w = (struct pmi_world){.plan = plan, plan->name, here.node, .nranks = here.count};
+    *w = (struct pmi_world){
+        .plan = plan, .name = plan->name, .node = here.node, .nranks = here.count};
     w->ranks = xcalloc(here.count, sizeof *w->ranks);
     for (size_t i = 0; i < here.count; i++)
-        w->ranks[i] = (struct pmi_rank){w, here.v[i].rank, here.v[i].app, (uint16_t)i,
+        w->ranks[i] = (struct pmi_rank){.world = w,
+                                        .rank = here.v[i].rank,
+                                        .app = here.v[i].app,
+                                        .local_rank = (uint16_t)i,
                                         .host_rank = take_host_rank(pmi, &next)};
     free(here.v);
 

@@ -16,7 +16,7 @@ uint32_t call_timeout(struct span infos)
     struct span value;
     uint64_t seconds = v21_find(infos, "pmix.timeout", &value) ? v21_value_number(value) : 0;
 
-    return seconds > INT32_MAX ? 0 : (uint32_t)seconds; /* a negative int */
+    return seconds > INT32_MAX ? 0 : (uint32_t)seconds; /* a negative timeout means none */
 }
 
 void call_timed_out(struct pmi_client *c, struct span note, struct span result)

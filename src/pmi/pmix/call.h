@@ -1,6 +1,6 @@
-/* One PMIx request, as its handler sees it. A handler reads its fields, and acts only if the reader
- * has not failed. Newer clients append fields, so trailing bytes are no fault. It returns false,
- * with ERR, only if the client must be dropped. */
+/* One PMIx request, as its handler sees it. A handler reads the request's fields from R, and acts
+ * only if R has not failed. Newer clients append fields, so trailing bytes are allowed. A handler
+ * returns false, with ERR set, only if the client must be dropped. */
 #pragma once
 
 #include "pmi/pmix/codec.h"
@@ -17,9 +17,10 @@ struct call {
     struct rank_set group;
 };
 
-bool call_reply(struct call *call, enum pmix_status status); /* with no more than that; true */
+/* Replies with STATUS alone, and returns true. */
+bool call_reply(struct call *call, enum pmix_status status);
 bool call_succeed(struct call *call);
 /* The seconds of pmix.timeout among INFOS, or 0 for none. */
 uint32_t call_timeout(struct span infos);
-/* Answers a request that has timed out. NOTE starts with its tag. */
+/* Answers a request that has timed out. NOTE starts with the request's tag. */
 void call_timed_out(struct pmi_client *c, struct span note, struct span result);

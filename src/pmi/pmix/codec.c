@@ -1,6 +1,6 @@
 #include "pmi/pmix/codec.h"
 
-/* The types whose elements have one size. */
+/* The size of an element, by PMIx's type number, for the types whose size is fixed. */
 static const uint8_t fixed_sizes[] = {
     [1] = 1,  [2] = 1,  [7] = 1,  [12] = 1, [30] = 1, [32] = 1,  [33] = 1, [34] = 1,
     [37] = 1, [43] = 1, [8] = 2,  [13] = 2, [36] = 2, [9] = 4,   [14] = 4, [20] = 4,
@@ -69,7 +69,7 @@ static void skip_array(struct reader *r, unsigned depth)
 
 static void skip(struct reader *r, unsigned type, unsigned depth)
 {
-    reader_require(r, depth <= 3 * V21_DEPTH_MAX); /* array, info, value */
+    reader_require(r, depth <= 3 * V21_DEPTH_MAX); /* each nested array takes three levels */
     if (r->failed || type == 0)
         return;
     switch (type) {
@@ -156,7 +156,7 @@ bool v21_flag(struct span infos, const char *key)
 {
     struct span value;
 
-    /* A flag with no value, or one that is not a bool, is set by being there. */
+    /* A flag is set by its presence, unless its value is the bool false. */
     return v21_find(infos, key, &value) && !span_equal(value, SPAN("\0\1\0"));
 }
 

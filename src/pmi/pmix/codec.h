@@ -33,13 +33,13 @@ enum v21_type {
     V21_COMPRESSED = 42,
 };
 
-enum { V21_DEPTH_MAX = 16 }; /* of arrays within arrays; libraries use two */
+enum { V21_DEPTH_MAX = 16 }; /* arrays within arrays; real libraries nest two deep */
 
 #define V21_WHOLE_JOB 0xfffffffeU
 
 struct v21_info {
     struct span key;
-    struct span value; /* its type and element, as they came */
+    struct span value; /* the value's type and element, still encoded */
 };
 
 /* Reading. v21_item steps over the count of an item that must hold one element. */
@@ -49,7 +49,7 @@ uint64_t v21_number(struct reader *r); /* a size, int, uint or pid */
 struct span v21_string(struct reader *r);
 struct span v21_bytes(struct reader *r);
 struct v21_info v21_info(struct reader *r);
-/* Steps over a list of infos, and returns the part that holds them. */
+/* Steps over a list of infos, and returns the bytes of its elements, for v21_find. */
 struct span v21_infos(struct reader *r);
 bool v21_find(struct span infos, const char *key, struct span *value);
 bool v21_flag(struct span infos, const char *key);
@@ -63,6 +63,6 @@ void v21_add_size(struct buf *out, uint64_t size);
 void v21_add_string(struct buf *out, struct span text);
 void v21_add_bytes(struct buf *out, struct span bytes);
 void v21_add_proc(struct buf *out, const char *world, uint32_t rank);
-/* Start a kval item or a bare info; the element of TYPE comes next. */
+/* These start a kval item and a bare info. The caller then appends an element of TYPE. */
 struct buf *v21_add_kval(struct buf *out, const char *key, enum v21_type type);
 struct buf *v21_add_info(struct buf *out, const char *key, enum v21_type type);

@@ -42,7 +42,8 @@ bool pmix_fence(struct call *call)
 
     bool collect = v21_flag(v21_infos(&call->r), "pmix.collect");
     return call->r.failed ||
-           fence_enter(call->client, (struct fence_entry){&call->group, .collect = collect}, fenced,
+           fence_enter(call->client,
+                       (struct fence_entry){.members = &call->group, .collect = collect}, fenced,
                        call->tag, call->err);
 }
 
@@ -50,11 +51,12 @@ bool pmix_disconnect(struct call *call)
 {
     return read_group(call) &&
            (call->r.failed ||
-            fence_enter(call->client, (struct fence_entry){&call->group, SPAN("disconnect")},
+            fence_enter(call->client,
+                        (struct fence_entry){.members = &call->group, .tag = SPAN("disconnect")},
                         fenced, call->tag, call->err));
 }
 
-/* NOTE is the tag, then the other worlds. */
+/* Answers a connect. NOTE holds the request's tag, then the ids of the other worlds. */
 static void connected(struct pmi_client *c, struct span note, struct span result)
 {
     struct span tag = span_take(&note, TAG_SIZE);
@@ -86,11 +88,13 @@ bool pmix_connect(struct call *call)
             (i == 0 || g->runs[i].world != g->runs[i - 1].world))
             buf_u32(&call->note, g->runs[i].world);
     return call->r.failed ||
-           fence_enter(call->client, (struct fence_entry){g, SPAN("connect"), .collect = true},
+           fence_enter(call->client,
+                       (struct fence_entry){.members = g, .tag = SPAN("connect"), .collect = true},
                        connected, buf_span(&call->note), call->err);
 }
 
-/* NOTE is the tag, then the list of members as it came. The fence's number is the new context. */
+/* Answers a group construct. NOTE holds the request's tag, then the list of members as the client
+ * sent it. The group's context id is derived from the fence's serial number in RESULT. */
 static void constructed(struct pmi_client *c, struct span note, struct span result)
 {
     struct span tag = span_take(&note, TAG_SIZE);
@@ -123,7 +127,9 @@ bool pmix_group_construct(struct call *call)
         !modex_put_group_info(call->client->rank, own, call->err))
         return false;
     return call->r.failed || fence_enter(call->client,
-                                         (struct fence_entry){&call->group, buf_span(&call->body),
-                                                              .collect = true, .numbered = true},
+                                         (struct fence_entry){.members = &call->group,
+                                                              .tag = buf_span(&call->body),
+                                                              .collect = true,
+                                                              .numbered = true},
                                          constructed, buf_span(&call->note), call->err);
 }

@@ -1,4 +1,4 @@
-/* The PMIx requests that all of a set of ranks must make. Each is a fence. */
+/* Serves the PMIx requests that every rank of a set must make together. Each is done as a fence. */
 #pragma once
 
 #include "pmi/pmix/call.h"

@@ -31,7 +31,8 @@ static bool on_job_info(struct call *call)
     return true;
 }
 
-/* No reply: the rank would exit at once, and its peers' deaths could outrun the cause. */
+/* An abort gets no reply. With one, the rank would exit at once, and the launcher might hear that
+ * its peers had died before it heard of the abort. */
 static bool on_abort(struct call *call)
 {
     uint32_t code = reader_u32(v21_item(&call->r));
@@ -48,7 +49,7 @@ static bool on_finalize(struct call *call)
     return call_succeed(call);
 }
 
-/* Open MPI 5 prints nothing itself: its error messages come this way. */
+/* Open MPI 5 does not print its own error messages, but sends them as log requests. */
 static bool on_log(struct call *call)
 {
     const struct pmi_client *c = call->client;
@@ -87,7 +88,9 @@ static const struct {
     [14] = {"deregister events", ignore}, /* libpmix drops an event that it has no handler for */
     [15] = {"query", pmix_query},
     [16] = {"log", on_log},
-    [18] = {"job control", refuse}, /* asks us to delete files, which go with the job's directory */
+    /* Job control asks to delete files at exit. Those are removed with the job's directory
+     * anyway. */
+    [18] = {"job control", refuse},
     [24] = {"group construct", pmix_group_construct},
     [28] = {"group destruct", call_succeed},
     [32] = {"device distances", refuse}, /* Open MPI then chooses a network card by locality */
@@ -97,7 +100,7 @@ static const struct {
 
 bool pmix_serve(struct pmi_client *c, struct span tag, struct span request, struct error *err)
 {
-    struct call call = {c, tag, reader_of(request), .err = err};
+    struct call call = {.client = c, .tag = tag, .r = reader_of(request), .err = err};
     uint8_t number = reader_u8(v21_item(&call.r));
 
     if (call.r.failed)

@@ -1,4 +1,4 @@
-/* The requests of a PMIx client that has named itself. */
+/* Dispatches the requests of a PMIx client that has completed its handshake. */
 #pragma once
 
 #include "pmi/store.h"

@@ -4,9 +4,11 @@
 #include "pmi/pmix/reply.h"
 
 enum {
-    HANDSHAKE_MAX = 256 * 1024, /* libpmix 6 adds the command line */
+    HANDSHAKE_MAX = 256 * 1024, /* libpmix 6 sends the command line in its handshake */
     REQUEST_MAX = 8 << 20,
-    OLDEST_MAJOR = 2, /* the bytes are no standard, so only what is known to work is let in */
+    /* The wire format is not standardised, so only the versions of libpmix that are known to work
+     * are accepted. */
+    OLDEST_MAJOR = 2,
     NEWEST_MAJOR = 7,
 };
 
@@ -37,8 +39,8 @@ static bool handshake(struct pmi_client *c, struct span body, struct error *err)
 {
     struct reader r = reader_of(body);
 
-    c_string(&r);     /* the security module, */
-    reader_bytes(&r); /* and its credential, which is a bare claim */
+    c_string(&r);     /* the name of the security module */
+    reader_bytes(&r); /* the module's credential, which proves nothing */
     if (reader_u8(&r) != 0)
         return fail(err, "it is a tool, and muster serves only ranks");
 
@@ -75,7 +77,8 @@ enum step pmix_step(struct pmi_client *c, struct error *err)
     if (c->rank)
         length = reader_u32(&r);
     else
-        reader_copy(&r, &length, sizeof length); /* the first comes in the host's byte order */
+        /* The handshake's length is in the host's byte order. */
+        reader_copy(&r, &length, sizeof length);
     reader_u32(&r);
     if (length > limit) {
         fail(err, "a message of %u bytes is over the limit of %u", length, limit);

@@ -28,7 +28,8 @@ bool pmix_commit(struct call *call)
     return call_succeed(call);
 }
 
-/* A rank asks for each of its local peers in turn, so spare it the other round trips. */
+/* A rank asks for the record of each peer on its host in turn. Adding all those records to the
+ * first answer saves the other round trips. */
 static void add_local_peers(struct pmi_client *c, uint32_t asked, struct buf *items)
 {
     const struct pmi_world *w = c->rank->world;
@@ -45,9 +46,10 @@ static void add_local_peers(struct pmi_client *c, uint32_t asked, struct buf *it
     }
 }
 
-/* From version 4, libpmix never asks where a rank runs: it must have been told. Open MPI wants to
- * know that of every rank for MPI_Dist_graph_create, and has always made some get before. So the
- * first get in a world is also told of the ranks whose records a fence has brought. */
+/* From version 4, libpmix never asks which host a rank runs on, and knows only what it was sent.
+ * Open MPI needs every rank's host for MPI_Dist_graph_create, and always makes some get before
+ * that. So the answer to a client's first get in a world also names the hosts of the ranks whose
+ * records a fence has delivered. */
 static void add_remote_hosts(struct pmi_client *c, const struct pmi_world *w, struct buf *items)
 {
     struct span name = span_of(w->name);
@@ -60,7 +62,7 @@ static void add_remote_hosts(struct pmi_client *c, const struct pmi_world *w, st
             jobinfo_add_host_of(c->pmi, w, rank, items);
 }
 
-/* NOTE is the tag, the world and the rank. */
+/* NOTE holds the request's tag, and the world and rank that were asked for. */
 static void answer_get(struct pmi_client *c, struct span note, struct span result)
 {
     struct reader r = reader_of(note);
@@ -85,8 +87,8 @@ static bool reply_with_body(struct call *call)
     return true;
 }
 
-/* Only an MPICH that was built for PMIx asks. Told that there is no map, it would make one from
- * what it knows of this host alone, and run with it. */
+/* Only an MPICH that was built for PMIx asks for the node map. If told that there is none, MPICH
+ * would build a wrong one from this host alone and run with it, so the job is ended instead. */
 static bool get_node_map(struct call *call, const struct pmi_world *w)
 {
     struct error why;

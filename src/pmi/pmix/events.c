@@ -4,8 +4,8 @@ enum {
     COMMAND_NOTIFY = 12,
     CODE_DIED = -200, /* the process ended without finalizing */
     EVENT_MAX = 65536,
-    EVENTS_KEPT = 256, /* of the ranks' own, for handlers that come late */
-    CODES_MAX = 4096,  /* that one client has handlers for */
+    EVENTS_KEPT = 256, /* the most events from ranks that are kept for handlers registered later */
+    CODES_MAX = 4096,  /* the most event codes that one client may have handlers for */
 };
 
 enum range { RANGE_LAUNCHER = 1, RANGE_HOST, RANGE_WORLD, RANGE_CUSTOM = 6 };
@@ -15,11 +15,11 @@ enum range { RANGE_LAUNCHER = 1, RANGE_HOST, RANGE_WORLD, RANGE_CUSTOM = 6 };
 struct event {
     struct list_link link;
     const struct pmi_world *world;
-    uint32_t rank, count; /* its source; a death has one event for each of COUNT ranks */
-    uint32_t serial;      /* of a death; 0 for a rank's own event */
+    uint32_t rank, count; /* the source rank; a death is sent once for each of COUNT ranks */
+    uint32_t serial;      /* a death's serial number; 0 for an event that a rank raised */
     uint32_t code;
     uint8_t range;
-    struct buf infos; /* as a list, for a rank's own event */
+    struct buf infos; /* the encoded list of infos, for an event that a rank raised */
 };
 
 static struct span infos_of(const struct event *e)
@@ -29,7 +29,7 @@ static struct span infos_of(const struct event *e)
     return v21_infos(&r);
 }
 
-/* TARGETS is a value: a proc, or an array of them. */
+/* Whether SELF is among TARGETS, an encoded value that is one proc or an array of procs. */
 static bool is_target(const struct pmi_rank *self, struct span targets)
 {
     struct reader r = reader_of(targets);
@@ -49,7 +49,8 @@ static bool is_target(const struct pmi_rank *self, struct span targets)
     return false;
 }
 
-/* libpmix gives a rank its own events without our help. */
+/* Whether R should get E. The rank that raised E is left out, since libpmix delivers to it
+ * directly. */
 static bool is_in_range(const struct pmi_rank *r, const struct event *e)
 {
     struct span targets;
@@ -114,12 +115,17 @@ bool events_announce_death(struct pmi *pmi, const struct pmi_world *w, struct ms
             return false;
 
     struct event *e = NEW(struct event);
-    *e = (struct event){.world = w, death.rank, death.count, death.serial, (uint32_t)CODE_DIED};
+    *e = (struct event){.world = w,
+                        .rank = death.rank,
+                        .count = death.count,
+                        .serial = death.serial,
+                        .code = (uint32_t)CODE_DIED};
     announce_take(pmi, e);
     return true;
 }
 
-/* The payload is the source's rank, and then its request: the code, the range and the infos. */
+/* The payload is the source's rank, followed by that rank's request: the event's code, range and
+ * infos. */
 bool events_take_notify(struct pmi *pmi, const struct message *m)
 {
     struct reader r = reader_of(m->payload);
@@ -189,8 +195,8 @@ static void add_missed(const struct pmi_client *c, const struct list *events, st
             *PUSH(missed->v, missed->count) = e;
 }
 
-/* No codes is a default handler. The reply goes before the events that were missed, since the
- * handler is not in place until it arrives. */
+/* An empty list of codes registers a default handler. The reply is sent before any earlier events,
+ * since libpmix installs the handler only when the reply arrives. */
 bool pmix_register_events(struct call *call)
 {
     struct pmi_client *c = call->client;

@@ -14,14 +14,15 @@ static void add_u32(struct buf *out, const char *key, uint32_t value)
     buf_u32(v21_add_kval(out, key, V21_UINT32), value);
 }
 
-/* BLOB is a rank, and then its keys. */
+/* Appends BLOB, which holds a rank and then that rank's keys, and frees BLOB. */
 static void add_blob_take(struct buf *out, struct buf *blob)
 {
     v21_add_bytes(v21_add_kval(out, "pmix.pblob", V21_BYTES), buf_span(blob));
     buf_fini(blob);
 }
 
-/* For MPI_INFO_ENV. Open MPI works these out itself if there is one program. */
+/* Adds each program's size and first rank, for MPI_INFO_ENV. Open MPI needs them only if there are
+ * several programs. */
 static void add_apps(const struct apps *apps, struct buf *out)
 {
     struct buf sizes = {0}, firsts = {0};
@@ -33,7 +34,8 @@ static void add_apps(const struct apps *apps, struct buf *out)
     buf_fini(&firsts);
 }
 
-/* Open MPI splits a communicator by socket or cache from these, and never asks for them. */
+/* Open MPI needs the ranks' locality strings to split a communicator by socket or cache, but never
+ * asks for them, so they are sent in advance. */
 static void add_localities(const struct pmi_world *w, const struct pmi_rank *self, struct buf *out)
 {
     for (const struct pmi_rank *r = w->ranks; r < w->ranks + w->nranks; r++) {
@@ -49,7 +51,8 @@ static void add_localities(const struct pmi_world *w, const struct pmi_rank *sel
     }
 }
 
-/* libpmix 2 reads the plain keys, and libpmix 3.1 only the array. */
+/* Describes this host twice, since libpmix 2 reads the plain keys and libpmix 3.1 only the
+ * array. */
 static void add_host(const struct pmi *pmi, const struct pmi_world *w, struct buf *out)
 {
     struct buf peers = {0};
@@ -75,7 +78,7 @@ static void add_self(const struct pmi *pmi, const struct pmi_rank *self, struct 
     const char *topology = pmi->ops->hwloc_xml ? pmi->ops->hwloc_xml(pmi->ctx, plan->id) : NULL;
     struct buf blob = {0};
 
-    if (topology) /* not left for a get, since libpmix itself looks only at what it has been told */
+    if (topology) /* sent in advance, since libpmix itself never asks for the topology */
         add_text(out, "pmix.hwlocxml2", topology);
     if (tmpdir) {
         add_text(out, "pmix.tmpdir", tmpdir);
@@ -121,7 +124,8 @@ void jobinfo_add_first_rank(const struct pmi *pmi, const struct pmi_rank *self, 
 
     if (self->rank == 0)
         return;
-    /* Another host's address stands in for its name until the rank's record arrives. */
+    /* If rank 0 is on another host, that host's address stands in for its name until rank 0's
+     * record arrives. */
     buf_u32(v21_add_item(&blob), 0);
     add_text(&blob, "pmix.hname",
              store_local_rank(w, 0) ? pmi->host_name : address_format(&w->plan->master).text);
@@ -171,7 +175,7 @@ void jobinfo_add_host_of(const struct pmi *pmi, const struct pmi_world *w, uint3
     }
 }
 
-/* Each of the rank's infos becomes a value that the context qualifies. */
+/* Each of the rank's infos is sent as a qualified value, with the context id as its qualifier. */
 void jobinfo_add_group_info(const struct pmi_world *w, uint32_t rank, uint32_t context,
                             struct buf *out)
 {
@@ -212,7 +216,7 @@ bool jobinfo_add_peer(const struct pmi *pmi, const struct pmi_world *w, uint32_t
         return false;
 
     struct buf blob = start_peer(w, rank, &record);
-    if (local) { /* Open MPI 5 reaches a peer through shared memory only if it can learn these */
+    if (local) { /* Open MPI 5 needs these two to reach a peer through shared memory */
         buf_u16(v21_add_kval(&blob, "pmix.lrank", V21_UINT16), local->local_rank);
         buf_u16(v21_add_kval(&blob, "pmix.nrank", V21_UINT16), local->host_rank);
     }

@@ -15,8 +15,9 @@ static uint32_t hash_of(struct span text)
     return hash + (hash << 15);
 }
 
-/* The upper half of Open MPI's job number is that of a hash of the world's name. From version 5 the
- * hash covers the name up to its '@', and its halves are folded together. */
+/* Whether NUMBER could be Open MPI's job number for W. The upper 16 bits of that number come from a
+ * hash of the world's name. Open MPI 4 takes the hash's upper half. Open MPI 5 hashes the name up
+ * to its '@', and folds the two halves together. */
 static bool has_job_number(const struct pmi_world *w, uint32_t number)
 {
     struct span name = span_of(w->name);

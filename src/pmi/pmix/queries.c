@@ -15,7 +15,8 @@ static void add_world_names(const struct pmi_client *c, struct buf *info)
     buf_fini(&names);
 }
 
-/* muster defines no process sets, so a session has those that its library builds in. */
+/* Appends the answer to the query KEY, or returns false if KEY is unknown. muster defines no
+ * process sets, so an MPI session has only those built into its library. */
 static bool add_answer(const struct pmi_client *c, struct span key, struct buf *infos)
 {
     if (span_is(key, "pmix.qry.psetnum"))
@@ -54,7 +55,8 @@ bool pmix_query(struct call *call)
     return true;
 }
 
-/* A daemon knows its own ranks' host, and the others' once their records have reached it. */
+/* Finds the name of RANK's host. A daemon knows this for its own ranks, and for other ranks once
+ * their records have arrived. */
 static bool find_host(const struct pmi *pmi, const struct pmi_world *w, uint32_t rank,
                       struct span *name)
 {

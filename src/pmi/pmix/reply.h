@@ -1,4 +1,4 @@
-/* What a PMIx client is sent. */
+/* Frames the messages that are sent to a PMIx client. */
 #pragma once
 
 #include "pmi/store.h"
@@ -13,6 +13,7 @@ enum pmix_status {
     PMIX_PARTIAL_SUCCESS = -52,
 };
 
-/* TAG is the request's four bytes. The first sends BODY as it is; the second after a status. */
+/* TAG is the four bytes that identify the request. pmix_send sends BODY as it is, and pmix_reply
+ * sends STATUS followed by REST. */
 void pmix_send(struct pmi_client *c, struct span tag, struct span body);
 void pmix_reply(struct pmi_client *c, struct span tag, enum pmix_status status, struct span rest);

@@ -52,7 +52,8 @@ static void looked_up(struct pmi_client *c, struct span tag, struct span result)
     uint32_t count = 0;
 
     for (reader_u8(&r); reader_more(&r); count++) {
-        v21_add_string(&found, reader_bytes(&r)); /* who published it */
+        /* The publisher's world; its rank, the key and the value follow. */
+        v21_add_string(&found, reader_bytes(&r));
         buf_u32(&found, reader_u32(&r));
         v21_add_string(&found, reader_bytes(&r));
         buf_add(&found, reader_bytes(&r));
@@ -65,14 +66,16 @@ static void looked_up(struct pmi_client *c, struct span tag, struct span result)
     buf_fini(&list);
 }
 
-/* RESULT is the key under which the request waited, which is its ticket. */
+/* RESULT is the key of the event that the lookup was queued under, which is the request's
+ * ticket. */
 static void lookup_timed_out(struct pmi_client *c, struct span tag, struct span result)
 {
     request_withdraw_lookup(c, result);
     call_timed_out(c, tag, NO_BYTES);
 }
 
-/* No answer could ever come, and Open MPI would wait ten minutes for it. */
+/* Ends a job that tries to connect to another job's port. No answer could ever come, and Open MPI
+ * would wait ten minutes for one. */
 static bool refuse_other_job(const struct pmi_client *c)
 {
     struct error why;
@@ -128,7 +131,8 @@ static void read_app(struct reader *r, struct span job_infos, struct app *app)
         if (i > 0)
             strv_add_take(&app->argv, span_dup(argument));
     }
-    /* The library copies much of the parent's environment, its wiring included. */
+    /* Open MPI copies much of the parent's environment into the request, including the variables
+     * that tie the parent to its own world. Those are dropped. */
     for (uint32_t left = reader_count(r, 4); left; left--) {
         char *entry = span_dup(v21_string(r));
 
@@ -164,7 +168,7 @@ static void spawned(struct pmi_client *c, struct span tag, struct span result)
 
 bool pmix_spawn(struct call *call)
 {
-    enum { JOB_INFOS_MAX = 65536 }; /* they are read again for each program */
+    enum { JOB_INFOS_MAX = 65536 }; /* bytes; the infos are parsed again for each program */
     struct span job_infos = v21_infos(&call->r);
     struct apps apps = {0};
 
