@@ -10,11 +10,15 @@
 #include "base/procfs.h"
 #include "cli/option.h"
 
+/* How long the launcher may take to answer. Its own wait for the hosts is shorter. */
 enum { ANSWER_SECONDS = 10, STACKS_SECONDS = 45 };
 
-static bool ask(uint32_t pid, uint8_t wants, struct buf *answer, struct error *err)
+static bool ask(uint32_t pid, struct status_question question, struct buf *answer,
+                struct error *err)
 {
-    struct timeval patience = {.tv_sec = wants & WANTS_STACKS ? STACKS_SECONDS : ANSWER_SECONDS};
+    bool is_slow = question.wants & WANTS_STACKS || question.profile_ms;
+    struct timeval patience = {.tv_sec = question.profile_ms / 1000 +
+                                         (is_slow ? STACKS_SECONDS : ANSWER_SECONDS)};
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     struct sockaddr_un name;
     socklen_t size = status_socket_name(&name, pid);
@@ -28,7 +32,7 @@ static bool ask(uint32_t pid, uint8_t wants, struct buf *answer, struct error *e
     } else if (process_stat((pid_t)pid, &launcher) && launcher.state == 'T') {
         fail(err, "the launcher with pid %u is stopped; `fg` or SIGCONT resumes it", pid);
     } else {
-        send(fd, &wants, 1, MSG_NOSIGNAL);
+        status_question_send(fd, question);
         while ((count = buf_read(answer, fd, 65536)) > 0)
             continue;
         fail(err, "the launcher with pid %u did not answer", pid);
@@ -37,6 +41,7 @@ static bool ask(uint32_t pid, uint8_t wants, struct buf *answer, struct error *e
     return count == 0 && answer->len;
 }
 
+/* Finds this user's launchers by their listening sockets, and returns how many there are. */
 static size_t find_jobs(uint32_t **pids)
 {
     char *prefix = xformat("@muster/%u/", geteuid());
@@ -70,7 +75,9 @@ static void list_jobs(const uint32_t *pids, size_t count, bool json, struct buf 
     for (size_t i = 0; i < count; i++) {
         struct buf answer = {0};
         struct error err;
-        struct span text = ask(pids[i], 0, &answer, &err) ? buf_span(&answer) : span_of(err.cause);
+        struct span text = ask(pids[i], (struct status_question){0}, &answer, &err)
+                               ? buf_span(&answer)
+                               : span_of(err.cause);
         char *line = span_dup(span_cut(&text, '\n'));
 
         if (json) {
@@ -92,14 +99,16 @@ static bool is_ready(uint32_t pid)
 {
     struct buf answer = {0};
     struct error ignored;
-    bool ready = ask(pid, WANTS_READY, &answer, &ignored) && answer.ptr[0] == 1;
+    bool ready = ask(pid, (struct status_question){.wants = WANTS_READY}, &answer, &ignored) &&
+                 answer.ptr[0] == 1;
 
     buf_fini(&answer);
     return ready;
 }
 
-int status_ask(const char *pid, uint8_t wants)
+static int ask_and_print(const char *pid, struct status_question question)
 {
+    uint8_t wants = question.wants;
     uint32_t *pids = NULL;
     size_t count = 0;
     struct buf answer = {0};
@@ -112,7 +121,7 @@ int status_ask(const char *pid, uint8_t wants)
     else if ((count = find_jobs(&pids)) == 0)
         answered = fail(&err, "you have no job whose launcher runs on this host");
     if (answered && count == 1)
-        answered = ask(pids[0], wants, &answer, &err);
+        answered = ask(pids[0], question, &answer, &err);
     else if (answered)
         list_jobs(pids, count, wants & WANTS_JSON, &answer);
     if (answered && count == 1 && wants & WANTS_READY) {
@@ -126,4 +135,15 @@ int status_ask(const char *pid, uint8_t wants)
     buf_fini(&answer);
     free(pids);
     return answered ? !ready : error_print(&err);
+}
+
+int status_ask(const char *pid, uint8_t wants)
+{
+    return ask_and_print(pid, (struct status_question){.wants = wants});
+}
+
+int status_ask_profile(const char *pid, bool json, uint32_t profile_ms)
+{
+    return ask_and_print(
+        pid, (struct status_question){.wants = json ? WANTS_JSON : 0, .profile_ms = profile_ms});
 }

@@ -33,7 +33,8 @@ static void finish(void *ctx)
     free(s);
 }
 
-void survey_start(struct surveys *all, bool stacks, survey_done *done, void *ctx)
+static void start(struct surveys *all, bool stacks, uint32_t profile_ms, survey_done *done,
+                  void *ctx)
 {
     struct survey *s = NEW(struct survey);
     struct buf hosts = {0};
@@ -50,12 +51,22 @@ void survey_start(struct surveys *all, bool stacks, survey_done *done, void *ctx
     timer_start(&s->deadline, all->loop,
                 !s->silent ? 0
                 : stacks   ? STACKS_PATIENCE_MS
-                           : PATIENCE_MS,
+                           : PATIENCE_MS + (uint64_t)profile_ms,
                 finish, s);
     if (s->silent)
         message_send(all->to, &(struct message){MSG_QUERY, all->job, .hosts = buf_span(&hosts),
                                                 .query = {s->serial, stacks}});
     buf_fini(&hosts);
+}
+
+void survey_start(struct surveys *all, bool stacks, survey_done *done, void *ctx)
+{
+    start(all, stacks, 0, done, ctx);
+}
+
+void survey_start_profile(struct surveys *all, uint32_t profile_ms, survey_done *done, void *ctx)
+{
+    start(all, false, profile_ms, done, ctx);
 }
 
 static bool take_answer(struct survey *s, uint32_t host, struct reader r)

@@ -49,6 +49,8 @@ struct survey {
 
 /* DONE runs later, and once. */
 void survey_start(struct surveys *all, bool stacks, survey_done *done, void *ctx);
+/* The same, but each host samples its ranks for PROFILE_MS before it answers. */
+void survey_start_profile(struct surveys *all, uint32_t profile_ms, survey_done *done, void *ctx);
 /* False if M is malformed. */
 bool surveys_take_answer(struct surveys *all, const struct message *m);
 void surveys_finish(struct surveys *all);

@@ -37,7 +37,7 @@ void history_add(struct history *h, uint32_t restart, const struct rank_table *t
         forget(h->past);
         memmove(h->past, h->past + 1, --h->count * sizeof *h->past);
     }
-    h->past[h->count] = (struct past_attempt){restart, .ending = xstrdup(ending)};
+    h->past[h->count] = (struct past_attempt){.restart = restart, .ending = xstrdup(ending)};
     find_used_hosts(table, &h->past[h->count++].hosts);
     strv_fini(&h->spares);
 }

@@ -5,27 +5,27 @@
 
 enum { ATTEMPTS_KEPT = 8 };
 
-/* All zeros is that of a first attempt. It keeps hosts by name, since one that joins takes over a
- * lost one's number. */
+/* A job's earlier attempts. All zeros is a job in its first attempt. Hosts are kept by name,
+ * because a host that joins later may take over the number of a host that was lost. */
 struct history {
     struct past_attempt {
         uint32_t restart;
         struct strv hosts;
-        char *ending;
-    } past[ATTEMPTS_KEPT]; /* the latest, in order */
+        char *ending;      /* the message that says why the attempt ended */
+    } past[ATTEMPTS_KEPT]; /* the most recent attempts, the oldest first */
     size_t count;
-    struct strv spares; /* of the current attempt, at its start */
+    struct strv spares; /* the hosts that were held back when the current attempt started */
 };
 
 void history_fini(struct history *h);
 void history_add(struct history *h, uint32_t restart, const struct rank_table *table,
                  const char *ending);
 
-/* Of the attempt that TABLE is for: the fields hosts, spares, dead and deaths. */
+/* Adds the JSON fields hosts, spares, dead and deaths of the attempt that TABLE records. */
 void attempt_hosts_json(const struct rank_table *table, const struct strv *spares, struct buf *out);
-/* Those, and earlier_attempts. */
+/* Adds the same fields, and earlier_attempts. */
 void history_json(const struct history *h, const struct rank_table *table,
                   const struct strv *spares, struct buf *out);
-/* Adds nothing for a first attempt with no death and no spare. */
+/* The same facts as lines of text. Adds nothing for a first attempt with no death and no spare. */
 void history_text(const struct history *h, const struct rank_table *table,
                   const struct strv *spares, struct buf *out);

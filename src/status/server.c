@@ -14,7 +14,7 @@ struct status_request {
     struct status_server *server;
     struct watch watch;
     struct timer deadline;
-    uint8_t wants;
+    struct status_question question;
     struct buf answer;
 };
 
@@ -35,6 +35,28 @@ bool status_peer_is_us(int fd)
            peer.uid == geteuid();
 }
 
+void status_question_send(int fd, struct status_question question)
+{
+    struct buf bytes = {0};
+
+    buf_u8(&bytes, question.wants);
+    buf_u32(&bytes, question.profile_ms);
+    send(fd, bytes.ptr, bytes.len, MSG_NOSIGNAL);
+    buf_fini(&bytes);
+}
+
+/* The question was sent by one write to a Unix socket, so it arrives whole. */
+static bool read_question(int fd, struct status_question *question)
+{
+    char bytes[5];
+    ssize_t size = read(fd, bytes, sizeof bytes);
+    struct reader r = reader_of((struct span){bytes, (size_t)MAX(size, 0)});
+
+    question->wants = reader_u8(&r);
+    question->profile_ms = reader_u32(&r);
+    return size > 0;
+}
+
 static void client_free(void *ctx)
 {
     struct status_request *c = ctx;
@@ -50,7 +72,7 @@ void status_reply(struct status_request *request, bool ready, struct span text)
 {
     struct status_request *c = request;
 
-    if (c->wants & WANTS_READY)
+    if (c->question.wants & WANTS_READY)
         buf_u8(&c->answer, ready);
     buf_add(&c->answer, text);
     watch_set(&c->watch, POLLOUT);
@@ -62,14 +84,17 @@ static void surveyed(void *ctx, const struct survey *survey)
     struct status_request *c = ctx;
     struct buf text = {0};
 
-    (c->wants & WANTS_JSON ? diagnosis_json : diagnosis_text)(survey, &text);
+    (c->question.wants & WANTS_JSON ? diagnosis_json : diagnosis_text)(survey, &text);
     status_reply(c, survey->job.running, buf_span(&text));
     buf_fini(&text);
 }
 
 void status_answer_by_survey(void *ctx, struct status_request *request, uint8_t wants)
 {
-    survey_start(ctx, wants & WANTS_STACKS, surveyed, request);
+    if (request->question.profile_ms)
+        survey_start_profile(ctx, request->question.profile_ms, surveyed, request);
+    else
+        survey_start(ctx, wants & WANTS_STACKS, surveyed, request);
 }
 
 static void ready(void *ctx)
@@ -79,10 +104,10 @@ static void ready(void *ctx)
     if (c->answer.len) {
         if ((buf_write(&c->answer, c->watch.fd) < 0 && errno != EAGAIN) || c->answer.len == 0)
             client_free(c);
-    } else if (read(c->watch.fd, &c->wants, 1) == 1) {
+    } else if (read_question(c->watch.fd, &c->question)) {
         watch_set(&c->watch, 0);
         timer_stop(&c->deadline);
-        c->server->answer(c->server->ctx, c, c->wants);
+        c->server->answer(c->server->ctx, c, c->question.wants);
     } else {
         client_free(c);
     }
@@ -107,12 +132,12 @@ static void accepted(void *ctx, int fd)
 void status_server_start(struct status_server *s, struct loop *loop, status_answerer *answer,
                          void *ctx)
 {
-    static const struct listener_ops ops = {accepted};
+    static const struct listener_ops ops = {.accepted = accepted};
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     struct sockaddr_un name;
     socklen_t size = status_socket_name(&name, (uint32_t)getpid());
 
-    *s = (struct status_server){loop, answer, ctx};
+    *s = (struct status_server){.loop = loop, .answer = answer, .ctx = ctx};
     if (fd >= 0 && bind(fd, (struct sockaddr *)&name, size) == 0 && listen(fd, CLIENTS_MAX) == 0)
         listener_start_take(&s->listener, loop, fd, &ops, s);
     else if (fd >= 0)
