@@ -95,6 +95,7 @@ struct options {
     uint32_t stdin_rank;
 
     char *keygen;
+    uint32_t profile_ms;
     bool help, version, dry_run, doctor, status, ready, stacks, json;
 
     uint64_t least_limits[LIMIT_COUNT]; /* for the ranks, where the launcher's own are lower */

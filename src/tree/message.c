@@ -153,6 +153,7 @@ static void code_query(struct wire *w, struct message *m)
 {
     u32(w, &m->query.serial);
     flag(w, &m->query.stacks);
+    u32(w, &m->query.profile_ms);
 }
 
 static void code_hand_back(struct wire *w, struct message *m)
@@ -199,6 +200,8 @@ static void code_output(struct wire *w, struct message *m)
 static void code_status(struct wire *w, struct message *m)
 {
     u32(w, &m->status.serial);
+    flag(w, &m->status.is_promise);
+    bytes(w, &m->status.stacks);
     bytes(w, &m->status.ranks);
 }
 

@@ -180,6 +180,7 @@ struct message {
         struct msg_query {
             uint32_t serial;
             bool stacks;
+            uint32_t profile_ms; /* how long to sample the ranks; 0 for one look */
         } query;
         struct msg_hand_back {
             uint32_t spent_ms;
@@ -206,7 +207,9 @@ struct message {
         } output;
         struct msg_status {
             uint32_t serial;
-            struct span ranks; /* struct rank_status, to the end */
+            struct span ranks;  /* struct rank_status, to the end */
+            struct span stacks; /* the texts that RANKS refer to: see tree/stack_merge.h */
+            bool is_promise;    /* the host is still at work, and its answer will follow */
         } status;
         struct msg_ack {
             uint32_t taken[UPWARD_LANES];

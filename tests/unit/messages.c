@@ -33,7 +33,7 @@ BODY(end, ANY(end.at_once), RANGE(end.signal, 0, MAX_SIGNAL - 1));
 BODY(input, ANY(input.offset), ANY(input.bytes));
 BODY(pause, ANY(pause.paused));
 BODY(death, ANY(death.serial), ANY(death.rank), ANY(death.count));
-BODY(query, ANY(query.serial), ANY(query.stacks));
+BODY(query, ANY(query.serial), ANY(query.stacks), ANY(query.profile_ms));
 BODY(hand_back, ANY(hand_back.spent_ms));
 BODY(lost, RANGE(lost.loss, 0, LOSS_CUT_OFF), ERROR_TEXT(lost.why, 1), ANY(lost.first),
      UNSENT(lost.was_leaving));
@@ -42,7 +42,7 @@ BODY(abort, ANY(abort.rank), ANY(abort.code), ANY(abort.text));
 BODY(request, ANY(request.rank), ANY(request.ticket), RANGE(request.kind, 0, REQUEST_SPAWN),
      ANY(request.body));
 BODY(output, ANY(output.rank), ANY(output.mid_line), ANY(output.bytes));
-BODY(status, ANY(status.serial), ANY(status.ranks));
+BODY(status, ANY(status.serial), ANY(status.ranks), ANY(status.stacks), ANY(status.is_promise));
 BODY(ack, ANY(ack.taken), ANY(ack.replay));
 BODY(reply, ANY(reply.ticket), ANY(reply.success), ANY(reply.body));
 BODY(fetched, ANY(fetched.rank), ANY(fetched.record));

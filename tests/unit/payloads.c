@@ -6,7 +6,6 @@
 #include "placement/config.h"
 #include "placement/host_info.h"
 #include "ship/protocol.h"
-#include "status/sample.h"
 #include "unit/wire.h"
 
 #define STRUCT struct tree_config
@@ -82,11 +81,6 @@ LAYOUT(findings_layout, ARRAY(v, 0, 3, finding_layout), ANY(clock_ms), ANY(probe
 LAYOUT(probe_layout, ANY(address), ANY(port), ANY(host), ANY(error));
 #undef STRUCT
 
-#define STRUCT struct rank_status
-LAYOUT(rank_status_layout, ANY(world), ANY(rank), ANY(pid), ANY(phase), ANY(state), ANY(cpu_us),
-       ANY(resident_bytes), ANY(stack), UNSENT(host));
-#undef STRUCT
-
 #define STRUCT struct ship_step
 LAYOUT(ship_step_layout, RANGE(kind, 0, SHIP_END), ANY(number), ANY(bytes));
 #undef STRUCT
@@ -147,7 +141,6 @@ OWNED(apps, AS_IT_IS)
 OWNED(host_info, end_names(&sent))
 OWNED(findings, AS_IT_IS)
 PLAIN(probe, AS_IT_IS, &sent)
-PLAIN(rank_status, AS_IT_IS, &sent)
 PLAIN(ship_step, give_path(&sent), &sent)
 PLAIN(rank_pid, AS_IT_IS, sent)
 
@@ -207,7 +200,6 @@ SUITE(payloads)
         cmocka_unit_test(host_info_comes_through),
         cmocka_unit_test(findings_comes_through),
         cmocka_unit_test(probe_comes_through),
-        cmocka_unit_test(rank_status_comes_through),
         cmocka_unit_test(ship_step_comes_through),
         cmocka_unit_test(rank_pid_comes_through),
         cmocka_unit_test(world_comes_through_whole_or_in_slices),
