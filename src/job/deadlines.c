@@ -1,6 +1,5 @@
 #include "job/deadlines.h"
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "tree/message.h"
 
@@ -68,17 +67,6 @@ static void warn(void *ctx)
     notice("sending %s to the ranks, since the job's time is nearly up",
            signal_name(d->options->warn_signal));
     d->ops->warn(d->ctx, d->options->warn_signal);
-}
-
-/* Slurm tells a job when it ends, from 23.02 on. */
-uint64_t allocation_left_ms(void)
-{
-    const char *slurm = getenv("SLURM_JOB_END_TIME");
-    uint64_t now = clock_wall_ms(), end;
-
-    if (!slurm || !span_number(span_of(slurm), UINT64_MAX / 1000, &end))
-        return UINT64_MAX;
-    return MAX(end * 1000, now) - now;
 }
 
 static void say_that_no_end_is_known(void)

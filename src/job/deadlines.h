@@ -4,6 +4,7 @@
 #include "base/loop.h"
 #include "blame/cause.h"
 #include "cli/settings.h"
+#include "placement/slurm_job.h"
 
 struct deadline_ops {
     void (*expired)(void *ctx, enum cause cause, const struct error *why);
@@ -24,9 +25,6 @@ struct deadlines {
     bool timeout_is_due, idle_is_due; /* but for deadlines_confirm */
     uint64_t owed_ms;                 /* to --timeout, for stops of the relay */
 };
-
-/* Until the batch job ends. UINT64_MAX if no batch system has said. */
-uint64_t allocation_left_ms(void);
 
 void deadlines_start(struct deadlines *d, struct loop *loop, const struct options *o,
                      const struct deadline_ops *ops, void *ctx);

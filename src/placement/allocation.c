@@ -168,8 +168,8 @@ bool allocation_read(enum scheduler scheduler, const struct strv *env, struct ho
 const char *allocation_node_variable(const struct strv *env)
 {
     static const char *const names[] = {
-        "JOB_COMPLETION_INDEX", "SLURM_NODEID", "AWS_BATCH_JOB_NODE_INDEX",
-        "BATCH_TASK_INDEX",     "PBS_NODENUM",  "PET_NODE_RANK",
+        "JOB_COMPLETION_INDEX", "LWS_WORKER_INDEX", "SLURM_NODEID",  "AWS_BATCH_JOB_NODE_INDEX",
+        "BATCH_TASK_INDEX",     "PBS_NODENUM",      "PET_NODE_RANK",
     };
 
     for (size_t i = 0; i < LENGTH(names); i++)

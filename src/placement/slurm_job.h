@@ -1,0 +1,32 @@
+/* What Slurm's commands say about the job that muster runs in. */
+#pragma once
+
+#include "base/strv.h"
+
+/* Adds what `scontrol --details show job` prints to OUT, with times as seconds since 1970. Blocks.
+ * ENV is the launcher's environment, here and below. */
+void slurm_job_show(const struct strv *env, struct buf *out);
+/* The rest of the first word in TEXT that starts with KEY, such as "JobState="; empty if none. */
+struct span slurm_field(struct span text, const char *key);
+
+enum slurm_fate {
+    SLURM_RUNNING, /* or Slurm has not said */
+    SLURM_CANCELLED,
+    SLURM_OUT_OF_TIME,
+    SLURM_PREEMPTED,
+    SLURM_NODE_FAILED,
+    SLURM_ENDED, /* for a reason that Slurm has not given */
+};
+
+/* Whether Slurm is ending the job, and why. Blocks. */
+enum slurm_fate slurm_job_fate(const struct strv *env);
+
+/* Whether the job is known to have been submitted with --no-kill, without which Slurm ends the job
+ * when one of its nodes fails. Slurm shows that setting nowhere, so this searches the variables,
+ * the command line and the script that could have set it. Blocks. */
+bool slurm_job_has_no_kill(const struct strv *env);
+
+/* Asks Slurm when the job ends, unless SLURM_JOB_END_TIME says, as it does from 23.02. Blocks. */
+void slurm_job_find_end(const struct strv *env);
+/* The time until the job ends, or UINT64_MAX if that is not known. */
+uint64_t allocation_left_ms(void);
