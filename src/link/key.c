@@ -45,10 +45,32 @@ bool hex_decode(struct span text, void *out, size_t size)
            sodium_hex2bin(out, size, text.ptr, text.len, NULL, NULL, NULL) == 0;
 }
 
+/*
+ * The steps of sodium_init that concern muster's algorithms. They are private to libsodium, which
+ * vendor/lock pins. Calling sodium_init itself would link 70 KB of Argon2, BLAKE2, Salsa20 and
+ * AEGIS-128L. Its other steps prepare random numbers and guarded memory, and muster uses neither.
+ */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+int _crypto_aead_aegis256_pick_best_implementation(void);
+int _crypto_onetimeauth_poly1305_pick_best_implementation(void);
+int _crypto_scalarmult_curve25519_pick_best_implementation(void);
+int _crypto_stream_chacha20_pick_best_implementation(void);
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
 void key_use_fast_code(void)
 {
-    if (sodium_init() < 0)
-        abort();
+    static bool chosen;
+
+    if (chosen)
+        return;
+    _sodium_runtime_get_cpu_features();
+#ifdef crypto_aead_aegis256_ABYTES
+    _crypto_aead_aegis256_pick_best_implementation();
+#endif
+    _crypto_onetimeauth_poly1305_pick_best_implementation();
+    _crypto_scalarmult_curve25519_pick_best_implementation();
+    _crypto_stream_chacha20_pick_best_implementation();
+    chosen = true;
 }
 
 void key_pair_generate(struct key_pair *pair)
