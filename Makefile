@@ -21,7 +21,15 @@ CFLAGS   := $(LANGUAGE) $(WARNINGS) -g -fPIE -fstack-protector-strong -ffunction
             -fdata-sections -fno-asynchronous-unwind-tables -fno-unwind-tables \
             -ffile-prefix-map=$(CURDIR)=. -ffile-prefix-map=$(VENDOR)=vendor
 LDFLAGS  := -static-pie -Wl,--gc-sections,-z,relro,-z,now,--build-id=sha1 \
-            '-Wl,--export-dynamic-symbol=MPIR_*'
+            -Wl,--sort-section=alignment '-Wl,--export-dynamic-symbol=MPIR_*'
+# Packed relocations save 40 KB. The linker has them for aarch64 only from binutils 2.43 on.
+ifeq ($(ARCH),x86_64)
+LDFLAGS  += -Wl,-z,pack-relative-relocs
+endif
+# muster never calls crypto_scalarmult_base, but a table of libsodium's X25519 functions points to
+# it. Cutting that reference lets the linker drop 35 KB of precomputed points.
+LDFLAGS  += -Wl,--wrap=ge25519_scalarmult_base,--defsym=__wrap_ge25519_scalarmult_base=abort
+SIZE_LIMIT := 1048576
 
 # The file copies itself to hosts, so it is small but for the folders that every message passes.
 OPTIMIZE := -Os
@@ -48,7 +56,9 @@ $(BUILD)/muster.debug: $(OBJECTS)
 	@$(VENDOR)/bin/cc $(LDFLAGS) -o $@ $^ -lsodium -lbearssl
 
 $(BUILD)/muster: $(BUILD)/muster.debug
-	$(CROSS)strip --wildcard --keep-symbol='MPIR_*' -o $@ $<
+	$(CROSS)strip --wildcard --keep-symbol='MPIR_*' --remove-section=.eh_frame -o $@ $<
+	@size=$$(wc -c <$@); [ $$size -lt $(SIZE_LIMIT) ] || \
+	    { echo "$@ has $$size bytes, and must stay under $(SIZE_LIMIT)" >&2; false; }
 
 clean:
 	rm -rf $(BUILD)

@@ -75,9 +75,13 @@ void key_use_fast_code(void)
 
 void key_pair_generate(struct key_pair *pair)
 {
+    /* crypto_scalarmult_base gives the same key, but needs a 30 KB table. See the Makefile. */
+    static const struct key base_point = {.bytes = {9}};
+
     key_use_fast_code();
     random_fill(&pair->secret, sizeof pair->secret);
-    crypto_scalarmult_base(pair->public.bytes, pair->secret.bytes);
+    if (!key_agree(pair, &base_point, &pair->public))
+        abort();
 }
 
 bool key_agree(const struct key_pair *ours, const struct key *theirs, struct key *shared)

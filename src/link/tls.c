@@ -185,14 +185,37 @@ static void tls_free(struct codec *c)
     free(t);
 }
 
-static void configure(struct tls *t, br_ssl_engine_context *engine)
+/* Selects the algorithms one by one. BearSSL's "full" profiles would link CBC, CCM, 3DES, MD5
+ * and SHA-1 as well, which muster refuses. */
+static void set_algorithms(br_ssl_engine_context *engine, br_x509_minimal_context *x509)
 {
+    static const br_hash_class *const hashes[] = {&br_sha224_vtable, &br_sha256_vtable,
+                                                  &br_sha384_vtable, &br_sha512_vtable};
     static const uint16_t suites[] = {
         BR_TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,
         BR_TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,
         BR_TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,
         BR_TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256,
     };
+
+    br_ssl_engine_set_versions(engine, BR_TLS12, BR_TLS12);
+    br_ssl_engine_set_suites(engine, suites, LENGTH(suites));
+    br_ssl_engine_set_prf_sha256(engine, br_tls12_sha256_prf);
+    br_ssl_engine_set_default_aes_gcm(engine);
+    br_ssl_engine_set_default_chapol(engine);
+    br_ssl_engine_set_default_rsavrfy(engine);
+    br_ssl_engine_set_default_ecdsa(engine);
+    br_x509_minimal_set_rsa(x509, br_ssl_engine_get_rsavrfy(engine));
+    br_x509_minimal_set_ecdsa(x509, br_ssl_engine_get_ec(engine), br_ssl_engine_get_ecdsa(engine));
+    br_x509_minimal_set_minrsa(x509, 2048 / 8);
+    for (int id = br_sha224_ID; id <= br_sha512_ID; id++) {
+        br_ssl_engine_set_hash(engine, id, hashes[id - br_sha224_ID]);
+        br_x509_minimal_set_hash(x509, id, hashes[id - br_sha224_ID]);
+    }
+}
+
+static void configure(struct tls *t, br_ssl_engine_context *engine, const struct identity *id)
+{
     time_t now = time(NULL);
     struct key seed;
 
@@ -200,14 +223,12 @@ static void configure(struct tls *t, br_ssl_engine_context *engine)
     t->engine = engine;
     t->records = xrealloc(NULL, BR_SSL_BUFSIZE_BIDI);
     br_ssl_engine_set_buffer(engine, t->records, BR_SSL_BUFSIZE_BIDI, 1);
-    br_ssl_engine_set_versions(engine, BR_TLS12, BR_TLS12);
-    br_ssl_engine_set_suites(engine, suites, LENGTH(suites));
+    br_x509_minimal_init(&t->x509, &br_sha256_vtable, id->anchors, id->nanchors);
+    set_algorithms(engine, &t->x509);
+    br_ssl_engine_set_x509(engine, &t->x509.vtable);
     br_ssl_engine_add_flags(engine, BR_OPT_NO_RENEGOTIATION);
     br_x509_minimal_set_time(&t->x509, (uint32_t)(now / 86400 + DAYS_BEFORE_1970),
                              (uint32_t)(now % 86400));
-    br_x509_minimal_set_minrsa(&t->x509, 2048 / 8);
-    br_x509_minimal_set_hash(&t->x509, br_md5_ID, NULL);
-    br_x509_minimal_set_hash(&t->x509, br_sha1_ID, NULL);
 
     /* Without a seed, BearSSL would open /dev/urandom, which a bare container lacks. */
     random_fill(&seed, sizeof seed);
@@ -220,7 +241,8 @@ struct codec *tls_call(const struct identity *id, const char *host)
     struct tls *t = NEW(struct tls);
     const br_rsa_private_key *rsa = br_skey_decoder_get_rsa(&id->key);
 
-    br_ssl_client_init_full(&t->client, &t->x509, id->anchors, id->nanchors);
+    br_ssl_client_zero(&t->client);
+    configure(t, &t->client.eng, id);
     if (rsa)
         br_ssl_client_set_single_rsa(&t->client, id->chain, id->chain_length, rsa,
                                      br_rsa_pkcs1_sign_get_default());
@@ -228,7 +250,6 @@ struct codec *tls_call(const struct identity *id, const char *host)
         br_ssl_client_set_single_ec(&t->client, id->chain, id->chain_length,
                                     br_skey_decoder_get_ec(&id->key), BR_KEYTYPE_SIGN, 0,
                                     br_ec_get_default(), br_ecdsa_sign_asn1_get_default());
-    configure(t, &t->client.eng);
     t->host = xstrdup(host);
     br_ssl_client_reset(&t->client, t->host, 0);
     return &t->codec;
@@ -240,20 +261,19 @@ struct codec *tls_answer(const struct identity *id)
     struct tls *t = NEW(struct tls);
     const br_rsa_private_key *rsa = br_skey_decoder_get_rsa(&id->key);
 
+    br_ssl_server_zero(&t->server);
+    configure(t, &t->server.eng, id);
     if (rsa)
-        br_ssl_server_init_full_rsa(&t->server, id->chain, id->chain_length, rsa);
+        br_ssl_server_set_single_rsa(&t->server, id->chain, id->chain_length, rsa, BR_KEYTYPE_SIGN,
+                                     NULL, br_rsa_pkcs1_sign_get_default());
     else
-        br_ssl_server_init_full_ec(&t->server, id->chain, id->chain_length, BR_KEYTYPE_EC,
-                                   br_skey_decoder_get_ec(&id->key));
-    br_x509_minimal_init_full(&t->x509, id->anchors, id->nanchors);
+        br_ssl_server_set_single_ec(&t->server, id->chain, id->chain_length,
+                                    br_skey_decoder_get_ec(&id->key), BR_KEYTYPE_SIGN, 0,
+                                    br_ec_get_default(), br_ecdsa_sign_asn1_get_default());
     t->names[0] = (br_name_element){common_name, t->common_name, sizeof t->common_name, 0};
     t->names[1] = (br_name_element){dns_name, t->dns_name, sizeof t->dns_name, 0};
     br_x509_minimal_set_name_elements(&t->x509, t->names, LENGTH(t->names));
-    br_ssl_engine_set_x509(&t->server.eng, &t->x509.vtable);
-    br_ssl_engine_set_default_rsavrfy(&t->server.eng);
-    br_ssl_engine_set_default_ecdsa(&t->server.eng);
     br_ssl_server_set_trust_anchor_names_alt(&t->server, id->anchors, id->nanchors);
-    configure(t, &t->server.eng);
     br_ssl_server_reset(&t->server);
     return &t->codec;
 }
