@@ -73,6 +73,7 @@ struct options {
     char *join, *job_id;
     bool elastic; /* --nodes is a range */
     uint32_t least_nodes, nodes, node_rank, connect;
+    uint32_t last_call_ms;       /* how long more hosts may join once the least number have */
     bool ignores_node_variables; /* such as SLURM_NODEID */
     bool this_host_only;         /* even in a batch job */
     struct credential_files files;

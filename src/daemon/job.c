@@ -7,6 +7,7 @@
 #include "daemon/ranks.h"
 #include "daemon/roll_call.h"
 #include "daemon/shutdown.h"
+#include "daemon/torch_server.h"
 #include "doctor/host_checks.h"
 #include "pmi/pmi.h"
 #include "ship/receive.h"
@@ -73,7 +74,8 @@ static void start_world(struct host_job *job, const struct world *plan,
     job->unclean_worlds++;
     if (host->sink)
         host->sink->add_world(host->sink, host->loop, plan, host->number);
-    rank_start_all(w);
+    if (torch_server_start(&job->torch_server, w))
+        rank_start_all(w);
 }
 
 static void add_world(struct host_job *job, struct world *plan)
@@ -177,6 +179,7 @@ static bool forget(struct host_job *job, uint32_t world_or_job)
     table_remove(&host->jobs_by_id, BYTES_OF(job->id));
     timer_stop(&job->roll_call_deadline);
     receiver_free(job->receiver);
+    torch_server_free(job->torch_server);
     job_config_fini(&job->config);
     free(job->known_worlds);
     free(job);

@@ -60,6 +60,7 @@ struct host_job {
     struct timer roll_call_deadline;
     struct receiver *receiver; /* NULL unless files are shipped */
     struct timer receiver_deadline;
+    struct torch_server *torch_server; /* NULL unless this host serves PyTorch's store */
 };
 
 enum shutdown_stage {
