@@ -50,6 +50,16 @@ void loop_turn(struct loop *loop);          /* waits for events and handles them
 uint64_t loop_now(const struct loop *loop); /* milliseconds */
 void loop_reap(struct loop *loop);          /* handles exits now, ahead of their SIGCHLD */
 
+struct signal_origin {
+    pid_t sender; /* the process that first sent the signal; 0 for the kernel */
+    bool relayed; /* SENDER signalled another process, which then called signal_relay() */
+};
+
+/* Where the signal came from that the handler is being called for. */
+struct signal_origin loop_signal_origin(const struct loop *loop);
+/* Sends a signal that came from SENDER on to the loop of the process PID. */
+void signal_relay(pid_t pid, int number, pid_t sender);
+
 /* The watch now owns FD. EVENTS is POLLIN, POLLOUT, both or 0. */
 void watch_take(struct watch *w, struct loop *loop, int fd, unsigned events, callback *ready,
                 void *ctx);
