@@ -1,112 +1,168 @@
 #include "hosts/membership.h"
 
-#include "placement/host_set.h"
-#include "placement/limits.h"
+#include "base/log.h"
 
-enum { BLAMES_MAX = 3 };
+enum {
+    FIRST_SETTLE_MS = 3000, /* how long to wait for more hosts, once there are enough */
+    SETTLE_MS = 1000,       /* the same, at a restart or a growth */
+    RETRY_MS = 10000,       /* between tries to reach lost hosts while the job runs */
+};
 
-void membership_init(struct membership *m, uint32_t least, uint32_t most)
+void membership_init(struct membership *m, struct fleet *fleet)
 {
-    *m = (struct membership){least, most, xcalloc(most, sizeof *m->active), most};
-    for (uint32_t host = 0; host < most; host++)
-        m->active[host] = host;
+    *m = (struct membership){.fleet = fleet};
+    lineup_init(&m->lineup, fleet->most);
 }
 
 void membership_fini(struct membership *m)
 {
-    free(m->active);
-    buf_fini(&m->blames);
+    membership_rest(m);
+    lineup_fini(&m->lineup);
 }
 
-static bool is_suspect(const struct membership *m, uint32_t host)
+static void enter(struct membership *m, enum membership_phase phase)
 {
-    return host < m->blames.len && m->blames.ptr[host] >= BLAMES_MAX;
+    m->phase = phase;
+    m->settling = false;
+    timer_stop(&m->settle);
+    timer_stop(&m->retry);
+    timer_stop(&m->deadline);
 }
 
-void membership_blame(struct membership *m, uint32_t host)
+void membership_rest(struct membership *m)
 {
-    while (host != NO_HOST && m->blames.len <= host)
-        buf_u8(&m->blames, 0);
-    for (uint32_t each = 0; each < m->blames.len; each++)
-        if (!is_suspect(m, each))
-            m->blames.ptr[each] = (char)(each == host ? m->blames.ptr[each] + 1 : 0);
+    enter(m, MEMBERSHIP_IDLE);
 }
 
-void membership_clear_blame(struct membership *m, uint32_t host)
+static void hosts_are_late(void *ctx)
 {
-    if (host < m->blames.len)
-        m->blames.ptr[host] = 0;
+    fleet_give_up_waiting(ctx);
 }
 
-bool membership_has_suspect(const struct membership *m)
+/* The machine that takes a lost host's number is not to blame for that host's failures. Spares wait
+ * outside the fleet, so one must be let in to take a suspect's ranks. */
+static void review_volunteers(struct membership *m)
 {
-    for (size_t i = 0; i < m->nactive; i++)
-        if (is_suspect(m, m->active[i]))
-            return true;
-    return false;
+    struct fleet *f = m->fleet;
+
+    for (uint32_t host = 0; host < roster_size(&f->roster); host++)
+        if (f->roster.states[host] != HOST_UP)
+            lineup_clear_blame(&m->lineup, host);
+    fleet_restore(f);
+    if (lineup_has_suspect(&m->lineup))
+        fleet_add_waiting(f);
+    if (f->plan->tree.launch_ms)
+        timer_start(&m->deadline, f->loop, f->plan->tree.launch_ms, hosts_are_late, f);
 }
 
-struct spares {
-    uint32_t *v; /* those that are not suspect come first */
-    size_t count, next;
-};
-
-static struct spares find_spares(const struct membership *m, struct span up, bool *is_up)
+void membership_await(struct membership *m, uint32_t blamed_host)
 {
-    bool *is_active = xcalloc(MAX_HOSTS, sizeof *is_active);
-    struct spares spares = {0};
+    enter(m, MEMBERSHIP_WAITING);
+    if (m->fleet->stage == FLEET_GATHERING)
+        return;
+    lineup_blame(&m->lineup, blamed_host);
+    if (fleet_hosts_volunteer(m->fleet))
+        review_volunteers(m);
+    else
+        fleet_restore(m->fleet);
+}
 
-    for (size_t i = 0; i < m->nactive; i++)
-        is_active[m->active[i]] = true;
-    for (int suspects = 0; suspects <= 1; suspects++) {
-        struct host_cursor at = host_set_all(up);
+/* True once MS have passed since the first call. */
+static bool has_settled(struct membership *m, uint32_t ms)
+{
+    if (!m->settling)
+        timer_start(&m->settle, m->fleet->loop, ms, NULL, NULL);
+    m->settling = true;
+    return !timer_running(&m->settle);
+}
 
-        for (uint32_t host; host_set_next(&at, &host);) {
-            is_up[host] = true;
-            if (!is_active[host] && is_suspect(m, host) == suspects)
-                *PUSH(spares.v, spares.count) = host;
-        }
+bool membership_is_ready(struct membership *m)
+{
+    struct fleet *f = m->fleet;
+    const struct roster *r = &f->roster;
+
+    if (fleet_hosts_volunteer(f))
+        fleet_restore(f);
+    if (r->up < f->least)
+        return false;
+    if (r->starting + r->detached == 0)
+        return true;
+    /* A restart does not wait for slow logins that it can do without. Volunteers need no login. */
+    if (m->is_restart && r->up >= f->most && !r->detached && !fleet_hosts_volunteer(f))
+        return true;
+    return has_settled(m, m->is_restart ? SETTLE_MS : FIRST_SETTLE_MS);
+}
+
+static void tell_replacement(void *ctx, struct replacement r)
+{
+    const struct roster *roster = ctx;
+    char *const *names = roster->names.v;
+
+    if (r.set_aside)
+        notice("%s is set aside, having been blamed again and again; %s takes its place",
+               names[r.old], names[r.new]);
+    else if (roster->states[r.old] == HOST_ABSENT)
+        return;
+    else if (r.new != NO_HOST)
+        notice("%s takes the place of %s", names[r.new], names[r.old]);
+    else
+        notice("going on without %s", names[r.old]);
+}
+
+void membership_choose(struct membership *m, struct buf *up)
+{
+    struct fleet *f = m->fleet;
+
+    enter(m, MEMBERSHIP_CHOSEN);
+    m->is_restart = true;
+    roster_hosts_up(&f->roster, up);
+    m->has_lineup = f->plan->tree.resilient || roster_size(&f->roster) > f->most;
+    if (m->has_lineup)
+        lineup_choose(&m->lineup, buf_span(up), tell_replacement, &f->roster);
+}
+
+static void retry_lost_hosts(void *ctx)
+{
+    fleet_restore(ctx);
+}
+
+bool membership_should_grow(struct membership *m, struct error *why)
+{
+    struct fleet *f = m->fleet;
+    size_t active = m->lineup.nactive;
+
+    if (fleet_hosts_volunteer(f))
+        fleet_restore(f);
+    else if (f->roster.failed && !timer_running(&m->retry))
+        timer_start(&m->retry, f->loop, RETRY_MS, retry_lost_hosts, f);
+    if (active == f->most || f->roster.up <= active) {
+        m->settling = false;
+        return false;
     }
+    if (f->roster.up < f->most && !has_settled(m, SETTLE_MS))
+        return false;
+    fail(why, "more hosts have come, so the job grows from %zu to %zu", active,
+         MIN(f->roster.up, f->most));
+    return true;
+}
+
+bool membership_may_lack_hosts(const struct membership *m)
+{
+    return m->fleet->least < roster_size(&m->fleet->roster);
+}
+
+void membership_list_spares(const struct membership *m,
+                            bool (*is_used)(const void *ctx, uint32_t host), const void *ctx,
+                            struct strv *names)
+{
+    const struct roster *r = &m->fleet->roster;
+    bool *is_active = xcalloc(roster_size(r), sizeof *is_active);
+
+    for (size_t i = 0; i < m->lineup.nactive; i++)
+        is_active[m->lineup.active[i]] = true;
+    for (uint32_t host = 0; m->has_lineup && host < roster_size(r); host++)
+        if (r->states[host] == HOST_UP && !is_active[host] && !is_used(ctx, host))
+            strv_add(names, r->names.v[host]);
+    fleet_list_waiting(m->fleet, names);
     free(is_active);
-    return spares;
-}
-
-static uint32_t next_spare(const struct spares *s)
-{
-    return s->next < s->count ? s->v[s->next] : NO_HOST;
-}
-
-void membership_choose(struct membership *m, struct span up,
-                       void (*tell)(void *ctx, struct replacement r), void *ctx)
-{
-    bool *is_up = xcalloc(MAX_HOSTS, sizeof *is_up);
-    struct spares spares = find_spares(m, up, is_up);
-    size_t kept = 0;
-
-    for (size_t i = 0; i < m->nactive; i++) {
-        uint32_t host = m->active[i];
-
-        if (!is_up[host]) {
-            tell(ctx, (struct replacement){host, next_spare(&spares)});
-            host = next_spare(&spares);
-            spares.next += host != NO_HOST;
-        }
-        if (host != NO_HOST)
-            m->active[kept++] = host;
-    }
-    for (m->nactive = kept; m->nactive < m->most && next_spare(&spares) != NO_HOST; spares.next++)
-        m->active[m->nactive++] = next_spare(&spares);
-
-    /* A fault of the program's looks the same, so a suspect is set aside only for a better host. */
-    for (size_t i = 0; i < m->nactive; i++) {
-        uint32_t spare = next_spare(&spares);
-
-        if (spare == NO_HOST || is_suspect(m, spare) || !is_suspect(m, m->active[i]))
-            continue;
-        tell(ctx, (struct replacement){m->active[i], spare, .set_aside = true});
-        m->active[i] = spare;
-        spares.next++;
-    }
-    free(spares.v);
-    free(is_up);
 }

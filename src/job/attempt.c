@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "blame/words.h"
-#include "job/awaited.h"
 #include "job/spawn.h"
 #include "job/subset.h"
 #include "link/key.h"
@@ -37,7 +36,10 @@ void attempt_init(struct attempt *a, struct job_context *job, uint32_t restart)
 {
     char *key = random_hex(16);
 
-    *a = (struct attempt){job, restart, random_hex(16), xformat("%.16s-%s", key, key + 16)};
+    *a = (struct attempt){.job = job,
+                          .restart = restart,
+                          .secret = random_hex(16),
+                          .fabric = xformat("%.16s-%s", key, key + 16)};
     rank_table_init(&a->ranks, &job->plan->hosts);
     evidence_init(&a->evidence, &a->ranks,
                   job->plan->options->keep_going || job->plan->options->survive);
@@ -344,7 +346,10 @@ void attempt_note_warning(struct attempt *a)
 
 static void saving_is_over(void *ctx)
 {
-    ((struct attempt *)ctx)->evidence.must_end = true;
+    struct attempt *a = ctx;
+
+    a->evidence.must_end = true;
+    wake_owner(a->job);
 }
 
 void attempt_advance(struct attempt *a)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "console/report.h"
+#include "job/awaited.h"
 #include "job/context.h"
 #include "job/roll_call.h"
 #include "job/survival.h"
@@ -19,7 +20,8 @@ struct attempt {
     struct names published;
     struct table ending; /* by world: the hosts that have yet to say that it is clean */
     uint32_t signal_serials[MAX_SIGNAL + 1]; /* of the last of each that its ranks were sent */
-    bool closed;                             /* no more worlds are made */
+    bool all_started; /* every rank of the first world has started, and a debugger has been told */
+    bool closed;      /* no more worlds are made */
     struct rank_reports reports;
     struct list spawns; /* that have yet to be placed */
     struct survival survival;

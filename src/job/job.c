@@ -3,20 +3,25 @@
 #include <signal.h>
 
 #include "base/clock.h"
-#include "blame/verdict.h"
+#include "job/grant.h"
 #include "job/mpir.h"
+#include "job/orders.h"
 #include "job/restart.h"
+#include "job/summary.h"
 #include "placement/host_set.h"
 #include "plan/dry_run.h"
-#include "status/print.h"
 
-static const char *const stage_names[] = {"join", "launch", "ship", "run", "end", "over", "over"};
-
-void job_enter(struct job *job, enum job_stage stage)
+static void enter(struct job *job, enum job_stage stage)
 {
     if (stage <= JOB_PAUSE && !job->entered_us[stage])
         job->entered_us[stage] = clock_us();
+    job->stage_changes += job->stage != stage;
     job->stage = stage;
+}
+
+void job_await_hosts(struct job *job, enum job_stage stage)
+{
+    enter(job, stage);
 }
 
 void job_fail(struct job *job, enum cause cause, const struct error *why)
@@ -35,68 +40,34 @@ void job_stop(struct job *job, enum cause cause, const struct error *why)
     job_fail(job, cause, why);
 }
 
-struct error job_verdict(const struct job *job)
+void job_start_no_more(struct job *job, const struct error *why)
 {
-    struct blame blame = blame_assign(&job->attempt.evidence);
-
-    return verdict_of(&blame);
-}
-
-void job_describe_wait(struct job *job, struct buf *out)
-{
-    buf_puts(out, "waiting for ");
-    if (job->stage < JOB_SHIP && shipping_is_listing(&job->shipping))
-        buf_puts(out, "the shipped files to be listed, and for ");
-    if (job->stage == JOB_SHIP)
-        shipping_describe(&job->shipping, out);
-    else
-        job->ops->describe_wait(job->context.tree.ctx, out);
-}
-
-static void find_spares(const struct job *job, struct strv *names)
-{
-    if (job->ops->list_spares)
-        job->ops->list_spares(job->context.tree.ctx, names);
-}
-
-static void summarize(void *ctx, struct job_summary *out)
-{
-    struct job *job = ctx;
-    struct blame so_far = blame_assign(&job->attempt.evidence);
-
-    *out =
-        (struct job_summary){stage_names[job->stage], job->attempt.restart, job->stage == JOB_RUN};
-    out->output_is_stuck = job->stage >= JOB_RUN && output_is_stuck(job->context.output);
-    out->history = &job->history;
     if (job->stage == JOB_RUN)
-        find_spares(job, &out->spares);
-    if (job->stage < JOB_RUN)
-        job_describe_wait(job, &out->activity);
-    else
-        buf_printf(&out->activity, "the job is ending%s%s", so_far.cause ? ", because " : "",
-                   so_far.cause ? so_far.culprit->error.cause : "");
+        attempt_note_warning(&job->attempt);
+    else if (job->ending == ENDING_NONE)
+        job_stop(job, CAUSE_TIMEOUT, why);
+}
+
+void job_signal(struct job *job, int number)
+{
+    struct error why;
+
+    /* Ranks that started after the warning would miss it, and be killed at the time limit. */
+    if (signal_is_warning(&job->options, number)) {
+        fail(&why, "started no more ranks after the warning signal %s", signal_name(number));
+        why.status = STATUS_TIMEOUT;
+        job_start_no_more(job, &why);
+    }
+    orders_signal(job, number);
 }
 
 static void diagnosed(void *ctx, const struct survey *survey)
 {
     struct job *job = ctx;
-    struct buf line = {0};
 
-    if (job->name)
-        notice("%s has run out of time:", job->name);
-    diagnosis_line(survey, &line);
-    notice("%s", buf_string(&line));
-    if (survey->stacks) {
-        buf_clear(&line);
-        diagnosis_stacks(survey, &line);
-        output_say(job->context.output, buf_span(&line));
-        buf_clear(&line);
-        diagnosis_places(survey, &line);
-        if (line.len)
-            notice("%s", buf_string(&line));
-    }
-    job->end_held--;
-    buf_fini(&line);
+    summary_print_diagnosis(job, survey);
+    job->diagnoses--;
+    wake_owner(&job->context);
 }
 
 static void out_of_time(void *ctx, enum cause cause, const struct error *why)
@@ -104,15 +75,19 @@ static void out_of_time(void *ctx, enum cause cause, const struct error *why)
     struct job *job = ctx;
 
     if (job->stage < JOB_END) {
-        job->end_held++;
-        survey_start(&job->surveys, job->options->stacks, diagnosed, job);
+        job->diagnoses++;
+        survey_start(&job->surveys, job->options.stacks, diagnosed, job);
     }
     (cause == CAUSE_IDLE ? job_fail : job_stop)(job, cause, why);
+    wake_owner(&job->context);
 }
 
 static void warn(void *ctx, int number)
 {
-    job_signal(ctx, number);
+    struct job *job = ctx;
+
+    job_signal(job, number);
+    wake_owner(&job->context);
 }
 
 static bool ask_relay(void *ctx)
@@ -124,23 +99,43 @@ static bool ask_relay(void *ctx)
     return job->ops->ask_relay;
 }
 
-struct job *job_new(struct loop *loop, struct plan *plan, struct output *output,
-                    struct input *input, uint32_t number, const struct job_ops *ops, void *ctx)
+void job_confirm_time(struct job *job, uint64_t stopped_ms)
+{
+    deadlines_confirm(&job->deadlines, stopped_ms);
+}
+
+struct job *job_new(const struct job_setup *setup)
 {
     static const struct deadline_ops deadline_ops = {
         .expired = out_of_time, .warn = warn, .ask_relay = ask_relay};
-    const struct options *o = plan->options;
     struct job *job = NEW(struct job);
 
-    *job =
-        (struct job){{loop, plan, output, {ops->send, ctx}, number << WORLD_BITS}, o, ops, input};
-    job->stage = JOB_LAUNCH;
-    job->blamed_host = NO_HOST;
-    job->report.started_ms = clock_wall_ms();
-    job->surveys = (struct surveys){
-        loop, job->context.tree, job->context.id, &job->attempt.ranks, summarize, job};
+    *job = (struct job){.ops = setup->ops,
+                        .input = setup->input,
+                        .name = setup->name,
+                        .request = setup->plan,
+                        .plan = *setup->plan,
+                        .options = *setup->plan->options,
+                        .stage = JOB_LAUNCH,
+                        .blamed_host = NO_HOST,
+                        .report.started_ms = clock_wall_ms()};
+    job->plan.options = &job->options;
+    job->plan.hosts = (struct hosts){0}; /* until the first grant */
+    job->context = (struct job_context){.loop = setup->loop,
+                                        .plan = &job->plan,
+                                        .output = setup->output,
+                                        .tree = {.send = setup->ops->send, .ctx = setup->ctx},
+                                        .wake = setup->ops->wake,
+                                        .id = setup->number << WORLD_BITS,
+                                        .may_gain_hosts = setup->may_gain_hosts};
+    job->surveys = (struct surveys){.loop = setup->loop,
+                                    .to = job->context.tree,
+                                    .job = job->context.id,
+                                    .table = &job->attempt.ranks,
+                                    .summarize = summary_for_status,
+                                    .ctx = job};
     attempt_init(&job->attempt, &job->context, 0);
-    deadlines_start(&job->deadlines, loop, o, &deadline_ops, job);
+    deadlines_start(&job->deadlines, setup->loop, &job->options, &deadline_ops, job);
     shipping_init(&job->shipping, &job->context);
     return job;
 }
@@ -156,6 +151,7 @@ void job_free(struct job *job)
     report_fini(&job->report);
     history_fini(&job->history);
     buf_fini(&job->context.hosts);
+    hosts_fini(&job->plan.hosts);
     free(job);
 }
 
@@ -167,19 +163,19 @@ void job_renumber(struct job *job, uint32_t number)
 
 void job_count_restarts(struct job *job, uint32_t attempts)
 {
-    job->attempt.restart = MIN(attempts, job->options->restarts);
+    job->attempt.restart = MIN(attempts, job->options.restarts);
 }
 
 static void start_stdin(struct job *job, const struct world *world)
 {
-    uint32_t reader = job->options->stdin_rank;
+    uint32_t reader = job->options.stdin_rank;
     struct buf hosts = {0};
 
     if (reader == NO_RANK || !job->input)
         return;
     if (reader != ALL_RANKS)
         host_set_add(&hosts, placement_host_of(&world->placement, reader), 1);
-    for (uint32_t host = 0; reader == ALL_RANKS && host < job->context.plan->hosts.count; host++)
+    for (uint32_t host = 0; reader == ALL_RANKS && host < job->plan.hosts.count; host++)
         host_set_add(&hosts, host, rank_table_busy(&job->attempt.ranks, host) > 0);
     input_start(job->input, job->context.loop, job->context.tree, world->id, buf_span(&hosts));
     buf_fini(&hosts);
@@ -190,23 +186,41 @@ static void start_ranks(struct job *job)
     const struct world *world;
     struct buf text = {0};
 
-    job_enter(job, JOB_RUN);
+    enter(job, JOB_RUN);
     if (!(world = attempt_start(&job->attempt)))
         return;
-    if (job->options->show_plan) {
+    if (job->options.show_plan) {
         plan_describe(job->context.plan, world, false, &text);
         output_say(job->context.output, buf_span(&text));
         buf_fini(&text);
     }
-    find_spares(job, &job->history.spares);
+    summary_list_spares(job, &job->history.spares);
     start_stdin(job, world);
     deadlines_note_life(&job->deadlines);
 }
 
-void job_start(struct job *job)
+static void add_hosts_for_spawn(struct job *job, struct span hosts)
 {
+    orders_announce(job, hosts);
+    attempt_resend(&job->attempt);
+    job->context.growth = shipping_begin(&job->shipping) ? GROWTH_SHIPPING : GROWTH_NONE;
+    attempt_advance(&job->attempt);
+}
+
+void job_grant(struct job *job, const struct job_grant *grant)
+{
+    job->context.info = grant->info;
+    if (job->stage == JOB_RUN) {
+        add_hosts_for_spawn(job, grant->up);
+        return;
+    }
+    enter(job, JOB_LAUNCH);
+    grant_apply(job, grant);
+    orders_announce(job, grant->up);
+    if (grant->starts_no_ranks)
+        return;
     if (shipping_begin(&job->shipping))
-        job_enter(job, JOB_SHIP);
+        enter(job, JOB_SHIP);
     else
         start_ranks(job);
 }
@@ -215,21 +229,22 @@ static void advance_shipping(struct job *job)
 {
     if (shipping_advance(&job->shipping, job->ops->is_congested(job->context.tree.ctx, LANE_SHIP)))
         return;
-    job->adding_hosts = job->context.growing = false;
+    job->context.growth = GROWTH_NONE;
     if (job->stage == JOB_SHIP)
         start_ranks(job);
 }
 
+/* Once every rank of the first world has started, a debugger may attach to them. */
 static void announce_ranks(struct job *job)
 {
     const struct world_record *first = rank_table_first(&job->attempt.ranks);
 
-    if (job->announced_ranks || !first || first->started < first->plan->size)
+    if (job->attempt.all_started || !first || first->started < first->plan->size)
         return;
-    job->announced_ranks = true;
+    job->attempt.all_started = true;
     trace("all ranks have started");
     mpir_publish(&job->attempt.ranks, first);
-    if (job->context.plan->job.hold)
+    if (job->plan.job.hold)
         job_signal(job, SIGCONT);
 }
 
@@ -242,20 +257,20 @@ static void end_attempt(struct job *job)
 
     trace("ending the job%s%s", failed ? ": " : "",
           failed ? evidence->observations[0]->error.cause : "");
-    job_enter(job, JOB_END);
+    enter(job, JOB_END);
     job->attempt.closed = true;
     if (failed)
         deadlines_note_no_ranks(&job->deadlines);
     else /* the ranks have finished in time, however long their output waits for its reader */
         deadlines_stop(&job->deadlines);
-    job->context.growing = job->adding_hosts = false;
+    job->context.growth = GROWTH_NONE;
     mpir_withdraw();
     if (job->input)
         input_stop(job->input);
-    if (failed && job->options->restarts && !job->stopped)
+    if (failed && job->options.restarts && !job->stopped)
         attempt_end_worlds(&job->attempt);
     else
-        job_end_on_hosts(job, false);
+        orders_end(job, false);
 }
 
 void job_finish(struct job *job)
@@ -268,36 +283,12 @@ void job_kill(struct job *job)
 {
     job_finish(job);
     if (job->stage != JOB_OVER)
-        job_end_on_hosts(job, true);
+        orders_end(job, true);
 }
 
-static void record_attempt(struct job *job, const struct blame *blame)
+void job_await_fleet(struct job *job)
 {
-    struct phase_time phases[JOB_END + 1];
-    struct buf text = {0};
-
-    for (enum job_stage stage = 0; stage <= JOB_END; stage++) {
-        enum job_stage next = stage + 1;
-
-        while (!job->entered_us[next])
-            next++;
-        phases[stage] = (struct phase_time){stage_names[stage]};
-        if (!job->entered_us[stage])
-            continue;
-        phases[stage].us = job->entered_us[next] - job->entered_us[stage];
-        if (log_is_verbose())
-            buf_printf(&text, "%s %s %.3f s", text.len ? "," : "", stage_names[stage],
-                       (double)phases[stage].us / 1e6);
-    }
-    trace("where the time went:%s", buf_string(&text));
-    buf_clear(&text);
-    verdict_add_last_words(blame, &text);
-    output_say(job->context.output, buf_span(&text));
-    buf_fini(&text);
-    job->verdict = verdict_of(blame);
-    if (job->options->report)
-        report_add_attempt(&job->report, job->attempt.restart, blame, phases, LENGTH(phases),
-                           &job->attempt.reports, &job->history.spares);
+    job->ending = ENDING_WITH_FLEET;
 }
 
 static void prepare_restart(struct job *job, const struct blame *blame)
@@ -314,36 +305,40 @@ static void prepare_restart(struct job *job, const struct blame *blame)
         job->quick_failures = 0;
     } else {
         notice("%s; restart %u of %u", job->verdict.cause, attempt->restart + 1,
-               job->options->restarts);
+               job->options.restarts);
         job->quick_failures = ran_us / 1000 < QUICK_FAILURE_MS ? job->quick_failures + 1 : 0;
     }
-    timer_start(
-        &job->pause, job->context.loop,
-        restart_pause_ms(&job->context.plan->tree, job->options, blame, job->quick_failures), NULL,
-        NULL);
+    timer_start(&job->pause, job->context.loop,
+                restart_pause_ms(&job->plan.tree, &job->options, blame, job->quick_failures),
+                wake_owner, &job->context);
+}
+
+static bool awaits_hosts_end(const struct job *job)
+{
+    return job->ending == ENDING_WITH_FLEET || job->awaited.hosts > 0;
 }
 
 static void advance_end(struct job *job)
 {
     struct attempt *attempt = &job->attempt;
 
-    if (job->stopped && !job->is_final)
-        job_end_on_hosts(job, false);
-    if (job->awaits_tree || (job->is_final ? job->awaited.hosts > 0 : attempt_has_worlds(attempt)))
+    if (job->stopped && job->ending == ENDING_NONE)
+        orders_end(job, false);
+    if (job->ending == ENDING_NONE ? attempt_has_worlds(attempt) : awaits_hosts_end(job))
         return;
     attempt_drop_worlds(attempt);
 
     struct blame blame = blame_assign(&attempt->evidence);
 
-    if (!job->is_final && !restart_is_due(job->options, &blame, attempt->restart)) {
-        job_end_on_hosts(job, false);
+    if (job->ending == ENDING_NONE && !restart_is_due(&job->options, &blame, attempt->restart)) {
+        orders_end(job, false);
         if (job->awaited.hosts)
             return;
     }
-    job_enter(job, JOB_PAUSE);
+    enter(job, JOB_PAUSE);
     surveys_finish(&job->surveys);
-    record_attempt(job, &blame);
-    if (!job->is_final)
+    summary_record_attempt(job, &blame);
+    if (job->ending == ENDING_NONE)
         prepare_restart(job, &blame);
 }
 
@@ -351,27 +346,26 @@ static void advance_pause(struct job *job)
 {
     struct attempt *attempt = &job->attempt;
 
-    if (job->stopped && (timer_running(&job->pause) || !job->is_final)) {
+    if (job->stopped && (timer_running(&job->pause) || job->ending == ENDING_NONE)) {
         timer_stop(&job->pause);
         evidence_fini(&attempt->evidence);
         evidence_init(&attempt->evidence, &attempt->ranks, false);
         attempt_fail(attempt, job->stop_cause, &job->why_stopped);
-        job_end_on_hosts(job, false);
+        orders_end(job, false);
     }
-    if (job->awaits_tree || job->awaited.hosts || timer_running(&job->pause))
+    if (awaits_hosts_end(job) || timer_running(&job->pause))
         return;
-    if (job->is_final) {
-        send_to_job(&job->context, (struct message){MSG_FORGET, job->context.id});
+    if (job->ending != ENDING_NONE) {
+        send_to_job(&job->context, (struct message){.type = MSG_FORGET, .world = job->context.id});
         deadlines_stop(&job->deadlines);
-        job_enter(job, JOB_OVER);
+        enter(job, JOB_OVER);
         return;
     }
     attempt_fini(attempt);
     attempt_init(attempt, &job->context, job->next_restart);
     for (size_t i = 0; i < LENGTH(job->entered_us); i++)
         job->entered_us[i] = 0;
-    job->attempts++;
-    job->announced_ranks = false;
+    job->stage_changes++;
     job->stage = JOB_LAUNCH;
 }
 
@@ -379,7 +373,7 @@ bool job_is_due_to_end(const struct job *job)
 {
     const struct attempt *attempt = &job->attempt;
 
-    return job->stage < JOB_END && !job->end_held && !roll_call_is_open(&attempt->roll_call) &&
+    return job->stage < JOB_END && !job->diagnoses && !roll_call_is_open(&attempt->roll_call) &&
            (attempt->evidence.must_end || (job->stage == JOB_RUN && attempt->ranks.live == 0));
 }
 
@@ -390,7 +384,7 @@ void job_advance(struct job *job)
 
     if (job->stage <= JOB_RUN && shipping_has_failed(&job->shipping, &why))
         job_fail(job, CAUSE_START, &why);
-    if ((job->stage == JOB_SHIP || job->adding_hosts) && !attempt->evidence.must_end)
+    if (job_is_shipping(job) && !attempt->evidence.must_end)
         advance_shipping(job);
     if (job->stage == JOB_RUN)
         attempt_advance(&job->attempt);

@@ -12,7 +12,7 @@ void roll_call_fini(struct roll_call *r)
     timer_stop(&r->deadline);
 }
 
-void roll_call_take(struct roll_call *r, const struct job_context *job, struct evidence *e)
+void roll_call_take(struct roll_call *r, struct job_context *job, struct evidence *e)
 {
     struct host_cursor at = host_set_all(buf_span(&job->hosts));
     bool wanted = !r->taken && evidence_wants_roll_call(e, loop_now(job->loop));
@@ -26,7 +26,7 @@ void roll_call_take(struct roll_call *r, const struct job_context *job, struct e
         return;
     trace("asking the hosts which ranks are leaving");
     send_to_job(job, (struct message){.type = MSG_ROLL_CALL, .world = job->id});
-    timer_start(&r->deadline, job->loop, ANSWER_MS, NULL, NULL);
+    timer_start(&r->deadline, job->loop, ANSWER_MS, wake_owner, job);
 }
 
 static void close_if_complete(struct roll_call *r)

@@ -17,7 +17,7 @@ struct roll_call {
 void roll_call_fini(struct roll_call *r);
 /* Asks the hosts, if the evidence so far leaves the culprit in doubt. Only the first call counts.
  */
-void roll_call_take(struct roll_call *r, const struct job_context *job, struct evidence *e);
+void roll_call_take(struct roll_call *r, struct job_context *job, struct evidence *e);
 void roll_call_note_answer(struct roll_call *r, struct evidence *e, uint32_t host);
 void roll_call_lose_hosts(struct roll_call *r, struct span hosts);
 bool roll_call_is_open(const struct roll_call *r);

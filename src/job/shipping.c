@@ -8,7 +8,7 @@ void shipping_init(struct shipping *s, struct job_context *job)
 {
     const struct options *o = job->plan->options;
 
-    *s = (struct shipping){job};
+    *s = (struct shipping){.job = job};
     if ((o->ship || o->ship_files.count) && !o->doctor)
         s->shipment = shipment_new(
             job->loop, &(struct ship_request){&o->ship_files, o->ship, &o->apps, &job->plan->job});
@@ -44,8 +44,7 @@ bool shipping_advance(struct shipping *s, bool congested)
 
     if (apps && !s->sending) {
         s->sending = true;
-        apps_fini(&job->plan->options->apps);
-        apps_copy(&job->plan->options->apps, apps);
+        job->plan->options->apps = *apps; /* the job's options own nothing */
         for (uint32_t host = 0; host < s->has_files.len; host++)
             host_set_add(&hosts, host, awaited_has(&s->lacking, host));
         shipment_start(s->shipment, job->tree, job->id, buf_span(&hosts));

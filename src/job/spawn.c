@@ -103,12 +103,15 @@ static void hosts_read(void *ctx)
     s->reading = false;
     if (s->abandoned)
         spawn_free(s);
+    else
+        wake_owner(s->job);
 }
 
-struct pending_spawn *spawn_begin(const struct job_context *job, const struct message *m)
+struct pending_spawn *spawn_begin(struct job_context *job, const struct message *m)
 {
     struct pending_spawn *s = NEW(struct pending_spawn);
 
+    s->job = job;
     s->asker = *m;
     if (!spawn_request_decode(&s->request, m->request.body)) {
         spawn_free(s);
@@ -129,14 +132,14 @@ static bool add_hosts(const struct hosts *wanted, struct job_context *job, struc
     for (const struct host *host = wanted->v; host && host < wanted->v + wanted->count; host++) {
         if (hosts_find(&job->plan->hosts, host->name) != NO_HOST)
             continue;
-        if (!job->may_grow)
+        if (!job->may_gain_hosts)
             return fail(
                 err,
                 "%s is not one of the job's hosts, and in a pool or with --join it can gain none",
                 host->name);
         if (!hosts_add(&job->plan->hosts, host, err))
             return false;
-        job->growing = true;
+        job->growth = GROWTH_AWAITING_HOSTS;
     }
     return true;
 }
@@ -147,12 +150,12 @@ enum spawn_result spawn_advance(struct pending_spawn *s, struct job_context *job
 {
     struct spawn_request *r = &s->request;
 
-    if (s->reading || job->growing)
+    if (s->reading || job->growth != GROWTH_NONE)
         return SPAWN_WAITS;
     *err = s->error;
     if (err->status || !add_hosts(&s->new_hosts, job, err))
         return SPAWN_FAILED;
-    if (job->growing)
+    if (job->growth != GROWTH_NONE)
         return SPAWN_WAITS;
     if (ranks->worlds.count == MAX_WORLDS) {
         fail(err, "the job has as many worlds at once as the limit of %d", MAX_WORLDS);

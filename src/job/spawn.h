@@ -15,6 +15,7 @@ void spawn_request_fini(struct spawn_request *r);
 /* A request that may have to wait, for its host files to be read and for new hosts to come up. */
 struct pending_spawn {
     struct list_link link;
+    struct job_context *job;
     struct message asker; /* the MSG_REQUEST, without its body */
     struct spawn_request request;
     bool reading, abandoned;
@@ -26,7 +27,7 @@ struct pending_spawn {
 };
 
 /* NULL if M is malformed. */
-struct pending_spawn *spawn_begin(const struct job_context *job, const struct message *m);
+struct pending_spawn *spawn_begin(struct job_context *job, const struct message *m);
 void spawn_free(struct pending_spawn *s); /* at any time */
 
 enum spawn_result { SPAWN_WAITS, SPAWN_PLACED, SPAWN_FAILED };

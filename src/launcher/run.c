@@ -1,64 +1,71 @@
 #include "launcher/run.h"
 
-#include "blame/verdict.h"
 #include "console/termination_log.h"
+#include "job/summary.h"
+#include "launcher/examination.h"
 #include "launcher/launch.h"
 #include "launcher/supervisor.h"
 
-static bool advance_launch(void *ctx)
+struct run {
+    struct supervisor supervisor;
+    struct sole_job *sole;
+};
+
+static bool advance(void *ctx)
 {
-    return launch_advance(ctx);
+    return sole_job_advance(((struct run *)ctx)->sole);
 }
 
-static void stop_launch(void *ctx, enum cause cause, const struct error *why)
+static void stop(void *ctx, enum cause cause, const struct error *why)
 {
-    job_stop(((struct launch *)ctx)->job, cause, why);
+    job_stop(((struct run *)ctx)->sole->job, cause, why);
 }
 
-static void kill_launch(void *ctx)
+static void kill_job(void *ctx)
 {
-    launch_kill(ctx);
+    sole_job_kill(((struct run *)ctx)->sole);
 }
 
-static void signal_launch(void *ctx, int number)
+static void pass_signal(void *ctx, int number)
 {
-    job_signal(((struct launch *)ctx)->job, number);
+    job_signal(((struct run *)ctx)->sole->job, number);
 }
 
-static void suspend_launch(void *ctx, bool suspended)
+static void suspend(void *ctx, bool suspended)
 {
-    launch_suspend(ctx, suspended);
+    fleet_suspend(((struct run *)ctx)->sole->fleet, suspended);
 }
 
-static void hurry_launch(void *ctx)
+static void lose_patience(void *ctx)
 {
-    const struct launch *l = ctx;
-
-    if (l->access.join_server && l->job->stage != JOB_OVER)
-        send_to_job(&l->job->context, (struct message){MSG_IMPATIENT});
+    fleet_drop_unread_output(((struct run *)ctx)->sole->fleet);
 }
 
-int launch_run(struct loop *loop, struct plan *plan, struct tree_access access)
+int launch_run(struct loop *loop, struct plan *plan, struct host_access access)
 {
-    static const struct supervisor_ops ops = {advance_launch, stop_launch,    kill_launch,
-                                              signal_launch,  suspend_launch, hurry_launch};
-    static struct supervisor s;
-    static struct launch launch;
-
-    supervisor_init(&s, loop, &ops, &launch);
-    launch_init(&launch, loop, plan, access, &s.output, &s.input);
-    supervisor_watch(&s, launch.job);
-    supervisor_run(&s);
-
-    struct error verdict = supervisor_conclude(&s);
+    static const struct supervisor_ops ops = {.advance = advance,
+                                              .stop = stop,
+                                              .kill = kill_job,
+                                              .signal = pass_signal,
+                                              .suspend = suspend,
+                                              .lose_patience = lose_patience};
+    static struct run r; /* its workers may outlast this call */
+    struct supervisor *s = &r.supervisor;
+    struct sole_job_setup setup = {
+        .loop = loop, .plan = plan, .access = access, .output = &s->output, .input = &s->input};
     struct buf last_words = {0};
-    struct blame blame = blame_assign(&launch.job->attempt.evidence);
 
-    verdict_add_culprits_words(&blame, &last_words);
+    supervisor_init(s, loop, &ops, &r);
+    r.sole = plan->options->doctor ? examination_new(&setup) : launch_new(&setup);
+    supervisor_watch(s, r.sole->job);
+    supervisor_run(s);
+
+    struct error verdict = supervisor_conclude(s);
+    job_add_culprits_words(r.sole->job, &last_words);
     termination_log_write(plan->options, buf_span(&last_words), &verdict);
     buf_fini(&last_words);
-    launch_say_goodbye(&launch, &verdict);
+    sole_job_say_goodbye(r.sole, &verdict);
     join_server_free(access.join_server, &verdict);
-    supervisor_finish(&s);
+    supervisor_finish(s);
     return verdict.status;
 }

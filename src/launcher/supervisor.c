@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "base/worker.h"
+#include "console/report.h"
+#include "job/summary.h"
 
 enum {
     READER_PATIENCE_MS = 2000, /* once the job has been stopped */
@@ -43,7 +45,7 @@ static void stop(struct supervisor *s, enum cause cause, const struct error *why
 
 static void interrupt(struct supervisor *s, int number)
 {
-    bool ending = s->interrupted || (s->job && s->job->stage == JOB_END);
+    bool ending = s->interrupted || (s->job && job_stage(s->job) == JOB_END);
     /* A second SIGTERM keeps the grace, since `timeout` and batch systems repeat theirs. */
     bool insists = number == SIGQUIT || (number == SIGINT && ending);
     struct error why;
@@ -78,7 +80,7 @@ static void check_output(struct supervisor *s)
     struct error why;
     int error = output_failure(&s->output, &why);
 
-    s->stopped |= s->job && s->job->stopped;
+    s->stopped |= s->job && job_is_stopped(s->job);
     if (error == EPIPE)
         why = (struct error){.status = STATUS_SIGNAL + SIGPIPE}; /* `| head` wants no remark */
     if (error && !s->stopped)
@@ -117,13 +119,10 @@ static void report_file_written(void *ctx)
 static bool deliver_report(struct supervisor *s, const struct error *verdict, struct error *err)
 {
     static struct report_file file; /* the worker may outlast this call */
-    const struct job *job = s->job;
-    int fd = report_stream(job->options->report);
+    int fd = report_stream(job_report_path(s->job));
 
-    file.path = job->options->report;
-    struct blame blame = blame_assign(&job->attempt.evidence);
-
-    report_format(&job->report, job->options, &blame, verdict, &file.text);
+    file.path = job_report_path(s->job);
+    job_format_report(s->job, verdict, &file.text);
     if (fd >= 0) {
         (fd == STDOUT_FILENO ? output_print : output_say)(&s->output, buf_span(&file.text));
         return true;
@@ -146,7 +145,7 @@ static bool deliver_report(struct supervisor *s, const struct error *verdict, st
 void supervisor_init(struct supervisor *s, struct loop *loop, const struct supervisor_ops *ops,
                      void *ctx)
 {
-    *s = (struct supervisor){loop, ops, ctx};
+    *s = (struct supervisor){.loop = loop, .ops = ops, .ctx = ctx};
     output_init(&s->output, loop);
     log_to(log_through_output, &s->output);
     loop_on_signal(loop, signalled, s);
@@ -155,7 +154,7 @@ void supervisor_init(struct supervisor *s, struct loop *loop, const struct super
 void supervisor_watch(struct supervisor *s, struct job *job)
 {
     if (!s->job)
-        status_server_start(&s->status, s->loop, status_answer_by_survey, &job->surveys);
+        status_server_start(&s->status, s->loop, status_answer_by_survey, job_surveys(job));
     s->job = job;
 }
 
@@ -164,9 +163,9 @@ struct error supervisor_conclude(struct supervisor *s)
     struct error verdict = job_verdict(s->job), err;
 
     if (!verdict.status)
-        output_error(&s->output, &s->job->attempt.evidence.solo_warning);
+        output_error(&s->output, job_solo_warning(s->job));
     output_error(&s->output, &verdict);
-    if (s->job->options->report && !deliver_report(s, &verdict, &err)) {
+    if (job_report_path(s->job) && !deliver_report(s, &verdict, &err)) {
         output_error(&s->output, &err);
         verdict = verdict.status ? verdict : err;
     }

@@ -106,7 +106,7 @@ static void stop(struct workload *w, enum cause cause, const struct error *why)
     submitters_stop(&c->submitters, why);
     if (!has_had_it)
         kill(c->child.pid, number);
-    timer_start(&c->grace, c->submitters.pool->tree->loop, c->options->grace_ms + FINAL_WAIT_MS,
+    timer_start(&c->grace, c->submitters.pool->fleet->loop, c->options->grace_ms + FINAL_WAIT_MS,
                 kill_child, c);
 }
 
@@ -161,8 +161,8 @@ static void start(struct workload *w, struct pool *pool)
         cannot_run(argv[0], &c->verdict);
     } else {
         c->child = (struct child){pid, exited, c};
-        child_watch(&c->child, pool->tree->loop);
-        start_deadlines(c, pool->tree->loop);
+        child_watch(&c->child, pool->fleet->loop);
+        start_deadlines(c, pool->fleet->loop);
     }
     strv_fini(&env);
     strv_fini(&script);
@@ -172,7 +172,7 @@ static bool advance(struct workload *w)
 {
     struct command *c = (struct command *)w;
 
-    if (c->submitters.pool->tree->stage < TREE_ENDING)
+    if (c->submitters.pool->fleet->stage < FLEET_ENDING)
         leases_start_due(&c->submitters.pool->leases);
     submitters_advance(&c->submitters);
     return c->child.pid;

@@ -8,10 +8,10 @@ void grant_encode(uint32_t number, uint16_t port, const struct tree_config *tree
     buf_u32(out, number);
     buf_u32(out, (uint32_t)portions->count);
     for (const struct portion *p = portions->v; p < portions->v + portions->count; p++) {
-        struct host_info info = slots->info[p->host];
+        struct host_info info = slots->v[p->host].info;
 
         info.free_port = port;
-        buf_text(out, slots->names->v[p->host].name);
+        buf_text(out, slots->names.v[p->host].name);
         buf_u32(out, p->ranks);
         host_info_encode(&info, out);
         cpus_each = MIN(cpus_each, slots_cpus_each(slots, p->host));

@@ -2,6 +2,7 @@
 
 #include "placement/host_set.h"
 #include "pool/grant.h"
+#include "pool/lease_hosts.h"
 #include "tree/recent.h"
 
 static bool is_up(const struct lease *l, uint32_t host)
@@ -31,7 +32,7 @@ static void send_reply(void *ctx, const struct message *m)
 void leases_init(struct leases *all, const struct hosts *names, const struct host_info *info,
                  const struct tree_config *config, struct node *root)
 {
-    *all = (struct leases){root, node_sender(root), config};
+    *all = (struct leases){.root = root, .tree = node_sender(root), .config = config};
     all->last_port = info[0].free_port % MASTER_PORTS; /* so that two pools seldom collide */
     slots_init(&all->slots, names, info);
     name_service_init(&all->names, (struct sender){send_reply, all}, introduce, all);
@@ -61,42 +62,14 @@ void leases_fini(struct leases *all)
     slots_fini(&all->slots);
 }
 
-struct lease *leases_find(const struct leases *all, uint32_t world)
-{
-    uint32_t id = job_of(world);
-
-    return table_get(&all->by_id, BYTES_OF(id));
-}
-
-/* Numbers go round, so that a late message about a job never meets another with its number. */
-static void give_number(struct leases *all, struct lease *l)
-{
-    do
-        all->last_number = all->last_number % MAX_JOBS + 1;
-    while (leases_find(all, all->last_number << WORLD_BITS));
-    l->id = all->last_number << WORLD_BITS;
-    table_put(&all->by_id, BYTES_OF(l->id), l);
-    all->started++;
-}
-
-static void give_port(struct leases *all, struct lease *l)
-{
-    do
-        all->last_port = (all->last_port + 1) % MASTER_PORTS;
-    while (all->port_users[all->last_port] && all->active.count < MASTER_PORTS);
-    all->port_users[l->port = all->last_port]++;
-}
-
 static void grant(struct leases *all, struct lease *l, struct portions portions)
 {
     struct buf bytes = {0};
 
-    give_number(all, l);
-    give_port(all, l);
+    leases_activate(all, l);
     l->state = LEASE_GRANTED;
     l->portions = portions;
     lease_add_own_hosts(l);
-    list_append(&all->active, &l->link);
     grant_encode(l->id >> WORLD_BITS, (uint16_t)(FIRST_MASTER_PORT + l->port), all->config,
                  &all->slots, &portions, &bytes);
     l->ops->granted(l->ctx, buf_span(&bytes));
@@ -149,7 +122,7 @@ struct lease *lease_open(struct leases *all, const struct demand *d, const char 
     return NULL;
 }
 
-static void end_on_hosts(struct lease *l, bool at_once)
+static void end_on_hosts(struct lease *l, struct msg_end end)
 {
     for (size_t i = 0; l->state == LEASE_ANNOUNCED && i < l->nmembers; i++) {
         if (!is_up(l, l->members[i].host))
@@ -158,10 +131,10 @@ static void end_on_hosts(struct lease *l, bool at_once)
     }
     if (l->state >= LEASE_ANNOUNCED) {
         l->state = LEASE_ENDING;
-        l->killed |= at_once;
+        l->end = (struct msg_end){.at_once = l->end.at_once || end.at_once, .signal = end.signal};
         if (l->resends_owed) /* a host that has missed the job would not answer */
             lease_announce_empty_job(l);
-        lease_send_to_members(l, (struct message){MSG_END, l->id, .end = {at_once}}, NULL);
+        lease_send_to_members(l, (struct message){MSG_END, l->id, .end = end}, NULL);
     }
 }
 
@@ -179,15 +152,14 @@ static void settle(struct lease *l)
     if (l->state >= LEASE_GRANTED) {
         name_service_unpublish_all(&all->names, l->id);
         slots_give_back(&all->slots, &l->portions);
-        list_remove(&all->active, &l->link);
-        table_remove(&all->by_id, BYTES_OF(l->id));
-        all->port_users[l->port]--;
+        leases_deactivate(all, l);
         all->may_start = true;
     }
     l->state = LEASE_IDLE;
     l->nmembers = 0;
     l->id = l->resends_owed = 0;
-    l->releasing = l->paused = l->killed = l->rerouted = false;
+    l->releasing = l->paused = l->rerouted = false;
+    l->end = (struct msg_end){0};
     l->requeue = NULL;
     if (!l->ops)
         lease_free(l);
@@ -200,7 +172,7 @@ static void release(struct lease *l, const struct demand *requeue)
     if (l->state == LEASE_QUEUED)
         dequeue(l);
     if (l->state == LEASE_ANNOUNCED)
-        end_on_hosts(l, false);
+        end_on_hosts(l, (struct msg_end){0});
     if (l->awaited) /* what is left of its output has no reader to wait for */
         lease_send_to_members(l, (struct message){MSG_PAUSE, l->id, .pause = {false}}, NULL);
     l->paused = false;
@@ -274,7 +246,7 @@ bool lease_send(struct lease *l, const struct message *m)
     case MSG_END:
         if (m->world != l->id)
             break;
-        end_on_hosts(l, m->end.at_once);
+        end_on_hosts(l, m->end);
         return true;
     case MSG_FORGET:
         lease_forget(l, m->world);

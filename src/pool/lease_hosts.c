@@ -1,8 +1,6 @@
-/* The part of a lease that keeps its hosts informed: of the job, of its worlds, and once more of
- * what a host has missed while it had no parent. */
-#include "placement/config.h"
+#include "pool/lease_hosts.h"
+
 #include "placement/host_set.h"
-#include "pool/lease.h"
 #include "tree/recent.h"
 
 static int by_host(const void *a, const void *b)
@@ -155,7 +153,7 @@ static void resend(struct lease *l)
     lease_announce_empty_job(l);
     lease_send_to_members(l, (struct message){MSG_PAUSE, l->id, .pause = {l->paused}}, NULL);
     if (l->state == LEASE_ENDING)
-        lease_send_to_members(l, (struct message){MSG_END, l->id, .end = {l->killed}}, NULL);
+        lease_send_to_members(l, (struct message){MSG_END, l->id, .end = l->end}, NULL);
     else if (l->nmembers > l->portions.count)
         announce_worlds(l);
     if (l->releasing)

@@ -4,6 +4,7 @@
 #include "job/restart.h"
 #include "placement/host_set.h"
 #include "plan/slots.h"
+#include "pool/lease_hosts.h"
 
 /* Up to this many hosts, each is the launcher's own child, so that none has to re-attach. */
 enum { FLAT_MAX = 1024 };
@@ -18,8 +19,8 @@ static void note_unrouted(struct pool *p)
 {
     struct buf hosts = {0};
 
-    for (uint32_t host = 0; host < p->tree->names.count; host++)
-        host_set_add(&hosts, host, p->tree->states[host] != HOST_UP);
+    for (uint32_t host = 0; host < p->fleet->roster.names.count; host++)
+        host_set_add(&hosts, host, p->fleet->roster.states[host] != HOST_UP);
     leases_note_unrouted(&p->leases, buf_span(&hosts));
     buf_fini(&hosts);
 }
@@ -36,7 +37,7 @@ static void lose_hosts(struct pool *p, const struct message *m)
     }
     note_unrouted(p);
     leases_lose_hosts(&p->leases, m);
-    if (slots->all < before && p->tree->stage < TREE_ENDING)
+    if (slots->all < before && p->fleet->stage < FLEET_ENDING)
         notice("%s; the pool goes on with %llu slot%s", why.cause, (unsigned long long)slots->all,
                plural(slots->all));
 }
@@ -107,14 +108,15 @@ static bool unreached(void *ctx, uint32_t host, const struct error *why)
     return false;
 }
 
-void pool_init(struct pool *p, struct loop *loop, struct plan *plan, struct tree_access access,
+void pool_init(struct pool *p, struct loop *loop, struct plan *plan, struct host_access access,
                struct output *output)
 {
-    static const struct tree_ops ops = {deliver, backlog, unreached};
+    static const struct fleet_ops ops = {
+        .deliver = deliver, .backlog = backlog, .unreached = unreached};
     const struct options *o = plan->options;
     size_t hosts = o->join ? o->nodes : plan->hosts.count;
 
-    *p = (struct pool){plan, output};
+    *p = (struct pool){.plan = plan, .output = output};
     if (o->spares)
         notice("ignoring --spares: a pool uses all its hosts");
     if (o->nodes && !o->join)
@@ -124,7 +126,7 @@ void pool_init(struct pool *p, struct loop *loop, struct plan *plan, struct tree
     plan->tree.resilient = true;
     plan->tree.may_restart = false;
     plan->flat |= hosts <= FLAT_MAX && !options_origin(o, "--fanout");
-    p->tree = tree_new(loop, plan, access, &ops, p);
+    p->fleet = fleet_new(loop, plan, access, &ops, p);
 }
 
 static void open_pool(struct pool *p)
@@ -133,14 +135,15 @@ static void open_pool(struct pool *p)
     struct slots *slots = &p->leases.slots;
     struct host_order order;
 
-    slots_settle(p->plan, p->tree->info, &order);
+    slots_settle(p->plan, p->fleet->roster.info, &order);
     free(order.v);
-    leases_init(&p->leases, hosts, p->tree->info, &p->plan->tree, p->tree->overlay.node);
+    leases_init(&p->leases, hosts, p->fleet->roster.info, &p->plan->tree, p->fleet->overlay.node);
     for (uint32_t host = 0; host < hosts->count && slots->local_host == NO_HOST; host++)
         if (plan_is_local(p->plan, hosts->v[host].name))
             slots->local_host = host;
     for (uint32_t host = 0; host < hosts->count; host++)
-        if (p->tree->states[host] != HOST_UP) /* the places that --nodes MIN:MAX left empty */
+        if (p->fleet->roster.states[host] !=
+            HOST_UP) /* the places that --nodes MIN:MAX left empty */
             slots_lose(slots, host);
     p->is_open = true;
     if (p->warning)
@@ -151,7 +154,7 @@ static void open_pool(struct pool *p)
 
 void pool_advance(struct pool *p)
 {
-    tree_advance(p->tree);
-    if (!p->is_open && p->tree->stage == TREE_UP && !p->failure.status)
+    fleet_advance(p->fleet);
+    if (!p->is_open && p->fleet->stage == FLEET_UP && !p->failure.status)
         open_pool(p);
 }

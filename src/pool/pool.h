@@ -2,13 +2,13 @@
 #pragma once
 
 #include "console/output.h"
-#include "hosts/tree.h"
+#include "hosts/fleet.h"
 #include "pool/lease.h"
 
 struct pool {
     struct plan *plan;
     struct output *output;
-    struct tree *tree;
+    struct fleet *fleet;
     bool is_open; /* the hosts have come up, and LEASES is in use */
     struct leases leases;
     int warning;          /* the signal that said that time is nearly up, or 0 */
@@ -16,7 +16,7 @@ struct pool {
 };
 
 /* Everything is borrowed. Logins begin at once. */
-void pool_init(struct pool *p, struct loop *loop, struct plan *plan, struct tree_access access,
+void pool_init(struct pool *p, struct loop *loop, struct plan *plan, struct host_access access,
                struct output *output);
 void pool_advance(struct pool *p); /* call before each wait, after the jobs have sent theirs */
 

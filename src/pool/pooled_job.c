@@ -1,6 +1,20 @@
 #include "pool/pooled_job.h"
 
+#include "job/news.h"
+#include "job/summary.h"
 #include "placement/host_set.h"
+
+void pooled_job_init(struct pooled_job *p, struct job_setup setup, bool exact,
+                     const struct pooled_job_ops *ops)
+{
+    *p = (struct pooled_job){.setup = setup, .exact = exact, .ops = ops};
+    p->setup.ops = &ops->job;
+}
+
+static const struct hosts *hosts_of(const struct pooled_job *p)
+{
+    return p->exact ? &p->setup.plan->hosts : &p->grant.hosts;
+}
 
 void pooled_job_fini(struct pooled_job *p)
 {
@@ -11,31 +25,22 @@ void pooled_job_fini(struct pooled_job *p)
 
 bool pooled_job_grant(struct pooled_job *p, struct span grant)
 {
-    struct binding *b = &p->plan->job.binding;
     struct grant next;
 
-    if (p->refusal.status || (p->job && p->job->stage >= JOB_SHIP))
+    if (p->refusal.status || (p->job && job_stage(p->job) >= JOB_SHIP))
         return true; /* it was stopped while this was on its way */
-    if (!grant_decode(&next, grant) || (p->exact && next.hosts.count != p->plan->hosts.count)) {
+    if (!grant_decode(&next, grant) || (p->exact && next.hosts.count != hosts_of(p)->count)) {
         grant_fini(&next);
         return false;
     }
     grant_fini(&p->grant);
     p->grant = next;
-    if (!p->exact)
-        p->plan->hosts = next.hosts;
-    if (b->divide) { /* the slots, and not the whole host */
-        b->divide = false;
-        b->width = next.cpus_each;
-    }
-    p->plan->job.slot_cpus = next.cpus_each;
     p->has_slots = true;
-    p->plan->options->host_ms = next.host_ms;
-    p->plan->tree.reattach.port = next.reattach_port;
+    p->setup.number = next.number;
     if (p->job)
         job_renumber(p->job, next.number);
     else
-        p->job = job_new(p->loop, p->plan, p->output, p->input, next.number, &p->ops->job, p->ctx);
+        p->job = job_new(&p->setup);
     return true;
 }
 
@@ -43,10 +48,10 @@ bool pooled_job_take(struct pooled_job *p, const struct message *m)
 {
     if (!p->has_slots)
         return true;
-    if (m->host != NO_HOST && m->host >= p->plan->hosts.count)
+    if (m->host != NO_HOST && m->host >= hosts_of(p)->count)
         return false;
     if (m->type == MSG_NOTE) {
-        output_note(p->output, m->host == NO_HOST ? NULL : p->plan->hosts.v[m->host].name,
+        output_note(p->setup.output, m->host == NO_HOST ? NULL : hosts_of(p)->v[m->host].name,
                     &m->note);
         return true;
     }
@@ -58,36 +63,39 @@ static void start_attempt(struct pooled_job *p)
 {
     struct buf hosts = {0};
 
-    job_enter(p->job, JOB_LAUNCH);
+    job_await_hosts(p->job, JOB_LAUNCH);
     if (p->lost_host) {
         p->has_slots = p->lost_host = false;
         job_hosts_gone(p->job);
-        p->ops->renew(p->ctx);
+        p->ops->renew(p->setup.ctx);
         return;
     }
-    p->plan->job.ends_unasked = p->grant.hosts.count == 1 && !p->plan->options->restarts;
+
+    struct pool_terms terms = {.cpus_each = p->grant.cpus_each,
+                               .host_ms = p->grant.host_ms,
+                               .reattach_port = p->grant.reattach_port};
     host_set_add(&hosts, 0, (uint32_t)p->grant.hosts.count);
-    job_announce(p->job, buf_span(&hosts), p->grant.info);
-    job_start(p->job);
+    job_grant(p->job, &(struct job_grant){.hosts = hosts_of(p),
+                                          .info = p->grant.info,
+                                          .up = buf_span(&hosts),
+                                          .pool = &terms});
     buf_fini(&hosts);
 }
 
 bool pooled_job_advance(struct pooled_job *p)
 {
     struct job *job = p->job;
-    enum job_stage before;
-    uint32_t restart;
+    uint32_t before;
 
     if (!job)
         return !p->refusal.status;
     do {
-        before = job->stage;
-        restart = job->attempt.restart;
-        if (job->stage < JOB_SHIP && p->has_slots && !job->attempt.evidence.must_end)
+        before = job_stage_changes(job);
+        if (job_stage(job) < JOB_SHIP && p->has_slots && !job_must_end(job))
             start_attempt(p);
         job_advance(job);
-    } while (job->stage != before || job->attempt.restart != restart);
-    return job->stage != JOB_OVER;
+    } while (job_stage_changes(job) != before);
+    return job_stage(job) != JOB_OVER;
 }
 
 void pooled_job_stop(struct pooled_job *p, enum cause cause, const struct error *why)
@@ -100,22 +108,21 @@ void pooled_job_stop(struct pooled_job *p, enum cause cause, const struct error 
 
 void pooled_job_warn(struct pooled_job *p, const struct error *why)
 {
-    if (p->job && p->job->stage == JOB_RUN)
-        attempt_note_warning(&p->job->attempt);
-    else if (!p->job || !p->job->is_final)
+    if (p->job)
+        job_start_no_more(p->job, why);
+    else
         pooled_job_stop(p, CAUSE_TIMEOUT, why);
 }
 
 int pooled_job_allocation_warning(const struct pooled_job *p)
 {
-    const struct deadlines *d = p->job ? &p->job->deadlines : NULL;
-
-    return d && d->has_warned && d->warns_of_allocation ? d->options->warn_signal : 0;
+    return p->job ? job_allocation_warning(p->job) : 0;
 }
 
 void pooled_job_abandon(struct pooled_job *p, const struct error *why)
 {
-    if (p->job && (p->job->stage == JOB_OVER || !p->has_slots) && p->job->is_final)
+    if (p->job && (job_stage(p->job) == JOB_OVER || !p->has_slots) &&
+        job_ending(p->job) != ENDING_NONE)
         return;
     pooled_job_stop(p, CAUSE_HOST_LOST, why);
     p->has_slots = false;

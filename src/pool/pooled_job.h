@@ -10,15 +10,10 @@ struct pooled_job_ops {
     void (*renew)(void *ctx); /* as lease_renew */
 };
 
-/* All zeros, but for the first seven, is one that waits for its first grant. */
 struct pooled_job {
-    struct loop *loop;
-    struct plan *plan; /* from request_init */
-    bool exact;        /* the plan has its own hosts; otherwise it borrows the grant's */
-    struct output *output;
-    struct input *input;
+    struct job_setup setup; /* its plan is from request_init, and its number comes with a grant */
+    bool exact;             /* the plan has its own hosts, which the grant's match one for one */
     const struct pooled_job_ops *ops;
-    void *ctx;
 
     struct job *job;
     struct grant grant;
@@ -26,6 +21,9 @@ struct pooled_job {
     struct error refusal; /* why it never began; its status is 0 otherwise */
 };
 
+/* SETUP needs no number and no ops. The job then waits for its first grant. */
+void pooled_job_init(struct pooled_job *p, struct job_setup setup, bool exact,
+                     const struct pooled_job_ops *ops);
 void pooled_job_fini(struct pooled_job *p);
 
 bool pooled_job_grant(struct pooled_job *p, struct span grant); /* false if it is malformed */

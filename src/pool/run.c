@@ -23,15 +23,15 @@ static bool describe_progress(void *ctx, struct buf *out)
         return false;
     }
     buf_puts(out, "waiting for ");
-    tree_describe_missing(r->pool.tree, out);
-    return r->pool.tree->stage == TREE_JOINING;
+    fleet_describe_missing(r->pool.fleet, out);
+    return r->pool.fleet->stage == FLEET_GATHERING;
 }
 
 static bool advance(void *ctx)
 {
     struct run *r = ctx;
     struct workload *w = r->workload;
-    struct tree *tree = r->pool.tree;
+    struct fleet *fleet = r->pool.fleet;
 
     pool_advance(&r->pool);
     if (r->pool.is_open && !r->started && !r->stopped) {
@@ -39,27 +39,27 @@ static bool advance(void *ctx)
         w->ops->start(w, &r->pool);
     }
     r->busy = r->started ? w->ops->advance(w) : !r->pool.failure.status;
-    if (!r->busy && tree->stage < TREE_ENDING) {
-        tree_end(tree, r->stopped ? END_SURELY : END_PATIENTLY);
+    if (!r->busy && fleet->stage < FLEET_ENDING) {
+        fleet_end(fleet, r->stopped ? END_SURELY : END_PATIENTLY);
         if (r->started)
             w->ops->advance(w);
     }
     pool_advance(&r->pool);
     progress_set(&r->progress, r->busy && (!r->started || w->ops->describe));
-    return tree->stage != TREE_OVER || (r->started && w->ops->hosts_gone(w));
+    return fleet->stage != FLEET_OVER || (r->started && w->ops->hosts_gone(w));
 }
 
 static void stop(void *ctx, enum cause cause, const struct error *why)
 {
     struct run *r = ctx;
-    struct tree *tree = r->pool.tree;
+    struct fleet *fleet = r->pool.fleet;
 
     if (r->started)
         r->workload->ops->stop(r->workload, cause, why);
     else if (!r->pool.failure.status)
         r->pool.failure = *why;
-    if (tree->stage == TREE_ENDING && !r->stopped)
-        tree_end(tree, END_SURELY);
+    if (fleet->stage == FLEET_ENDING && !r->stopped)
+        fleet_end(fleet, END_SURELY);
     r->stopped = true;
 }
 
@@ -69,7 +69,7 @@ static void kill_all(void *ctx)
 
     if (r->started)
         r->workload->ops->kill(r->workload);
-    tree_end(r->pool.tree, END_AT_ONCE);
+    fleet_end(r->pool.fleet, END_AT_ONCE);
 }
 
 static void pass_signal(void *ctx, int number)
@@ -79,7 +79,7 @@ static void pass_signal(void *ctx, int number)
 
 static void suspend(void *ctx, bool suspended)
 {
-    tree_suspend(((struct run *)ctx)->pool.tree, suspended);
+    fleet_suspend(((struct run *)ctx)->pool.fleet, suspended);
 }
 
 static void lose_patience(void *ctx)
@@ -90,7 +90,7 @@ static void lose_patience(void *ctx)
         r->workload->ops->lose_patience(r->workload);
 }
 
-int pool_run(struct loop *loop, struct plan *plan, struct tree_access access, struct workload *w)
+int pool_run(struct loop *loop, struct plan *plan, struct host_access access, struct workload *w)
 {
     static const struct supervisor_ops ops = {.advance = advance,
                                               .stop = stop,
@@ -102,7 +102,8 @@ int pool_run(struct loop *loop, struct plan *plan, struct tree_access access, st
     struct output *output = &r.supervisor.output;
 
     r.workload = w;
-    r.progress = (struct progress){loop, output, describe_progress, &r};
+    r.progress =
+        (struct progress){.loop = loop, .output = output, .describe = describe_progress, .ctx = &r};
     supervisor_init(&r.supervisor, loop, &ops, &r);
     pool_init(&r.pool, loop, plan, access, output);
     pool_status_start(&r.status, &r.pool, w);
@@ -111,7 +112,7 @@ int pool_run(struct loop *loop, struct plan *plan, struct tree_access access, st
     struct error verdict = r.started ? w->ops->verdict(w) : r.pool.failure;
     output_error(output, &verdict);
     termination_log_write(plan->options, NO_BYTES, &verdict);
-    tree_say_goodbye(r.pool.tree, &verdict, false);
+    fleet_say_goodbye(r.pool.fleet, &verdict, false);
     join_server_free(access.join_server, &verdict);
     supervisor_finish(&r.supervisor);
     return verdict.status;

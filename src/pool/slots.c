@@ -7,27 +7,48 @@ static uint64_t divide_up(uint64_t a, uint64_t b)
     return (a + b - 1) / b;
 }
 
-void slots_init(struct slots *s, const struct hosts *names, const struct host_info *info)
+static struct host_info copy_of(const struct host_info *info)
 {
-    *s = (struct slots){names, info, xcalloc(names->count, sizeof *s->v), names->count,
-                        .local_host = NO_HOST};
-    for (size_t i = 0; i < s->count; i++) {
-        s->v[i].all = (struct resources){names->v[i].slots, MAX(info[i].cpus, 1), info[i].gpus};
-        s->v[i].free = s->v[i].all;
-        s->free = s->all += names->v[i].slots;
-    }
+    struct host_info copy = {0};
+    struct buf bytes = {0};
+
+    host_info_encode(info, &bytes);
+    host_info_decode(&copy, &(struct reader){.rest = buf_span(&bytes)});
+    buf_fini(&bytes);
+    return copy;
+}
+
+void slots_add_host(struct slots *s, const struct host *host, const struct host_info *info)
+{
+    struct resources all = {.slots = host->slots, .cpus = MAX(info->cpus, 1), .gpus = info->gpus};
+    struct error ignored; /* the name was accepted when it entered the plan */
+
+    hosts_add(&s->names, host, &ignored);
+    *PUSH(s->v, s->count) = (struct host_slots){.info = copy_of(info), .all = all, .free = all};
+    s->all += all.slots;
+    s->free += all.slots;
+}
+
+void slots_init(struct slots *s, const struct hosts *hosts, const struct host_info *info)
+{
+    *s = (struct slots){.local_host = NO_HOST};
+    for (size_t i = 0; i < hosts->count; i++)
+        slots_add_host(s, &hosts->v[i], &info[i]);
 }
 
 void slots_fini(struct slots *s)
 {
+    for (size_t i = 0; i < s->count; i++)
+        host_info_fini(&s->v[i].info);
     free(s->v);
+    hosts_fini(&s->names);
 }
 
 void slots_lose(struct slots *s, uint32_t host)
 {
     s->all -= s->v[host].all.slots;
     s->free -= s->v[host].free.slots;
-    s->v[host] = (struct host_slots){0};
+    s->v[host].all = s->v[host].free = (struct resources){0};
 }
 
 uint32_t slots_cpus_each(const struct slots *s, uint32_t host)
@@ -47,7 +68,7 @@ static struct resources cost_of_rank(const struct slots *s, const struct claim *
     else if (d->unit && !d->width)
         cpus = slots_cpus_each(s, host);
     else if (d->unit)
-        cpus = d->width * divide_up(all.cpus, MAX(s->info[host].places[d->unit], 1));
+        cpus = d->width * divide_up(all.cpus, MAX(s->v[host].info.places[d->unit], 1));
     cpus = MIN(cpus, all.cpus + 1);
 
     uint64_t slots = c->shares_cpus ? 1 : divide_up(cpus * MIN(all.slots, all.cpus), all.cpus);
@@ -76,7 +97,7 @@ static uint32_t room_on(const struct slots *s, const struct claim *c, uint32_t h
 static uint32_t quota_on(const struct slots *s, const struct claim *c, uint32_t host)
 {
     const struct demand *d = c->demand;
-    uint64_t places = d->place ? MAX(s->info[host].places[d->place], 1) : 1;
+    uint64_t places = d->place ? MAX(s->v[host].info.places[d->place], 1) : 1;
 
     return (uint32_t)MIN(d->per_place * places, MAX_RANKS);
 }
@@ -226,14 +247,14 @@ static bool find_named(const struct slots *s, struct claim *c, struct error *err
 
     for (size_t i = 0; i < d->hosts.count; i++) {
         const struct host *h = &d->hosts.v[i];
-        uint32_t host = hosts_find(s->names, h->name);
+        uint32_t host = hosts_find(&s->names, h->name);
 
         if (host == NO_HOST && span_is(span_of(h->name), "localhost"))
             host = s->local_host;
         if (host == NO_HOST)
             return fail(err, "%s is not one of the pool's hosts", h->name);
         if (host == s->local_host && local_is_named)
-            return fail(err, "the job names %s twice", s->names->v[host].name);
+            return fail(err, "the job names %s twice", s->names.v[host].name);
         if (d->exact && !s->v[host].all.slots)
             return fail(err, "the pool has lost %s", h->name);
         local_is_named |= host == s->local_host;
@@ -268,7 +289,7 @@ static bool refuse(const struct slots *s, const struct claim *c, struct error *e
     for (const struct portion *p = c->named.v; d->exact && p < c->named.v + c->named.count; p++)
         if (room_on(s, c, p->host, true) < p->ranks)
             return fail(err, "the job puts %u rank%s on %s, where the pool has room for %u",
-                        p->ranks, plural(p->ranks), s->names->v[p->host].name,
+                        p->ranks, plural(p->ranks), s->names.v[p->host].name,
                         room_on(s, c, p->host, true));
     if (s->all == 0)
         return fail(err, "the pool has lost all its hosts");

@@ -10,9 +10,9 @@ struct resources {
 };
 
 struct slots {
-    const struct hosts *names;
-    const struct host_info *info;
+    struct hosts names;
     struct host_slots {
+        struct host_info info;
         struct resources all, free; /* both are zeros once the host is lost */
     } * v;
     size_t count;
@@ -39,9 +39,11 @@ struct claim {
     struct portions named; /* the demand's hosts, in its order */
 };
 
-/* NAMES and INFO are borrowed. */
-void slots_init(struct slots *s, const struct hosts *names, const struct host_info *info);
+/* INFO has an entry for each of HOSTS. Both are copied. */
+void slots_init(struct slots *s, const struct hosts *hosts, const struct host_info *info);
 void slots_fini(struct slots *s);
+/* Gives the next number to a host whose name is new to the pool. All its slots are free. */
+void slots_add_host(struct slots *s, const struct host *host, const struct host_info *info);
 void slots_lose(struct slots *s, uint32_t host);
 
 /* False, with the numbers, if it would not fit even in the idle pool. C starts as all zeros, or as

@@ -13,7 +13,7 @@ static void summarize(const struct pool_status *s, struct buf *out)
 
     if (!s->pool->is_open) {
         buf_puts(out, "a pool, waiting for ");
-        tree_describe_missing(s->pool->tree, out);
+        fleet_describe_missing(s->pool->fleet, out);
         return;
     }
     buf_printf(out, "a pool: %zu job%s running, %zu queued, %" PRIu64 " of %" PRIu64 " slot%s idle",
@@ -37,7 +37,7 @@ static bool add_line(const struct lease *l, size_t shown, size_t count, struct b
     }
     buf_printf(out, "  %u rank%s", ranks, plural(ranks));
     for (size_t i = 0; i < MIN(p->count, HOSTS_SHOWN); i++)
-        buf_printf(out, "%s%s:%u", i ? "," : " on ", l->all->slots.names->v[p->v[i].host].name,
+        buf_printf(out, "%s%s:%u", i ? "," : " on ", l->all->slots.names.v[p->v[i].host].name,
                    p->v[i].ranks);
     buf_puts(out, p->count > HOSTS_SHOWN ? ",...  " : "  ");
     text_printable(out, span_of(l->label));
@@ -62,7 +62,7 @@ static void as_text(const struct pool_status *s, struct buf *out)
     for (size_t i = 0; i < all->slots.count; i++) {
         if (!all->slots.v[i].free.slots || idle++ >= LINES_SHOWN)
             continue;
-        buf_printf(out, "%s%s:%u", idle == 1 ? "idle: " : ",", all->slots.names->v[i].name,
+        buf_printf(out, "%s%s:%u", idle == 1 ? "idle: " : ",", all->slots.names.v[i].name,
                    all->slots.v[i].free.slots);
     }
     buf_puts(out, idle > LINES_SHOWN ? ",...\n" : idle ? "\n" : "");
@@ -75,7 +75,7 @@ static void add_job(const struct lease *l, struct buf *out)
     json_integer(out, "ranks", l->waiter.claim.ranks);
     json_open(out, "hosts", '{');
     for (const struct portion *p = l->portions.v; p < l->portions.v + l->portions.count; p++)
-        json_integer(out, l->all->slots.names->v[p->host].name, p->ranks);
+        json_integer(out, l->all->slots.names.v[p->host].name, p->ranks);
     json_close(out, '}');
     json_close(out, '}');
 }
@@ -103,7 +103,7 @@ static void as_json(const struct pool_status *s, struct buf *out)
         const struct host_slots *h = &all->slots.v[i];
 
         json_open(out, NULL, '{');
-        json_string(out, "name", all->slots.names->v[i].name);
+        json_string(out, "name", all->slots.names.v[i].name);
         json_bool(out, "lost", !h->all.slots);
         json_integer(out, "slots", h->all.slots);
         json_integer(out, "idle_slots", h->free.slots);
@@ -128,5 +128,5 @@ static void answer(void *ctx, struct status_request *request, uint8_t wants)
 void pool_status_start(struct pool_status *s, const struct pool *pool, struct workload *workload)
 {
     *s = (struct pool_status){pool, workload};
-    status_server_start(&s->server, pool->tree->loop, answer, s);
+    status_server_start(&s->server, pool->fleet->loop, answer, s);
 }

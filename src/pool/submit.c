@@ -7,7 +7,8 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "console/progress.h"
-#include "hosts/tree.h"
+#include "hosts/fleet.h"
+#include "job/summary.h"
 #include "launcher/supervisor.h"
 #include "pool/channel.h"
 #include "pool/pooled_job.h"
@@ -75,7 +76,7 @@ static bool take_pong(struct submission *s, struct reader r)
 
     if (!reader_done(&r) || !s->pooled.job)
         return false;
-    deadlines_confirm(&s->pooled.job->deadlines, stopped_ms);
+    job_confirm_time(s->pooled.job, stopped_ms);
     return true;
 }
 
@@ -118,12 +119,11 @@ static void lose_pool(void *ctx)
 static void pace_output(struct submission *s)
 {
     const struct output *output = &s->supervisor.output;
-    const struct job_context *job = &s->pooled.job->context;
     bool full = MAX(output_backlog(output, LANE_STDOUT), output_backlog(output, LANE_STDERR)) >=
                 CHANNEL_CONGESTED;
 
     if (full != s->paused)
-        send_to_pool(s, &(struct message){MSG_PAUSE, job->id, .pause = {full}});
+        send_to_pool(s, &(struct message){MSG_PAUSE, job_id(s->pooled.job), .pause = {full}});
     s->paused = full;
 }
 
@@ -163,9 +163,9 @@ static bool advance(void *ctx)
         supervisor_watch(&s->supervisor, job);
     if (job && running)
         pace_output(s);
-    progress_set(&s->progress, running && (!job || job->stage < JOB_RUN));
+    progress_set(&s->progress, running && (!job || job_stage(job) < JOB_RUN));
     /* While it ships, room in the socket must wake the loop for the next part. */
-    if (job && job->stage == JOB_SHIP)
+    if (job && job_stage(job) == JOB_SHIP)
         watch_set(&s->channel.watch, POLLIN | (s->channel.out.len ? POLLOUT : 0));
     else
         channel_flush(&s->channel);
@@ -184,7 +184,7 @@ static void kill_job(void *ctx)
     if (s->pooled.job)
         job_kill(s->pooled.job);
     if (!timer_running(&s->final_wait)) /* the pool finishes what is left */
-        timer_start(&s->final_wait, s->pooled.loop, FINAL_WAIT_MS, lose_pool, s);
+        timer_start(&s->final_wait, s->supervisor.loop, FINAL_WAIT_MS, lose_pool, s);
 }
 
 static void pass_signal(void *ctx, int number)
@@ -218,13 +218,17 @@ static void send_request(struct submission *s, const struct options *o)
 bool submit(const char *pool, struct options *o, const struct strv *env, int *status,
             struct error *err)
 {
-    static const struct supervisor_ops ops = {advance, stop, kill_job, pass_signal, suspend};
+    static const struct supervisor_ops ops = {.advance = advance,
+                                              .stop = stop,
+                                              .kill = kill_job,
+                                              .signal = pass_signal,
+                                              .suspend = suspend};
     static const struct pooled_job_ops job_ops = {.job = {.send = send_to_pool,
                                                           .is_congested = is_congested,
                                                           .describe_wait = describe_wait,
                                                           .ask_relay = ping},
                                                   .renew = renew};
-    static const struct channel_ops channel_ops = {take_frame, lose_pool};
+    static const struct channel_ops channel_ops = {.frame = take_frame, .closed = lose_pool};
     static struct submission s; /* its workers may outlast this call */
     struct output *output = &s.supervisor.output;
 
@@ -246,9 +250,15 @@ bool submit(const char *pool, struct options *o, const struct strv *env, int *st
     channel_open_take(&s.channel, loop, fd, &channel_ops, &s);
     send_request(&s, o);
     supervisor_init(&s.supervisor, loop, &ops, &s);
-    s.pooled = (struct pooled_job){loop,     &s.plan, s.demand.exact, output, &s.supervisor.input,
-                                   &job_ops, &s};
-    s.progress = (struct progress){loop, output, describe_progress, &s};
+    pooled_job_init(&s.pooled,
+                    (struct job_setup){.loop = loop,
+                                       .plan = &s.plan,
+                                       .output = output,
+                                       .input = &s.supervisor.input,
+                                       .ctx = &s},
+                    s.demand.exact, &job_ops);
+    s.progress =
+        (struct progress){.loop = loop, .output = output, .describe = describe_progress, .ctx = &s};
     supervisor_run(&s.supervisor);
     channel_close(&s.channel);
     timer_stop(&s.final_wait);

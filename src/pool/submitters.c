@@ -50,7 +50,7 @@ static void send_cause(struct submitter *s, enum frame_kind kind, enum cause cau
 /* The loop's clock stands still while the process is stopped, and so falls behind the system's. */
 static uint64_t total_stopped_ms(const struct submitter *s)
 {
-    return clock_us() / 1000 - loop_now(s->all->pool->tree->loop);
+    return clock_us() / 1000 - loop_now(s->all->pool->fleet->loop);
 }
 
 static void answer_ping(struct submitter *s)
@@ -159,7 +159,7 @@ static void accepted(void *ctx, int fd)
     struct submitter *s = NEW(struct submitter);
     s->all = all;
     list_append(&all->all, &s->link);
-    channel_open_take(&s->channel, all->pool->tree->loop, fd, &ops, s);
+    channel_open_take(&s->channel, all->pool->fleet->loop, fd, &ops, s);
 }
 
 bool submitters_start(struct submitters *s, struct pool *pool, struct error *err)
@@ -172,7 +172,7 @@ bool submitters_start(struct submitters *s, struct pool *pool, struct error *err
     int fd = channel_listen(s->name);
     if (fd < 0)
         return fail(err, "cannot listen for the pool's jobs: %s", explain(errno));
-    listener_start_take(&s->listener, pool->tree->loop, fd, &ops, s);
+    listener_start_take(&s->listener, pool->fleet->loop, fd, &ops, s);
     return true;
 }
 
@@ -194,10 +194,10 @@ static void pace_output(struct submitter *s)
 void submitters_advance(struct submitters *all)
 {
     LIST_FOR_EACH (s, &all->all, struct submitter, link) {
-        s->channel.held = s->channel.held && tree_is_congested(all->pool->tree, LANE_SHIP);
+        s->channel.held = s->channel.held && fleet_is_congested(all->pool->fleet, LANE_SHIP);
         channel_flush(&s->channel);
         pace_output(s);
-        if (s->paused && all->pool->tree->stage >= TREE_ENDING)
+        if (s->paused && all->pool->fleet->stage >= FLEET_ENDING)
             submitter_free(s); /* or its daemons could never finish */
     }
 }

@@ -5,21 +5,28 @@
 #include "base/clock.h"
 #include "base/env.h"
 #include "base/file.h"
+#include "job/summary.h"
 
 enum { LABEL_MAX = 200 };
 
-static void note_news(struct task *t)
+static void move_to(struct task *t, struct list *list)
 {
-    if (!t->has_news)
-        list_append(&t->group->news, &t->news_link);
-    t->has_news = true;
+    if (t->due_in)
+        list_remove(t->due_in, &t->due_link);
+    if (list)
+        list_append(list, &t->due_link);
+    t->due_in = list;
 }
 
-static void clear_news(struct task *t)
+void task_wake(struct task *t)
 {
-    if (t->has_news)
-        list_remove(&t->group->news, &t->news_link);
-    t->has_news = false;
+    if (t->due_in != &t->group->due)
+        move_to(t, &t->group->due);
+}
+
+static void wake(void *ctx)
+{
+    task_wake(ctx);
 }
 
 static void granted(void *ctx, struct span grant)
@@ -27,9 +34,7 @@ static void granted(void *ctx, struct span grant)
     struct task *t = ctx;
 
     pooled_job_grant(&t->pooled, grant);
-    if (t->pooled.job)
-        t->pooled.job->name = t->label;
-    note_news(t);
+    task_wake(t);
 }
 
 static void refused(void *ctx, const struct error *why)
@@ -37,7 +42,7 @@ static void refused(void *ctx, const struct error *why)
     struct task *t = ctx;
 
     pooled_job_stop(&t->pooled, CAUSE_START, why);
-    note_news(t);
+    task_wake(t);
 }
 
 static void warned(void *ctx, const struct error *why)
@@ -45,7 +50,7 @@ static void warned(void *ctx, const struct error *why)
     struct task *t = ctx;
 
     pooled_job_warn(&t->pooled, why);
-    note_news(t);
+    task_wake(t);
 }
 
 static bool deliver(void *ctx, const struct message *m)
@@ -58,7 +63,7 @@ static bool deliver(void *ctx, const struct message *m)
     }
     t->used_stdout |= m->type == MSG_STDOUT;
     t->used_stderr |= m->type == MSG_STDERR;
-    note_news(t);
+    task_wake(t);
 
     const struct task *before = t->group->speaking;
     bool valid = true;
@@ -79,7 +84,7 @@ static void send_to_pool(void *ctx, const struct message *m)
 
 static bool is_congested(void *ctx, enum lane lane)
 {
-    return tree_is_congested(((struct task *)ctx)->pool->tree, lane);
+    return fleet_is_congested(((struct task *)ctx)->pool->fleet, lane);
 }
 
 static void describe_wait(void *ctx, struct buf *out)
@@ -122,8 +127,11 @@ static void make_options(struct task *t, struct span command)
 struct task *task_new(struct pool *pool, struct task_options *shared, struct task_line line,
                       uint32_t number, struct span command, struct task_group *group)
 {
-    static const struct pooled_job_ops job_ops = {{send_to_pool, is_congested, describe_wait},
-                                                  renew};
+    static const struct pooled_job_ops job_ops = {.job = {.send = send_to_pool,
+                                                          .is_congested = is_congested,
+                                                          .describe_wait = describe_wait,
+                                                          .wake = wake},
+                                                  .renew = renew};
     static const struct lease_ops lease_ops = {
         .granted = granted, .refused = refused, .deliver = deliver, .warned = warned};
     struct task *t = NEW(struct task);
@@ -141,8 +149,13 @@ struct task *task_new(struct pool *pool, struct task_options *shared, struct tas
     make_options(t, command);
     t->plan = shared->plan;
     t->plan.options = &t->options;
-    t->pooled = (struct pooled_job){
-        pool->tree->loop, &t->plan, shared->demand.exact, pool->output, NULL, &job_ops, t};
+    pooled_job_init(&t->pooled,
+                    (struct job_setup){.loop = pool->fleet->loop,
+                                       .plan = &t->plan,
+                                       .output = pool->output,
+                                       .name = t->label,
+                                       .ctx = t},
+                    shared->demand.exact, &job_ops);
     t->lease = lease_open(&pool->leases, &shared->demand, t->label, &lease_ops, t, &why);
     if (!t->lease)
         refused(t, &why);
@@ -154,9 +167,9 @@ void task_free(struct task *t)
     if (t->lease)
         lease_close(t->lease);
     if (t->pooled.job)
-        output_forget_job(t->pool->output, t->pooled.job->context.id, !t->shared->has_own_files);
-    clear_news(t);
+        output_forget_job(t->pool->output, job_id(t->pooled.job), !t->shared->has_own_files);
     pooled_job_fini(&t->pooled);
+    move_to(t, NULL);
     apps_fini(&t->options.apps);
     free(t->options.stdout_pattern);
     free(t->options.stderr_pattern);
@@ -172,8 +185,12 @@ bool task_advance(struct task *t)
 
     if (warning && !t->pool->warning)
         pool_note_warning(t->pool, warning);
-    clear_news(t);
-    return pooled_job_advance(&t->pooled);
+    move_to(t, NULL);
+
+    bool running = pooled_job_advance(&t->pooled);
+    if (!t->due_in && t->pooled.job && job_is_shipping(t->pooled.job))
+        move_to(t, &t->group->shipping);
+    return running;
 }
 
 void task_format_record(struct task *t, struct buf *out)
@@ -184,8 +201,8 @@ void task_format_record(struct task *t, struct buf *out)
 
     record.hosts = &t->pooled.grant.hosts;
     record.verdict = &verdict;
-    record.restarts = job ? job->attempt.restart : 0;
+    record.restarts = job ? job_restarts(job) : 0;
     record.ended_ms = clock_wall_ms();
-    record.started_ms = job ? job->report.started_ms : record.ended_ms;
+    record.started_ms = job ? job_started_ms(job) : record.ended_ms;
     task_record_format(&record, out);
 }

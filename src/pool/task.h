@@ -9,15 +9,17 @@
 
 /* What all the tasks of a pool share. */
 struct task_group {
-    struct list news;            /* those that need task_advance */
+    struct list due;             /* the tasks that need task_advance now */
+    struct list shipping;        /* the tasks that need it at every turn of the loop */
     const struct task *speaking; /* NULL, or the one that a notice would be about */
 };
 
 struct task {
-    struct list_link link, news_link; /* the owner's */
+    struct list_link link; /* in the owner's list of all tasks */
     struct pool *pool;
     struct task_group *group;
-    bool has_news;
+    struct list *due_in; /* NULL, or one of the group's lists */
+    struct list_link due_link;
     bool used_stdout, used_stderr;
 
     struct task_options *shared;
@@ -35,5 +37,6 @@ struct task *task_new(struct pool *pool, struct task_options *shared, struct tas
                       uint32_t number, struct span command, struct task_group *group);
 void task_free(struct task *t);
 
+void task_wake(struct task *t);    /* adds the task to those that are due */
 bool task_advance(struct task *t); /* false once it is over */
 void task_format_record(struct task *t, struct buf *out);

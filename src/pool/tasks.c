@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "job/deadlines.h"
+#include "job/summary.h"
 #include "pool/task.h"
 #include "pool/task_log_file.h"
 #include "pool/task_results.h"
@@ -12,8 +14,6 @@
 enum {
     FAILURES_NAMED = 5,
     READ_AT_ONCE = 4096, /* lines in one turn of the loop */
-    FEW_TASKS = 256,     /* which can all be looked at in every turn */
-    SWEEP_MS = 10,
 };
 
 struct tasks {
@@ -28,8 +28,8 @@ struct tasks {
 
     struct list all;
     struct task_group group;
-    struct timer sweep, read_on, warning;
-    bool sweep_is_due, spent, has_renumbered;
+    struct timer read_on, warning;
+    bool spent, has_renumbered;
 
     uint64_t began_ms, failed;
     struct strv failures; /* the first few */
@@ -64,8 +64,8 @@ static void finish(struct tasks *all, struct task *t)
     bool cut_short = all->stopped.status && verdict.status == all->stopped.status;
     bool turned_away = !job && verdict.status == all->pool->leases.closed.status;
 
-    if (job && !verdict.status && job->attempt.evidence.solo_warning.cause[0])
-        notice("%s", job->attempt.evidence.solo_warning.cause);
+    if (job && !verdict.status && job_solo_warning(job)->cause[0])
+        notice("%s", job_solo_warning(job)->cause);
     buf_clear(&all->record);
     if (all->results.log)
         task_format_record(t, &all->record);
@@ -90,23 +90,10 @@ static void advance_task(struct tasks *all, struct task *t)
     all->group.speaking = NULL;
 }
 
-static void sweep_soon(void *ctx)
+static void wake_all(struct tasks *all)
 {
-    ((struct tasks *)ctx)->sweep_is_due = true;
-}
-
-/* A job's own timers and workers wake the loop without saying whose they are. */
-static void advance_unprompted(struct tasks *all)
-{
-    if (all->all.count > FEW_TASKS && !all->sweep_is_due) {
-        if (!timer_running(&all->sweep))
-            timer_start(&all->sweep, all->pool->tree->loop, SWEEP_MS, sweep_soon, all);
-        return;
-    }
-    all->sweep_is_due = false;
     LIST_FOR_EACH (t, &all->all, struct task, link)
-        if (t->pooled.job || all->stopped.status)
-            advance_task(all, t);
+        task_wake(t);
 }
 
 static void add_task(struct tasks *all, struct task_options *shared, struct task_line line,
@@ -130,7 +117,7 @@ static bool read_task(struct tasks *all)
     struct task_line line;
     struct span command;
     struct error why;
-    enum task_result got = task_source_next(&all->source, all->pool->tree->loop, &line, &why);
+    enum task_result got = task_source_next(&all->source, all->pool->fleet->loop, &line, &why);
 
     all->spent = got == TASK_NONE && task_source_is_spent(&all->source);
     if (got == TASK_FOUND)
@@ -149,7 +136,7 @@ static void stop(struct workload *w, enum cause cause, const struct error *why)
     if (all->stopped.status)
         return;
     all->stopped = *why;
-    all->sweep_is_due = true;
+    wake_all(all);
     LIST_FOR_EACH (t, &all->all, struct task, link)
         pooled_job_stop(&t->pooled, cause, why);
 }
@@ -189,14 +176,15 @@ static bool advance(struct workload *w)
 
     task_results_flush(&all->results);
     check_for_trouble(all);
-    advance_unprompted(all);
+    LIST_FOR_EACH (t, &all->group.shipping, struct task, due_link)
+        task_wake(t);
     for (bool more = true; more;) {
         leases_start_due(&all->pool->leases);
-        more = all->group.news.count;
+        more = all->group.due.count;
         if (more)
-            advance_task(all, LIST_ITEM(all->group.news.first, struct task, news_link));
+            advance_task(all, LIST_ITEM(all->group.due.first, struct task, due_link));
         else if (read++ == READ_AT_ONCE)
-            timer_start(&all->read_on, all->pool->tree->loop, 0, NULL, NULL);
+            timer_start(&all->read_on, all->pool->fleet->loop, 0, NULL, NULL);
         else
             more = wants_tasks(all) && read_task(all);
     }
@@ -220,7 +208,7 @@ static void await_warning(struct tasks *all)
     uint64_t left = o->warn_signal ? allocation_left_ms() : UINT64_MAX;
 
     if (left != UINT64_MAX && left > o->warn_ms)
-        timer_start(&all->warning, all->pool->tree->loop, left - o->warn_ms, warning_is_due, all);
+        timer_start(&all->warning, all->pool->fleet->loop, left - o->warn_ms, warning_is_due, all);
 }
 
 static void start(struct workload *w, struct pool *pool)
@@ -228,10 +216,10 @@ static void start(struct workload *w, struct pool *pool)
     struct tasks *all = (struct tasks *)w;
 
     all->pool = pool;
-    all->began_ms = loop_now(pool->tree->loop);
+    all->began_ms = loop_now(pool->fleet->loop);
     all->results.output = pool->output;
     if (all->options->task_log)
-        all->results.log = writer_new(pool->tree->loop, all->log_fd, all->options->task_log);
+        all->results.log = writer_new(pool->fleet->loop, all->log_fd, all->options->task_log);
     await_warning(all);
     log_to(log_with_line, all);
 }
@@ -243,6 +231,7 @@ static void kill_tasks(struct workload *w)
     LIST_FOR_EACH (t, &all->all, struct task, link)
         if (t->pooled.job)
             job_kill(t->pooled.job);
+    wake_all(all);
 }
 
 static void lose_patience(struct workload *w)
@@ -256,7 +245,7 @@ static bool hosts_gone(struct workload *w)
 
     LIST_FOR_EACH (t, &all->all, struct task, link)
         pooled_job_abandon(&t->pooled, &all->stopped);
-    all->sweep_is_due = true;
+    wake_all(all);
     advance(w);
     return all->all.count || !task_results_are_settled(&all->results);
 }
@@ -310,7 +299,7 @@ static void describe(struct workload *w, struct buf *out)
     const struct task_source *source = &all->source;
     uint64_t done = all->results.succeeded + all->failed;
     uint64_t total = MAX(source->total, source->skipped + done) - source->skipped;
-    double seconds = (double)(loop_now(all->pool->tree->loop) - all->began_ms) / 1000;
+    double seconds = (double)(loop_now(all->pool->fleet->loop) - all->began_ms) / 1000;
     double rate = seconds > 0 ? (double)done / seconds : 0;
 
     buf_printf(out, "%" PRIu64, done);

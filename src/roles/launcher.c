@@ -68,12 +68,13 @@ static bool check_request(struct options *o, struct error *err)
 
 /* Returns only once this process knows that it leads, or else how the job has ended. */
 static bool prepare(struct plan *plan, const struct strv *env, struct loop **loop,
-                    struct tree_access *access, struct error *end)
+                    struct host_access *access, struct error *end)
 {
     static struct credentials credentials;
     static struct join join;
     struct options *o = plan->options;
 
+    access->source = o->join ? &source_join : o->connect ? &source_connect : &source_login;
     access->credentials = o->connect ? &credentials : NULL;
     if ((o->connect && !credentials_load(&credentials, &o->files, end)) ||
         (o->join && !joiner_describe(&join, o, env, end)) || !(*loop = loop_new(end)))
@@ -138,7 +139,7 @@ static bool launch(struct options *o, char **argv, const struct strv *env, int *
                    struct error *end)
 {
     static struct plan plan;
-    struct tree_access access = {0};
+    struct host_access access = {0};
     struct workload *workload = NULL;
     struct buf text = {0};
     struct loop *loop;

@@ -23,7 +23,7 @@ struct writer {
     bool reading;
 };
 
-static struct launch *launch;
+static struct sole_job *launch;
 static struct output *output;
 static struct input *input;
 
@@ -110,18 +110,16 @@ REPLACE(int, writer_error, const struct writer *w, struct error *why)
 }
 
 /* The options, the plan and the loop, which have been made by now, last as long as the process. */
-REPLACE(void, launch_init, struct launch *l, struct loop *loop, struct plan *plan,
-        struct tree_access access, struct output *out, struct input *in)
+REPLACE(struct sole_job *, launch_new, const struct sole_job_setup *setup)
 {
     heap_open_account(&sim.launcher);
-    sim.launcher.loop = loop;
-    launch = l;
-    output = out;
-    input = in;
-    REAL(launch_init)(l, loop, plan, access, out, in);
+    sim.launcher.loop = setup->loop;
+    output = setup->output;
+    input = setup->input;
+    return launch = REAL(launch_new)(setup);
 }
 
-REPLACE(int, pool_run, struct loop *loop, struct plan *plan, struct tree_access access,
+REPLACE(int, pool_run, struct loop *loop, struct plan *plan, struct host_access access,
         struct workload *w)
 {
     sim.launcher.loop = loop;
@@ -158,7 +156,7 @@ static void exit_launcher(struct process *p)
     sim.result->events = sim.events;
     ranks_check_gone();
     if (launch) { /* a pool is never freed, and must show that it does not grow instead */
-        launch_fini(launch);
+        launch_free(launch);
         heap_disown_held(p, p->loop, heap_size_of(p->loop));
         heap_disown_held(p, output, sizeof *output);
         heap_disown_held(p, input, sizeof *input);

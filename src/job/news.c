@@ -1,92 +1,17 @@
-/* A job's dealings with its hosts: what they are told, what they say, and their loss. */
-#include "job/job.h"
-#include "job/mpir.h"
-#include "job/restart.h"
+#include "job/news.h"
+
+#include "job/orders.h"
 #include "placement/host_set.h"
 
-static void send_to_hosts(const struct job *job, struct message m)
-{
-    m.world = job->context.id;
-    send_to_job(&job->context, m);
-}
-
-static void send_config(const struct job *job)
-{
-    struct buf config = {0};
-
-    job_config_encode(&job->context.plan->job, &config);
-    send_to_hosts(job, (struct message){MSG_JOB, .payload = buf_span(&config)});
-    buf_fini(&config);
-}
-
-void job_announce(struct job *job, struct span hosts, const struct host_info *info)
-{
-    struct job_context *context = &job->context;
-
-    context->info = info;
-    buf_clear(&context->hosts);
-    buf_add(&context->hosts, hosts);
-    context->plan->job.hold = mpir_is_attached();
-    if (context->plan->job.ends_unasked)
-        awaited_add_all(&job->awaited, hosts, END_ANSWERS);
-    send_config(job);
-}
-
-void job_add_hosts(struct job *job, struct span hosts, const struct host_info *info)
-{
-    job_announce(job, hosts, info);
-    attempt_resend(&job->attempt);
-    job->adding_hosts = job->context.growing = shipping_begin(&job->shipping);
-    attempt_advance(&job->attempt);
-}
-
-static void send_signal(const struct job *job, int number)
-{
-    send_to_hosts(
-        job, (struct message){
-                 MSG_SIGNAL, .job_signal = {(uint8_t)number, job->attempt.signal_serials[number]}});
-}
-
-/* Ranks that started now would miss the warning, and be killed at the time limit. */
-static void heed_warning(struct job *job, int number)
-{
-    struct error why;
-
-    fail(&why, "started no more ranks after the warning signal %s", signal_name(number));
-    why.status = STATUS_TIMEOUT;
-    if (job->stage == JOB_RUN)
-        attempt_note_warning(&job->attempt);
-    else if (!job->is_final)
-        job_stop(job, CAUSE_TIMEOUT, &why);
-}
-
-void job_signal(struct job *job, int number)
-{
-    if (signal_is_warning(job->options, number))
-        heed_warning(job, number);
-    job->attempt.signal_serials[number] = ++job->signals_sent;
-    send_signal(job, number);
-}
-
-void job_end_on_hosts(struct job *job, bool at_once)
-{
-    int interrupt =
-        job->stop_cause == CAUSE_INTERRUPT ? job->why_stopped.status - STATUS_SIGNAL : 0;
-    struct msg_end end = {at_once, (uint8_t)signal_for_ending(job->options, interrupt)};
-
-    if (!job->is_final && !job->context.plan->job.ends_unasked)
-        awaited_add_all(&job->awaited, buf_span(&job->context.hosts), END_ANSWERS);
-    job->is_final = true;
-    send_to_hosts(job, (struct message){MSG_END, .end = end});
-}
-
-/* In a tree that outlives the job, it has delivered all its output and cleaned up. */
+/* Whether HOST has delivered all of the job's output and cleaned up, in a fleet that outlives the
+ * job. */
 static bool has_finished(const struct job *job, uint32_t host)
 {
-    return job->is_final && !job->awaits_tree && !awaited_has(&job->awaited, host);
+    return job->ending == ENDING_ON_HOSTS && !awaited_has(&job->awaited, host);
 }
 
-/* Until it has started, its owner judges what a loss means; and a spare's loss means nothing. */
+/* Whether the loss of HOST fails the attempt. The loss of a spare does not, and until the attempt
+ * has started it is for the owner to judge. */
 static bool is_needed(const struct job *job, uint32_t host)
 {
     const struct job_context *context = &job->context;
@@ -104,7 +29,7 @@ static void note_loss(struct job *job, uint32_t host, enum loss loss, const stru
 {
     struct attempt *attempt = &job->attempt;
     uint64_t now = loop_now(job->context.loop);
-    bool goes_on = job->options->survive && job->stage >= JOB_RUN;
+    bool goes_on = job->options.survive && job->stage >= JOB_RUN;
 
     if (goes_on && is_news)
         notice("%s", why->cause);
@@ -137,30 +62,14 @@ static void lose_hosts(struct job *job, const struct message *m)
     attempt_lose_hosts(&job->attempt, m->hosts, m->lost.loss);
 }
 
-/* Each of these does nothing at a host that has had it. */
-static void resend(struct job *job)
-{
-    if (job->stage == JOB_OVER)
-        return;
-    send_config(job);
-    attempt_resend(&job->attempt);
-    if (job->input)
-        input_resend(job->input);
-    for (int number = 1; number <= MAX_SIGNAL; number++)
-        if (job->attempt.signal_serials[number])
-            send_signal(job, number);
-    if (job->is_final)
-        send_to_hosts(job, (struct message){MSG_END});
-    shipping_rewind(&job->shipping);
-}
-
 void job_hosts_gone(struct job *job)
 {
     shipping_lose_hosts(&job->shipping, buf_span(&job->context.hosts));
     buf_clear(&job->context.hosts);
     awaited_fini(&job->awaited);
     attempt_drop_worlds(&job->attempt);
-    job->awaits_tree = false;
+    if (job->ending == ENDING_WITH_FLEET)
+        job->ending = ENDING_ON_HOSTS;
 }
 
 bool job_take(struct job *job, const struct message *m)
@@ -188,7 +97,7 @@ bool job_take(struct job *job, const struct message *m)
         shipping_note_received(&job->shipping, m->host);
         return true;
     case MSG_REATTACHED:
-        resend(job);
+        orders_repeat(job);
         return true;
     case MSG_ALIVE:
         if (job->stage == JOB_RUN && !job->attempt.evidence.must_end)

@@ -1,0 +1,76 @@
+#include "job/queries.h"
+
+#include "job/state.h"
+
+uint32_t job_id(const struct job *job)
+{
+    return job->context.id;
+}
+
+enum job_stage job_stage(const struct job *job)
+{
+    return job->stage;
+}
+
+uint32_t job_stage_changes(const struct job *job)
+{
+    return job->stage_changes;
+}
+
+enum job_ending job_ending(const struct job *job)
+{
+    return job->ending;
+}
+
+bool job_must_end(const struct job *job)
+{
+    return job->attempt.evidence.must_end;
+}
+
+bool job_is_stopped(const struct job *job)
+{
+    return job->stopped;
+}
+
+bool job_is_shipping(const struct job *job)
+{
+    return job->stage == JOB_SHIP || job->context.growth == GROWTH_SHIPPING;
+}
+
+int job_interrupt(const struct job *job)
+{
+    return job->stop_cause == CAUSE_INTERRUPT ? job->why_stopped.status - STATUS_SIGNAL : 0;
+}
+
+uint32_t job_restarts(const struct job *job)
+{
+    return job->attempt.restart;
+}
+
+uint32_t job_blamed_host(const struct job *job)
+{
+    return job->blamed_host;
+}
+
+bool job_has_used_host(const struct job *job, uint32_t host)
+{
+    return host < job->attempt.ranks.nloads && job->attempt.ranks.loads[host].used;
+}
+
+bool job_may_restart_to_grow(const struct job *job)
+{
+    return job->options.restarts && !job->options.survive && !job_must_end(job) &&
+           !job->attempt.evidence.warned;
+}
+
+const struct hosts *job_wanted_hosts(const struct job *job)
+{
+    return job->context.growth == GROWTH_AWAITING_HOSTS ? &job->plan.hosts : NULL;
+}
+
+int job_allocation_warning(const struct job *job)
+{
+    const struct deadlines *d = &job->deadlines;
+
+    return d->has_warned && d->warns_of_allocation ? job->options.warn_signal : 0;
+}

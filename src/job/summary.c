@@ -1,0 +1,133 @@
+#include "job/summary.h"
+
+#include "blame/verdict.h"
+#include "job/state.h"
+#include "status/print.h"
+
+static const char *const stage_names[] = {"join", "launch", "ship", "run", "end", "over", "over"};
+
+struct error job_verdict(const struct job *job)
+{
+    struct blame blame = blame_assign(&job->attempt.evidence);
+
+    return verdict_of(&blame);
+}
+
+const struct error *job_solo_warning(const struct job *job)
+{
+    return &job->attempt.evidence.solo_warning;
+}
+
+void job_add_culprits_words(const struct job *job, struct buf *out)
+{
+    struct blame blame = blame_assign(&job->attempt.evidence);
+
+    verdict_add_culprits_words(&blame, out);
+}
+
+const char *job_report_path(const struct job *job)
+{
+    return job->options.report;
+}
+
+void job_format_report(const struct job *job, const struct error *verdict, struct buf *out)
+{
+    struct blame blame = blame_assign(&job->attempt.evidence);
+
+    report_format(&job->report, &job->options, &blame, verdict, out);
+}
+
+struct surveys *job_surveys(struct job *job)
+{
+    return &job->surveys;
+}
+
+uint64_t job_started_ms(const struct job *job)
+{
+    return job->report.started_ms;
+}
+
+void job_describe_wait(struct job *job, struct buf *out)
+{
+    buf_puts(out, "waiting for ");
+    if (job->stage < JOB_SHIP && shipping_is_listing(&job->shipping))
+        buf_puts(out, "the shipped files to be listed, and for ");
+    if (job->stage == JOB_SHIP)
+        shipping_describe(&job->shipping, out);
+    else
+        job->ops->describe_wait(job->context.tree.ctx, out);
+}
+
+void summary_list_spares(const struct job *job, struct strv *names)
+{
+    if (job->ops->list_spares)
+        job->ops->list_spares(job->context.tree.ctx, names);
+}
+
+void summary_for_status(void *ctx, struct job_summary *out)
+{
+    struct job *job = ctx;
+    struct blame so_far = blame_assign(&job->attempt.evidence);
+
+    *out = (struct job_summary){.phase = stage_names[job->stage],
+                                .restart = job->attempt.restart,
+                                .running = job->stage == JOB_RUN};
+    out->output_is_stuck = job->stage >= JOB_RUN && output_is_stuck(job->context.output);
+    out->history = &job->history;
+    if (job->stage == JOB_RUN)
+        summary_list_spares(job, &out->spares);
+    if (job->stage < JOB_RUN)
+        job_describe_wait(job, &out->activity);
+    else
+        buf_printf(&out->activity, "the job is ending%s%s", so_far.cause ? ", because " : "",
+                   so_far.cause ? so_far.culprit->error.cause : "");
+}
+
+void summary_print_diagnosis(struct job *job, const struct survey *survey)
+{
+    struct buf line = {0};
+
+    if (job->name)
+        notice("%s has run out of time:", job->name);
+    diagnosis_line(survey, &line);
+    notice("%s", buf_string(&line));
+    if (survey->stacks) {
+        buf_clear(&line);
+        diagnosis_stacks(survey, &line);
+        output_say(job->context.output, buf_span(&line));
+        buf_clear(&line);
+        diagnosis_places(survey, &line);
+        if (line.len)
+            notice("%s", buf_string(&line));
+    }
+    buf_fini(&line);
+}
+
+void summary_record_attempt(struct job *job, const struct blame *blame)
+{
+    struct phase_time phases[JOB_END + 1];
+    struct buf text = {0};
+
+    for (enum job_stage stage = 0; stage <= JOB_END; stage++) {
+        enum job_stage next = stage + 1;
+
+        while (!job->entered_us[next])
+            next++;
+        phases[stage] = (struct phase_time){.name = stage_names[stage]};
+        if (!job->entered_us[stage])
+            continue;
+        phases[stage].us = job->entered_us[next] - job->entered_us[stage];
+        if (log_is_verbose())
+            buf_printf(&text, "%s %s %.3f s", text.len ? "," : "", stage_names[stage],
+                       (double)phases[stage].us / 1e6);
+    }
+    trace("where the time went:%s", buf_string(&text));
+    buf_clear(&text);
+    verdict_add_last_words(blame, &text);
+    output_say(job->context.output, buf_span(&text));
+    buf_fini(&text);
+    job->verdict = verdict_of(blame);
+    if (job->options.report)
+        report_add_attempt(&job->report, job->attempt.restart, blame, phases, LENGTH(phases),
+                           &job->attempt.reports, &job->history.spares);
+}

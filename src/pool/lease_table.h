@@ -1,0 +1,84 @@
+/* The leases of one pool, and the number and MASTER_PORT that set each running job apart.
+ * pool/lease.h says what a lease is. This module makes no system call. */
+#pragma once
+
+#include "placement/config.h"
+#include "pool/name_service.h"
+#include "pool/queue.h"
+#include "tree/node.h"
+
+/* Jobs that run at once must differ in MASTER_PORT. These are below the ports that Linux hands out,
+ * and those of PyTorch's own default. */
+enum { FIRST_MASTER_PORT = 20000, MASTER_PORTS = 9000 };
+
+/* All the leases of one pool. */
+struct leases {
+    struct node *root;
+    struct sender tree;
+    const struct tree_config *config;
+    struct slots slots;
+    struct list queue, active;
+    struct table by_id;
+    struct name_service names;
+    bool may_start; /* slots have come free, or the queue has changed */
+    uint32_t last_number, last_port;
+    uint16_t port_users[MASTER_PORTS];
+    uint64_t started;
+    struct error closed;  /* why no more jobs start; its status is 0 otherwise */
+    uint64_t turned_away; /* for that reason */
+
+    /* Kept only if hosts may re-attach. */
+    struct buf *forgotten; /* by host: the numbers of the last jobs that it was told to forget */
+    struct buf replies;    /* of the name service; see tree/recent.h */
+};
+
+/* How the job's owner hears of things. None of these may close the lease. */
+struct lease_ops {
+    void (*granted)(void *ctx, struct span grant); /* see pool/grant.h */
+    void (*refused)(void *ctx, const struct error *why);
+    bool (*deliver)(void *ctx, const struct message *m); /* false if it is malformed */
+    void (*warned)(void *ctx, const struct error *why);  /* the job must start no further attempt */
+};
+
+enum lease_state {
+    LEASE_IDLE, /* refused, or finished with */
+    LEASE_QUEUED,
+    LEASE_GRANTED,
+    LEASE_ANNOUNCED, /* its hosts know of the job */
+    LEASE_ENDING,
+};
+
+struct lease {
+    struct waiter waiter;
+    struct list_link link; /* among the active */
+    struct leases *all;
+    const struct lease_ops *ops; /* NULL once closed */
+    void *ctx;
+    const char *label; /* the owner's, for --status */
+    enum lease_state state;
+    uint32_t id, port;
+    struct portions portions; /* by the job's own numbers */
+
+    /* The hosts that know of the job, in order: its own, and those of jobs that it has met. */
+    struct member {
+        uint32_t host;
+        uint32_t own_number; /* or NO_HOST */
+        uint8_t answers;     /* to the end of the job; with END_ANSWERS it is clean */
+    } * members;
+    size_t nmembers, awaited;
+    uint32_t *worlds;
+    size_t nworlds;
+    bool releasing; /* its slots go back as soon as its hosts are clean */
+    const struct demand *requeue;
+
+    bool paused;           /* the hosts were last told to hold back the job's output */
+    struct msg_end end;    /* how the hosts were told to end the job */
+    bool rerouted;         /* daemons that no longer lead to its hosts may know its worlds */
+    uint32_t resends_owed; /* by the job, which begins each with MSG_JOB */
+};
+
+/* The lease that a message from the tree is about, or NULL. */
+struct lease *leases_find(const struct leases *all, uint32_t world);
+/* Gives L a job number and a port, and adds it to the active leases. */
+void leases_activate(struct leases *all, struct lease *l);
+void leases_deactivate(struct leases *all, struct lease *l);
