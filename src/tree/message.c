@@ -264,6 +264,7 @@ static const struct {
     [MSG_LEAVING] = {LANE_CONTROL, ROUTE_LAUNCHER, code_error},
     [MSG_REPLAY] = {LANE_CONTROL, ROUTE_LAUNCHER, code_nothing},
     [MSG_REATTACHED] = {LANE_CONTROL, ROUTE_LAUNCHER, code_nothing},
+    [MSG_STEP_SIGNAL] = {LANE_CONTROL, ROUTE_LAUNCHER, code_signal},
     [MSG_SIGNALLED] = {LANE_CONTROL, ROUTE_LAUNCHER, code_signal},
     [MSG_ALIVE] = {LANE_CONTROL, ROUTE_LAUNCHER, code_nothing},
     [MSG_NOTE] = {LANE_CONTROL, ROUTE_LAUNCHER, code_note},

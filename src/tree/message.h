@@ -70,6 +70,7 @@ enum message_type {
     MSG_LEAVING,     /* error: the daemon was told to stop, and is ending its ranks */
     MSG_REPLAY,      /* the host's unacknowledged messages follow: see tree/replay.h */
     MSG_REATTACHED,  /* HOSTS are back, and have missed messages; used only inside the launcher */
+    MSG_STEP_SIGNAL, /* signal: Slurm sent it to the daemon's step, whose ranks get it there */
     MSG_SIGNALLED,   /* signal: muster got it on a host that joined; all ranks should */
     MSG_ALIVE,       /* the ranks have written something, or touched $MUSTER_HEARTBEAT */
     MSG_NOTE,        /* note */
