@@ -1,13 +1,13 @@
 # Tests, linters and benchmarks. Each entry point installs what it lacks before it builds anything.
 
-.PHONY: demo test test-all test-slow slow-parts unit e2e e2e-verbose e2e-slow e2e-slurm \
-        e2e-gridengine e2e-containers lint fuzz chaos culprits simulate bench conda
+.PHONY: demo test test-all test-slow slow-parts unit e2e e2e-large e2e-verbose e2e-slow \
+        e2e-slurm e2e-gridengine e2e-containers lint fuzz chaos culprits simulate bench conda
 
 PYTHON   := /usr/bin/python3
 CONDA    := $(CACHE)/conda
 TESTBED  := MUSTER_CONDA=$(CONDA) tests/cluster/testbed
 PYTEST   := $(PYTHON) -B -m pytest -p no:cacheprovider -c tests/pytest.ini -q
-RELEASED := $(CACHE)/released-fe637a5/muster
+RELEASED := $(CACHE)/released-474f2e1/muster
 PARALLEL := $(MAKE) --no-print-directory -j$(shell nproc)
 
 demo:
@@ -37,16 +37,24 @@ unit: $(BUILD)/unit $(BUILD)/test-cert.pem
 
 SUITE = $(PYTEST) --junitxml=$(BUILD)/results/$@.xml $(ARGS)
 QUICK := not (slow or slurm or gridengine or containers)
+SMALL_CLUSTER := $(TESTBED) -n 8 --ssh 4 --memory 2048
+LARGE_CLUSTER := $(TESTBED) -n 70 --memory 2048
+# ARGS may select tests for only one of the two clusters. In the other, pytest then exits with 5.
+MAY_SELECT_NONE = $(if $(ARGS),|| [ $$? = 5 ])
 
-# The tests mostly wait, so two clusters run half of them each, unless ARGS picks some.
+# The tests mostly wait, so three small clusters run a third of them each, unless ARGS picks some.
 e2e: $(BUILD)/muster
-	@$(MAKE) --no-print-directory -k -O -j2 $(if $(ARGS),e2e-part-1of1,e2e-part-1of2 e2e-part-2of2)
+	@$(MAKE) --no-print-directory -k -O -j4 e2e-large $(addprefix e2e-part-,$(if $(ARGS),1of1,1of3 2of3 3of3))
 e2e-part-%:
-	TEST_PART=$* $(TESTBED) -n 70 --ssh 4 -- $(SUITE) -m '$(QUICK)' tests/e2e
+	TEST_PART=$* $(SMALL_CLUSTER) -- $(SUITE) -m '$(QUICK) and not large' tests/e2e $(MAY_SELECT_NONE)
+e2e-large:
+	$(LARGE_CLUSTER) -- $(SUITE) -m large tests/e2e $(MAY_SELECT_NONE)
+# -v adds the same few kinds of line to every job, so a sample of the tests is enough.
+VERBOSE_PART ?= 1of5
 e2e-verbose:
-	TEST_VERBOSE=1 $(TESTBED) -n 70 --ssh 4 -- $(SUITE) -m '$(QUICK)' tests/e2e
+	TEST_VERBOSE=1 TEST_PART=$(VERBOSE_PART) $(SMALL_CLUSTER) -- $(SUITE) -m '$(QUICK) and not large' tests/e2e
 e2e-slow:
-	$(TESTBED) -n 8 -- $(SUITE) -m slow tests/e2e
+	$(TESTBED) -n 8 --memory 8192 -- $(SUITE) -m slow tests/e2e
 e2e-slurm e2e-gridengine: e2e-%:
 	$(TESTBED) -n 3 -- tests/cluster/with-$* $(SUITE) tests/e2e/test_$*.py
 e2e-containers:

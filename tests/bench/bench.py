@@ -23,7 +23,7 @@ from cluster import ACTOR, BUILD, CONDA, ENV, HOSTS, MUSTER, STATE, file_on, fin
 NOTHING, FLOOR = BUILD / "programs/nothing", BUILD / "programs/floor"
 LIMIT = 60  # seconds, for any one run
 WORK = STATE / "bench"
-RELEASE = CONDA.parent / "released-fe637a5/muster"
+RELEASE = CONDA.parent / "released-474f2e1/muster"
 
 
 def names(hosts, slots=None):

@@ -16,7 +16,7 @@ import time
 import cluster
 from cluster import ACTOR, HOSTS, STATE, find, muster, script, start
 from odd_agents import AGENTS, KEYED
-from test_pool_chaos import pool_with_faults
+from pool_faults import pool_with_faults
 
 WORK = STATE / "chaos"
 FAULTS = ["exit", "crash", "kill daemon", "kill guard", "stop daemon", "interrupt", "kill launcher", "bad host",

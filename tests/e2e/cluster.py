@@ -13,6 +13,7 @@ BUILD = ROOT / "build"
 MUSTER = str(BUILD / "muster")
 ACTOR = str(BUILD / "programs/actor")
 PYTHON = "/usr/bin/python3"
+P256 = "ec -pkeyopt ec_paramgen_curve:P-256"  # the kind of key, for `openssl req -newkey`
 STATE = Path("/run/testbed")
 CONDA = Path(os.environ.get("MUSTER_CONDA", "/nonexistent"))
 HOSTS = ["head", *(STATE / "hosts").read_text().split()]
@@ -30,6 +31,9 @@ started = []
 # A shell's background job ignores these. Commands would inherit that, and lose one that came as they start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+# So does nohup with SIGHUP. A handler keeps this process alive, and exec resets it to the default.
+if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 # Hydra passes the end of its stdin to a proxy that may have exited, and then dies of SIGPIPE. So its stdin has no end.
 ENDLESS_INPUT, _ = os.pipe()
@@ -198,3 +202,15 @@ def script(path, text, interpreter="/bin/sh"):
 def greetings(hosts):
     """What `actor hello` prints, sorted, with one rank for each entry."""
     return sorted(f"{rank}/{len(hosts)} {host}" for rank, host in enumerate(hosts))
+
+
+def kill_host(host):
+    """As a crash: the daemon dies with its ranks, and says nothing."""
+    os.kill(find("musterd", host)[0], signal.SIGKILL)
+
+
+def another_build(tmp_path):
+    ours = muster("--version").out.split("build ")[1][:12].encode()
+    (tmp_path / "other").write_bytes(open(MUSTER, "rb").read().replace(ours, b"0" * 12))
+    (tmp_path / "other").chmod(0o755)
+    return tmp_path / "other"

@@ -5,7 +5,9 @@ import signal
 import pytest
 
 import cluster
-from cluster import MUSTER, on
+from cluster import MUSTER, P256, PATIENCE, Job, on, run
+from pools import Pool
+from terminals import Terminal
 
 DEBIAN = ["mpich4", "openmpi4"]
 CONDA = ["mpich3", "mpich5", "mvapich", "intel", "openmpi3", "openmpi5"]
@@ -88,3 +90,49 @@ def root():
     if os.environ["TESTBED_UID"] != "0":
         assert "CI" not in os.environ, "CI must run as root"
         pytest.skip("needs root")
+
+
+@pytest.fixture
+def stand():
+    """stand(HOST, OPTION...) starts a standing daemon on port 7000."""
+    daemons = []
+
+    def add(host, *options):
+        daemons.append(Job(MUSTER, "--as=daemon", "--listen", "7000", *options, host=host))
+        return daemons[-1].expect("listening on port 7000", stream="stderr")
+
+    yield add
+    for daemon in daemons:
+        daemon.signal(signal.SIGTERM).finish().ok()
+
+
+@pytest.fixture
+def issue(tmp_path):
+    """issue(NAME) makes a certificate as OpenSSL 3 does, and returns the options that use it."""
+    def make(name, *extensions, kind=P256, by="ca", more=""):
+        def request(who, rest):
+            run("sh", "-c", f"openssl req -x509 -noenc -newkey {kind} -keyout {who}.key -out {who}.pem "
+                f"-subj /CN={who} {rest}", cwd=tmp_path).ok()
+
+        if not (tmp_path / f"{by}.pem").exists():
+            request(by, "")
+        added = "".join(f" -addext {each}" for each in ("basicConstraints=critical,CA:FALSE", *extensions))
+        request(name, f"-CA {by}.pem -CAkey {by}.key {added} {more}")
+        return ["--cert", tmp_path / f"{name}.pem", "--cert-key", tmp_path / f"{name}.key", "--ca", tmp_path / "ca.pem"]
+    return make
+
+
+@pytest.fixture
+def pool():
+    pools = []
+    yield lambda *options, **how: pools.append(Pool(*options, **how)) or pools[-1]
+    for each in pools:
+        each.close()
+
+
+@pytest.fixture
+def terminal():
+    terminal = Terminal()
+    yield terminal
+    os.close(terminal.fd)
+    terminal.shell.process.wait(PATIENCE)

@@ -1,5 +1,7 @@
 """The same job as a command for muster, and for the launcher that comes with a library."""
 
+import pytest
+
 from cluster import CONDA, MUSTER, STATE
 
 LIBRARIES = ["mpich3", "mpich4", "mpich5", "mvapich", "intel", "openmpi3", "openmpi4", "openmpi5"]
@@ -29,3 +31,8 @@ def under_its_own(library, hosts, each, bound):
     if library == "intel":
         return [launcher, *remote, *count, "-genv", *(["I_MPI_PIN_DOMAIN", "core"] if bound else ["I_MPI_PIN", "0"])]
     return [launcher, *remote, *count, "-bind-to", binding]
+
+
+def can_spawn(library):
+    if library == "mpich4":
+        pytest.skip("MPICH 4.0 on UCX cannot spawn or connect, under Hydra either")

@@ -4,8 +4,7 @@ import signal
 
 import pytest
 
-from cluster import (ACTOR, ENV, MUSTER, PYTHON, STATE, Job, find, greetings, mpi, muster, on, run, script, start,
-                     wait_for)
+from cluster import ACTOR, ENV, MUSTER, PYTHON, STATE, Job, another_build, find, greetings, mpi, muster, on, run, script, start, wait_for
 from odd_agents import AGENTS, ENTER, KEYED
 
 HOSTS = ["n1", "n2", "n3", "n4"]
@@ -52,6 +51,7 @@ def test_agent_with_no_output_and_no_key_is_told_to_make_one(tmp_path):
     through(script(tmp_path / "agent", AGENTS["silent_and_gone"])).fails(125, "did not pass its output on", hint="--keygen")
 
 
+@pytest.mark.large
 def test_agent_that_works_from_the_head_alone(tmp_path):
     agent = script(tmp_path / "agent", AGENTS["head_only"])
     job = muster("--agent", agent, "-H", "n[1-70]", "--fanout", "4", ACTOR, "hello")
@@ -118,13 +118,6 @@ def test_dropbear_with_only_busybox(root, tmp_path):
     for server in servers:
         server.signal(signal.SIGTERM).finish()
     assert job.ok().lines == greetings(HOSTS[:3]) and not os.listdir(jail / "tmp")
-
-
-def another_build(tmp_path):
-    ours = muster("--version").out.split("build ")[1][:12].encode()
-    (tmp_path / "other").write_bytes(open(MUSTER, "rb").read().replace(ours, b"0" * 12))
-    (tmp_path / "other").chmod(0o755)
-    return tmp_path / "other"
 
 
 def test_muster_of_another_build_is_passed_over(mount, tmp_path):

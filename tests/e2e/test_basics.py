@@ -55,6 +55,7 @@ def test_real_ssh_to_hosts_without_muster(root, uninstalled):
     assert job.err.count("sending this muster") == 2 and "running ssh n1 with a script" in job.err
 
 
+@pytest.mark.large
 def test_forty_hosts_form_a_tree_and_pass_the_copy_down(uninstalled):
     hosts = [f"n{i}" for i in range(1, 41)]
     uninstalled(" ".join(hosts))

@@ -58,14 +58,12 @@ def test_segment_that_a_rank_holds_is_removed():
 
 
 def test_no_segment_stays_when_a_rank_dies_as_it_would_remove_one(library):
-    """strace kills rank 0 at its first unlink. The fixture nothing_left then looks in /dev/shm."""
-    wrapper = (f"[ $MUSTER_RANK = 0 ] && exec strace -D -qq -o /dev/null -e inject=unlink:signal=KILL {mpi(library)}; "
+    """strace kills rank 0 while a segment has a name. The fixture nothing_left then looks in /dev/shm.
+    Open MPI 5 never unlinks its segments, so its rank is killed as it sizes one that it has just created."""
+    call = "ftruncate" if library == "openmpi5" else "unlink"
+    wrapper = (f"[ $MUSTER_RANK = 0 ] && exec strace -D -qq -o /dev/null -e inject={call}:signal=KILL {mpi(library)}; "
                f"exec {mpi(library)}")
-    job = muster("-H", "n1:2", "sh", "-c", wrapper)
-    if library == "openmpi5":  # its only unlink is of the probe of POSIX shared memory, which muster turns off
-        job.ok()
-    else:
-        job.fails(137, "rank 0 on n1 was killed by SIGKILL")
+    muster("-H", "n1:2", "sh", "-c", wrapper).fails(137, "rank 0 on n1 was killed by SIGKILL")
 
 
 def test_directory_that_is_ready_only_after_its_world_has_ended_is_removed(tmp_path):

@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 from cluster import ACTOR, BUILD, MUSTER, PYTHON, ROOT, STATE, mpi, muster, run, script, start
+from wrapped import WRAPPED, WRAPPED_SHOWS
 
 CORES = len({open(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list").read()
              for cpu in os.sched_getaffinity(0)})
@@ -317,11 +318,6 @@ def test_gpus_are_divided(variable):
     line = ["--gpus-per-rank", "2", "sh", "-c", f"echo $RANK ${variable}"]
     assert muster("-n", "2", *line, env={variable: "4,5,7,0"}).ok().lines == ["0 4,5", "1 7,0"]
     muster("-n", "3", *line, env={variable: "4,5,7,0"}).fails(125, f"too few GPUs: 3 ranks would need 2 each, and {variable} has 4")
-
-
-WRAPPED = ["--as=rank", "--gpus-per-rank", "1", "--bind-to=hwthread", "sh", "-c",
-           "echo $RANK $WORLD_SIZE $LOCAL_RANK $LOCAL_WORLD_SIZE $GROUP_RANK $MUSTER_NODES $CUDA_VISIBLE_DEVICES $(nproc)"]
-WRAPPED_SHOWS = ["0 4 0 2 0 2 5 1", "1 4 1 2 0 2 6 1", "2 4 0 2 1 2 5 1", "3 4 1 2 1 2 6 1"]
 
 
 @pytest.mark.parametrize("launcher", [

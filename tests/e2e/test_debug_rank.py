@@ -3,7 +3,6 @@
 import termios
 
 from cluster import ACTOR, MUSTER, mpi, muster
-from test_terminal import terminal  # noqa: F401
 
 
 def test_one_rank_runs_under_gdb_and_the_job_completes():
@@ -11,7 +10,7 @@ def test_one_rank_runs_under_gdb_and_the_job_completes():
     assert job.out.count(" size=3 ") == 3 and job.out.count("exited normally") == 1 and '"hello"' in job.out
 
 
-def test_ctrl_c_reaches_the_debugger_and_the_terminal_is_restored(terminal):  # noqa: F811
+def test_ctrl_c_reaches_the_debugger_and_the_terminal_is_restored(terminal):
     before = termios.tcgetattr(terminal.fd)
     terminal.type(f"{MUSTER} -H n1 --debug-rank 0 'gdb -q -nx' {ACTOR} wait\n").expect("(gdb) ")
     terminal.type("run\n").expect("ready").type("\x03").expect("received signal SIGINT").expect("(gdb) ")
@@ -19,7 +18,7 @@ def test_ctrl_c_reaches_the_debugger_and_the_terminal_is_restored(terminal):  # 
     assert termios.tcgetattr(terminal.fd) == before
 
 
-def test_ctrl_backslash_ends_the_job(terminal):  # noqa: F811
+def test_ctrl_backslash_ends_the_job(terminal):
     before = termios.tcgetattr(terminal.fd)
     terminal.type(f"{MUSTER} -H n1 --debug-rank 0 'gdb -q -nx' {ACTOR} wait\n").expect("(gdb) ").type("\x1c").status(131)
     assert termios.tcgetattr(terminal.fd) == before

@@ -6,10 +6,9 @@ import signal
 
 import pytest
 
-from cluster import ACTOR, greetings, muster, on
-from test_join import join, statuses
-from test_restart_in_place import CHECKPOINT, PLACE, attempt
-from test_survive import kill_host
+from attempts import CHECKPOINT, PLACE, attempt
+from cluster import ACTOR, greetings, kill_host, muster, on, processes, wait_for
+from joiners import join, statuses
 
 SEVEN = [f"n{i}" for i in range(1, 8)]
 
@@ -82,20 +81,36 @@ def test_the_others_wait_for_a_new_node_0_and_the_count_goes_on(number, key):
 
 
 @pytest.mark.parametrize("size", [2, 3])
-def test_a_new_node_0_starts_no_rank_while_an_old_one_may_be_in_its_grace(size, key, tmp_path):
-    slow = f"until [ $MUSTER_HOSTNAME != n2 -o -e {tmp_path}/saved ]; do sleep 0.01; done; exit"
-    rank = f"[ $MUSTER_RESTART = 0 ] || exec test -e {tmp_path}/saved; trap '{slow}' TERM; echo ready $$; sleep 300 & wait"
+def test_the_old_ranks_get_no_grace_in_which_a_new_node_0_could_start_others(size, key, tmp_path):
+    rank = f"[ $MUSTER_RESTART = 0 ] || exit 0; trap 'touch {tmp_path}/saved' TERM; echo ready $$; while :; do sleep 0.05; done"
 
     def start(host):
-        return join(host, key, "--ppn", 1, "--restarts", 1, "--grace", 60, "sh", "-c", rank, nodes=f"{size}:{size}")
+        return join(host, key, "--ppn", 1, "--restarts", 1, "--grace", 600, "sh", "-c", rank, nodes=f"{size}:{size}")
 
     jobs = [start(host) for host in SEVEN[:size]]
-    jobs[0].ready(size)
+    old_ranks = set(jobs[0].ready(size))
     jobs.append(start("n4").expect("waits as a spare", stream="stderr"))
     jobs[0].signal(signal.SIGKILL).finish()
+    wait_for(lambda: not old_ranks & set(processes()), "the old ranks to be killed")
+    jobs[0] = start("n1")
+    assert set(statuses(jobs)) == {0} and not (tmp_path / "saved").exists()
+
+
+def test_a_new_node_0_waits_for_a_stalled_host_that_may_still_run_old_ranks(key, tmp_path):
+    rank = f"[ $MUSTER_RESTART = 0 ] || exec test -e {tmp_path}/thawed; echo ready $$; exec sleep 300"
+
+    def start(host):
+        return join(host, key, "--ppn", 1, "--restarts", 1, "--grace", 60, "sh", "-c", rank, nodes="3:3")
+
+    jobs = [start(host) for host in ("n1", "n2", "n3")]
+    jobs[0].ready(3)
+    jobs.append(start("n4").expect("waits as a spare", stream="stderr"))
+    jobs[1].signal(signal.SIGSTOP)
+    jobs[0].signal(signal.SIGKILL).finish()
     jobs[0] = start("n1").expect("waiting for any further hosts", stream="stderr")
-    (tmp_path / "saved").touch()
-    assert set(statuses(jobs)) == {0} and jobs[-1].err.count("waits as a spare") == 2
+    (tmp_path / "thawed").touch()
+    jobs[1].signal(signal.SIGCONT)
+    assert set(statuses(jobs)) == {0}
 
 
 def test_a_signal_to_any_joiner_reaches_every_rank(key):

@@ -157,6 +157,7 @@ def test_ranks_may_take_nearly_all_the_descriptors():
     job.signal(signal.SIGTERM).finish()
 
 
+@pytest.mark.large
 def test_running_out_of_descriptors_names_the_limit():
     for request in (["-n", "50"], ["-H", "n[1-30]"]):
         job = run("prlimit", "--nofile=40", MUSTER, *request, "sleep", "300")

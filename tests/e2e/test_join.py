@@ -4,16 +4,8 @@ import stat
 
 import pytest
 
-from cluster import ACTOR, MUSTER, Job, find, greetings, mpi, muster, on, run, wait_for
-from test_agents import another_build
-
-
-def join(host, key, *args, nodes=3, program=MUSTER, before=(), **how):
-    return Job(*before, program, "--join", "n1:7000", "--nodes", nodes, "--key", key, *args, host=host, **how)
-
-
-def statuses(jobs):
-    return [job.finish().status for job in jobs]
+from cluster import ACTOR, MUSTER, Job, another_build, find, greetings, mpi, muster, on, run, wait_for
+from joiners import join, statuses
 
 
 @pytest.mark.parametrize("order", [["n1", "n2", "n3"], ["n3", "n2", "n1"]])

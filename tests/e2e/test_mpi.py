@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from cluster import BUILD, MUSTER, PYTHON, STATE, find, mpi, muster, run, script, start
+from launchers import can_spawn
 
 
 def places(job):
@@ -53,11 +54,6 @@ def test_no_file_of_the_library_survives_sigkill(library, victim):
     pytest.param("openmpi5", "sm", marks=pytest.mark.slow)])
 def test_open_mpi_ranks_of_one_host_share_memory(name, transport):
     assert places(muster("-n", "3", "--mca", "pml", "ob1", "--mca", "btl", f"self,{transport}", mpi(name))) == [("head", 3)] * 3
-
-
-def can_spawn(library):
-    if library == "mpich4":
-        pytest.skip("MPICH 4.0 on UCX cannot spawn or connect, under Hydra either")
 
 
 def test_spawn_fills_free_slots(library):

@@ -176,6 +176,7 @@ def test_doctor_names_a_missing_library(alter, tmp_path):
     assert [(check["host"], "needs libmine.so" in check["value"]) for check in problems] == [("n2", True)]
 
 
+@pytest.mark.large
 def test_doctor_states_its_sample_on_a_large_cluster():
     result, _ = doctor("-H", "n[1-40]")
     assert "8 others" in result["pairs_tried"] and "all 320 pairs" in result["network"][0]["value"]

@@ -10,41 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from cluster import (ACTOR, MUSTER, ROOT, Job, belongings, find, greetings, leftovers, mpi, muster, private_bytes, processes,
-                     run, script, start, wait_for)
-from test_agents import another_build
-from test_standing import stand  # noqa: F401
-from test_terminal import terminal  # noqa: F401
-
-
-class Pool:
-    def __init__(self, *options, **how):
-        self.job = start("--pool", *options, "sh", "-c", "echo $MUSTER_POOL; cat", stdin=subprocess.PIPE, **how)
-        self.name = self.job.expect("\n").seen["stdout"].decode().strip()
-
-    def start(self, *args, env=None, **how):
-        return start(*args, env={"MUSTER_POOL": self.name, "MUSTER_AGENT": "false", **(env or {})}, **how)
-
-    def run(self, *args, **how):
-        return self.start(*args, **how).finish()
-
-    def status(self):
-        return json.loads(muster("--status", "--json", self.job.pid).ok().out)
-
-    def until(self, running, queued=0):
-        wait_for(lambda: [len(self.status()[part]) for part in ("running", "queued")] == [running, queued],
-                 f"{running} jobs running and {queued} queued")
-
-    def close(self):
-        return self.job if hasattr(self.job, "status") else self.job.finish(b"").ok()
-
-
-@pytest.fixture
-def pool():
-    pools = []
-    yield lambda *options, **how: pools.append(Pool(*options, **how)) or pools[-1]
-    for each in pools:
-        each.close()
+from cluster import (ACTOR, MUSTER, ROOT, Job, another_build, belongings, find, greetings, leftovers, mpi, muster, private_bytes,
+                     processes, run, script, start, wait_for)
 
 
 def end(*jobs):
@@ -275,7 +242,7 @@ def test_only_the_pools_own_user_and_build_can_submit(pool, root, tmp_path):
     run(another_build(tmp_path), "true", env={"MUSTER_POOL": p.name}).fails(125, "the pool's muster is build", "one file")
 
 
-def test_over_ssh_and_standing_daemons(stand, key, root):  # noqa: F811
+def test_over_ssh_and_standing_daemons(stand, key, root):
     line = ["-H", "n1,n2", "sh", "-c", f"{MUSTER} -n 2 {ACTOR} hello; {MUSTER} -n 1 {ACTOR} hello"]
     expected = sorted(greetings(["n1", "n2"]) + ["0/1 n1"])
     assert muster("--pool", "--agent", "ssh", *line).ok().lines == expected
@@ -331,7 +298,7 @@ def test_a_name_is_seen_by_other_jobs_while_its_publisher_runs(pool, tmp_path):
     assert "port=here" not in p.run("-n", 1, ask, "lookup_name service=s").ok().out
 
 
-def test_on_a_terminal(terminal, tmp_path):  # noqa: F811
+def test_on_a_terminal(terminal, tmp_path):
     command = script(tmp_path / "command", f"read word; echo $word-ed; {MUSTER} {ACTOR} wait | {{ head -n1; {MUSTER} -n 1 true; }}")
     terminal.type(f"{MUSTER} --pool -H n1 {command}\ntyp\n").expect("typ-ed").expect("waiting for 1 free slot in the pool")
     rank, = find("actor")

@@ -5,10 +5,8 @@ import signal
 
 import pytest
 
-from cluster import ACTOR, MUSTER, find, greetings, muster
-from test_join import join, statuses
-from test_pool import pool  # noqa: F401
-from test_survive import kill_host
+from cluster import ACTOR, MUSTER, find, greetings, kill_host, muster
+from joiners import join, statuses
 
 
 # Counts between barriers. Half-way, rank 0 runs its arguments.
@@ -23,7 +21,7 @@ ask finalize"""
 
 
 @pytest.mark.parametrize("how", ["-KILL", "-TERM"])
-def test_jobs_below_a_lost_host_run_on(pool, how):  # noqa: F811
+def test_jobs_below_a_lost_host_run_on(pool, how):
     p = pool("-H", "n[1-4]", "--fanout", 1)
     doomed = p.start("-H", "n2", "--grace", 0, ACTOR, "wait").expect("ready")
     counting = p.run("-H", "n1,n3,n4", "sh", "-c", COUNT, "sh", "kill", how, max(find("musterd", "n2")))
@@ -32,7 +30,7 @@ def test_jobs_below_a_lost_host_run_on(pool, how):  # noqa: F811
     assert p.run(ACTOR, "hello").ok().lines == greetings(["n1", "n3", "n4"])
 
 
-def test_what_a_frozen_host_swallowed_is_sent_again(pool, tmp_path):  # noqa: F811
+def test_what_a_frozen_host_swallowed_is_sent_again(pool, tmp_path):
     p = pool("-H", "n1,n2:3", "--fanout", 1, "--host-timeout", 1)
     (tmp_path / "data").write_bytes(os.urandom(1 << 20))
     killed = p.start("-H", "n2", ACTOR, "wait").expect("ready")
@@ -73,7 +71,7 @@ LONG_JOBS = [
 ]
 
 
-def test_options_for_long_jobs_in_submissions_and_tasks(pool):  # noqa: F811
+def test_options_for_long_jobs_in_submissions_and_tasks(pool):
     p = pool("-H", "n1:2,n2:3")
     jobs = [p.start(*options.split(), "sh", "-c", command) for options, command, _ in LONG_JOBS]
     assert [job.finish().ok().lines for job in jobs] == [[word] for _, _, word in LONG_JOBS]

@@ -9,11 +9,10 @@ import signal
 import pytest
 
 from cluster import ACTOR, CONDA, MUSTER, Job, find, greetings, mpi, run, wait_for
-from test_join import join, statuses
-from test_standing import issue  # noqa: F401
+from joiners import join, statuses
 
 pytestmark = pytest.mark.slow
-RELEASE = CONDA.parent / "released-fe637a5"
+RELEASE = CONDA.parent / "released-474f2e1"
 OLD = str(RELEASE / "muster")
 BOTH = [OLD, MUSTER]
 
@@ -289,7 +288,7 @@ def test_key_files(maker, user, tmp_path):
 
 
 @pytest.mark.parametrize("program", BOTH)
-def test_standing_daemons(program, issue, tmp_path):  # noqa: F811
+def test_standing_daemons(program, issue, tmp_path):
     run(OLD, "--keygen", tmp_path / "key").ok()
     key = ["--key", tmp_path / "key"]
     for daemons, users in (key, key), ([*issue("n1", "subjectAltName=DNS:n1"), "--allow", "alice"], issue("alice")):

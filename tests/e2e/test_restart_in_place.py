@@ -7,15 +7,8 @@ import time
 
 import pytest
 
-from cluster import ACTOR, find, muster, script, start, wait_for
-from test_survive import kill_host
-
-# Says where it is, and waits in the attempts before $1.
-PLACE = 'echo "at $MUSTER_RESTART $MUSTER_RANK/$MUSTER_SIZE $MUSTER_HOSTNAME"; [ $MUSTER_RESTART -ge $0 ] || exec ' + ACTOR + " wait"
-
-
-def attempt(job, number):
-    return [line.split(maxsplit=2)[2] for line in job.lines if line.startswith(f"at {number} ")]
+from attempts import CHECKPOINT, PLACE, attempt
+from cluster import ACTOR, find, kill_host, muster, script, start, wait_for
 
 
 def test_a_restart_logs_in_nowhere_and_ships_nothing(tmp_path):
@@ -97,9 +90,6 @@ def test_one_rank_with_a_sign_of_life_keeps_the_job(sign, tmp_path):
     wait_for(lambda: time.monotonic() > job.began + 4, "twice the limit to pass")
     (tmp_path / "stop").touch()
     assert not job.finish().ok().said
-
-
-CHECKPOINT = 'trap "echo saved; exit 0" $0; echo ready $$; while :; do sleep 0.05; done'
 
 
 @pytest.mark.parametrize("limit, env", [(["--timeout", "1:02"], {}), ([], {"SLURM_JOB_END_TIME": 63})])

@@ -3,7 +3,7 @@
 import pytest
 
 from cluster import MUSTER, mpi, muster
-from test_mpi import can_spawn
+from launchers import can_spawn
 
 
 def spawn(library, *info, options=("-H", "n1"), **how):

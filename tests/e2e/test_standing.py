@@ -4,39 +4,7 @@ import struct
 
 import pytest
 
-from cluster import ACTOR, MUSTER, Job, find, greetings, mpi, muster, run, start
-
-P256 = "ec -pkeyopt ec_paramgen_curve:P-256"
-
-
-@pytest.fixture
-def stand():
-    """stand(HOST, OPTION...) starts a standing daemon on port 7000."""
-    daemons = []
-
-    def add(host, *options):
-        daemons.append(Job(MUSTER, "--as=daemon", "--listen", "7000", *options, host=host))
-        return daemons[-1].expect("listening on port 7000", stream="stderr")
-
-    yield add
-    for daemon in daemons:
-        daemon.signal(signal.SIGTERM).finish().ok()
-
-
-@pytest.fixture
-def issue(tmp_path):
-    """issue(NAME) makes a certificate as OpenSSL 3 does, and returns the options that use it."""
-    def make(name, *extensions, kind=P256, by="ca", more=""):
-        def request(who, rest):
-            run("sh", "-c", f"openssl req -x509 -noenc -newkey {kind} -keyout {who}.key -out {who}.pem "
-                f"-subj /CN={who} {rest}", cwd=tmp_path).ok()
-
-        if not (tmp_path / f"{by}.pem").exists():
-            request(by, "")
-        added = "".join(f" -addext {each}" for each in ("basicConstraints=critical,CA:FALSE", *extensions))
-        request(name, f"-CA {by}.pem -CAkey {by}.key {added} {more}")
-        return ["--cert", tmp_path / f"{name}.pem", "--cert-key", tmp_path / f"{name}.key", "--ca", tmp_path / "ca.pem"]
-    return make
+from cluster import ACTOR, P256, find, greetings, mpi, muster, run, start
 
 
 def expire(options, tmp_path):

@@ -20,7 +20,6 @@ from dissononce.processing.impl.symmetricstate import SymmetricState
 from dissononce.processing.modifiers.psk import PSKPatternModifier
 
 from cluster import Job, MUSTER, address, find, muster, private_bytes, processes, start
-from test_standing import issue, stand  # noqa: F401 (fixtures)
 
 HELLO = b"muster\x01\x04" + bytes(24)
 
@@ -48,7 +47,7 @@ def call(host="n1"):
     return socket.create_connection((address(host), 7000), 30)
 
 
-def test_independent_noise_calls_muster(stand, key):  # noqa: F811
+def test_independent_noise_calls_muster(stand, key):
     stand("n1", "--key", key)
     state, first = noise(True, key), bytearray()
     state.write_message(b"\0", first)
@@ -114,13 +113,13 @@ def swap(sent):
 
 
 @pytest.mark.parametrize("meddle", [flip, swap])
-def test_altered_or_reordered_frames_run_nothing(meddle, stand, key, tmp_path):  # noqa: F811
+def test_altered_or_reordered_frames_run_nothing(meddle, stand, key, tmp_path):
     stand("n1", "--key", key)
     through_proxy(key, tmp_path / "ran", meddle)[0].fails(125, "lost 127.0.0.1")
     assert not (tmp_path / "ran").exists()
 
 
-def test_replayed_session_runs_nothing(stand, key, tmp_path):  # noqa: F811
+def test_replayed_session_runs_nothing(stand, key, tmp_path):
     stand("n1", "--key", key)
     job, sent = through_proxy(key, tmp_path / "ran", lambda sent: sent[-1])
     job.ok()
@@ -134,7 +133,7 @@ def test_replayed_session_runs_nothing(stand, key, tmp_path):  # noqa: F811
 
 
 @pytest.mark.parametrize("door", ["key", "tls", "join"])
-def test_rubbish_and_idle_connections_keep_nobody_out(door, stand, issue, key):  # noqa: F811
+def test_rubbish_and_idle_connections_keep_nobody_out(door, stand, issue, key):
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     line = ["--connect", "7000", "-H", "n1", *(issue("alice") if door == "tls" else ["--key", key]), "true"]
     if door == "join":

@@ -15,9 +15,10 @@ from cluster import ACTOR, MUSTER, find, muster, private_bytes, processes, run, 
 
 
 @pytest.mark.parametrize("hosts", ["head", "n1,n2,n3"])
-def test_binary_stdin_and_stdout_arrive_intact(hosts):
-    data = random.Random(1).randbytes(50_000_000)
-    assert muster("-H", hosts, "--fanout", "1", "cat", data=data).ok().raw == data
+def test_binary_stdin_and_stdout_arrive_intact(hosts, tmp_path):
+    (tmp_path / "data").write_bytes(random.Random(1).randbytes(50_000_000))
+    run("bash", "-o", "pipefail", "-c", f"cat data | {MUSTER} -H {hosts} --fanout 1 cat | cmp - data", cwd=tmp_path).ok()
+    (tmp_path / "data").unlink()
 
 
 def test_stdin_may_be_a_file_closed_or_unread(tmp_path):

@@ -6,12 +6,7 @@ import signal
 
 import pytest
 
-from cluster import ACTOR, PYTHON, find, mpi, muster, script, start, wait_for
-
-
-def kill_host(host):
-    """As a crash: the daemon dies with its ranks, and says nothing."""
-    os.kill(find("musterd", host)[0], signal.SIGKILL)
+from cluster import ACTOR, PYTHON, find, kill_host, mpi, muster, script, start, wait_for
 
 
 def latest_ranks(job, size, rounds):

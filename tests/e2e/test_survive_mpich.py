@@ -6,8 +6,7 @@ import signal
 
 import pytest
 
-from cluster import mpi, start
-from test_survive import kill_host
+from cluster import kill_host, mpi, start
 
 pytestmark = pytest.mark.slow
 SHRUNK = [("success", "2")] * 2

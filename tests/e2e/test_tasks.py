@@ -11,7 +11,6 @@ import pytest
 
 from cluster import ACTOR, MUSTER, find, mpi, muster, private_bytes, start, wait_for
 from sweeps import in_own_directory, log, tasks  # noqa: F401
-from test_terminal import terminal  # noqa: F401
 
 
 def test_lines_as_people_save_them():
@@ -178,7 +177,7 @@ def test_memory_does_not_grow_with_the_tasks():
     assert sizes[1] - sizes[0] < 1 << 19, sizes
 
 
-def test_a_terminal_shows_the_progress(terminal):  # noqa: F811
+def test_a_terminal_shows_the_progress(terminal):
     Path("tasks").write_text("true\nfalse\nsleep 60\ntrue\n")
     terminal.type(f"cd {Path.cwd()}; {MUSTER} --tasks tasks -H n1\n").expect("2 of 4 done, 1 running, 1 failed, ").expect(" left")
     assert re.fullmatch(r"[\d.]+/s, 0:00:\d\d", terminal.before)

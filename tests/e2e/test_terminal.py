@@ -1,45 +1,8 @@
 """An interactive shell on a real pseudo-terminal."""
 
 import os
-import pty
-import select
 
-import pytest
-
-from cluster import ACTOR, MUSTER, PATIENCE, Job, find, processes, script, wait_for
-
-
-class Terminal:
-    def __init__(self):
-        self.fd, other = pty.openpty()
-        self.shell = Job("setsid", "--ctty", "bash", "--norc", "--noediting", "-ib", stdin=other, stdout=other,
-                         stderr=other, env={"PS1": "PROMPT>", "HISTFILE": ""})
-        os.close(other)
-        self.screen = ""
-        self.expect("PROMPT>").type("stty -echo\n").expect("PROMPT>")
-
-    def type(self, keys):
-        os.write(self.fd, keys.encode())
-        return self
-
-    def expect(self, text):
-        """Consumes the screen up to and including the text."""
-        while text not in self.screen:
-            assert select.select([self.fd], [], [], PATIENCE)[0], f"no {text!r} in {self.screen!r}"
-            self.screen += os.read(self.fd, 4096).decode()
-        self.before, self.screen = self.screen.split(text, 1)
-        return self
-
-    def status(self, expected):
-        self.expect("PROMPT>").type("echo status=$?.\n").expect(f"status={expected}.").expect("PROMPT>")
-
-
-@pytest.fixture
-def terminal():
-    terminal = Terminal()
-    yield terminal
-    os.close(terminal.fd)
-    terminal.shell.process.wait(PATIENCE)
+from cluster import ACTOR, MUSTER, find, processes, script, wait_for
 
 
 def test_ctrl_c_is_gentle_and_a_second_one_kills(terminal, tmp_path):
