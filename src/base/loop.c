@@ -38,6 +38,7 @@ struct loop {
     struct watch signals;
     void (*on_signal)(void *ctx, int number);
     void *signal_ctx;
+    struct signal_origin origin; /* of the signal that is being handled */
 };
 
 uint64_t loop_now(const struct loop *loop)
@@ -146,6 +147,8 @@ static bool handle_exit(struct loop *loop, const struct early_exit *e)
 void loop_reap(struct loop *loop)
 {
     for (struct early_exit e; (e.pid = wait4(-1, &e.status, WNOHANG, &e.usage)) > 0;) {
+        if (WIFSTOPPED(e.status))
+            continue; /* wait4 also reports a thread that stack/capture has stopped by ptrace */
         e.serial = loop->early_serial++;
         if (!handle_exit(loop, &e) && loop->expectations)
             *PUSH(loop->early, loop->early_count) = e;
@@ -176,6 +179,30 @@ void children_settle(struct loop *loop, uint64_t expectation)
     loop->early_count = kept;
 }
 
+/* A relayed signal travels as SIGRTMIN, which is queued and so cannot merge with another signal.
+ * Its value has the signal's number in the low byte, and the first sender's pid above that. */
+void signal_relay(pid_t pid, int number, pid_t sender)
+{
+    if (sigqueue(pid, SIGRTMIN, (union sigval){.sival_int = sender << 8 | number}) < 0)
+        kill(pid, number); /* RLIMIT_SIGPENDING has been reached */
+}
+
+struct signal_origin loop_signal_origin(const struct loop *loop)
+{
+    return loop->origin;
+}
+
+static void handle_signal(struct loop *loop, const struct signalfd_siginfo *info)
+{
+    bool relayed = (int)info->ssi_signo == SIGRTMIN;
+    int number = relayed ? info->ssi_int & 31 : (int)info->ssi_signo;
+
+    loop->origin = (struct signal_origin){
+        .sender = relayed ? info->ssi_int >> 8 : (pid_t)info->ssi_pid, .relayed = relayed};
+    if (number)
+        loop->on_signal(loop->signal_ctx, number);
+}
+
 static void signals_ready(void *ctx)
 {
     struct loop *loop = ctx;
@@ -186,7 +213,7 @@ static void signals_ready(void *ctx)
         if (caught[i].ssi_signo == SIGCHLD)
             loop_reap(loop);
         else if (loop->on_signal)
-            loop->on_signal(loop->signal_ctx, (int)caught[i].ssi_signo);
+            handle_signal(loop, &caught[i]);
     }
 }
 
@@ -201,6 +228,7 @@ static int take_signals(void)
     sigemptyset(&wanted);
     for (size_t i = 0; i < LENGTH(caught); i++)
         sigaddset(&wanted, caught[i]);
+    sigaddset(&wanted, SIGRTMIN);
     sigaction(SIGHUP, NULL, &hangup);
     if (hangup.sa_handler != SIG_IGN) /* under nohup, SIGHUP stays ignored */
         sigaddset(&wanted, SIGHUP);
