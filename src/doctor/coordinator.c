@@ -54,8 +54,9 @@ struct doctor *doctor_new(struct loop *loop, const struct plan *plan)
     struct doctor *d = NEW(struct doctor);
     size_t hosts = MAX(plan->hosts.count, plan->options->nodes);
 
-    *d = (struct doctor){loop, plan->options, &plan->hosts};
-    d->checkup = (struct checkup){&d->names, .hosts = xcalloc(hosts, sizeof(struct findings))};
+    *d = (struct doctor){.loop = loop, .options = plan->options, .hosts = &plan->hosts};
+    d->checkup =
+        (struct checkup){.names = &d->names, .hosts = xcalloc(hosts, sizeof(struct findings))};
     d->examined = xcalloc(hosts, sizeof *d->examined);
     return d;
 }
@@ -144,8 +145,9 @@ void doctor_begin(struct doctor *d, struct sender to, uint32_t job, struct span 
     }
     d->asked_ms = clock_wall_ms();
     apps_encode(&d->options->apps, &apps);
-    message_send(to,
-                 &(struct message){MSG_EXAMINE, job, .hosts = hosts, .payload = buf_span(&apps)});
+    message_send(
+        to, &(struct message){
+                .type = MSG_EXAMINE, .world = job, .hosts = hosts, .payload = buf_span(&apps)});
     buf_fini(&apps);
 }
 
@@ -181,12 +183,13 @@ static void send_probes(struct doctor *d, uint32_t host)
         for (size_t j = 0; port && j < MIN(theirs->count, ADDRESSES_TRIED); j++) {
             struct probe *p = PUSH(h->probes, h->nprobes);
 
-            *p = (struct probe){theirs->v[j].address, port, to};
+            *p = (struct probe){.address = theirs->v[j].address, .port = port, .host = to};
             probe_encode(p, &payload);
         }
     }
     await(d, host);
-    message_send(d->to, &(struct message){MSG_PROBE, .host = host, .payload = buf_span(&payload)});
+    message_send(d->to,
+                 &(struct message){.type = MSG_PROBE, .host = host, .payload = buf_span(&payload)});
     buf_fini(&payload);
 }
 
@@ -214,7 +217,8 @@ static void tally(struct doctor *d, uint32_t from, const struct probe *p)
         n->example = describe_failure(d, from, p);
 }
 
-/* A pair with no way at all is named itself, and not held against any one network. */
+/* A pair of hosts that cannot connect over any network is reported by name, and is not counted
+ * against any one network. */
 static void judge_pairs(struct doctor *d)
 {
     size_t cut = 0;
@@ -253,7 +257,7 @@ static void judge_networks(struct doctor *d)
     networks_judge(d->info, d->names.count, &good, &bad);
     for (const struct network *n = d->networks; n && n < d->networks + d->nnetworks; n++) {
         struct address_text name = address_format_network(&n->address);
-        struct interface example = {"", n->address};
+        struct interface example = {.name = "", .address = n->address};
         bool avoided = pinned ? strcmp(pinned, "none") != 0 && !interface_matches(&example, pinned)
                               : addresses_cover(&bad, &n->address);
 

@@ -24,8 +24,9 @@ void findings_add(struct findings *f, const char *check, const char *remedy, con
     va_start(args, format);
     vsnprintf(value, sizeof value, format, args);
     va_end(args);
-    *PUSH(f->v, f->count) =
-        (struct finding){xstrdup(check), xstrdup(value), remedy ? xstrdup(remedy) : NULL};
+    *PUSH(f->v, f->count) = (struct finding){.check = xstrdup(check),
+                                             .value = xstrdup(value),
+                                             .remedy = remedy ? xstrdup(remedy) : NULL};
 }
 
 void findings_check_clock(struct findings *f, uint64_t asked_ms, uint64_t answered_ms)

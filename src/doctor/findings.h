@@ -11,7 +11,7 @@ struct findings {
     } * v;
     size_t count;
     uint64_t clock_ms;   /* since 1970 */
-    uint16_t probe_port; /* where other hosts may test their way to this one */
+    uint16_t probe_port; /* where other hosts test their connection to this one */
 };
 
 void findings_fini(struct findings *f);

@@ -138,7 +138,8 @@ static void look(void *ctx)
     check_shared_memory(&e->findings);
 }
 
-/* Several hosts may have one address, so a caller is told which this is, and nothing else. */
+/* Several hosts may share an address, so a probe is answered with this host's number, and with
+ * nothing else. */
 static void identify(void *ctx, int fd)
 {
     const struct examination *e = ctx;
@@ -152,7 +153,7 @@ static void identify(void *ctx, int fd)
 
 static void report(void *ctx)
 {
-    static const struct listener_ops ops = {identify};
+    static const struct listener_ops ops = {.accepted = identify};
     struct examination *e = ctx;
     int fd = net_listen(NULL, e->host.ports.first, e->host.ports.last, &e->findings.probe_port);
     struct buf payload = {0};
@@ -163,7 +164,8 @@ static void report(void *ctx)
         findings_add(&e->findings, "ports", "widen --ports", "cannot listen: %s", explain(errno));
     e->findings.clock_ms = clock_wall_ms();
     findings_encode(&e->findings, &payload);
-    message_send(e->host.to, &(struct message){MSG_FINDINGS, .payload = buf_span(&payload)});
+    message_send(e->host.to,
+                 &(struct message){.type = MSG_FINDINGS, .payload = buf_span(&payload)});
     buf_fini(&payload);
 }
 

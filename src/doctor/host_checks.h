@@ -12,7 +12,7 @@ struct checked_host {
     struct port_range ports;
 };
 
-/* Takes the payload of MSG_EXAMINE, and sends MSG_FINDINGS in its own time. False if it is
+/* Takes the payload of MSG_EXAMINE, and sends MSG_FINDINGS later. False if the payload is
  * malformed. */
 bool host_checks_start(const struct checked_host *host, const struct job_config *job,
                        struct span apps);

@@ -49,7 +49,7 @@ static void report(void *ctx)
         watch_close(&all->v[i].watch);
         probe_encode(&all->v[i].probe, &payload);
     }
-    message_send(all->to, &(struct message){MSG_PROBED, .payload = buf_span(&payload)});
+    message_send(all->to, &(struct message){.type = MSG_PROBED, .payload = buf_span(&payload)});
     buf_fini(&payload);
     free(all->v);
     free(all);
@@ -75,11 +75,11 @@ bool net_probe_start(struct loop *loop, struct sender to, struct span probes)
     struct calls *all = NEW(struct calls);
     struct reader r = reader_of(probes);
 
-    *all = (struct calls){loop, to, xcalloc(PROBES_MAX, sizeof *all->v)};
+    *all = (struct calls){.loop = loop, .to = to, .v = xcalloc(PROBES_MAX, sizeof *all->v)};
     while (reader_more(&r) && all->count < PROBES_MAX) {
         struct call *c = &all->v[all->count++];
 
-        *c = (struct call){all, probe_decode(&r)};
+        *c = (struct call){.all = all, .probe = probe_decode(&r)};
         if (r.failed)
             break;
 

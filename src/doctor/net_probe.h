@@ -1,4 +1,4 @@
-/* For --doctor: tests this host's way to others, whose daemons answer with their numbers. */
+/* For --doctor: tests TCP from this host to others. Each daemon answers with its host's number. */
 #pragma once
 
 #include "base/address.h"
@@ -8,7 +8,7 @@
 struct probe {
     struct address address;
     uint16_t port;
-    uint32_t host;  /* which should answer there */
+    uint32_t host;  /* the host that should answer at that address */
     uint32_t error; /* in the reply: 0, or an errno; EADDRINUSE if another host answered */
 };
 

@@ -126,7 +126,7 @@ static void reattach(void *ctx, uint32_t first, uint32_t count, struct link *lin
 void losses_allow_reattachment(struct losses *l, struct tree_config *config,
                                const struct interfaces *interfaces)
 {
-    static const struct attach_server_ops ops = {judge_reattachment, reattach};
+    static const struct attach_server_ops ops = {.judge = judge_reattachment, .arrived = reattach};
 
     l->server = attach_server_new(l->overlay->loop, config, interfaces, roster_size(l->roster),
                                   &config->reattach, &ops, l);

@@ -22,7 +22,8 @@ static bool survives(const struct attempt *a)
     return a->job->plan->options->survive && !a->closed;
 }
 
-/* For a message that follows from no state which attempt_resend could read. */
+/* Sends a message and keeps a copy, since attempt_resend could not rebuild it from the attempt's
+ * state. */
 static void send_and_keep(void *ctx, const struct message *m)
 {
     struct attempt *a = ctx;
@@ -43,7 +44,7 @@ void attempt_init(struct attempt *a, struct job_context *job, uint32_t restart)
     rank_table_init(&a->ranks, &job->plan->hosts);
     evidence_init(&a->evidence, &a->ranks,
                   job->plan->options->keep_going || job->plan->options->survive);
-    a->published.sender = (struct sender){send_and_keep, a};
+    a->published.sender = (struct sender){.send = send_and_keep, .ctx = a};
     free(key);
 }
 
@@ -71,7 +72,8 @@ void attempt_fail(struct attempt *a, enum cause cause, const struct error *why)
     evidence_note_failure(&a->evidence, cause, why, now(a));
 }
 
-/* Numbers go round, so that a late message about a world never meets another with its number. */
+/* Numbers are given out in rotation, so that a late message about an old world is never taken for
+ * one about a new world. */
 static uint32_t free_world_id(const struct attempt *a)
 {
     struct job_context *job = a->job;
@@ -82,7 +84,8 @@ static uint32_t free_world_id(const struct attempt *a)
     return job->id + job->last_world;
 }
 
-/* Open MPI 5 keeps 15 bits of what follows the @, and a hash of what is before it. */
+/* Open MPI 5 makes its job id from 15 bits of the number after the @, and a hash of the text before
+ * it. */
 static char *world_name(const struct attempt *a, uint32_t index)
 {
     uint32_t round = index / MAX_WORLDS, number = index % MAX_WORLDS + 1;
@@ -96,7 +99,8 @@ static void send_world(const struct attempt *a, const struct world *world)
     struct buf payload = {0};
 
     world_encode(world, 0, MAX_HOSTS, &payload);
-    send_to_job(a->job, (struct message){MSG_WORLD, world->id, .payload = buf_span(&payload)});
+    send_to_job(a->job, (struct message){
+                            .type = MSG_WORLD, .world = world->id, .payload = buf_span(&payload)});
     buf_fini(&payload);
 }
 
@@ -147,7 +151,9 @@ static void forget_if_clean(struct attempt *a, struct world_record *w,
 {
     if (!awaited || awaited->hosts)
         return;
-    send_and_keep(a, &(struct message){MSG_FORGET, w->plan->id, .hosts = buf_span(&a->job->hosts)});
+    send_and_keep(a, &(struct message){.type = MSG_FORGET,
+                                       .world = w->plan->id,
+                                       .hosts = buf_span(&a->job->hosts)});
     drop_world(a, w);
 }
 
@@ -168,7 +174,7 @@ static void end_world(struct attempt *a, struct world_record *w)
     for (struct share s; placement_next(&w->plan->placement, &at, &s);)
         if (host_set_has(buf_span(&a->job->hosts), s.host))
             awaited_add(awaited, s.host, END_ANSWERS);
-    send_to_job(a->job, (struct message){MSG_END, w->plan->id});
+    send_to_job(a->job, (struct message){.type = MSG_END, .world = w->plan->id});
     forget_if_clean(a, w, awaited);
 }
 
@@ -202,7 +208,8 @@ void attempt_drop_worlds(struct attempt *a)
         drop_world(a, w);
 }
 
-/* With --survive, the living may still name the dead in their fences. */
+/* A spawned world ends with its last rank, unless --survive has let some of its ranks die: other
+ * ranks may still name those in a fence. */
 static void end_if_empty(struct attempt *a, struct world_record *w)
 {
     if (w->live == 0 && w->plan->index && a->ranks.live && !a->closed &&
@@ -222,7 +229,7 @@ static void lose_share(struct attempt *a, struct world_record *w, struct share s
         }
         if (survives(a) && rank > first)
             survival_announce(&a->survival, a->job, w->plan->id, first, rank - first);
-        /* This one had exited, but a peer may yet ask its host for its data. */
+        /* This rank had already exited, but a peer may yet ask the lost host for its data. */
         if (survives(a) && rank < end && !ending_of(a, w))
             survival_announce(&a->survival, a->job, w->plan->id, rank, 1);
     }
@@ -254,7 +261,7 @@ void attempt_resend(struct attempt *a)
     LIST_FOR_EACH (w, &a->ranks.worlds, struct world_record, link) {
         send_world(a, w->plan);
         if (ending_of(a, w))
-            send_to_job(a->job, (struct message){MSG_END, w->plan->id});
+            send_to_job(a->job, (struct message){.type = MSG_END, .world = w->plan->id});
     }
     survival_resend(&a->survival, a->job);
 }
@@ -272,7 +279,8 @@ static bool take_started(struct world_record *w, struct reader r)
     return reader_done(&r);
 }
 
-/* After a re-attachment, a parent's word of this can overtake the exit, which has the true cause.
+/* A deserter is a rank that left while others waited for it in a fence. After a re-attachment that
+ * news can overtake the rank's exit, which has the true cause, so it is held until the exit comes.
  */
 static void take_desertion(struct attempt *a, struct world_record *w, uint32_t rank)
 {
@@ -326,7 +334,9 @@ static bool advance_spawn(struct attempt *a, struct pending_spawn *spawn)
               plural(world->size));
         add_world_take(a, world);
         send_and_keep(
-            a, &(struct message){MSG_REPLY, asker->world, asker->host,
+            a, &(struct message){.type = MSG_REPLY,
+                                 .world = asker->world,
+                                 .host = asker->host,
                                  .reply = {asker->request.ticket, true, span_of(world->name)}});
     }
     return result != SPAWN_WAITS;
@@ -378,7 +388,7 @@ static bool take_spawn(struct attempt *a, const struct message *m)
     return spawn;
 }
 
-/* 0 for a message that names none. */
+/* The rank that M is about, or 0 if it names none. */
 static uint32_t rank_in(const struct message *m)
 {
     switch (m->type) {
@@ -403,7 +413,7 @@ bool attempt_take(struct attempt *a, const struct message *m)
     struct world_record *w = rank_table_world(&a->ranks, m->world);
 
     if (!w)
-        return true; /* it was under way when the world ended */
+        return true; /* the message was on its way when the world ended */
     if (rank_in(m) >= w->plan->size)
         return false;
     switch (m->type) {
@@ -429,7 +439,8 @@ bool attempt_take(struct attempt *a, const struct message *m)
         take_desertion(a, w, m->rank);
         return true;
     case MSG_EVENT:
-        send_to_job(a->job, (struct message){MSG_NOTIFY, m->world, .payload = m->payload});
+        send_to_job(a->job,
+                    (struct message){.type = MSG_NOTIFY, .world = m->world, .payload = m->payload});
         return true;
     case MSG_REQUEST:
         return m->request.kind == REQUEST_SPAWN ? take_spawn(a, m)

@@ -1,5 +1,6 @@
-/* One attempt at a job: its first world, those that it spawns, and how they ended. A spawned world
- * is ended and freed as soon as its ranks have exited; the first lasts as long as the attempt. */
+/* One attempt at a job: its first world, the worlds that ranks spawn, and how they ended. A spawned
+ * world is ended and freed as soon as its ranks have exited. The first world lasts as long as the
+ * attempt. */
 #pragma once
 
 #include "console/report.h"
@@ -18,22 +19,23 @@ struct attempt {
     struct evidence evidence;
     struct roll_call roll_call;
     struct names published;
-    struct table ending; /* by world: the hosts that have yet to say that it is clean */
-    uint32_t signal_serials[MAX_SIGNAL + 1]; /* of the last of each that its ranks were sent */
+    struct table ending; /* by world: the hosts that have yet to clean up after it */
+    uint32_t signal_serials[MAX_SIGNAL + 1]; /* by signal: the serial of its last sending */
     bool all_started; /* every rank of the first world has started, and a debugger has been told */
     bool closed;      /* no more worlds are made */
     struct rank_reports reports;
-    struct list spawns; /* that have yet to be placed */
+    struct list spawns; /* the spawn requests that have yet to be placed */
     struct survival survival;
-    struct timer warning_lapse; /* after which a passed-on signal no longer counts as a warning */
-    struct timer saving;        /* from a warned rank's failure until the others are ended */
-    struct buf recent;          /* see tree/recent.h */
+    struct timer warning_lapse; /* until a forwarded signal stops counting as a warning */
+    struct timer saving;        /* lets warned ranks finish saving after one of them has failed */
+    struct buf recent;          /* messages to repeat after a re-attachment; see tree/recent.h */
 };
 
 void attempt_init(struct attempt *a, struct job_context *job, uint32_t restart);
 void attempt_fini(struct attempt *a);
 
-/* Places the first world and sends it. NULL if it has failed the attempt instead. */
+/* Places the first world and sends it to the hosts. If it cannot be placed, fails the attempt and
+ * returns NULL. */
 const struct world *attempt_start(struct attempt *a);
 void attempt_fail(struct attempt *a, enum cause cause, const struct error *why);
 /* Takes a message about one of its worlds. False if it is malformed. */
@@ -42,13 +44,15 @@ bool attempt_take(struct attempt *a, const struct message *m);
 void attempt_note_warning(struct attempt *a);
 void attempt_advance(struct attempt *a); /* call before each wait, while it runs */
 void attempt_lose_hosts(struct attempt *a, struct span hosts, enum loss loss);
-/* Says again all that a host which is new, or was out of touch, must know. */
+/* Repeats all that a host must know, for hosts that are new or were out of touch. */
 void attempt_resend(struct attempt *a);
 
-/* Ends every world, and leaves the job as it is. The attempt is over once it has no world. */
+/* Ends every world, but leaves the job known to its hosts. The attempt is over once it has no
+ * world. */
 void attempt_end_worlds(struct attempt *a);
 bool attempt_has_worlds(const struct attempt *a);
-/* Whether it has ranks there, or may have output of ranks that have exited. */
+/* Whether HOST runs ranks of this attempt, or may still hold the output of ranks that have exited.
+ */
 bool attempt_uses_host(const struct attempt *a, uint32_t host);
-/* Frees the worlds without a word to the hosts, which have ended the whole job. */
+/* Frees the worlds without telling the hosts, which have already ended the whole job. */
 void attempt_drop_worlds(struct attempt *a);

@@ -6,8 +6,8 @@
 #include "boot/attach.h"
 
 enum {
-    SETTLE_MS = 250,  /* for a dead daemon's guard to sweep */
-    STRAYS_MS = 2000, /* for a host to kill its ranks and what they left */
+    SETTLE_MS = 250,  /* for a dead daemon's guard process to clean up */
+    STRAYS_MS = 2000, /* for a host to kill its ranks and their descendants */
     FIRST_BACKOFF_MS = 125,
     LONGEST_BACKOFF_MS = 30000,
     NOTICEABLE_MS = 1500,
@@ -42,7 +42,7 @@ static bool failure_allows_restart(const struct options *o, const struct blame *
     case CAUSE_GROWTH:
         return true;
     case CAUSE_HOST_UNREACHED:
-        return restart > 0; /* it worked once, so it is not a mistyped name */
+        return restart > 0; /* the first attempt got past this, so no name was mistyped */
     case CAUSE_NONE:
     case CAUSE_START:
     case CAUSE_OUTPUT:
@@ -73,8 +73,8 @@ static uint64_t backoff_ms(uint32_t quick_failures)
                      LONGEST_BACKOFF_MS);
 }
 
-/* No process of one attempt may meet the next, so hosts that we cannot hear get their full time: to
- * notice, to call us in vain, and to end their ranks. */
+/* No process of one attempt may meet the next attempt. So a host that is cut off gets the full time
+ * to notice that, to fail to re-attach, and to end its ranks. */
 uint64_t restart_pause_ms(const struct tree_config *tree, const struct options *o,
                           const struct blame *blame, uint32_t quick_failures)
 {

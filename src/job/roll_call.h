@@ -7,7 +7,7 @@
 #include "job/awaited.h"
 #include "job/context.h"
 
-/* All zeros is a roll call that has not been taken. */
+/* A zeroed struct is a roll call that has not been taken. */
 struct roll_call {
     bool taken;
     struct awaited awaited;

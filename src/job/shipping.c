@@ -10,8 +10,10 @@ void shipping_init(struct shipping *s, struct job_context *job)
 
     *s = (struct shipping){.job = job};
     if ((o->ship || o->ship_files.count) && !o->doctor)
-        s->shipment = shipment_new(
-            job->loop, &(struct ship_request){&o->ship_files, o->ship, &o->apps, &job->plan->job});
+        s->shipment = shipment_new(job->loop, &(struct ship_request){.files = &o->ship_files,
+                                                                     .programs = o->ship,
+                                                                     .apps = &o->apps,
+                                                                     .config = &job->plan->job});
 }
 
 void shipping_fini(struct shipping *s)
@@ -44,7 +46,7 @@ bool shipping_advance(struct shipping *s, bool congested)
 
     if (apps && !s->sending) {
         s->sending = true;
-        job->plan->options->apps = *apps; /* the job's options own nothing */
+        job->plan->options->apps = *apps; /* borrowed, as is all in the job's copy */
         for (uint32_t host = 0; host < s->has_files.len; host++)
             host_set_add(&hosts, host, awaited_has(&s->lacking, host));
         shipment_start(s->shipment, job->tree, job->id, buf_span(&hosts));

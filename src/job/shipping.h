@@ -7,7 +7,7 @@
 struct shipping {
     struct job_context *job;
     struct shipment *shipment; /* NULL if there is nothing to ship */
-    struct buf has_files;      /* a byte for each host */
+    struct buf has_files;      /* a byte for each host: whether it has received them all */
     struct awaited lacking;
     bool sending;
 };
@@ -15,16 +15,17 @@ struct shipping {
 void shipping_init(struct shipping *s, struct job_context *job);
 void shipping_fini(struct shipping *s);
 
-/* Looks for hosts of the job that lack the files. False if there is none. */
+/* Finds the hosts of the job that lack the files. False if there are none. */
 bool shipping_begin(struct shipping *s);
-/* Call before each wait. It rewrites the job's command lines. False once all have the files. */
+/* Call before each wait. Points the job's command lines at the shipped copies, and sends the next
+ * part. False once every host has the files. */
 bool shipping_advance(struct shipping *s, bool congested);
-void shipping_rewind(struct shipping *s); /* some host has missed a part */
+void shipping_rewind(struct shipping *s); /* starts over, since some host has missed a part */
 bool shipping_is_listing(const struct shipping *s);
 bool shipping_has_failed(const struct shipping *s, struct error *why);
 
 void shipping_note_received(struct shipping *s, uint32_t host);
 void shipping_lose_hosts(struct shipping *s, struct span hosts);
 
-/* "the shipped files (40% of 1.5 MB sent) to reach 2 of 40 hosts: n7, n9". */
+/* Appends, for example, "the shipped files (40% of 1.5 MB sent) to reach 2 of 40 hosts: n7, n9". */
 void shipping_describe(const struct shipping *s, struct buf *out);

@@ -22,7 +22,8 @@ void spawn_request_fini(struct spawn_request *r)
     strv_fini(&r->preput);
 }
 
-/* A child starts as its parent did, except where the spawn says otherwise. */
+/* A spawned program gets the environment and directory of the rank that spawned it, except where
+ * the request says otherwise. */
 static void inherit(struct apps *apps, const struct world *parents, uint32_t rank)
 {
     const struct app *parent = parents->apps.v;
@@ -66,7 +67,8 @@ static bool read_file(const struct pending_spawn *s, const char *name, struct ho
     return valid;
 }
 
-/* The hosts of "hostfile" are the only ones for that program. The job gains any that it lacks. */
+/* Reads the info keys "add-host", "add-hostfile" and "hostfile". The last also confines the program
+ * to the hosts that it lists. The job gains any host that it lacks. */
 static bool read_hosts_of(struct pending_spawn *s, struct app *app, struct error *err)
 {
     struct hosts added = {0}, only = {0};

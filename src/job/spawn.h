@@ -20,7 +20,7 @@ struct pending_spawn {
     struct spawn_request request;
     bool reading, abandoned;
 
-    /* The worker's, while it is reading. */
+    /* The worker thread owns these fields while READING is set. */
     char *directory;
     struct hosts new_hosts;
     struct error error; /* its status is 0 unless it has failed */
@@ -28,7 +28,7 @@ struct pending_spawn {
 
 /* NULL if M is malformed. */
 struct pending_spawn *spawn_begin(struct job_context *job, const struct message *m);
-void spawn_free(struct pending_spawn *s); /* at any time */
+void spawn_free(struct pending_spawn *s); /* safe even while the worker is reading */
 
 enum spawn_result { SPAWN_WAITS, SPAWN_PLACED, SPAWN_FAILED };
 

@@ -4,15 +4,15 @@
 #include "plan/place.h"
 
 struct subset {
-    uint32_t *numbers; /* in the plan */
+    uint32_t *numbers; /* each host's number in the whole plan */
     size_t count;
     bool is_whole;
     struct plan plan;
     struct host_info *info;
 };
 
-/* Whether the request gives ranks to hosts by name, and each of its places will always be filled.
- */
+/* Whether the request assigns ranks to hosts by name, and each named host will always have a spare
+ * to stand in for it. */
 static bool has_named_places(const struct options *o)
 {
     return !o->elastic && !o->join &&
@@ -23,7 +23,7 @@ static bool has_named_places(const struct options *o)
 /* With BY_PLACE, a spare goes by the name of the host whose place it has taken. */
 static void subset_init(struct subset *s, const struct job_context *job, bool by_place)
 {
-    struct error ignored; /* each was added once before */
+    struct error ignored; /* each name was accepted when it entered the plan */
 
     s->is_whole = s->count == job->plan->hosts.count;
     for (size_t i = 0; i < s->count; i++)
@@ -73,7 +73,8 @@ struct world *subset_place_first(struct job_context *job, struct error *err)
     return subset_finish(&s, w);
 }
 
-/* A spare whose slots are its cores has not had them counted yet. */
+/* Appends the job's other hosts. A spare with one slot for each core has not had its slots counted
+ * yet, so that is done here. */
 static void add_spares(struct subset *s, struct job_context *job)
 {
     struct host_cursor at = host_set_all(buf_span(&job->hosts));

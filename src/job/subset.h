@@ -3,9 +3,10 @@
 
 #include "job/context.h"
 
-/* On the job's active hosts. */
+/* Places the first world on the job's active hosts. */
 struct world *subset_place_first(struct job_context *job, struct error *err);
-/* On those that are left, then on the spares. Takes APPS. */
+/* Places a spawned world on the active hosts that are not lost, and then on the spares. Takes APPS.
+ */
 struct world *subset_place_spawned(struct job_context *job, const struct rank_table *ranks,
                                    const struct world *parent, struct apps *apps,
                                    struct error *err);

@@ -12,7 +12,7 @@ void survival_fini(struct survival *s)
 
 static void send_death(const struct job_context *job, const struct announced_death *d)
 {
-    send_to_job(job, (struct message){MSG_DEATH, d->world, .death = d->ranks});
+    send_to_job(job, (struct message){.type = MSG_DEATH, .world = d->world, .death = d->ranks});
 }
 
 void survival_announce(struct survival *s, const struct job_context *job, uint32_t world,
@@ -23,7 +23,7 @@ void survival_announce(struct survival *s, const struct job_context *job, uint32
             return;
 
     struct announced_death *d = PUSH(s->deaths, s->ndeaths);
-    *d = (struct announced_death){world, {++s->serial, rank, count}};
+    *d = (struct announced_death){.world = world, .ranks = {++s->serial, rank, count}};
     send_death(job, d);
 }
 

@@ -9,7 +9,7 @@
 #include "job/summary.h"
 
 enum {
-    READER_PATIENCE_MS = 2000, /* once the job has been stopped */
+    READER_PATIENCE_MS = 2000, /* how long a stopped job waits for a slow reader */
     IMPATIENCE_MS = 500,
 };
 
@@ -25,7 +25,7 @@ static void log_through_output(void *ctx, enum log_level level, const char *text
     output_log(ctx, level, NULL, text);
 }
 
-/* The user wants out, and a reader that has paused must not keep them. */
+/* The user has asked muster to end, so output that a stalled reader is not taking is dropped. */
 static void lose_patience(void *ctx)
 {
     struct supervisor *s = ctx;
@@ -82,7 +82,8 @@ static void check_output(struct supervisor *s)
 
     s->stopped |= s->job && job_is_stopped(s->job);
     if (error == EPIPE)
-        why = (struct error){.status = STATUS_SIGNAL + SIGPIPE}; /* `| head` wants no remark */
+        why =
+            (struct error){.status = STATUS_SIGNAL + SIGPIPE}; /* `| head` ends the job silently */
     if (error && !s->stopped)
         stop(s, CAUSE_OUTPUT, &why);
     if (s->stopped && !timer_running(&s->impatience))
@@ -93,7 +94,8 @@ void supervisor_run(struct supervisor *s)
 {
     for (;;) {
         check_output(s);
-        /* The output first: what it takes makes room, for which the tree then gives credit. */
+        /* Flush before advancing: that empties the backlog, so the hosts are allowed to send more.
+         */
         output_flush(&s->output);
 
         bool running = s->ops->advance(s->ctx);

@@ -1,5 +1,5 @@
-/* The launcher's process while its work runs: its signals, its output, its report and its
- * verdict. The work is a plain launch, a submission to a pool, or a pool. */
+/* Runs the launcher's event loop, and looks after its signals, its output, its report and its
+ * verdict. The work in that loop is a plain launch, --doctor, a submission to a pool, or a pool. */
 #pragma once
 
 #include "job/job.h"
@@ -8,13 +8,13 @@
 struct supervisor_ops {
     bool (*advance)(void *ctx); /* before each wait; false once the work is over */
     void (*stop)(void *ctx, enum cause cause, const struct error *why);
-    void (*kill)(void *ctx); /* after STOP: with no grace */
+    void (*kill)(void *ctx); /* after STOP: end the ranks with no grace period */
     void (*signal)(void *ctx, int number);
     void (*suspend)(void *ctx, bool suspended);
-    void (*lose_patience)(void *ctx); /* with readers on other hosts; may be NULL */
+    void (*lose_patience)(void *ctx); /* stop waiting for slow readers of output; may be NULL */
 };
 
-/* It must last as long as the process, as its workers may. */
+/* Must last as long as the process, since worker threads may still refer to it. */
 struct supervisor {
     struct loop *loop;
     const struct supervisor_ops *ops;
@@ -33,4 +33,4 @@ void supervisor_watch(struct supervisor *s, struct job *job); /* and serves its 
 void supervisor_run(struct supervisor *s); /* until the work is over and its output delivered */
 /* Says how the watched job ended, writes its report, and returns the verdict. */
 struct error supervisor_conclude(struct supervisor *s);
-void supervisor_finish(struct supervisor *s); /* delivers what has been said since the run */
+void supervisor_finish(struct supervisor *s); /* writes out what was printed after supervisor_run */

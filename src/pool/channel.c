@@ -117,7 +117,8 @@ void channel_send_message(struct channel *c, const struct message *m)
 
 void channel_flush(struct channel *c)
 {
-    /* After a failed write, reading tells of it, and first yields the peer's last words. */
+    /* A failed write is not reported here. The next read finds the channel closed, after it has
+     * delivered the peer's last frames. */
     if (c->out.len && buf_write(&c->out, c->watch.fd) < 0 && errno != EAGAIN)
         buf_clear(&c->out);
     watch_set(&c->watch, (c->held ? 0 : POLLIN) | (c->out.len ? POLLOUT : 0));

@@ -11,17 +11,17 @@ enum frame_kind {
     FRAME_GRANT,        /* from the pool: see pool/grant.h */
     FRAME_STOP,         /* from the pool: a u8 enum cause, and a struct error */
     FRAME_LAST_ATTEMPT, /* from the pool: as FRAME_STOP, but for pooled_job_warn */
-    FRAME_WARNED,  /* to the pool: a u8 signal, which the job has sent since the allocation ends */
+    FRAME_WARNED,  /* to the pool: a u8 signal, sent to the ranks as the allocation is ending */
     FRAME_PING,    /* to the pool: one of the job's time limits is due */
-    FRAME_PONG,    /* from the pool: a u64, the milliseconds that it was stopped since the last */
-    FRAME_MESSAGE, /* either way: one of the job's */
+    FRAME_PONG,    /* from the pool: a u64, how many ms the pool was stopped since its last pong */
+    FRAME_MESSAGE, /* either way: a message between the job and its hosts */
 };
 
 enum { CHANNEL_CONGESTED = 256 * 1024 }; /* bytes that wait to be written */
 
 struct channel_ops {
-    bool (*frame)(void *ctx, enum frame_kind kind, struct span body); /* false closes it */
-    void (*closed)(void *ctx);                                        /* may free it */
+    bool (*frame)(void *ctx, enum frame_kind kind, struct span body); /* false closes the channel */
+    void (*closed)(void *ctx);                                        /* may free the channel */
 };
 
 struct channel {
@@ -32,7 +32,7 @@ struct channel {
     void *ctx;
 };
 
-/* These yield a descriptor, or -1 and errno. A pool of another user's is EACCES. */
+/* Each returns a descriptor, or -1 and sets errno. Another user's pool gives EACCES. */
 int channel_listen(const char *name);
 int channel_connect(const char *name);
 

@@ -20,7 +20,8 @@ struct command {
     char *path;
     struct submitters submitters;
     struct child child;
-    struct options limits; /* those of the options that DEADLINES is to obey */
+    struct options
+        limits; /* a copy of the options, with only the limits that apply to the command */
     struct deadlines deadlines;
     struct timer grace;
     struct error verdict;
@@ -94,7 +95,7 @@ static void stop(struct workload *w, enum cause cause, const struct error *why)
 {
     struct command *c = (struct command *)w;
     int number = cause == CAUSE_INTERRUPT ? why->status - STATUS_SIGNAL : SIGTERM;
-    /* The command is in our process group, so the terminal has sent it these as well. */
+    /* The command is in muster's process group, so the terminal has sent it these signals too. */
     bool has_had_it =
         (number == SIGINT || number == SIGQUIT) &&
         (tcgetpgrp(STDIN_FILENO) == getpgrp() || tcgetpgrp(STDERR_FILENO) == getpgrp());
@@ -125,7 +126,8 @@ static void warn(void *ctx, int number)
     pool_signal(((struct command *)ctx)->submitters.pool, number);
 }
 
-/* A --warn-signal from a variable or a file of defaults is each job's, and the job sends it. */
+/* A --warn-signal from a variable or a file of defaults is inherited by each job, which sends it to
+ * its own ranks. */
 static void start_deadlines(struct command *c, struct loop *loop)
 {
     static const struct deadline_ops ops = {.expired = out_of_time, .warn = warn};
@@ -148,7 +150,11 @@ static void start(struct workload *w, struct pool *pool)
     strv_add_all(&env, environ);
     env_set(&env, POOL_VARIABLE, c->submitters.name);
 
-    struct spawn how = {SPAWN_COMMAND, c->path, argv, env.v, {-1, -1, -1, -1}};
+    struct spawn how = {.kind = SPAWN_COMMAND,
+                        .path = c->path,
+                        .argv = argv,
+                        .envp = env.v,
+                        .fds = {-1, -1, -1, -1}};
     pid_t pid = process_spawn(&how);
     if (pid < 0 && errno == ENOEXEC) { /* a script with no #! line, as execvp takes it */
         strv_add_all(&script, (char *[]){"sh", c->path, NULL});
@@ -160,7 +166,7 @@ static void start(struct workload *w, struct pool *pool)
     if (pid < 0) {
         cannot_run(argv[0], &c->verdict);
     } else {
-        c->child = (struct child){pid, exited, c};
+        c->child = (struct child){.pid = pid, .exited = exited, .ctx = c};
         child_watch(&c->child, pool->fleet->loop);
         start_deadlines(c, pool->fleet->loop);
     }
@@ -201,9 +207,13 @@ static void warn_of_job_options(const struct options *o)
 
 struct workload *command_new(const struct options *o, struct error *err)
 {
-    static const struct workload_ops ops = {start,        advance,    stop,
-                                            kill_command, hosts_gone, verdict};
-    static struct command c = {{&ops}};
+    static const struct workload_ops ops = {.start = start,
+                                            .advance = advance,
+                                            .stop = stop,
+                                            .kill = kill_command,
+                                            .hosts_gone = hosts_gone,
+                                            .verdict = verdict};
+    static struct command c = {.workload = {&ops}};
     const char *program = o->apps.v[0].argv.v[0], *search_path = getenv("PATH");
 
     c.options = o;

@@ -38,7 +38,7 @@ void demand_decode(struct demand *d, struct reader *r)
     d->oversubscribe = reader_u8(r);
     d->exact = reader_u8(r);
     for (uint32_t left = reader_count(r, 8); left && !r->failed; left--) {
-        struct host host = {reader_text(r)};
+        struct host host = {.name = reader_text(r)};
 
         host.slots = reader_u32(r);
         reader_require(r, host.slots <= MAX_RANKS && hosts_add(&d->hosts, &host, &ignored));

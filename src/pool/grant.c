@@ -26,12 +26,12 @@ bool grant_decode(struct grant *g, struct span bytes)
     struct reader r = reader_of(bytes);
     struct error ignored;
 
-    *g = (struct grant){reader_u32(&r)};
+    *g = (struct grant){.number = reader_u32(&r)};
 
     uint32_t count = reader_count(&r, 8);
     g->info = xcalloc(count, sizeof *g->info);
     for (uint32_t i = 0; i < count && !r.failed; i++) {
-        struct host host = {reader_text(&r)};
+        struct host host = {.name = reader_text(&r)};
 
         host.slots = reader_u32(&r);
         reader_require(&r, hosts_add(&g->hosts, &host, &ignored) && g->hosts.count == i + 1);

@@ -6,14 +6,14 @@
 
 struct grant {
     uint32_t number;
-    uint32_t cpus_each; /* that go with a slot, on the host where they are fewest */
-    uint32_t host_ms;   /* these two are the tree's */
+    uint32_t cpus_each; /* CPUs for each slot, on the host where they are fewest */
+    uint32_t host_ms;   /* this and the next come from the pool's tree_config */
     uint16_t reattach_port;
     struct hosts hosts;
     struct host_info *info; /* by host */
 };
 
-/* PORT is offered as free on every host. */
+/* PORT becomes the job's MASTER_PORT: it is given as the free port of every host. */
 void grant_encode(uint32_t number, uint16_t port, const struct tree_config *tree,
                   const struct slots *slots, const struct portions *portions, struct buf *out);
 bool grant_decode(struct grant *g, struct span bytes); /* G needs grant_fini either way */

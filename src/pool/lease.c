@@ -35,7 +35,7 @@ void leases_init(struct leases *all, const struct hosts *names, const struct hos
     *all = (struct leases){.root = root, .tree = node_sender(root), .config = config};
     all->last_port = info[0].free_port % MASTER_PORTS; /* so that two pools seldom collide */
     slots_init(&all->slots, names, info);
-    name_service_init(&all->names, (struct sender){send_reply, all}, introduce, all);
+    name_service_init(&all->names, (struct sender){.send = send_reply, .ctx = all}, introduce, all);
     if (config->reattach.port)
         all->forgotten = xcalloc(names->count, sizeof *all->forgotten);
 }
@@ -134,11 +134,12 @@ static void end_on_hosts(struct lease *l, struct msg_end end)
         l->end = (struct msg_end){.at_once = l->end.at_once || end.at_once, .signal = end.signal};
         if (l->resends_owed) /* a host that has missed the job would not answer */
             lease_announce_empty_job(l);
-        lease_send_to_members(l, (struct message){MSG_END, l->id, .end = end}, NULL);
+        lease_send_to_members(l, (struct message){.type = MSG_END, .world = l->id, .end = end},
+                              NULL);
     }
 }
 
-/* This may free L. */
+/* Once a released job's hosts have cleaned up, gives its slots back, and frees or requeues L. */
 static void settle(struct lease *l)
 {
     struct leases *all = l->all;
@@ -173,8 +174,9 @@ static void release(struct lease *l, const struct demand *requeue)
         dequeue(l);
     if (l->state == LEASE_ANNOUNCED)
         end_on_hosts(l, (struct msg_end){0});
-    if (l->awaited) /* what is left of its output has no reader to wait for */
-        lease_send_to_members(l, (struct message){MSG_PAUSE, l->id, .pause = {false}}, NULL);
+    if (l->awaited) /* unpause: the job's remaining output has no reader to wait for */
+        lease_send_to_members(
+            l, (struct message){.type = MSG_PAUSE, .world = l->id, .pause = {false}}, NULL);
     l->paused = false;
     l->releasing = true;
     l->requeue = requeue;
@@ -219,7 +221,7 @@ bool lease_send(struct lease *l, const struct message *m)
     struct message reply = *m;
 
     if (!l->id || job_of(m->world) != l->id)
-        return true; /* under the number that it had before a renewal */
+        return true; /* M carries the job's number from before a renewal */
     if (m->type == MSG_FORGET && m->world == l->id) {
         release(l, NULL);
         return true;
@@ -232,7 +234,8 @@ bool lease_send(struct lease *l, const struct message *m)
         l->resends_owed -= l->resends_owed > 0;
         lease_send_to_members(l, *m, &m->hosts);
         if (l->paused)
-            lease_send_to_members(l, (struct message){MSG_PAUSE, l->id, .pause = {true}}, NULL);
+            lease_send_to_members(
+                l, (struct message){.type = MSG_PAUSE, .world = l->id, .pause = {true}}, NULL);
         return true;
     case MSG_SHIP:
         if (l->resends_owed) /* some host has missed a part, and the job will start over */
@@ -268,7 +271,8 @@ bool lease_send(struct lease *l, const struct message *m)
     return true;
 }
 
-/* They come before the lease's end if the job ends unasked. */
+/* Counts a host's answers to MSG_END. A job with ends_unasked answers before the lease is ending.
+ */
 static void take_answers(struct lease *l, struct member *from, uint8_t count)
 {
     if (from && from->answers < END_ANSWERS) {
@@ -294,7 +298,7 @@ bool lease_take(struct lease *l, const struct message *m)
         return true;
     }
     own.host = from ? from->own_number : NO_HOST;
-    /* Any node that a fence passes through may send these two. */
+    /* MSG_FAIL and MSG_DESERTED may come from any daemon that a fence passes through. */
     if (l->state < LEASE_ANNOUNCED ||
         (own.host == NO_HOST && m->type != MSG_FAIL && m->type != MSG_DESERTED))
         return true;
@@ -368,6 +372,9 @@ void leases_signal(struct leases *all, int number)
 {
     LIST_FOR_EACH (l, &all->active, struct lease, link)
         if (l->state == LEASE_ANNOUNCED)
-            lease_send_to_members(
-                l, (struct message){MSG_SIGNAL, l->id, .job_signal = {(uint8_t)number}}, NULL);
+            lease_send_to_members(l,
+                                  (struct message){.type = MSG_SIGNAL,
+                                                   .world = l->id,
+                                                   .job_signal = {(uint8_t)number}},
+                                  NULL);
 }

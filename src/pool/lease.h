@@ -1,6 +1,6 @@
-/* A job as its pool knows it: a place in the queue, and then slots, until its hosts have forgotten
- * it. The job numbers its hosts from 0, so its messages are translated here, both ways. It makes no
- * system call. */
+/* A lease is a job as its pool knows it: first a place in the queue, and then slots, until the
+ * hosts have cleaned up after the job. A job numbers its hosts from 0, so its messages are
+ * translated here in both directions. This module makes no system call. */
 #pragma once
 
 #include "pool/lease_table.h"
@@ -16,7 +16,8 @@ void leases_signal(struct leases *all, int number);
 /* Refuses every job that has yet to start, now and later, and warns those that run. */
 void leases_close(struct leases *all, const struct error *why);
 
-/* Joins the queue. D and LABEL are borrowed until it is closed. NULL if it can never fit. */
+/* Queues a job. D and LABEL are borrowed until the lease is closed. NULL if the job can never fit.
+ */
 struct lease *lease_open(struct leases *all, const struct demand *d, const char *label,
                          const struct lease_ops *ops, void *ctx, struct error *err);
 /* Ends the job if it has not ended, and frees the lease once its hosts are clean. */
@@ -24,5 +25,6 @@ void lease_close(struct lease *l);
 /* Gives the slots back and joins the queue again. The next grant has a new number. */
 void lease_renew(struct lease *l);
 
-bool lease_send(struct lease *l, const struct message *m); /* false if no job may send that */
+bool lease_send(struct lease *l,
+                const struct message *m); /* from the job; false if jobs may not send M */
 bool lease_take(struct lease *l, const struct message *m); /* from the tree */

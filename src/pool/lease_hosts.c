@@ -12,7 +12,7 @@ static int by_host(const void *a, const void *b)
 
 struct member *lease_find_member(const struct lease *l, uint32_t host)
 {
-    struct member key = {host};
+    struct member key = {.host = host};
 
     return l->nmembers ? bsearch(&key, l->members, l->nmembers, sizeof key, by_host) : NULL;
 }
@@ -20,7 +20,8 @@ struct member *lease_find_member(const struct lease *l, uint32_t host)
 void lease_add_own_hosts(struct lease *l)
 {
     for (uint32_t i = 0; i < l->portions.count; i++)
-        *PUSH(l->members, l->nmembers) = (struct member){l->portions.v[i].host, i};
+        *PUSH(l->members, l->nmembers) =
+            (struct member){.host = l->portions.v[i].host, .own_number = i};
     qsort(l->members, l->nmembers, sizeof *l->members, by_host);
 }
 
@@ -40,8 +41,9 @@ void lease_announce_world(const struct lease *l, const struct world *world)
     struct buf payload = {0};
 
     world_encode(world, 0, MAX_HOSTS, &payload);
-    lease_send_to_members(l, (struct message){MSG_WORLD, world->id, .payload = buf_span(&payload)},
-                          NULL);
+    lease_send_to_members(
+        l, (struct message){.type = MSG_WORLD, .world = world->id, .payload = buf_span(&payload)},
+        NULL);
     buf_fini(&payload);
 }
 
@@ -52,7 +54,9 @@ void lease_announce_empty_job(const struct lease *l)
     for (const struct member *each = l->members; each < l->members + l->nmembers; each++)
         host_set_add(&hosts, each->host, each->own_number == NO_HOST || l->state == LEASE_ENDING);
     job_config_encode(&(struct job_config){0}, &config);
-    message_send(l->all->tree, &(struct message){MSG_JOB, l->id, .hosts = buf_span(&hosts),
+    message_send(l->all->tree, &(struct message){.type = MSG_JOB,
+                                                 .world = l->id,
+                                                 .hosts = buf_span(&hosts),
                                                  .payload = buf_span(&config)});
     buf_fini(&config);
     buf_fini(&hosts);
@@ -71,7 +75,8 @@ void lease_add_hosts_of(struct lease *l, const struct lease *other)
 
     for (size_t i = 0; i < other->portions.count; i++)
         if (!lease_find_member(l, other->portions.v[i].host))
-            *PUSH(added, count) = (struct member){other->portions.v[i].host, NO_HOST};
+            *PUSH(added, count) =
+                (struct member){.host = other->portions.v[i].host, .own_number = NO_HOST};
     if (count == 0)
         return;
     for (size_t i = 0; i < count; i++)
@@ -82,8 +87,9 @@ void lease_add_hosts_of(struct lease *l, const struct lease *other)
     free(added);
 }
 
-/* A host that is out of touch ends no more jobs, so it can miss the MSG_FORGET only of those that
- * it knew at once: one for each slot, and those that they have met. */
+/* Remembers a MSG_FORGET, to repeat it if HOST re-attaches. A detached host can miss that message
+ * only for jobs that it knew at one time: one for each slot, and the jobs that those have connected
+ * to. */
 static void note_forgotten(struct leases *all, uint32_t host, uint32_t job)
 {
     enum { JOBS_MET_MAX = 32 };
@@ -110,12 +116,13 @@ void lease_forget(struct lease *l, uint32_t world_or_job)
     for (size_t i = 0; all->forgotten && world_or_job == l->id && i < l->nmembers; i++)
         note_forgotten(all, l->members[i].host, l->id);
     if (!l->rerouted) {
-        lease_send_to_members(l, (struct message){MSG_FORGET, world_or_job}, NULL);
+        lease_send_to_members(l, (struct message){.type = MSG_FORGET, .world = world_or_job}, NULL);
         return;
     }
     host_set_add(&everywhere, 0, (uint32_t)all->slots.count);
-    message_send(all->tree,
-                 &(struct message){MSG_FORGET, world_or_job, .hosts = buf_span(&everywhere)});
+    message_send(all->tree, &(struct message){.type = MSG_FORGET,
+                                              .world = world_or_job,
+                                              .hosts = buf_span(&everywhere)});
     buf_fini(&everywhere);
 }
 
@@ -142,24 +149,29 @@ static void forget_again(const struct leases *all, uint32_t host)
         uint32_t job = reader_u32(&r);
 
         if (!leases_find(all, job))
-            message_send(all->tree, &(struct message){MSG_FORGET, job, .hosts = buf_span(&only)});
+            message_send(
+                all->tree,
+                &(struct message){.type = MSG_FORGET, .world = job, .hosts = buf_span(&only)});
     }
     buf_fini(&only);
 }
 
-/* What the job itself has sent, it sends again when it hears of the re-attachment. */
+/* Repeats the lease's own messages. The job repeats its messages when it gets MSG_REATTACHED. */
 static void resend(struct lease *l)
 {
     lease_announce_empty_job(l);
-    lease_send_to_members(l, (struct message){MSG_PAUSE, l->id, .pause = {l->paused}}, NULL);
+    lease_send_to_members(
+        l, (struct message){.type = MSG_PAUSE, .world = l->id, .pause = {l->paused}}, NULL);
     if (l->state == LEASE_ENDING)
-        lease_send_to_members(l, (struct message){MSG_END, l->id, .end = l->end}, NULL);
+        lease_send_to_members(l, (struct message){.type = MSG_END, .world = l->id, .end = l->end},
+                              NULL);
     else if (l->nmembers > l->portions.count)
         announce_worlds(l);
     if (l->releasing)
         return;
     l->resends_owed++;
-    l->ops->deliver(l->ctx, &(struct message){MSG_REATTACHED, l->id, NO_HOST});
+    l->ops->deliver(l->ctx,
+                    &(struct message){.type = MSG_REATTACHED, .world = l->id, .host = NO_HOST});
 }
 
 void leases_take_reattached(struct leases *all, struct span hosts)

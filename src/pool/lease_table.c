@@ -7,7 +7,8 @@ struct lease *leases_find(const struct leases *all, uint32_t world)
     return table_get(&all->by_id, BYTES_OF(id));
 }
 
-/* Numbers go round, so that a late message about a job never meets another with its number. */
+/* Numbers are given out in rotation, so that a late message about an old job is never taken for one
+ * about a new job. */
 static void give_number(struct leases *all, struct lease *l)
 {
     do

@@ -7,8 +7,8 @@
 #include "pool/queue.h"
 #include "tree/node.h"
 
-/* Jobs that run at once must differ in MASTER_PORT. These are below the ports that Linux hands out,
- * and those of PyTorch's own default. */
+/* Jobs that run at once must differ in MASTER_PORT. This range lies below Linux's ephemeral ports
+ * and below PyTorch's default port. */
 enum { FIRST_MASTER_PORT = 20000, MASTER_PORTS = 9000 };
 
 /* All the leases of one pool. */
@@ -25,14 +25,14 @@ struct leases {
     uint16_t port_users[MASTER_PORTS];
     uint64_t started;
     struct error closed;  /* why no more jobs start; its status is 0 otherwise */
-    uint64_t turned_away; /* for that reason */
+    uint64_t turned_away; /* how many jobs were refused because of CLOSED */
 
     /* Kept only if hosts may re-attach. */
     struct buf *forgotten; /* by host: the numbers of the last jobs that it was told to forget */
-    struct buf replies;    /* of the name service; see tree/recent.h */
+    struct buf replies;    /* the name service's recent replies; see tree/recent.h */
 };
 
-/* How the job's owner hears of things. None of these may close the lease. */
+/* Callbacks to the job's owner. None of them may close the lease. */
 struct lease_ops {
     void (*granted)(void *ctx, struct span grant); /* see pool/grant.h */
     void (*refused)(void *ctx, const struct error *why);
@@ -50,20 +50,21 @@ enum lease_state {
 
 struct lease {
     struct waiter waiter;
-    struct list_link link; /* among the active */
+    struct list_link link; /* in the list of active leases */
     struct leases *all;
     const struct lease_ops *ops; /* NULL once closed */
     void *ctx;
-    const char *label; /* the owner's, for --status */
+    const char *label; /* borrowed from the owner, for --status */
     enum lease_state state;
     uint32_t id, port;
-    struct portions portions; /* by the job's own numbers */
+    struct portions portions; /* indexed by the job's own host numbers */
 
-    /* The hosts that know of the job, in order: its own, and those of jobs that it has met. */
+    /* The hosts that know of the job, sorted by their number in the pool: the job's own hosts, and
+     * those of jobs that it has connected to through the name service. */
     struct member {
         uint32_t host;
-        uint32_t own_number; /* or NO_HOST */
-        uint8_t answers;     /* to the end of the job; with END_ANSWERS it is clean */
+        uint32_t own_number; /* the job's number for the host, or NO_HOST */
+        uint8_t answers;     /* to MSG_END; after END_ANSWERS of them the host has cleaned up */
     } * members;
     size_t nmembers, awaited;
     uint32_t *worlds;
@@ -74,7 +75,7 @@ struct lease {
     bool paused;           /* the hosts were last told to hold back the job's output */
     struct msg_end end;    /* how the hosts were told to end the job */
     bool rerouted;         /* daemons that no longer lead to its hosts may know its worlds */
-    uint32_t resends_owed; /* by the job, which begins each with MSG_JOB */
+    uint32_t resends_owed; /* repeats that the job has yet to begin, each with a MSG_JOB */
 };
 
 /* The lease that a message from the tree is about, or NULL. */

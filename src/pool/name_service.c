@@ -52,7 +52,8 @@ static void send_reply(void *ctx, const struct message *m)
 void name_service_init(struct name_service *s, struct sender tree,
                        void (*found)(void *ctx, uint32_t seeker, uint32_t publisher), void *ctx)
 {
-    *s = (struct name_service){tree, found, ctx, {{send_reply, s}}};
+    *s =
+        (struct name_service){.tree = tree, .found = found, .ctx = ctx, .names = {{send_reply, s}}};
 }
 
 static void publisher_free(void *ctx)
@@ -97,7 +98,7 @@ bool name_service_take(struct name_service *s, const struct message *q, const ch
 
     if (publishes)
         reader_u8(&names);
-    /* First, since a lookup that is waiting is answered at once. */
+    /* This must come before names_serve, which answers a waiting lookup at once. */
     for (struct reader r = names; publishes && reader_more(&r); reader_bytes(&r))
         note_publisher(s, job_of(q->world), reader_bytes(&r));
 
@@ -123,7 +124,9 @@ void name_service_unpublish_all(struct name_service *s, uint32_t job)
     }
     free(by);
     names_serve(&s->names,
-                &(struct message){MSG_REQUEST, job, NO_HOST,
+                &(struct message){.type = MSG_REQUEST,
+                                  .world = job,
+                                  .host = NO_HOST,
                                   .request = {.kind = REQUEST_UNPUBLISH, buf_span(&body)}},
                 "");
     buf_fini(&body);

@@ -5,7 +5,7 @@
 
 struct name_service {
     struct sender tree;
-    /* One job is about to be given a name of another's. */
+    /* Called before job SEEKER is given a name that job PUBLISHER has published. */
     void (*found)(void *ctx, uint32_t seeker, uint32_t publisher);
     void *ctx;
 
@@ -18,6 +18,6 @@ void name_service_init(struct name_service *s, struct sender tree,
                        void (*found)(void *ctx, uint32_t seeker, uint32_t publisher), void *ctx);
 void name_service_fini(struct name_service *s);
 
-/* As names_serve. */
+/* Serves a request, as names_serve does. */
 bool name_service_take(struct name_service *s, const struct message *q, const char *world_name);
 void name_service_unpublish_all(struct name_service *s, uint32_t job);

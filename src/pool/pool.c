@@ -42,14 +42,16 @@ static void lose_hosts(struct pool *p, const struct message *m)
                plural(slots->all));
 }
 
-/* Such a daemon answers for no job any more, and its ranks may last for their grace. */
+/* A daemon that is leaving reports on no job any more, while its ranks may live on for their grace
+ * period. So its host counts as cut off. */
 static void take_leaving(struct pool *p, const struct message *m)
 {
     struct buf host = {0};
 
     host_set_add(&host, m->host, 1);
-    lose_hosts(
-        p, &(struct message){MSG_LOST, .hosts = buf_span(&host), .lost = {LOSS_CUT_OFF, m->error}});
+    lose_hosts(p, &(struct message){.type = MSG_LOST,
+                                    .hosts = buf_span(&host),
+                                    .lost = {LOSS_CUT_OFF, m->error}});
     buf_fini(&host);
 }
 
@@ -94,7 +96,8 @@ static bool deliver(void *ctx, const struct message *m)
     return true;
 }
 
-/* Tasks share our output. A submitter has its own, and pauses its own job. */
+/* Tasks share the pool's output. A submitter has its own output, and pauses its own job when that
+ * is full. */
 static size_t backlog(void *ctx, enum lane lane)
 {
     const struct pool *p = ctx;

@@ -1,4 +1,4 @@
-/* A pool: a tree with many jobs. It outlives the loss of hosts. */
+/* A pool: a fleet that is shared by many jobs. It outlives the loss of hosts. */
 #pragma once
 
 #include "console/output.h"
@@ -15,12 +15,12 @@ struct pool {
     struct error failure; /* why it will never open; its status is 0 otherwise */
 };
 
-/* Everything is borrowed. Logins begin at once. */
+/* Everything is borrowed. Logins begin at the first pool_advance. */
 void pool_init(struct pool *p, struct loop *loop, struct plan *plan, struct host_access access,
                struct output *output);
 void pool_advance(struct pool *p); /* call before each wait, after the jobs have sent theirs */
 
-/* Passes a signal on to the ranks of every job. If it is the warning, as pool_note_warning too. */
+/* Forwards a signal to the ranks of every job. A warning signal also calls pool_note_warning. */
 void pool_signal(struct pool *p, int number);
 /* Time is nearly up, so no job and no restart begins from now on. */
 void pool_note_warning(struct pool *p, int number);

@@ -28,7 +28,7 @@ bool pooled_job_grant(struct pooled_job *p, struct span grant)
     struct grant next;
 
     if (p->refusal.status || (p->job && job_stage(p->job) >= JOB_SHIP))
-        return true; /* it was stopped while this was on its way */
+        return true; /* the job was stopped while the grant was on its way */
     if (!grant_decode(&next, grant) || (p->exact && next.hosts.count != hosts_of(p)->count)) {
         grant_fini(&next);
         return false;

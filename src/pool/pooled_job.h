@@ -1,4 +1,4 @@
-/* A job that gets its hosts from a pool, as a submitter and a task both do. It is made when its
+/* A job that gets its hosts from a pool: a submitted job or a task. The struct job is made when the
  * first slots are granted, so the wait in the queue counts toward no time limit. */
 #pragma once
 
@@ -35,6 +35,6 @@ void pooled_job_stop(struct pooled_job *p, enum cause cause, const struct error 
 void pooled_job_warn(struct pooled_job *p, const struct error *why);
 /* The --warn-signal that the job has sent because the whole allocation is ending, or 0. */
 int pooled_job_allocation_warning(const struct pooled_job *p);
-/* The pool's tree is over, or the pool itself is gone. */
+/* The pool's fleet is over, or the pool's process is gone. */
 void pooled_job_abandon(struct pooled_job *p, const struct error *why);
 struct error pooled_job_verdict(const struct pooled_job *p);

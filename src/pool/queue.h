@@ -8,11 +8,11 @@
 
 enum { QUEUE_LOOKAHEAD = 64 }; /* a job further back than this passes none */
 
-/* The queue is a list of these. */
+/* The queue is a list of waiters. */
 struct waiter {
     struct list_link link;
     struct claim claim;
-    uint64_t passed_by; /* ranks */
+    uint64_t passed_by; /* how many ranks have started ahead of this job */
 };
 
 /* Removes the next job that may start, and takes its slots into OUT. NULL if there is none. */

@@ -19,7 +19,8 @@ bool is_on_command_line(const struct options *o, const char *name)
     return origin && origin->level == FROM_COMMAND_LINE;
 }
 
-/* Variables and files of defaults have described the pool's hosts, and are not about this job. */
+/* Hosts from variables and files of defaults were used to make the pool, so they do not apply to a
+ * job inside it. */
 static void drop_inherited_hosts(struct options *o)
 {
     if (!is_on_command_line(o, "-H"))
@@ -59,7 +60,7 @@ static bool count_ranks_by_host(struct plan *plan, struct demand *d, struct erro
         const char *name = plan->hosts.v[i].name;
 
         plan->hosts.v[i].per_core = false;
-        hosts_add(&d->hosts, &(struct host){(char *)name}, err);
+        hosts_add(&d->hosts, &(struct host){.name = (char *)name}, err);
     }
     for (struct share s; world && placement_next(&world->placement, &at, &s);)
         d->hosts.v[s.host].slots += s.count;

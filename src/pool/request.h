@@ -4,8 +4,8 @@
 #include "plan/plan.h"
 #include "pool/demand.h"
 
-/* Makes a plan that has no tree, and has hosts only if the command line names some. It changes O
- * and borrows it. Both PLAN and D need request_fini, even after a failure. */
+/* Makes a plan with no tree settings, which has hosts only if the command line names some. Changes
+ * O and borrows it. PLAN and D need request_fini even after a failure. */
 bool request_init(struct plan *plan, struct demand *d, struct options *o, const struct strv *env,
                   struct error *err);
 void request_fini(struct plan *plan, struct demand *d);

@@ -56,7 +56,8 @@ uint32_t slots_cpus_each(const struct slots *s, uint32_t host)
     return MAX(s->v[host].all.cpus / MAX(s->v[host].all.slots, 1), 1);
 }
 
-/* A rank that is bound to more than a slot's share of the CPUs takes their slots too. */
+/* What one rank uses up on HOST. A rank that is bound to more CPUs than go with one slot also takes
+ * the slots of those CPUs. */
 static struct resources cost_of_rank(const struct slots *s, const struct claim *c, uint32_t host)
 {
     const struct demand *d = c->demand;
@@ -72,7 +73,8 @@ static struct resources cost_of_rank(const struct slots *s, const struct claim *
     cpus = MIN(cpus, all.cpus + 1);
 
     uint64_t slots = c->shares_cpus ? 1 : divide_up(cpus * MIN(all.slots, all.cpus), all.cpus);
-    return (struct resources){(uint32_t)MAX(slots, 1), (uint32_t)cpus, d->gpus};
+    return (struct resources){
+        .slots = (uint32_t)MAX(slots, 1), .cpus = (uint32_t)cpus, .gpus = d->gpus};
 }
 
 /* How many of C's ranks fit on a host: now, or when it is IDLE. */
@@ -114,7 +116,7 @@ static uint32_t candidate(const struct claim *c, size_t i)
 
 static void add(struct portions *p, uint32_t host, uint32_t ranks)
 {
-    *PUSH(p->v, p->count) = (struct portion){host, ranks};
+    *PUSH(p->v, p->count) = (struct portion){.host = host, .ranks = ranks};
 }
 
 static int by_host(const void *a, const void *b)
@@ -332,15 +334,15 @@ void claim_fini(struct claim *c)
     empty(&c->named);
 }
 
-/* As much as is free, at most. */
+/* Subtracts the portion's cost from the host's free resources, stopping at zero. */
 static void take(struct slots *s, const struct claim *c, struct portion *p)
 {
     struct resources each = cost_of_rank(s, c, p->host), *left = &s->v[p->host].free;
     uint64_t ranks = p->ranks;
 
-    p->taken = (struct resources){(uint32_t)MIN(ranks * each.slots, left->slots),
-                                  (uint32_t)MIN(ranks * each.cpus, left->cpus),
-                                  (uint32_t)MIN(ranks * each.gpus, left->gpus)};
+    p->taken = (struct resources){.slots = (uint32_t)MIN(ranks * each.slots, left->slots),
+                                  .cpus = (uint32_t)MIN(ranks * each.cpus, left->cpus),
+                                  .gpus = (uint32_t)MIN(ranks * each.gpus, left->gpus)};
     left->slots -= p->taken.slots;
     left->cpus -= p->taken.cpus;
     left->gpus -= p->taken.gpus;

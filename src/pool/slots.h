@@ -16,7 +16,7 @@ struct slots {
         struct resources all, free; /* both are zeros once the host is lost */
     } * v;
     size_t count;
-    uint64_t all, free;  /* slots */
+    uint64_t all, free;  /* totals of slots, over all hosts */
     uint32_t local_host; /* the launcher's own, or NO_HOST */
 };
 
@@ -35,7 +35,7 @@ struct portions {
 struct claim {
     const struct demand *demand;
     uint32_t ranks;
-    bool shares_cpus;      /* among its own ranks, on a host whose CPUs are all free */
+    bool shares_cpus;      /* the job's ranks may share CPUs, on a host whose CPUs are all free */
     struct portions named; /* the demand's hosts, in its order */
 };
 
@@ -46,12 +46,14 @@ void slots_fini(struct slots *s);
 void slots_add_host(struct slots *s, const struct host *host, const struct host_info *info);
 void slots_lose(struct slots *s, uint32_t host);
 
-/* False, with the numbers, if it would not fit even in the idle pool. C starts as all zeros, or as
- * an earlier call left it. It borrows D, and needs claim_fini either way. */
+/* Turns demand D into claim C. False, with the sizes in ERR, if the job would not fit even in the
+ * idle pool. C must be zeroed or come from an earlier call. C borrows D, and needs claim_fini even
+ * after a failure. */
 bool slots_admit(const struct slots *s, const struct demand *d, struct claim *c, struct error *err);
 void claim_fini(struct claim *c);
 
-/* Takes what C needs, on as few hosts as it can. False if that is not free. OUT is empty. */
+/* Takes what C needs into OUT, which must be empty, using as few hosts as possible. False if that
+ * much is not free. */
 bool slots_take(struct slots *s, const struct claim *c, struct portions *out);
 /* Takes, on every host, as much of what is free as C could use there, and adds it to OUT. */
 void slots_reserve(struct slots *s, const struct claim *c, struct portions *out);

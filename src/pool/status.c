@@ -25,7 +25,7 @@ static void summarize(const struct pool_status *s, struct buf *out)
     }
 }
 
-/* False, once it has said how many more there are, if the list is long enough. */
+/* Returns false when the list is long enough, after appending how many entries are left out. */
 static bool add_line(const struct lease *l, size_t shown, size_t count, struct buf *out)
 {
     const struct portions *p = &l->portions;
@@ -127,6 +127,6 @@ static void answer(void *ctx, struct status_request *request, uint8_t wants)
 
 void pool_status_start(struct pool_status *s, const struct pool *pool, struct workload *workload)
 {
-    *s = (struct pool_status){pool, workload};
+    *s = (struct pool_status){.pool = pool, .workload = workload};
     status_server_start(&s->server, pool->fleet->loop, answer, s);
 }

@@ -123,11 +123,12 @@ static void pace_output(struct submission *s)
                 CHANNEL_CONGESTED;
 
     if (full != s->paused)
-        send_to_pool(s, &(struct message){MSG_PAUSE, job_id(s->pooled.job), .pause = {full}});
+        send_to_pool(s, &(struct message){
+                            .type = MSG_PAUSE, .world = job_id(s->pooled.job), .pause = {full}});
     s->paused = full;
 }
 
-/* The end of the allocation is the end of every job in the pool. */
+/* Tells the pool that the allocation is ending, since that ends every job in the pool. */
 static void share_warning(struct submission *s)
 {
     uint8_t number = (uint8_t)pooled_job_allocation_warning(&s->pooled);
@@ -164,7 +165,7 @@ static bool advance(void *ctx)
     if (job && running)
         pace_output(s);
     progress_set(&s->progress, running && (!job || job_stage(job) < JOB_RUN));
-    /* While it ships, room in the socket must wake the loop for the next part. */
+    /* While the job ships files, room in the socket must wake the loop for the next part. */
     if (job && job_stage(job) == JOB_SHIP)
         watch_set(&s->channel.watch, POLLIN | (s->channel.out.len ? POLLOUT : 0));
     else

@@ -148,7 +148,7 @@ static bool take_frame(void *ctx, enum frame_kind kind, struct span body)
 
 static void accepted(void *ctx, int fd)
 {
-    static const struct channel_ops ops = {take_frame, submitter_free};
+    static const struct channel_ops ops = {.frame = take_frame, .closed = submitter_free};
     struct submitters *all = ctx;
 
     if (!status_peer_is_us(fd)) {
@@ -164,7 +164,7 @@ static void accepted(void *ctx, int fd)
 
 bool submitters_start(struct submitters *s, struct pool *pool, struct error *err)
 {
-    static const struct listener_ops ops = {accepted};
+    static const struct listener_ops ops = {.accepted = accepted};
 
     s->pool = pool;
     s->name = random_hex(12);
@@ -176,7 +176,8 @@ bool submitters_start(struct submitters *s, struct pool *pool, struct error *err
     return true;
 }
 
-/* Its reader is slow, or it has itself stopped reading. */
+/* The submitter's output must wait if its reader is slow, or if the submitter has stopped reading
+ * the channel. */
 static void pace_output(struct submitter *s)
 {
     bool pause = s->wants_pause || s->channel.out.len >= CHANNEL_CONGESTED;
@@ -186,7 +187,9 @@ static void pace_output(struct submitter *s)
         return;
     s->paused = pause;
     host_set_add(&hosts, 0, (uint32_t)s->lease->portions.count);
-    lease_send(s->lease, &(struct message){MSG_PAUSE, s->lease->id, .hosts = buf_span(&hosts),
+    lease_send(s->lease, &(struct message){.type = MSG_PAUSE,
+                                           .world = s->lease->id,
+                                           .hosts = buf_span(&hosts),
                                            .pause = {pause}});
     buf_fini(&hosts);
 }
@@ -198,7 +201,7 @@ void submitters_advance(struct submitters *all)
         channel_flush(&s->channel);
         pace_output(s);
         if (s->paused && all->pool->fleet->stage >= FLEET_ENDING)
-            submitter_free(s); /* or its daemons could never finish */
+            submitter_free(s); /* otherwise the job's daemons could never finish */
     }
 }
 

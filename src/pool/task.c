@@ -69,7 +69,7 @@ static bool deliver(void *ctx, const struct message *m)
     bool valid = true;
 
     t->group->speaking = t;
-    if (m->type == MSG_NOTE && m->note.is_notice) /* so that it gets the task's line before it */
+    if (m->type == MSG_NOTE && m->note.is_notice) /* notice() adds the task's line number */
         notice("%.*s", SPAN_ARG(m->note.text));
     else
         valid = pooled_job_take(&t->pooled, m);

@@ -11,7 +11,7 @@
 struct task_group {
     struct list due;             /* the tasks that need task_advance now */
     struct list shipping;        /* the tasks that need it at every turn of the loop */
-    const struct task *speaking; /* NULL, or the one that a notice would be about */
+    const struct task *speaking; /* NULL, or the task that notices are about just now */
 };
 
 struct task {
@@ -23,7 +23,7 @@ struct task {
     bool used_stdout, used_stderr;
 
     struct task_options *shared;
-    struct options options; /* these two borrow from SHARED, but for the command and the files */
+    struct options options; /* this and PLAN borrow from SHARED, except the command and the files */
     struct plan plan;
     char *label;
     struct lease *lease;
@@ -31,7 +31,7 @@ struct task {
     struct task_record record;
 };
 
-/* Joins the queue. SHARED is borrowed, and COMMAND is the end of LINE. For NUMBER, see
+/* Queues the task. SHARED is borrowed, and COMMAND is the end of LINE. For NUMBER, see
  * pool/task_numbers.h. */
 struct task *task_new(struct pool *pool, struct task_options *shared, struct task_line line,
                       uint32_t number, struct span command, struct task_group *group);

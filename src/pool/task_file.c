@@ -39,7 +39,7 @@ static bool next_line(struct task_file *f, struct span *line)
 enum task_result task_file_next(struct task_file *f, struct task_line *line, struct error *err)
 {
     for (struct span text; next_line(f, &text);) {
-        *line = (struct task_line){++f->lines, NO_BYTES};
+        *line = (struct task_line){.number = ++f->lines, .text = NO_BYTES};
         if (text.len > TASK_LINE_MAX) {
             fail(err, "the line is longer than the limit of %d bytes", TASK_LINE_MAX);
             return TASK_BAD;

@@ -5,14 +5,15 @@
 
 enum { TASK_LINE_MAX = 128 * 1024 - 1 }; /* what Linux allows one argument */
 
-/* All zeros is at the start. The owner adds to BYTES, and sets ENDED after the last. */
+/* A zeroed struct is at the start of the file. The owner appends to BYTES, and sets ENDED after the
+ * last byte. */
 struct task_file {
     struct buf bytes;
     bool ended;
 
     uint32_t lines;
-    size_t taken, searched; /* the bytes of the last line; and those known to hold no line's end */
-    uint64_t skipped;       /* so far, of a line that is too long and has yet to end */
+    size_t taken, searched; /* bytes: of the last line returned; known to hold no line end */
+    uint64_t skipped;       /* bytes dropped so far from a line that is too long */
     bool after_cr;
 };
 

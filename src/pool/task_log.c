@@ -97,7 +97,7 @@ bool successes_add(struct successes *s, struct span line, struct error *err)
 
     span_skip(&line, "\xef\xbb\xbf");
     line = span_trim(line);
-    if (line.len == 0 || span_has(line, '\0')) /* which a host's crash leaves in place of data */
+    if (line.len == 0 || span_has(line, '\0')) /* a host's crash leaves zeros in place of data */
         return true;
     if (!span_skip(&line, "{"))
         return fail(err, "this is not a line of a task log");
@@ -149,10 +149,10 @@ void successes_fini(struct successes *s)
     *s = (struct successes){0};
 }
 
-/* The first with that id on that line or a later one, or NULL. */
+/* The first success with that id on that line or a later one, or NULL. */
 static struct success *find(const struct successes *s, uint64_t id, uint32_t line)
 {
-    struct success key = {id, line};
+    struct success key = {.id = id, .line = line};
     size_t low = 0;
 
     for (size_t high = s->count; low < high;) {

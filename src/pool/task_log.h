@@ -23,27 +23,28 @@ struct task_record {
 
 void task_record_format(const struct task_record *r, struct buf *out);
 
-/* The successes in a log. Each excuses one line. All zeros is none. */
+/* The successes in a log. Each lets --resume skip one line. A zeroed struct holds none. */
 struct successes {
     struct success {
         uint64_t id;
         uint32_t line, number;
         unsigned spent : 1;
-        unsigned is_in_file : 1; /* in the first of an id: some line has that text */
-        unsigned searched : 30;  /* in the first of an id: how many have been found spent */
+        unsigned is_in_file : 1; /* in an id's first entry: some line of the file has that id */
+        unsigned searched : 30; /* in an id's first entry: how many entries are known to be spent */
     } * v;
     size_t count;
 };
 
-/* Takes one line of a log, and ignores one that was torn. False if it is no log's. */
+/* Takes one line of a log, and ignores a line that was only partly written. False if the line is
+ * not from a task log. */
 bool successes_add(struct successes *s, struct span line, struct error *err);
-void successes_sort(struct successes *s); /* after the last */
+void successes_sort(struct successes *s); /* after the last successes_add */
 void successes_fini(struct successes *s);
 
-/* For each line of a file, before any runs. It matches the line too. */
+/* Call for each line of a file, before any task runs. This also calls successes_match. */
 void successes_note_line(struct successes *s, uint64_t id, uint32_t line);
-/* Whether that task succeeded on that very line. It may be asked again. */
+/* Whether task ID succeeded on that very line. Asking again gives the same answer. */
 bool successes_match(struct successes *s, uint64_t id, uint32_t line);
-/* Spends a success of that task on another line, up to LAST_LINE. All lines as far as that must
- * have been matched first. */
+/* Uses up a success that task ID had on another line, no later than LAST_LINE. Every line up to
+ * LAST_LINE must have been through successes_match first. */
 bool successes_match_moved(struct successes *s, uint64_t id, uint32_t last_line);

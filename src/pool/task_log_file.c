@@ -20,7 +20,7 @@ enum {
     READER_NOTICE_MS = 1000,
 };
 
-/* Far past any data, since SMB forbids others to read what is locked. */
+/* The lock lies far past any data, since SMB forbids others to read a locked range. */
 #define LOCK_START ((off_t)1 << 48)
 #define HOST_ATTRIBUTE "user.muster.host"
 
@@ -100,8 +100,8 @@ static int open_for_appending(const struct options *o, struct error *err)
     return fd;
 }
 
-/* The lock dies with its process. Its length is the holder's pid, which the kernel would not report
- * for this kind of lock, or across NFS. */
+/* The lock dies with its process. The length of the locked range encodes the holder's pid, which
+ * the kernel does not report for this kind of lock or across NFS. */
 static bool lock(int fd, const char *path, struct error *err)
 {
     struct flock range = {.l_type = F_WRLCK, .l_start = LOCK_START, .l_len = getpid()};

@@ -8,9 +8,9 @@
 #include "pool/task_log.h"
 
 struct task_numbers {
-    uint32_t *taken; /* sorted: those of the successes */
+    uint32_t *taken; /* sorted: the numbers of the logged successes */
     size_t count;
-    struct table given; /* those that this run has given out in place of a line's own */
+    struct table given; /* numbers that this run has used in place of a line's own */
 };
 
 /* If FILE_IS_KNOWN, each of its lines has been noted in S, and a success whose text is gone keeps

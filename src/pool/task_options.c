@@ -85,7 +85,7 @@ static bool parse_own(struct options *own, const struct strv *env, struct span l
     strv_add_words(&words, line);
     for (size_t i = 0; i < words.count; i++)
         if (span_is(span_of(words.v[i]), ":"))
-            words.v[i][0] = '_'; /* it is the shell's, and starts no other program */
+            words.v[i][0] = '_'; /* a ":" for the shell must not start another program */
 
     bool valid = options_parse_line(own, words.v, env, err) && check_own(own, err);
     *command = line;

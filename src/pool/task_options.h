@@ -15,9 +15,9 @@ struct task_options {
     bool has_own_files; /* the line itself says where its output goes */
 };
 
-/* All zeros, but for the first two, is empty. */
+/* The owner sets ARGV and ENV, and zeroes the rest. */
 struct task_options_cache {
-    char *const *argv; /* the pool's, with its name */
+    char *const *argv; /* the pool's command line, from argv[0] */
     const struct strv *env;
     struct table by_text;
     struct list all;

@@ -5,13 +5,13 @@
 
 #include "console/output.h"
 
-/* All zeros, but for the first two, is empty. */
+/* The owner sets OUTPUT and LOG, and zeroes the rest. */
 struct task_results {
     const struct output *output;
     struct writer *log; /* NULL without --task-log */
 
     uint64_t succeeded;
-    uint64_t lost;      /* they had succeeded, but their output could not be written */
+    uint64_t lost;      /* tasks that succeeded, but whose output could not be written */
     struct buf waiting; /* successes, oldest first: each a struct output_mark and a record */
 };
 

@@ -54,7 +54,7 @@ static bool check_line(struct task_source *s, struct task_options_cache *cache,
     return options;
 }
 
-/* It has no name, so nothing is left of it however muster ends. */
+/* The temporary file has no name, so nothing is left behind however muster ends. */
 static int open_temporary_file(void)
 {
     const char *places[] = {getenv("TMPDIR"), "/tmp", "/var/tmp", SHARED_MEMORY};
@@ -170,7 +170,8 @@ bool task_source_open(struct task_source *s, const struct options *o, struct err
     return true;
 }
 
-/* In a stream, a success on a later line may yet turn out to be that line's. */
+/* In a stream, a success that was logged for a later line cannot be used yet: that line may still
+ * come. */
 static bool has_succeeded(struct task_source *s, struct task_line line)
 {
     uint64_t id = s->successes.count ? task_id(line.text) : 0;

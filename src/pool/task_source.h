@@ -7,25 +7,25 @@
 #include "pool/task_numbers.h"
 #include "pool/task_options.h"
 
-/* It must last as long as the process, as its worker may. */
+/* Must last as long as the process, since a worker thread may still refer to it. */
 struct task_source {
     const char *name;
     int fd;
     struct task_file file;
     struct successes successes;
     struct task_numbers numbers;
-    bool is_counted; /* it is a file, and has been checked to its end */
-    uint64_t total;  /* if so */
+    bool is_counted; /* the source is a regular file, and has been checked to its end */
+    uint64_t total;  /* how many tasks there are, if IS_COUNTED */
     uint64_t skipped;
     struct error failure; /* of a read; its status is 0 otherwise */
 
     bool reading;
-    struct buf chunk; /* these two are the worker's while it reads */
+    struct buf chunk; /* the worker thread owns this and ERROR while READING is set */
     int error;
 };
 
-/* These two block. Between them the owner fills in SUCCESSES. The second checks every line of a
- * regular file, and keeps a private copy of what it checked. */
+/* Both calls block. Between them the owner fills in SUCCESSES. task_source_check checks every line
+ * of a regular file, and keeps a private copy of what it checked. */
 bool task_source_open(struct task_source *s, const struct options *o, struct error *err);
 bool task_source_check(struct task_source *s, struct task_options_cache *options,
                        struct error *err);

@@ -110,7 +110,7 @@ static void add_task(struct tasks *all, struct task_options *shared, struct task
     list_append(&all->all, &task_new(all->pool, shared, line, number, command, &all->group)->link);
 }
 
-/* False if there is none for now. */
+/* Reads and queues the next task. False if no line is available for now. */
 static bool read_task(struct tasks *all)
 {
     struct task_options *shared = NULL;
@@ -250,7 +250,7 @@ static bool hosts_gone(struct workload *w)
     return all->all.count || !task_results_are_settled(&all->results);
 }
 
-/* Its status is 0 if every task had its turn. */
+/* Why the sweep ended early. The status is 0 if every task had its turn. */
 static struct error why_cut_short(const struct tasks *all)
 {
     const struct leases *leases = &all->pool->leases;
@@ -345,10 +345,10 @@ struct workload *tasks_new(const struct options *o, char *const *argv, const str
                                             .verdict = verdict,
                                             .describe = describe,
                                             .lose_patience = lose_patience};
-    static struct tasks all = {{&ops}};
+    static struct tasks all = {.workload = {&ops}};
 
     all.options = o;
-    all.cache = (struct task_options_cache){argv, env};
+    all.cache = (struct task_options_cache){.argv = argv, .env = env};
     if (!check_options(o, err) || !task_source_open(&all.source, o, err) ||
         (o->task_log && (all.log_fd = task_log_open(o, &all.source.successes, err)) < 0) ||
         !task_source_check(&all.source, &all.cache, err))

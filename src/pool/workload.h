@@ -3,19 +3,20 @@
 
 #include "pool/pool.h"
 
-/* Embedded in its owner, first. */
+/* Each implementation embeds this as its first member. */
 struct workload {
     const struct workload_ops *ops;
 };
 
 struct workload_ops {
     void (*start)(struct workload *w, struct pool *pool); /* once the pool is open */
-    /* Called before each wait from then on. False once it needs the hosts no more. */
+    /* Called before each wait after START. False once the workload needs the hosts no more. */
     bool (*advance)(struct workload *w);
     void (*stop)(struct workload *w, enum cause cause, const struct error *why);
-    void (*kill)(struct workload *w);       /* after STOP: with no grace */
-    bool (*hosts_gone)(struct workload *w); /* at each turn after the tree's end; false when done */
+    void (*kill)(struct workload *w); /* after STOP: with no grace period */
+    bool (*hosts_gone)(
+        struct workload *w); /* at each turn once the fleet is over; false when done */
     struct error (*verdict)(struct workload *w);
     void (*describe)(struct workload *w, struct buf *out); /* its progress; may be NULL */
-    void (*lose_patience)(struct workload *w); /* after STOP: with a paused reader; may be NULL */
+    void (*lose_patience)(struct workload *w); /* stop waiting for a slow reader; may be NULL */
 };

@@ -66,7 +66,8 @@ static bool check_request(struct options *o, struct error *err)
     return !o->report || report_check(o->report, err);
 }
 
-/* Returns only once this process knows that it leads, or else how the job has ended. */
+/* Makes the loop and chooses the source of hosts. With --join, a process that is not node 0 serves
+ * as a daemon until the job is over, and then returns false with the job's verdict in END. */
 static bool prepare(struct plan *plan, const struct strv *env, struct loop **loop,
                     struct host_access *access, struct error *end)
 {
@@ -80,7 +81,7 @@ static bool prepare(struct plan *plan, const struct strv *env, struct loop **loo
         (o->join && !joiner_describe(&join, o, env, end)) || !(*loop = loop_new(end)))
         return false;
     if (o->join && !(access->join_server = joiner_take_part(*loop, plan, &join, end))) {
-        xreplace(&o->report, NULL); /* that is node 0's to write */
+        xreplace(&o->report, NULL); /* only node 0 writes the report */
         return false;
     }
     return true;
@@ -114,8 +115,8 @@ static bool pass_keys_on(struct termios *before)
     return tcsetattr(STDIN_FILENO, TCSANOW, &raw) == 0;
 }
 
-/* Sets WORKLOAD if the request is for a pool. No loop turns meanwhile and a file may hang, so the
- * signals that ask us to end are let through, to do so at once. */
+/* Sets WORKLOAD if the request is for a pool. Opening a file may hang and no loop is running, so
+ * the signals that end muster are unblocked meanwhile. */
 static bool open_workload(const struct options *o, char **argv, const struct strv *env,
                           struct workload **workload, struct error *err)
 {
@@ -162,7 +163,7 @@ static bool launch(struct options *o, char **argv, const struct strv *env, int *
     return true;
 }
 
-/* False if it ended before it had a job, and END has yet to be shown. */
+/* False if the request ended before it had a job. The caller must then print END. */
 static bool run_request(struct options *o, char **argv, const struct strv *env, int *status,
                         struct error *end)
 {
