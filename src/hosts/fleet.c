@@ -176,7 +176,7 @@ void fleet_free(struct fleet *f)
     attach_contact_fini(&f->plan->tree.reattach);
     if (source_ops(f)->close)
         source_ops(f)->close(&f->source);
-    local_host_fini(&f->local);
+    launcher_host_fini(&f->local);
     overlay_fini(&f->overlay);
     roster_fini(&f->roster);
     free(f);
@@ -192,7 +192,7 @@ static void launch_daemons(struct fleet *f)
     f->stage = FLEET_LAUNCHING;
     roster_extend(&f->roster, &f->plan->hosts);
     if (config->resilient && source_ops(f)->forms_levels(&f->source))
-        losses_allow_reattachment(&f->losses, config, local_host_interfaces(&f->local));
+        losses_allow_reattachment(&f->losses, config, launcher_host_interfaces(&f->local));
     tree_config_encode(config, &encoded);
     node_make_root(f->overlay.node, count, buf_span(&encoded));
     overlay_start(&f->overlay, config, &f->local.interfaces, 0, count, f->roster.names.v);
@@ -315,7 +315,7 @@ static void stop_waiting(void *ctx)
 
     overlay_lose_children(&f->overlay, "it did not finish in time");
     losses_give_up_on_detached(&f->losses);
-    local_host_forget_guards(&f->local);
+    launcher_host_forget_guards(&f->local);
 }
 
 void fleet_end(struct fleet *f, enum fleet_end how)

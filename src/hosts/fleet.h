@@ -38,7 +38,7 @@ struct fleet {
 
     const struct fleet_ops *ops;
     void *ctx;
-    struct local_host local;
+    struct launcher_host local;
     struct losses losses;
     struct timer final_wait;
     uint8_t last_signal; /* the last one that a daemon reported, and when */

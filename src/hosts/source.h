@@ -8,7 +8,7 @@
 
 #include "boot/join/server.h"
 #include "boot/standing/client.h"
-#include "hosts/local_host.h"
+#include "hosts/launcher_host.h"
 #include "hosts/roster.h"
 #include "plan/plan.h"
 
@@ -28,7 +28,7 @@ struct source {
     struct host_access access;
     struct overlay *overlay;
     struct roster *roster;
-    struct local_host *local;
+    struct launcher_host *local;
     void (*too_late)(void *ctx); /* to call if too few hosts have come by --launch-timeout */
     void *ctx;
 

@@ -4,7 +4,7 @@
 #include "hosts/source.h"
 #include "placement/host_set.h"
 
-enum { SETTLE_MS = 3000 }; /* how long to wait for more hosts, once there are enough */
+enum { SETTLE_MS = 3000 }; /* how much longer to wait, once enough hosts have joined */
 
 struct joining {
     enum {
@@ -129,7 +129,7 @@ static bool forms_levels(const struct source *s)
 static void start(struct source *s, uint32_t host, uint32_t patience_ms)
 {
     if (host == 0)
-        local_host_start_daemon(s->local, host);
+        launcher_host_start_daemon(s->local, host);
     else
         welcome(s, host, 1);
 }
@@ -141,7 +141,7 @@ static void start_all(struct source *s)
     uint32_t count = roster_size(s->roster);
     uint32_t share = forms_levels(s) ? node_share_size(count - 1, s->plan->tree.fanout) : 1;
 
-    local_host_start_daemon(s->local, 0);
+    launcher_host_start_daemon(s->local, 0);
     for (uint32_t host = 1, size = 1; host < count; host += size) {
         size = 1;
         if (!has_link(j, host)) {

@@ -17,9 +17,9 @@ static bool forms_levels(const struct source *s)
 static void start(struct source *s, uint32_t host, uint32_t patience_ms)
 {
     if (plan_is_local(s->plan, s->plan->hosts.v[host].name)) {
-        local_host_start_daemon(s->local, host);
+        launcher_host_start_daemon(s->local, host);
     } else {
-        local_host_interfaces(s->local);
+        launcher_host_interfaces(s->local);
         overlay_log_in(s->overlay, host, 1, patience_ms);
     }
 }
@@ -37,7 +37,7 @@ static void start_all(struct source *s)
         remote += !local[host];
     }
     if (remote)
-        local_host_interfaces(s->local);
+        launcher_host_interfaces(s->local);
 
     uint32_t share = plan->flat ? 1 : node_share_size(remote, plan->tree.fanout);
     for (uint32_t host = 0, size = 1; host < count; host += size) {
@@ -45,7 +45,7 @@ static void start_all(struct source *s)
         while (!local[host] && size < share && host + size < count && !local[host + size])
             size++;
         if (local[host])
-            local_host_start_daemon(s->local, host);
+            launcher_host_start_daemon(s->local, host);
         else
             overlay_log_in(s->overlay, host, size, plan->tree.launch_ms);
     }

@@ -1,4 +1,4 @@
-#include "hosts/local_host.h"
+#include "hosts/launcher_host.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -9,7 +9,7 @@
 
 struct local_guard {
     struct list_link link;
-    struct local_host *owner;
+    struct launcher_host *owner;
     struct child child;
 };
 
@@ -25,7 +25,7 @@ static void guard_exited(void *ctx, int status, const struct rusage *usage)
     forget(ctx);
 }
 
-void local_host_start_daemon(struct local_host *l, uint32_t host)
+void launcher_host_start_daemon(struct launcher_host *l, uint32_t host)
 {
     struct error why;
     pid_t pid = -1;
@@ -48,21 +48,21 @@ void local_host_start_daemon(struct local_host *l, uint32_t host)
     overlay_arrivals.arrived(l->overlay, host, link_new_take(ends[0], ends[0], codec_plain()));
 }
 
-const struct interfaces *local_host_interfaces(struct local_host *l)
+const struct interfaces *launcher_host_interfaces(struct launcher_host *l)
 {
     if (!l->interfaces.count)
         discover_interfaces(&l->interfaces);
     return &l->interfaces;
 }
 
-void local_host_forget_guards(struct local_host *l)
+void launcher_host_forget_guards(struct launcher_host *l)
 {
     LIST_FOR_EACH (guard, &l->guards, struct local_guard, link)
         forget(guard);
 }
 
-void local_host_fini(struct local_host *l)
+void launcher_host_fini(struct launcher_host *l)
 {
-    local_host_forget_guards(l);
+    launcher_host_forget_guards(l);
     free(l->interfaces.v);
 }

@@ -5,15 +5,15 @@
 #include "overlay/overlay.h"
 
 /* The owner sets OVERLAY and zeroes the rest. */
-struct local_host {
+struct launcher_host {
     struct overlay *overlay;      /* is told when a daemon arrives or cannot be started */
-    struct interfaces interfaces; /* empty until local_host_interfaces is called */
+    struct interfaces interfaces; /* empty until launcher_host_interfaces is called */
     struct list guards;           /* the daemons' guard processes that have yet to exit */
 };
 
-void local_host_fini(struct local_host *l);
+void launcher_host_fini(struct launcher_host *l);
 
 /* Looks the interfaces up on first use, since a job on one host never needs them. */
-const struct interfaces *local_host_interfaces(struct local_host *l);
-void local_host_start_daemon(struct local_host *l, uint32_t host);
-void local_host_forget_guards(struct local_host *l); /* stops waiting for them to exit */
+const struct interfaces *launcher_host_interfaces(struct launcher_host *l);
+void launcher_host_start_daemon(struct launcher_host *l, uint32_t host);
+void launcher_host_forget_guards(struct launcher_host *l); /* stops waiting for them to exit */
