@@ -131,7 +131,7 @@ static void ascend(struct removal *r)
         note_failure(r, name, r->fd < 0 ? ESTALE : errno);
 }
 
-bool remove_tree(const char *path, const char *keep, struct error *err)
+bool remove_directory(const char *path, const char *keep, struct error *err)
 {
     struct removal r = {.fd = AT_FDCWD, .err = err};
 

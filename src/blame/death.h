@@ -9,7 +9,7 @@ enum {
     RECENT_MS = 60000, /* older words say nothing of a death */
 };
 
-enum oom_verdict {
+enum oom_finding {
     OOM_UNKNOWN, /* the kernel keeps no count, or the question does not arise */
     OOM_NO,
     OOM_LIKELY, /* it killed some process on that host */
@@ -25,7 +25,7 @@ enum core_kind {
 
 struct death_details {
     uint32_t pid;
-    uint8_t oom;       /* enum oom_verdict */
+    uint8_t oom;       /* enum oom_finding */
     uint8_t core_kind; /* enum core_kind */
     struct span core;  /* the file, in which * stands for what muster cannot know; or the program */
 

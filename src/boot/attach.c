@@ -40,16 +40,16 @@ static void admit(void *ctx, struct link *link, struct span frame)
     const struct attach_server *s = ctx;
     struct greeting g;
     struct error why;
-    enum verdict verdict =
-        greeting_decode(&g, frame, &why) ? s->ops->judge(s->ctx, g.node_rank) : VERDICT_REFUSED;
+    enum admission admission =
+        greeting_decode(&g, frame, &why) ? s->ops->judge(s->ctx, g.node_rank) : ADMISSION_REFUSED;
 
-    if (verdict == VERDICT_WELCOME) {
-        verdict_send(link, verdict, NULL);
+    if (admission == ADMISSION_WELCOME) {
+        admission_send(link, admission, NULL);
         s->ops->arrived(s->ctx, g.node_rank, g.nodes, link);
         return;
     }
     fail(&why, "this host is not expected");
-    verdict_send_last(link, verdict, &why);
+    admission_send_last(link, admission, &why);
 }
 
 struct attach_server *attach_server_new(struct loop *loop, const struct tree_config *config,
@@ -110,16 +110,16 @@ static void answered(void *ctx, struct link *link, struct span frame)
 {
     struct attach_call *c = ctx;
     struct error why;
-    enum verdict verdict = verdict_decode(frame, &why);
+    enum admission admission = admission_decode(frame, &why);
 
-    if (verdict == VERDICT_WELCOME) {
+    if (admission == ADMISSION_WELCOME) {
         c->done(c->ctx, link);
         return;
     }
     link_free(link);
     dial_free(c->dial);
     c->dial = NULL;
-    if (verdict != VERDICT_LATER || loop_now(c->loop) > c->deadline_ms) {
+    if (admission != ADMISSION_LATER || loop_now(c->loop) > c->deadline_ms) {
         give_up(c);
         return;
     }

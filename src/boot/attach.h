@@ -14,7 +14,7 @@ struct attach_server_ops {
     /* Decides whether to admit HOST: ADMISSION_WELCOME, ADMISSION_REFUSED, or ADMISSION_LATER if
      * the launcher has yet to hear that HOST's parent was lost. HOST comes straight from the
      * caller, and may be out of range. */
-    enum verdict (*judge)(void *ctx, uint32_t host);
+    enum admission (*judge)(void *ctx, uint32_t host);
     /* HOST was admitted, and is responsible for the COUNT hosts that start with itself. LINK is
      * detached, and the callback owns it from now on. */
     void (*arrived)(void *ctx, uint32_t host, uint32_t count, struct link *link);

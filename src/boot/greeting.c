@@ -36,47 +36,47 @@ bool greeting_decode(struct greeting *g, struct span frame, struct error *err)
     return reader_done(&r) || fail(err, "the greeting is malformed");
 }
 
-void verdict_send(struct link *link, enum verdict verdict, const struct error *why)
+void admission_send(struct link *link, enum admission admission, const struct error *why)
 {
     struct buf frame = {0};
 
-    buf_u8(&frame, verdict);
+    buf_u8(&frame, admission);
     if (why)
         error_encode(why, &frame);
     link_send(link, NO_BYTES, buf_span(&frame));
     buf_fini(&frame);
 }
 
-void verdict_send_invitation(struct link *link, uint32_t host, struct span contact)
+void admission_send_invitation(struct link *link, uint32_t host, struct span contact)
 {
     struct buf head = {0};
 
-    buf_u8(&head, VERDICT_INVITED);
+    buf_u8(&head, ADMISSION_INVITED);
     buf_u32(&head, host);
     link_send(link, buf_span(&head), contact);
     link_flush(link);
     buf_fini(&head);
 }
 
-void verdict_send_last(struct link *link, enum verdict verdict, const struct error *why)
+void admission_send_last(struct link *link, enum admission admission, const struct error *why)
 {
-    verdict_send(link, verdict, why);
+    admission_send(link, admission, why);
     link_flush(link);
     link_free(link);
 }
 
-enum verdict verdict_decode(struct span frame, struct error *why)
+enum admission admission_decode(struct span frame, struct error *why)
 {
     struct reader r = reader_of(frame);
-    uint8_t verdict = reader_u8(&r);
+    uint8_t admission = reader_u8(&r);
 
-    if (!r.failed &&
-        (verdict <= VERDICT_WAIT || verdict == VERDICT_SPARE || verdict == VERDICT_INVITED))
-        return verdict;
+    if (!r.failed && (admission <= ADMISSION_WAIT || admission == ADMISSION_SPARE ||
+                      admission == ADMISSION_INVITED))
+        return admission;
     error_decode(why, &r);
-    if (!r.failed && verdict == VERDICT_OVER)
-        return verdict;
+    if (!r.failed && admission == ADMISSION_OVER)
+        return admission;
     if (r.failed || why->status == 0)
         fail(why, "the answer is malformed");
-    return verdict == VERDICT_LATER ? VERDICT_LATER : VERDICT_REFUSED;
+    return admission == ADMISSION_LATER ? ADMISSION_LATER : ADMISSION_REFUSED;
 }

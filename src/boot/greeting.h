@@ -28,20 +28,20 @@ void greeting_encode(struct greeting g, struct buf *out);
 /* Fails if the greeting is malformed or comes from another build of muster. */
 bool greeting_decode(struct greeting *g, struct span frame, struct error *err);
 
-enum verdict {
-    VERDICT_WELCOME, /* admitted: the tree's frames follow */
-    VERDICT_WAIT,    /* not yet admitted: another admission follows */
-    VERDICT_LATER,   /* call again */
-    VERDICT_REFUSED,
-    VERDICT_SPARE, /* the job runs without this host; another admission may follow at any time */
-    VERDICT_OVER,  /* sent to a spare host, with how the job ended */
+enum admission {
+    ADMISSION_WELCOME, /* admitted: the tree's frames follow */
+    ADMISSION_WAIT,    /* not yet admitted: another admission follows */
+    ADMISSION_LATER,   /* call again */
+    ADMISSION_REFUSED,
+    ADMISSION_SPARE, /* the job runs without this host; another admission may follow at any time */
+    ADMISSION_OVER,  /* sent to a spare host, with how the job ended */
     /* Carries the host's number and a struct attach_contact. The host should call that parent, and
      * keep waiting here if the call fails. */
-    VERDICT_INVITED,
+    ADMISSION_INVITED,
 };
 
-void verdict_send(struct link *link, enum verdict verdict, const struct error *why);
-void verdict_send_invitation(struct link *link, uint32_t host, struct span contact);
+void admission_send(struct link *link, enum admission admission, const struct error *why);
+void admission_send_invitation(struct link *link, uint32_t host, struct span contact);
 /* Sends the admission, and then frees the link. */
-void verdict_send_last(struct link *link, enum verdict verdict, const struct error *why);
-enum verdict verdict_decode(struct span frame, struct error *why);
+void admission_send_last(struct link *link, enum admission admission, const struct error *why);
+enum admission admission_decode(struct span frame, struct error *why);

@@ -45,7 +45,7 @@ static void remove_directories(void *ctx)
         if (keep)
             strv_add_take(&c->notices, xformat("kept what the ranks wrote on %s in %s/%s",
                                                c->host_name, path, SHIP_SUBDIRECTORY));
-        if (!remove_tree(path, keep ? SHIP_SUBDIRECTORY : NULL, &err))
+        if (!remove_directory(path, keep ? SHIP_SUBDIRECTORY : NULL, &err))
             strv_add_take(&c->notices, xformat("on %s, %s", c->host_name, err.cause));
     }
 }

@@ -59,10 +59,10 @@ static void admit(void *ctx, struct link *link, struct span greeting)
 
     if (!credentials_check_caller(link, greeting, s->allowed, &why)) {
         refused(s, &from, &why);
-        verdict_send_last(link, VERDICT_REFUSED, &why);
+        admission_send_last(link, ADMISSION_REFUSED, &why);
         return;
     }
-    verdict_send(link, VERDICT_WELCOME, NULL);
+    admission_send(link, ADMISSION_WELCOME, NULL);
 
     pid_t pid = daemon_fork_take(link, NULL);
     if (pid < 0) {

@@ -92,15 +92,15 @@ bool losses_take(struct losses *l, const struct message *m)
     return valid;
 }
 
-static enum verdict judge_reattachment(void *ctx, uint32_t host)
+static enum admission judge_reattachment(void *ctx, uint32_t host)
 {
     const struct losses *l = ctx;
 
     if (host >= roster_size(l->roster) || l->closed)
-        return VERDICT_REFUSED;
-    return host_is_detached(l->roster->states[host]) ? VERDICT_WELCOME
-           : l->roster->states[host] <= HOST_UP      ? VERDICT_LATER
-                                                     : VERDICT_REFUSED;
+        return ADMISSION_REFUSED;
+    return host_is_detached(l->roster->states[host]) ? ADMISSION_WELCOME
+           : l->roster->states[host] <= HOST_UP      ? ADMISSION_LATER
+                                                     : ADMISSION_REFUSED;
 }
 
 /* FIRST brings back the hosts below it. If it has lost some of them meanwhile, it will say so. */

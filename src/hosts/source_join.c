@@ -117,7 +117,7 @@ static void welcome(struct source *s, uint32_t host, uint32_t count)
         return;
 
     struct link *link = take_link(j, host);
-    verdict_send(link, VERDICT_WELCOME, NULL);
+    admission_send(link, ADMISSION_WELCOME, NULL);
     overlay_adopt_take(s->overlay, host, count, link);
 }
 
@@ -161,7 +161,7 @@ static void invite(struct source *s, const struct message *m)
 
     for (uint32_t host; host_set_next(&at, &host);)
         if (has_link(j, host))
-            verdict_send_invitation(j->joiners[host - 1].link, host, m->payload);
+            admission_send_invitation(j->joiners[host - 1].link, host, m->payload);
 }
 
 static void release_link(struct source *s, uint32_t host)
@@ -242,7 +242,8 @@ static void dismiss(struct source *s, const struct error *verdict, bool again)
 
     for (uint32_t host = 1; host <= j->count; host++)
         if (has_link(j, host))
-            verdict_send_last(take_link(j, host), again ? VERDICT_LATER : VERDICT_OVER, verdict);
+            admission_send_last(take_link(j, host), again ? ADMISSION_LATER : ADMISSION_OVER,
+                                verdict);
     join_server_dismiss(s->access.join_server, verdict, again);
 }
 

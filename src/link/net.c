@@ -233,7 +233,8 @@ void net_keep_alive(int fd, uint32_t patience_ms)
 
     set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, interval);
     set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, interval);
-    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 127); /* the verdict is ours, not the kernel's */
+    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT,
+               127); /* muster, not the kernel, decides when to give up */
     set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 

@@ -7,7 +7,7 @@
 
 enum { HELLO_SIZE = 32, HANDSHAKE_SIZE = KEY_SIZE + 1 + CIPHER_TAG_SIZE };
 
-enum verdict { ACCEPTED, OTHER_PROTOCOL, NOT_EXPECTED, OTHER_KEY };
+enum answer { ACCEPTED, OTHER_PROTOCOL, NOT_EXPECTED, OTHER_KEY };
 
 enum stage {
     SEND_HELLO,
@@ -171,11 +171,11 @@ static enum codec_result broken(struct error *err, const char *why)
     return CODEC_BROKEN;
 }
 
-static enum codec_result refused(enum verdict verdict, unsigned protocol, struct error *err)
+static enum codec_result refused(enum answer answer_code, unsigned protocol, struct error *err)
 {
-    if (verdict == NOT_EXPECTED)
+    if (answer_code == NOT_EXPECTED)
         return broken(err, "the muster there does not expect this call");
-    if (verdict == OTHER_PROTOCOL) {
+    if (answer_code == OTHER_PROTOCOL) {
         fail(err, "that muster speaks protocol %u, and this one %d", protocol, NOISE_PROTOCOL);
         hint(err, "use the same muster file on every host");
     } else {
@@ -185,12 +185,12 @@ static enum codec_result refused(enum verdict verdict, unsigned protocol, struct
     return CODEC_REFUSED;
 }
 
-static enum codec_result refuse(enum verdict verdict, unsigned protocol, struct buf *out,
+static enum codec_result refuse(enum answer answer_code, unsigned protocol, struct buf *out,
                                 struct error *err)
 {
     buf_u8(out, NOISE_PROTOCOL);
-    buf_u8(out, verdict);
-    return refused(verdict, protocol, err);
+    buf_u8(out, answer_code);
+    return refused(answer_code, protocol, err);
 }
 
 static enum codec_result take_hello(struct noise *n, struct buf *in, struct buf *out,
@@ -238,15 +238,15 @@ static enum codec_result take_hello(struct noise *n, struct buf *in, struct buf 
 static enum codec_result take_answer(struct noise *n, struct buf *in, struct error *err)
 {
     struct reader r = reader_of(buf_span(in));
-    unsigned protocol = reader_u8(&r), verdict = reader_u8(&r);
+    unsigned protocol = reader_u8(&r), answer_code = reader_u8(&r);
     struct key theirs;
 
     if (r.failed)
         return CODEC_MORE;
-    if (verdict > OTHER_KEY || (protocol == NOISE_PROTOCOL) == (verdict == OTHER_PROTOCOL))
+    if (answer_code > OTHER_KEY || (protocol == NOISE_PROTOCOL) == (answer_code == OTHER_PROTOCOL))
         return broken(err, "what answers there is not a muster that takes keys");
-    if (verdict != ACCEPTED)
-        return refused(verdict, protocol, err);
+    if (answer_code != ACCEPTED)
+        return refused(answer_code, protocol, err);
     if (r.rest.len < 2 + HANDSHAKE_SIZE)
         return CODEC_MORE;
     if (!read_message(n, &r, &theirs))

@@ -62,7 +62,7 @@ struct oom_kills oom_kills(const char *root)
     return (struct oom_kills){on_host, on_host ? kills_in_own_cgroup(root) : 0};
 }
 
-enum oom_verdict oom_judge(const char *root, struct oom_kills *explained)
+enum oom_finding oom_judge(const char *root, struct oom_kills *explained)
 {
     struct oom_kills now = oom_kills(root);
 

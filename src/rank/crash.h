@@ -19,7 +19,7 @@ struct oom_kills oom_kills(const char *root);
 /* Judges whether the out-of-memory killer sent the SIGKILL that ended a rank. *EXPLAINED holds the
  * counts from before the rank started. They are raised by one for each death that is attributed to
  * the killer, so that one kill never explains two deaths. */
-enum oom_verdict oom_judge(const char *root, struct oom_kills *explained);
+enum oom_finding oom_judge(const char *root, struct oom_kills *explained);
 
 /* Appends the path of the core file that PID dumped, or for CORE_PIPED the name of the handler that
  * received the core. DIRECTORY is where the process started. */

@@ -99,7 +99,7 @@ static bool begin(struct receiver *r, const struct ship_step *step, struct error
     if (step->bytes.len != crypto_onetimeauth_KEYBYTES)
         return fail(err, "what arrived is malformed");
     close_all(r);
-    if (r->path && !remove_tree(r->path, NULL, err))
+    if (r->path && !remove_directory(r->path, NULL, err))
         return false;
     free(r->path);
     r->total = step->number;

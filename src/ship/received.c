@@ -83,7 +83,7 @@ static void remove_python_cache(const char *top, const char *subdirectory)
     char *path = xformat("%s/%s/__pycache__", top, subdirectory);
     struct error ignored; /* what stays is reported as a result */
 
-    remove_tree(path, NULL, &ignored);
+    remove_directory(path, NULL, &ignored);
     free(path);
 }
 

@@ -323,7 +323,7 @@ static void decode_as_the_launcher(struct span frame)
     ship_step_decode(&(struct reader){.rest = frame});
     probe_decode(&(struct reader){.rest = frame});
     greeting_decode(&greeting, frame, &err);
-    verdict_decode(frame, &err);
+    admission_decode(frame, &err);
     host_info_fini(&facts);
     findings_fini(&findings);
 }

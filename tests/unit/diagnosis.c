@@ -124,7 +124,7 @@ static void stacks_end_at_the_outermost_mpi_call(void **state)
 }
 
 /* The verdict on a SIGKILL, if the counts were these before the rank started and are these now. */
-static enum oom_verdict judge_kill(const char *cgroup_file, unsigned host_before,
+static enum oom_finding judge_kill(const char *cgroup_file, unsigned host_before,
                                    unsigned cgroup_before, unsigned host, unsigned cgroup)
 {
     struct oom_kills before = {host_before, cgroup_before};
@@ -136,7 +136,7 @@ static enum oom_verdict judge_kill(const char *cgroup_file, unsigned host_before
     free(of_host);
     free(of_cgroup);
 
-    enum oom_verdict verdict = oom_judge(saved_root, &before);
+    enum oom_finding verdict = oom_judge(saved_root, &before);
 
     if (host == host_before + 1)
         assert_int_equal(oom_judge(saved_root, &before), OOM_NO); /* one kill explains one death */

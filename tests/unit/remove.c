@@ -24,7 +24,7 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
     struct error err;
-    bool removed = fchdir(home) == 0 && remove_tree(place, NULL, &err);
+    bool removed = fchdir(home) == 0 && remove_directory(place, NULL, &err);
 
     close(home);
     free(place);
@@ -57,9 +57,9 @@ static void everything_below_goes_whatever_its_mode(void **state)
 
     make("d/ d/.hidden d/..more d/empty/ d/a/ d/a/b/ d/a/b/file d/c/ d/c/file beside");
     assert_int_equal(mkfifo("d/fifo", 0600) | chmod("d/a/b", 0) | chmod("d/a", 0500), 0);
-    assert_true(remove_tree("d", NULL, &err));
+    assert_true(remove_directory("d", NULL, &err));
     assert_true(!exists("d") && exists("beside") && remove_progress() > before);
-    assert_true(remove_tree("d", NULL, &err));
+    assert_true(remove_directory("d", NULL, &err));
 }
 
 static void links_are_removed_and_not_followed(void **state)
@@ -71,7 +71,7 @@ static void links_are_removed_and_not_followed(void **state)
     assert_int_equal(chmod("data", 0755) | symlink("../data", "d/link") | symlink("data", "top") |
                          symlink("nowhere", "d/broken"),
                      0);
-    assert_true(remove_tree("d", NULL, &err) && remove_tree("top", NULL, &err));
+    assert_true(remove_directory("d", NULL, &err) && remove_directory("top", NULL, &err));
     assert_true(!exists("d") && !exists("top") && exists("data/file"));
     assert_true(stat("data", &file) == 0 && (file.st_mode & 0777) == 0755);
 }
@@ -99,10 +99,11 @@ static void link_that_takes_a_directorys_place_is_not_followed(void **state)
             symlink(data, "spare") | pthread_create(&thread, NULL, swap_until_told, &stop), 0);
         while (lstat("spare", &file) == 0 && S_ISLNK(file.st_mode))
             continue;
-        remove_tree("d", NULL, &ignored);
+        remove_directory("d", NULL, &ignored);
         stop = true;
         pthread_join(thread, NULL);
-        assert_true(remove_tree("d", NULL, &ignored) && remove_tree("spare", NULL, &ignored));
+        assert_true(remove_directory("d", NULL, &ignored) &&
+                    remove_directory("spare", NULL, &ignored));
     }
     assert_true(stat(data, &file) == 0 && (file.st_mode & 0777) == 0755);
     free(data);
@@ -146,7 +147,7 @@ static void entry_to_keep_is_kept_only_at_the_top(void **state)
     struct error err;
 
     make("d/ d/ship/ d/ship/result d/other/ d/other/ship d/file");
-    assert_true(remove_tree("d", "ship", &err));
+    assert_true(remove_directory("d", "ship", &err));
     assert_true(exists("d/ship/result") && !exists("d/other") && !exists("d/file"));
 }
 
@@ -160,7 +161,7 @@ static void depth_needs_neither_descriptors_nor_a_long_path(void **state)
     assert_int_equal(chdir(place) | getrlimit(RLIMIT_NOFILE, &before), 0);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, before.rlim_max});
 
-    bool removed = remove_tree("dir", NULL, &err);
+    bool removed = remove_directory("dir", NULL, &err);
     setrlimit(RLIMIT_NOFILE, &before);
     assert_true(removed && !exists("dir"));
 }
@@ -170,7 +171,7 @@ static void what_stays_is_named(void **state)
     struct error err;
 
     make("file");
-    assert_false(remove_tree("file/below", NULL, &err));
+    assert_false(remove_directory("file/below", NULL, &err));
     assert_string_equal(err.cause, "cannot remove file/below: Not a directory");
 }
 

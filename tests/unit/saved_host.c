@@ -18,7 +18,7 @@ int saved_host_set_up(void **state)
 
 int saved_host_tear_down(void **state)
 {
-    return !remove_tree(saved_root, NULL, &(struct error){0});
+    return !remove_directory(saved_root, NULL, &(struct error){0});
 }
 
 static __attribute__((format(printf, 1, 0))) char *make_way(const char *format, va_list args)

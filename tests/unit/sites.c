@@ -165,7 +165,7 @@ static void only_ports_that_ucx_can_use_are_listed(void **state)
             put(root, "dev/infiniband", node, "");
     }
     rdma_list_ports(root, &ports);
-    assert_true(remove_tree(root, NULL, &(struct error){0}));
+    assert_true(remove_directory(root, NULL, &(struct error){0}));
     assert_joined(&ports, "mlx5_0:1");
     strv_fini(&ports);
 }

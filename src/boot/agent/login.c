@@ -362,7 +362,7 @@ void login_admit(const struct ticket *ticket, struct link *link)
 
     if (ticket->attempt->agent)
         agent_forget_words(ticket->attempt->agent); /* a banner would not explain a later loss */
-    verdict_send(link, VERDICT_WELCOME, NULL);
+    admission_send(link, ADMISSION_WELCOME, NULL);
     settle(ticket->host, HOST_ARRIVED);
     c->ops->arrived(c->ctx, ticket->host->number, link);
 }

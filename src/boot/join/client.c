@@ -129,39 +129,39 @@ static void call_parent(struct join_client *c, struct span invitation)
                             parent_answered, c);
 }
 
-static void take_verdict(void *ctx, struct span frame)
+static void take_admission(void *ctx, struct span frame)
 {
     struct join_client *c = ctx;
     struct error why;
-    enum verdict verdict = verdict_decode(frame, &why);
+    enum admission admission = admission_decode(frame, &why);
 
-    if (verdict == VERDICT_WELCOME) {
+    if (admission == ADMISSION_WELCOME) {
         link_detach(c->link);
         attach_call_free(c->parent_call);
         c->parent_call = NULL;
         finish(c, JOIN_WELCOMED);
-    } else if (verdict == VERDICT_INVITED) {
+    } else if (admission == ADMISSION_INVITED) {
         call_parent(c, frame);
-    } else if (verdict == VERDICT_WAIT) {
+    } else if (admission == ADMISSION_WAIT) {
         fail(&c->last, "node 0 is still waiting for other hosts, or its job is full");
-    } else if (verdict == VERDICT_SPARE) {
+    } else if (admission == ADMISSION_SPARE) {
         c->was_spare = true;
         notice("%s", c->join->for_pool
                          ? "the pool has opened without this host, which only waits for its end"
                          : "the job has started; this host waits as a spare");
         timer_stop(&c->deadline);
-    } else if (verdict == VERDICT_OVER) {
+    } else if (admission == ADMISSION_OVER) {
         *c->err = why;
         disconnect(c);
         finish(c, JOIN_FAILED);
     } else {
-        failed(c, &why, verdict == VERDICT_REFUSED);
+        failed(c, &why, admission == ADMISSION_REFUSED);
     }
 }
 
 static void answered(void *ctx, struct link *link, struct span frame)
 {
-    static const struct link_ops ops = {take_verdict, failed};
+    static const struct link_ops ops = {take_admission, failed};
     struct join_client *c = ctx;
 
     disconnect(c);
@@ -169,7 +169,7 @@ static void answered(void *ctx, struct link *link, struct span frame)
     net_keep_alive(link_fd(link), SILENCE_MS);
     link_attach(link, c->loop, &ops, c);
     check_silence(c);
-    take_verdict(c, frame);
+    take_admission(c, frame);
 }
 
 static bool resolved(void *ctx, const struct addresses *addresses)

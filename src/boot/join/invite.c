@@ -23,11 +23,11 @@ static size_t find(const struct invitations *all, uint32_t host)
     return i;
 }
 
-static enum verdict judge(void *ctx, uint32_t host)
+static enum admission judge(void *ctx, uint32_t host)
 {
     const struct invitations *all = ctx;
 
-    return find(all, host) < all->count ? VERDICT_WELCOME : VERDICT_REFUSED;
+    return find(all, host) < all->count ? ADMISSION_WELCOME : ADMISSION_REFUSED;
 }
 
 static void arrived(void *ctx, uint32_t host, uint32_t count, struct link *link)

@@ -88,7 +88,7 @@ static struct member *predecessor(const struct join_server *server, const struct
 static void refuse(struct link *link, const struct error *why)
 {
     notice("refused a host: %s", why->cause);
-    verdict_send_last(link, VERDICT_REFUSED, why);
+    admission_send_last(link, ADMISSION_REFUSED, why);
 }
 
 static void admit(void *ctx, struct link *link, struct span frame)
@@ -107,7 +107,7 @@ static void admit(void *ctx, struct link *link, struct span frame)
     struct member *member = predecessor(server, &g, &from);
     if (member) {
         fail(&why, "%.*s has taken this host's place", SPAN_ARG(g.name));
-        verdict_send_last(remove_member(member), VERDICT_REFUSED, &why);
+        admission_send_last(remove_member(member), ADMISSION_REFUSED, &why);
     }
 
     bool late = !server->open || server->members.count >= server->join->nodes - 1;
@@ -129,8 +129,8 @@ static void admit(void *ctx, struct link *link, struct span frame)
         server->numbered[g.node_rank] = member;
     trace("%s has joined from %s", member->joiner.name, address_format(&from).text);
     server->attempts = MAX(server->attempts, MAX(g.attempts, g.was_spare));
-    verdict_send(link, !server->open && server->late == LATE_SPARE ? VERDICT_SPARE : VERDICT_WAIT,
-                 NULL);
+    admission_send(
+        link, !server->open && server->late == LATE_SPARE ? ADMISSION_SPARE : ADMISSION_WAIT, NULL);
     link_attach(link, server->loop, &ops, member);
 }
 
@@ -166,8 +166,8 @@ void join_server_free(struct join_server *server, const struct error *why)
         return;
     for (struct list_link *at = server->members.first, *next; at; at = next) {
         next = at->next;
-        verdict_send_last(remove_member(LIST_ITEM(at, struct member, in_server)), VERDICT_REFUSED,
-                          why);
+        admission_send_last(remove_member(LIST_ITEM(at, struct member, in_server)),
+                            ADMISSION_REFUSED, why);
     }
     authenticator_free(server->auth);
     free(server->numbered);
@@ -177,11 +177,11 @@ void join_server_free(struct join_server *server, const struct error *why)
 void join_server_dismiss(struct join_server *server, const struct error *verdict, bool again)
 {
     LIST_FOR_EACH (member, &server->members, struct member, in_server)
-        verdict_send_last(remove_member(member),
-                          again          ? VERDICT_LATER
-                          : server->open ? VERDICT_REFUSED
-                                         : VERDICT_OVER,
-                          verdict);
+        admission_send_last(remove_member(member),
+                            again          ? ADMISSION_LATER
+                            : server->open ? ADMISSION_REFUSED
+                                           : ADMISSION_OVER,
+                            verdict);
 }
 
 void join_server_open(struct join_server *server, enum late_joiners late)
@@ -260,7 +260,7 @@ void join_server_close(struct join_server *server, struct joiner *joiners)
     if (server->late != LATE_SPARE)
         return;
     LIST_FOR_EACH (member, &server->members, struct member, in_server) {
-        verdict_send(member->joiner.link, VERDICT_SPARE, NULL);
+        admission_send(member->joiner.link, ADMISSION_SPARE, NULL);
         link_flush(member->joiner.link);
     }
 }

@@ -62,7 +62,7 @@ static void answered(void *ctx, struct link *link, struct span frame)
     uint32_t host = c->host;
     struct error why;
 
-    if (verdict_decode(frame, &why) != VERDICT_WELCOME) {
+    if (admission_decode(frame, &why) != ADMISSION_WELCOME) {
         link_free(link);
         failed(c, &why, true);
         return;
