@@ -54,7 +54,9 @@ VERBOSE_PART ?= 1of5
 e2e-verbose:
 	TEST_VERBOSE=1 TEST_PART=$(VERBOSE_PART) $(SMALL_CLUSTER) -- $(SUITE) -m '$(QUICK) and not large' tests/e2e
 e2e-slow:
-	$(TESTBED) -n 8 --memory 8192 -- $(SUITE) -m slow tests/e2e
+	@$(MAKE) --no-print-directory -k -O -j2 $(addprefix e2e-slow-part-,$(if $(ARGS),1of1,1of2 2of2))
+e2e-slow-part-%:
+	TEST_PART=$* $(TESTBED) -n 8 --memory 8192 -- $(SUITE) -m slow tests/e2e
 e2e-slurm e2e-gridengine: e2e-%:
 	$(TESTBED) -n 3 -- tests/cluster/with-$* $(SUITE) tests/e2e/test_$*.py
 e2e-containers:
@@ -81,8 +83,8 @@ conda:
 
 lint:
 	@ci/packages build demo test lint
-	@$(MAKE) --no-print-directory $(VENDOR)/done
-	@ci/lint $(VENDOR) $(LANGUAGE) $(WARNINGS)
+	@$(PARALLEL) $(BUILD)/muster
+	@ci/lint $(VENDOR) $(BUILD)/obj $(LANGUAGE) $(WARNINGS)
 
 FUZZ_SECONDS ?= 600
 fuzz:
