@@ -92,7 +92,7 @@ def test_rank_that_fails_amid_a_collective_is_named_on_a_busy_host(library):
 
 def test_last_words_hold_an_error_that_went_to_stdout(tmp_path):
     rank = "echo step 1; echo 'ERROR: Lost atoms'; echo 'Last command: run 9'; echo noise >&2; exit 1"
-    job = muster("--output-dir", tmp_path, "sh", "-c", rank).fails(1, "rank 0")
+    job = muster("-n", 1, "--output-dir", tmp_path, "sh", "-c", rank).fails(1, "rank 0")
     assert ":\n    noise\n    ERROR: Lost atoms\n    Last command: run 9\nmuster: " in job.err
 
 
@@ -120,8 +120,13 @@ def test_crash_names_the_pid_and_the_core_file(report, tmp_path):
 
 def test_sigkill_comes_with_the_peak_memory(report):
     hog = "import os; x = b'x' * 60_000_000; os.kill(os.getpid(), 9)"
+
+    def kills():
+        return re.search(r"^oom_kill (\d+)", Path("/proc/vmstat").read_text(), re.M)[1]
+
+    before = kills()
     muster(*report.option, "-H", "n1", PYTHON, "-c", hog).fails(137, "SIGKILL", hint=r"out-of-memory.*peak memory was [6-9]\d\.\d MB")
-    assert report.cause["oom_killed"] in ("no", "likely", "yes")  # by what else runs on this machine
+    assert report.cause["oom_killed"] == "no" or kills() != before  # unless the kernel really killed something meanwhile
 
 
 @pytest.mark.parametrize("wrapper", ["exec {}", "{}; true", "{} >/dev/null 2>&1; true"])

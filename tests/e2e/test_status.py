@@ -56,6 +56,7 @@ def test_status_is_for_the_jobs_own_user(root):
     job.signal(signal.SIGTERM).finish()
 
 
+@pytest.mark.large
 def test_four_thousand_ranks_fit_one_screen_under_a_low_soft_limit():
     rank = f"[ $RANK = 777 ] && exec sleep 300; exec {ACTOR} pmi 8 1"
     job = start("-H", "n[1-64]:64", "sh", "-c", rank)
