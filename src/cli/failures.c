@@ -1,5 +1,6 @@
 #include "cli/failures.h"
 
+#include <regex.h>
 #include <signal.h>
 #include <string.h>
 
@@ -45,6 +46,43 @@ bool failures_set_warn_signal(struct options *o, char *const *values, struct err
     if (!o->warn_signal || !at)
         return fail(err, "'%s' is not a signal and a time, such as USR1@120", values[0]);
     return option_duration(at + 1, &o->warn_ms, err);
+}
+
+static bool check_regex(const char *pattern, struct error *err)
+{
+    enum { PATTERN_MAX = 1024 };
+    char reason[80];
+    regex_t compiled;
+
+    if (strlen(pattern) > PATTERN_MAX)
+        return fail(err, "the pattern is over the limit of %d bytes", PATTERN_MAX);
+
+    int code = regcomp(&compiled, pattern, PROGRESS_REGEX_FLAGS);
+
+    if (code == 0) {
+        regfree(&compiled);
+        return true;
+    }
+    regerror(code, &compiled, reason, sizeof reason);
+    return fail(err, "'%s' is not an extended regular expression: %s", pattern, reason);
+}
+
+bool failures_set_progress(struct options *o, char *const *values, struct error *err)
+{
+    static const char *const names[] = {[PROGRESS_ANY] = "any",
+                                        [PROGRESS_HEARTBEAT] = "heartbeat",
+                                        [PROGRESS_LINE] = "line",
+                                        [PROGRESS_FILE] = "file"};
+    struct span text = span_of(values[0]), name = span_trim(span_cut(&text, ':'));
+
+    for (enum progress_kind kind = 0; kind < LENGTH(names); kind++) {
+        if (!span_is_nocase(name, names[kind]) || (kind >= PROGRESS_LINE) != (text.len > 0))
+            continue;
+        free(o->progress.text);
+        o->progress = (struct progress_rule){kind, span_dup(text)};
+        return kind != PROGRESS_LINE || check_regex(o->progress.text, err);
+    }
+    return fail(err, "'%s' is not any, heartbeat, line:REGEX or file:PATH", values[0]);
 }
 
 bool failures_set_final_statuses(struct options *o, char *const *values, struct error *err)

@@ -7,3 +7,4 @@ option_setter failures_set_nodes, failures_set_warn_signal, failures_set_final_s
 
 /* Checks those options against each other, and fills in the settings that they imply. */
 bool failures_settle(struct options *o, struct error *err);
+bool failures_set_progress(struct options *o, char *const *values, struct error *err);

@@ -66,6 +66,8 @@ static void check_launch(const struct options *o)
         warn_if_given(o, "--topology", "it is for --dry-run");
     else if (o->doctor)
         warn_if_given(o, "--doctor", "--dry-run asks no host");
+    if (!o->idle_ms && !o->startup_ms && !options_origin(o, "--idle-timeout"))
+        warn_if_given(o, "--progress", "it is for --idle-timeout and --startup-timeout");
     if (o->torchrun.called)
         return;
     if (o->join)

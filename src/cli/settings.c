@@ -19,6 +19,7 @@ void options_fini(struct options *o)
 {
     const char *texts[] = {
         o->inherit,
+        o->progress.text,
         o->hostfile,
         o->default_hostfile,
         o->rankfile,

@@ -80,7 +80,8 @@ struct options {
     struct torchrun torchrun;
 
     uint32_t timeout_ms, grace_ms, launch_ms, host_ms, restarts;
-    uint32_t spares, idle_ms, warn_ms;
+    uint32_t spares, idle_ms, startup_ms, warn_ms;
+    struct progress_rule progress;
     int warn_signal;
     bool is_final_status[256];
     bool survive, keep_going, ship;

@@ -211,6 +211,8 @@ const struct option own_options[] = {
     {"--spares", "N", OPTION_NUMBER, "hold back the last N hosts, to replace lost ones", AT(spares), MAX_HOSTS},
     {"--survive", NULL, OPTION_FLAG, "tell the other ranks of a death, and go on", AT(survive)},
     {"--idle-timeout", "S", OPTION_SECONDS, "fail after this long with no output or heartbeat", AT(idle_ms)},
+    {"--progress", "WHAT", OPTION_CUSTOM, "  count only heartbeat, line:REGEX or file:PATH", .set = failures_set_progress},
+    {"--startup-timeout", "S", OPTION_SECONDS, "  the limit until the first progress", AT(startup_ms)},
     {"--warn-signal", "SIG@S", OPTION_CUSTOM, "signal the ranks this long before their time is up",
      .set = failures_set_warn_signal},
 

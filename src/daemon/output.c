@@ -54,6 +54,8 @@ static void send_held(struct stream *s, struct span more, bool mid_line)
         buf_add(&s->held, more);
         more = buf_span(&s->held);
     }
+    if (more.len && s->all->observe_lines)
+        s->all->observe_lines(s->all->observer, more);
     if (more.len)
         send_piece(s->all, s->type, s->rank, mid_line && !s->binary, more);
     buf_clear(&s->held);

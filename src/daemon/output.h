@@ -33,6 +33,9 @@ struct streams {
 
     struct list reading, paused;
     uint64_t bytes;
+    /* NULL, or shown all output in whole lines, as far as it has lines. */
+    void (*observe_lines)(void *observer, struct span lines);
+    void *observer;
     struct table last_words; /* see daemon/last_words.h */
 };
 

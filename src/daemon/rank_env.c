@@ -95,8 +95,6 @@ static void describe_job(const struct host_world *w, struct strv *env)
     env_set_number(env, "TORCHELASTIC_RESTART_COUNT", world->restart);
     env_set_number(env, "TORCHELASTIC_MAX_RESTARTS", w->job->config.max_restarts);
     env_default_master(env, address_format(&world->master).text, world->master_port);
-    if (w->heartbeat.path)
-        env_set(env, "MUSTER_HEARTBEAT", w->heartbeat.path);
     env_default(env, "GFORTRAN_UNBUFFERED_PRECONNECTED", "y");
 }
 

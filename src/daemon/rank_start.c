@@ -209,6 +209,7 @@ static bool prepare_rank(struct starter *s, struct rank *r, struct starting_rank
     }
     if (s->names_error_files)
         rank_name_error_file(r, &p->env.env);
+    heartbeat_name_file(r, &p->env.env);
     out->how.envp = rank_env_pack(&p->env, s->facts, &out->env);
     return true;
 }

@@ -90,12 +90,6 @@ struct rank {
     bool exit_held;            /* its exit is reported only once its process group is empty */
 };
 
-struct heartbeat {
-    char *path; /* NULL if there is none */
-    uint64_t touched, bytes;
-    struct timer timer;
-};
-
 struct host_world {
     struct list_link link;
     struct local_host *host;
@@ -112,7 +106,7 @@ struct host_world {
 
     struct streams streams;
     struct stdin_feed input;
-    struct heartbeat heartbeat;
+    struct heartbeat *heartbeat;           /* NULL unless progress is watched */
     struct list connections;               /* to the PMI server */
     struct tmpdir_request *tmpdir_request; /* while TMPDIR is being made */
     bool wants_tmpdir, used_pmi;

@@ -14,11 +14,8 @@ static void expire_timeout(const struct deadlines *d)
 
 static void expire_idle(const struct deadlines *d)
 {
-    struct error why;
+    struct error why = watchdog_error(&d->watchdog);
 
-    fail(&why, "no rank wrote output or touched $MUSTER_HEARTBEAT for the --idle-timeout of %g s",
-         d->options->idle_ms / 1000.0);
-    why.status = STATUS_TIMEOUT;
     d->ops->expired(d->ctx, CAUSE_IDLE, &why);
 }
 
@@ -46,8 +43,10 @@ static void idle_too_long(void *ctx)
 void deadlines_confirm(struct deadlines *d, uint64_t stopped_ms)
 {
     d->owed_ms += stopped_ms;
-    if (stopped_ms && (d->idle_is_due || timer_running(&d->idle)))
-        deadlines_note_life(d);
+    if (stopped_ms) {
+        d->idle_is_due = false;
+        watchdog_excuse(&d->watchdog);
+    }
     if (d->timeout_is_due && d->owed_ms) {
         timer_start(&d->timeout, d->loop, d->owed_ms, out_of_time, d);
         d->owed_ms = 0;
@@ -86,6 +85,7 @@ void deadlines_start(struct deadlines *d, struct loop *loop, const struct option
     uint64_t left = o->timeout_ms ? MIN(o->timeout_ms, allocated) : allocated;
 
     *d = (struct deadlines){.loop = loop, .options = o, .ops = ops, .ctx = ctx};
+    d->watchdog = (struct watchdog){.loop = loop, .options = o, .expired = idle_too_long, .ctx = d};
     d->warns_of_allocation = left == allocated;
     if (o->timeout_ms)
         timer_start(&d->timeout, loop, o->timeout_ms, out_of_time, d);
@@ -105,18 +105,20 @@ void deadlines_stop(struct deadlines *d)
     deadlines_note_no_ranks(d);
 }
 
-/* A host looks only now and then, so its word of the next sign may come that much late. */
-void deadlines_note_life(struct deadlines *d)
+void deadlines_note_ranks_started(struct deadlines *d)
 {
-    uint64_t ms = d->options->idle_ms;
+    watchdog_start(&d->watchdog);
+}
 
-    d->idle_is_due = false;
-    if (ms)
-        timer_start(&d->idle, d->loop, ms + 2 * ms / IDLE_LOOKS, idle_too_long, d);
+void deadlines_take_progress(struct deadlines *d, const struct rank_table *ranks,
+                             const struct message *m)
+{
+    d->idle_is_due &= m->progress.news == PROGRESS_STALLED;
+    watchdog_take(&d->watchdog, ranks, m);
 }
 
 void deadlines_note_no_ranks(struct deadlines *d)
 {
-    timer_stop(&d->idle);
+    watchdog_stop(&d->watchdog);
     d->idle_is_due = false;
 }

@@ -196,7 +196,7 @@ static void start_ranks(struct job *job)
     }
     summary_list_spares(job, &job->history.spares);
     start_stdin(job, world);
-    deadlines_note_life(&job->deadlines);
+    deadlines_note_ranks_started(&job->deadlines);
 }
 
 static void add_hosts_for_spawn(struct job *job, struct span hosts)

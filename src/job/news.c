@@ -99,9 +99,9 @@ bool job_take(struct job *job, const struct message *m)
     case MSG_REATTACHED:
         orders_repeat(job);
         return true;
-    case MSG_ALIVE:
+    case MSG_PROGRESS:
         if (job->stage == JOB_RUN && !job->attempt.evidence.must_end)
-            deadlines_note_life(&job->deadlines);
+            deadlines_take_progress(&job->deadlines, &job->attempt.ranks, m);
         return true;
     case MSG_STATUS:
         return surveys_take_answer(&job->surveys, m);

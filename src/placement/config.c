@@ -111,6 +111,7 @@ void job_config_fini(struct job_config *c)
     free(c->directory);
     free(c->tmpdir);
     free(c->net);
+    free(c->progress.text);
     binding_fini(&c->binding);
     *c = (struct job_config){0};
 }
@@ -126,6 +127,9 @@ void job_config_encode(const struct job_config *c, struct buf *out)
     binding_encode(&c->binding, out);
     limits_encode(&c->limits, out);
     buf_u32(out, c->idle_ms);
+    buf_u32(out, c->startup_ms);
+    buf_u8(out, c->progress.kind);
+    buf_text(out, c->progress.text);
     buf_u32(out, c->grace_ms);
     buf_u32(out, c->max_restarts);
     buf_u32(out, c->slot_cpus);
@@ -155,6 +159,10 @@ bool job_config_decode(struct job_config *c, struct reader *r)
     binding_decode(&c->binding, r);
     c->limits = limits_decode(r);
     c->idle_ms = reader_u32(r);
+    c->startup_ms = reader_u32(r);
+    c->progress.kind = reader_u8(r);
+    c->progress.text = reader_text(r);
+    reader_require(r, c->progress.kind <= PROGRESS_FILE);
     c->grace_ms = reader_u32(r);
     c->max_restarts = reader_u32(r);
     c->slot_cpus = reader_u32(r);

@@ -62,6 +62,21 @@ bool tree_config_decode(struct tree_config *c, struct reader *r);
 /* When a rank's stdout is a terminal. */
 enum pty_mode { PTY_AUTO, PTY_ALWAYS, PTY_NEVER };
 
+/* What --progress takes as a sign that the job is not hanging. */
+enum progress_kind {
+    PROGRESS_ANY,       /* output or a heartbeat from any rank */
+    PROGRESS_HEARTBEAT, /* a heartbeat from each rank that has had one */
+    PROGRESS_LINE,      /* a line of output that matches TEXT */
+    PROGRESS_FILE,      /* a change to the file TEXT */
+};
+
+#define PROGRESS_REGEX_FLAGS (REG_EXTENDED | REG_NEWLINE | REG_NOSUB)
+
+struct progress_rule {
+    enum progress_kind kind;
+    char *text;
+};
+
 struct job_config {
     struct strv env;       /* the launcher's variables, less those that belong to one host */
     struct strv overrides; /* -genv and --mca: for every program */
@@ -71,7 +86,9 @@ struct job_config {
     char *net;             /* NULL, "none", or the networks and interfaces for the ranks */
     struct binding binding;
     struct process_limits limits;
-    uint32_t idle_ms; /* 0, or how long the ranks may show no sign of life */
+    uint32_t idle_ms;    /* 0, or how long the ranks may show no sign of life */
+    uint32_t startup_ms; /* 0, or the same until their first sign */
+    struct progress_rule progress;
     uint32_t grace_ms, max_restarts;
     uint32_t slot_cpus;  /* in a pool, the CPUs that go with one slot; otherwise 0 */
     bool leaves_threads; /* muster was called by another launcher's name, which sets no count */

@@ -107,6 +107,9 @@ static void describe_job(struct plan *plan, const struct strv *env)
     for (size_t i = 0; i < LIMIT_COUNT; i++)
         job->limits.soft[i] = MAX(job->limits.soft[i], o->least_limits[i]);
     job->idle_ms = o->idle_ms;
+    job->startup_ms = o->startup_ms;
+    job->progress.kind = o->progress.kind;
+    xreplace(&job->progress.text, o->progress.text);
     job->grace_ms = o->grace_ms;
 }
 

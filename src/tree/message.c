@@ -149,6 +149,13 @@ static void code_death(struct wire *w, struct message *m)
     u32(w, &m->death.count);
 }
 
+static void code_progress(struct wire *w, struct message *m)
+{
+    u8(w, &m->progress.news, PROGRESS_STALLED);
+    u32(w, &m->progress.rank);
+    u64(w, &m->progress.quiet_ms);
+}
+
 static void code_query(struct wire *w, struct message *m)
 {
     u32(w, &m->query.serial);
@@ -266,7 +273,7 @@ static const struct {
     [MSG_REATTACHED] = {LANE_CONTROL, ROUTE_LAUNCHER, code_nothing},
     [MSG_STEP_SIGNAL] = {LANE_CONTROL, ROUTE_LAUNCHER, code_signal},
     [MSG_SIGNALLED] = {LANE_CONTROL, ROUTE_LAUNCHER, code_signal},
-    [MSG_ALIVE] = {LANE_CONTROL, ROUTE_LAUNCHER, code_nothing},
+    [MSG_PROGRESS] = {LANE_CONTROL, ROUTE_LAUNCHER, code_progress},
     [MSG_NOTE] = {LANE_CONTROL, ROUTE_LAUNCHER, code_note},
     [MSG_FAIL] = {LANE_CONTROL, ROUTE_LAUNCHER, code_error},
     [MSG_SHIPPED] = {LANE_CONTROL, ROUTE_LAUNCHER, code_nothing},

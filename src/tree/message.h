@@ -72,7 +72,7 @@ enum message_type {
     MSG_REATTACHED,  /* HOSTS are back, and have missed messages; used only inside the launcher */
     MSG_STEP_SIGNAL, /* signal: Slurm sent it to the daemon's step, whose ranks get it there */
     MSG_SIGNALLED,   /* signal: muster got it on a host that joined; all ranks should */
-    MSG_ALIVE,       /* the ranks have written something, or touched $MUSTER_HEARTBEAT */
+    MSG_PROGRESS,    /* progress: for --idle-timeout */
     MSG_NOTE,        /* note */
     MSG_FAIL,        /* error: the job cannot go on */
     MSG_SHIPPED,     /* the files have been written */
@@ -119,6 +119,12 @@ enum { STDIN_STEP = 128 * 1024, STDIN_WINDOW = 4 * STDIN_STEP };
 struct error_text {
     uint8_t status;
     struct span cause, hint;
+};
+
+enum progress_news {
+    PROGRESS_MADE,
+    PROGRESS_HELD_UP, /* a slow reader is holding up the ranks, so they are not idle */
+    PROGRESS_STALLED, /* a rank's own heartbeat has stopped */
 };
 
 enum request_kind { REQUEST_PUBLISH, REQUEST_LOOKUP, REQUEST_UNPUBLISH, REQUEST_SPAWN };
@@ -178,6 +184,11 @@ struct message {
             uint32_t serial; /* the attempt's deaths count from 1 */
             uint32_t rank, count;
         } death;
+        struct msg_progress {
+            uint8_t news;      /* enum progress_news */
+            uint32_t rank;     /* that has stalled */
+            uint64_t quiet_ms; /* since that rank's last heartbeat */
+        } progress;
         struct msg_query {
             uint32_t serial;
             bool stacks;

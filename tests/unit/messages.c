@@ -31,6 +31,8 @@ BODY(fence, ANY(fence.name), ANY(fence.at_launcher), ANY(fence.data), UNSENT(fen
 BODY(shutdown, ANY(shutdown.at_once), ANY(shutdown.host_ms));
 BODY(end, ANY(end.at_once), RANGE(end.signal, 0, MAX_SIGNAL - 1));
 BODY(input, ANY(input.offset), ANY(input.bytes));
+BODY(progress, RANGE(progress.news, 0, PROGRESS_STALLED), ANY(progress.rank),
+     ANY(progress.quiet_ms));
 BODY(pause, ANY(pause.paused));
 BODY(death, ANY(death.serial), ANY(death.rank), ANY(death.count));
 BODY(query, ANY(query.serial), ANY(query.stacks), ANY(query.profile_ms));
@@ -105,7 +107,7 @@ static const struct layout *const bodies[MSG_COUNT] = {
     [MSG_REATTACHED] = &no_body,
     [MSG_STEP_SIGNAL] = &signal_body,
     [MSG_SIGNALLED] = &signal_body,
-    [MSG_ALIVE] = &no_body,
+    [MSG_PROGRESS] = &progress_body,
     [MSG_ACK] = &ack_body,
     [MSG_FETCH] = &rank_body,
 };

@@ -27,7 +27,8 @@ LAYOUT(job_config_layout, ANY(env), ANY(overrides), ANY(exports), TEXT(directory
        ANY(binding.cpu_set), ANY(binding.cpu_exclude), ANY(binding.lists), ANY(binding.logical),
        ANY(binding.meant_logical), ANY(binding.gpus),
        RANGE(binding.memory, 0, MEMORY_POLICY_COUNT - 1), ANY(binding.memory_nodes),
-       ANY(limits.soft), ANY(limits.umask), ANY(idle_ms), ANY(grace_ms), ANY(max_restarts),
+       ANY(limits.soft), ANY(limits.umask), ANY(idle_ms), ANY(startup_ms),
+       RANGE(progress.kind, 0, PROGRESS_FILE), ANY(progress.text), ANY(grace_ms), ANY(max_restarts),
        ANY(slot_cpus), ANY(leaves_threads), ANY(stdin_rank), RANGE(pty, 0, PTY_NEVER),
        ANY(terminal), ANY(merge_stderr), ANY(survive), ANY(expands_arguments), ANY(is_task),
        ANY(ends_unasked), ANY(debugger), ANY(rows), ANY(columns), ANY(hold));
