@@ -45,54 +45,119 @@ OPTIONS = {
         "-skip-launch-node --oversubscribe --nooversubscribe -bynode -byslot --use-hwthread-cpus -genvall -genvnone -envall -envnone "
         "-l -prepend-rank --timestamp-output --merge-stderr-to-stdout --enable-recovery -disable-auto-cleanup --display-map "
         "--display-allocation --do-not-launch -print-all-exitcodes -d -debug --debug-daemons --leave-session-attached "
-        "--allow-run-as-root -q --quiet --noprefix -disable-x",
-    "1": "--gpus-per-rank --node-rank --cpus-per-proc --cpus-per-rank --cpu-set --cpu-list --stdin",
+        "--allow-run-as-root -q --quiet --noprefix -disable-x --abort-on-failure --bind-to-core --bind-to-none --bind-to-socket "
+        "--bycore --bysocket --continuous --debug-devel --disable-recovery --display-comm --display-devel-allocation "
+        "--display-devel-map --display-topo --fwd-mpirun-port --get-stack-traces --hetero-nodes --label --line-buffer --loadbalance "
+        "--local-output --no-abort-on-failure --no-aggregate-help --no-label --no-line-buffer --no-transfer --no-vni --novm --pool "
+        "--preload-binary --report-state-on-timeout --show-progress --single-node-vni --survive --transfer --xml -check-mpi -dapl "
+        "-disable-hostname-propagation -enable-x -exitinfo -export -export-all -gdb -hybrid-hosts -ib -mps -aps -ofi -ordered-output "
+        "-pmi-port -prepend-timestamp -print-rank-map -prot -psm -rdma -rr -s -silent-abort -ssh -tv -trace -t --resume",
+    "1": "--gpus-per-rank --node-rank --cpus-per-proc --cpus-per-rank --cpu-set --cpu-list --stdin --depth --slot-list --spares "
+         "-gpus-per-proc -npersocket --stream-buffering",
     "3": "-n --np --ppn --fanout --nodes --job-id --connect --timeout --grace --launch-timeout --host-timeout --restarts -c -N "
-         "-npernode -perhost -usize",
-    "c:2,n[01-02]": "-H --host --hosts -hostlist",
-    "hosts": "--hostfile -f -machinefile --default-hostfile --ship-file",
+         "-npernode -perhost -usize --final-status --idle-timeout --max-restarts --ntasks --ntasks-per-node -branch-count -grr",
+    "c:2,n[01-02]": "-H --host --hosts -hostlist -hosts-group",
+    "hosts": "--hostfile -f -machinefile --default-hostfile --ship-file -machine --preload-files",
     "key": "--key",
     "pem": "--cert --cert-key --ca",
     "ranks": "-rf --rankfile",
     "programs": "--app -configfile",
-    "node": "--map-by --rank-by",
-    "core": "--bind-to",
+    "node": "--map-by --rank-by --mapby --rankby",
+    "core": "--bind-to --bindto --cpu-bind -binding",
     "A=1": "-x",
-    "A 1": "-genv -env --mca --gmca --prtemca --pmixmca",
+    "A 1": "-genv -env --mca --gmca --prtemca --pmixmca --gomca --gpmixmca --omca",
     "A,B": "-genvlist -envlist",
-    "/usr": "--wdir --tmpdir --remote-path --output-dir -wd -gwdir --path --prefix --output-filename",
-    "rsh": "--agent --daemon-wrapper -launcher -bootstrap -launcher-exec -bootstrap-exec -bootstrap-exec-args",
+    "/usr": "--wdir --tmpdir --remote-path --output-dir -wd -gwdir --path --prefix --output-filename --output-directory",
+    "rsh": "--agent --daemon-wrapper -launcher -bootstrap -launcher-exec -bootstrap-exec -bootstrap-exec-args --rsh -r",
     "lo": "--net -iface",
     "7000-7099": "--ports",
     "n1:7000": "--join",
-    "out.%r": "--report -prepend-pattern -outfile-pattern -outfile -errfile-pattern -errfile",
+    "out.%r": "--report -prepend-pattern -outfile-pattern -outfile -errfile-pattern -errfile --report-pid --termination-log "
+              "--task-log",
     "(vector,(0,2,1))": "-rankmap",
-    "interleave": "-membind",
-    "word": "-demux -topolib -rmk -memory-alloc-kinds -soft -arch -file -initial-errhandler",
+    "interleave": "-membind --mem-bind",
+    "word": "-demux -topolib -rmk -memory-alloc-kinds -soft -arch -file -initial-errhandler --debugger --gpu-bind --launch-agent "
+            "--ompi-server --personality --report-uri --rlimits --umask --xml-file --xterm -gtool -gtoolfile -localhost -nameserver "
+            "-order-nodes",
+    "1:node": "--ppr",
+    "pmix": "--pmi",
+    "hydra": "--dialect",
+    "map": "--display",
+    "tag": "--output",
+    "never": "--pty",
+    "USR1": "--forward-signals",
+    "USR1@5": "--warn-signal",
+    "ulfm": "--with-ft",
+    "recoverable": "--runtime-options --rtos",
+    "parameters": "--tune -am --amca",
+    "0 gdb": "--debug-rank",
+    "/": "--topology",
+    "tasks": "--tasks",
+}
+TORCHRUN_OPTIONS = {
+    "": "-m --module --no-python --run-path --virtual-local-rank --standalone",
+    "0": "--node-rank --local-ranks-filter",
+    "1": "--nnodes",
+    "3": "--nproc-per-node --max-restarts --shutdown-timeout --monitor-interval -r --redirects -t --tee",
+    "word": "--role --rdzv-id --log-dir --duplicate-stdout-filters --duplicate-stderr-filters",
+    "static": "--rdzv-backend",
+    "n1:7000": "--rdzv-endpoint",
+    "timeout=9": "--rdzv-conf",
+    "n1": "--master-addr --local-addr",
+    "7000": "--master-port",
+    "spawn": "--start-method",
+    "node": "--numa-binding",
+    "SIGTERM": "--signals-to-handle",
+    "null": "--event-log-handler",
+    "default": "--logs-specs",
 }
 PARAMETERS = {
     "rsh": "plm_rsh_agent orte_rsh_agent plm_ssh_agent HYDRA_LAUNCHER HYDRA_BOOTSTRAP I_MPI_HYDRA_BOOTSTRAP HYDRA_LAUNCHER_EXEC "
            "HYDRA_BOOTSTRAP_EXEC I_MPI_HYDRA_BOOTSTRAP_EXEC",
     "-4": "plm_rsh_args plm_ssh_args HYDRA_LAUNCHER_EXTRA_ARGS HYDRA_LAUNCH_EXTRA_ARGS I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS",
     "1": "plm_rsh_disable_qrsh plm_ssh_disable_qrsh plm_rsh_no_tree_spawn plm_ssh_no_tree_spawn plm_base_verbose "
-         "orte_keep_fqdn_hostnames prte_keep_fqdn_hostnames rmaps_base_oversubscribe",
+         "orte_keep_fqdn_hostnames prte_keep_fqdn_hostnames rmaps_base_oversubscribe mpi_paffinity_alone opal_paffinity_alone "
+         "I_MPI_PIN rmaps_base_pernode rmaps_ppr_pernode rmaps_base_byslot rmaps_base_bynode rmaps_base_bycore rmaps_base_n_pernode "
+         "rmaps_ppr_n_pernode rmaps_base_n_persocket rmaps_ppr_n_persocket PALS_DEPTH hwloc_base_slot_list hwloc_base_cpu_list "
+         "hwloc_base_cpu_set hwloc_default_cpu_list rmaps_base_display_map state_base_continuous state_base_recoverable "
+         "orte_allowed_exit_without_sync prte_allowed_exit_without_sync rmaps_base_cpus_per_rank rmaps_base_cpus_per_proc "
+         "I_MPI_PIN_PROCESSOR_EXCLUDE_LIST I_MPI_PIN_PROCESSOR_LIST I_MPI_PIN_PROCS orte_timestamp_output prte_enable_recovery "
+         "orte_enable_recovery hwloc_base_bind_to_socket hwloc_base_bind_to_core rmaps_base_no_oversubscribe orte_display_alloc "
+         "ras_base_display_alloc hwloc_base_use_hwthreads_as_cpus rmaps_base_no_schedule_local I_MPI_FAULT_CONTINUE orte_tag_output "
+         "iof_base_redirect_app_stderr_to_stdout PALS_LABEL hwloc_base_report_bindings",
     "3": "plm_rsh_num_concurrent plm_ssh_num_concurrent orte_set_default_slots prte_set_default_slots I_MPI_PERHOST "
-         "MPIEXEC_UNIVERSE_SIZE MPIEXEC_TIMEOUT",
-    "hosts": "orte_default_hostfile prte_default_hostfile HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE",
-    "lo": "oob_tcp_if_include oob_tcp_if_exclude prte_if_include prte_if_exclude HYDRA_IFACE",
+         "MPIEXEC_UNIVERSE_SIZE MPIEXEC_TIMEOUT PALS_NRANKS PALS_PPN orte_startup_timeout I_MPI_JOB_STARTUP_TIMEOUT "
+         "odls_base_sigkill_timeout I_MPI_MPIEXEC_TIMEOUT I_MPI_JOB_TIMEOUT",
+    "hosts": "orte_default_hostfile prte_default_hostfile HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE PALS_HOSTFILE",
+    "lo": "oob_tcp_if_include oob_tcp_if_exclude prte_if_include prte_if_exclude HYDRA_IFACE I_MPI_HYDRA_IFACE",
     "7000-7099": "oob_tcp_dynamic_ipv4_ports MPIEXEC_PORT_RANGE",
-    "node": "rmaps_base_mapping_policy rmaps_default_mapping_policy HYDRA_MAPPING",
-    "core": "hwloc_base_binding_policy hwloc_default_binding_policy HYDRA_BINDING",
+    "node": "rmaps_base_mapping_policy rmaps_default_mapping_policy HYDRA_MAPPING rmaps_base_schedule_policy "
+            "rmaps_base_ranking_policy rmaps_default_ranking_policy",
+    "core": "hwloc_base_binding_policy hwloc_default_binding_policy HYDRA_BINDING PALS_CPU_BIND I_MPI_PIN_DOMAIN I_MPI_PIN_CELL",
     "A=1": "mca_base_env_list",
-    "none": "HYDRA_ENV",
-    "/usr": "orte_tmpdir_base prte_tmpdir_base",
+    "none": "HYDRA_ENV hwloc_base_mem_alloc_policy hwloc_default_mem_alloc_policy",
+    "/usr": "orte_tmpdir_base prte_tmpdir_base PALS_WDIR",
+    "0": "state_base_error_non_zero_exit PALS_ABORT_ON_FAILURE orte_abort_on_non_zero_status prte_abort_on_non_zero_status "
+         "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT",
+    "c,d": "PALS_HOSTLIST I_MPI_HYDRA_HOSTS_GROUP orte_default_dash_host prte_default_dash_host",
+    "7000:7099": "MPIEXEC_PORTRANGE I_MPI_PORT_RANGE",
+    "compact": "I_MPI_PIN_ORDER",
+    "1:node": "rmaps_base_pattern rmaps_ppr_pattern",
+    "ranks": "orte_rankfile rmaps_rank_file_path",
+    "local": "HYDRA_MEMBIND PALS_MEM_BIND",
+    "USR1": "ess_base_forward_signals ess_hnp_forward_signals",
+    "stacksize:unlimited": "opal_set_max_sys_limits prte_set_max_sys_limits",
 }
-TESTED_BELOW = "--keygen --status --listen --allow --as --version -V --help -h".split()
-REFUSED = "-soft -arch -file -initial-errhandler".split()
+TESTED_BELOW = "--keygen --status --ready --listen --allow --as --version -V --help -h".split()
+REFUSED = ("-soft -arch -file -initial-errhandler --xterm -gdb -tv --debugger -trace -t -check-mpi -gtool -gtoolfile -aps -mps "
+           "--gpu-bind --xml --xml-file -order-nodes").split()
+# options_in cuts these out of -IB, -RDMA, -check_mpi and the like, which are other spellings of options in the table.
+FRAGMENTS = "-D -I -O -P -R -check".split()
 # What some options need beside them.
-BESIDE = {"--join --nodes --node-rank --job-id": "--join n1:7000 --nodes 3 --key key",
-          "--cert --cert-key --ca --connect": "-H a:2,b --connect 3 --cert pem --cert-key pem --ca pem"}
-GIVE_HOSTS = "-H --host --hosts -hostlist --hostfile -f -machinefile --default-hostfile".split()
+BESIDE = {"--join --nodes --node-rank --job-id --local-output": "--join n1:7000 --nodes 3 --key key",
+          "--cert --cert-key --ca --connect": "-H a:2,b --connect 3 --cert pem --cert-key pem --ca pem",
+          "--task-log --resume": "-H a:2,b --tasks tasks --task-log log"}
+GIVE_HOSTS = "-H --host --hosts -hostlist -hosts-group --hostfile -f -machinefile -machine --default-hostfile".split()
 
 
 def each(table):
@@ -112,7 +177,7 @@ def options_in(text):
 
 
 def test_the_tables_have_all_that_the_release_lists():
-    assert options_in(manual() + helps(OLD)) == {*dict(each(OPTIONS)), *TESTED_BELOW}
+    assert options_in(manual() + helps(OLD)) == {*dict(each(OPTIONS)), *dict(each(TORCHRUN_OPTIONS)), *TESTED_BELOW, *FRAGMENTS}
     listed = manual("untouched.").partition(".SH")[0]
     assert set(re.findall(r"\w+_\w+", listed)) == set(dict(each(PARAMETERS)))
 
@@ -134,11 +199,15 @@ def plan_breaks(tmp_path):
     run("openssl", "req", "-x509", "-noenc", "-newkey", "rsa:2048", "-subj", "/CN=a", "-keyout", tmp_path / "pem", "-out",
         tmp_path / "pem").ok()
     (tmp_path / "programs").write_text("-n 1 true\n-n 2 false\n")
+    (tmp_path / "parameters").write_text("btl = self,tcp\n")
+    (tmp_path / "tasks").write_text("true\n")
 
-    def compare(words, env={}):
-        program = [] if "programs" in words else ["true"]
-        old, new = (run(each, "--dry-run", "--json", *words, *program, env={"MUSTER_AGENT": None, **env}, cwd=tmp_path) for each in BOTH)
-        assert old.status == (125 if set(words) & set(REFUSED) else 0), (words, env, old.err)
+    def compare(words, env={}, role="launcher"):
+        program = [] if {"programs", "tasks"} & set(words) else ["true"]
+        old, new = (run(each, f"--as={role}", "--dry-run", "--json", *words, *program, env={"MUSTER_AGENT": None, **env}, cwd=tmp_path)
+                    for each in BOTH)
+        if old.status != (125 if role == "launcher" and set(words) & set(REFUSED) else 0):
+            return [f"{words} {env}: the release exited with {old.status}: {old.err}"]
         if old.status or new.status:
             return breaks(old.status, new.status, f"{words} {env} {new.err}: the status")
         return breaks(json.loads(old.out), json.loads(new.out), f"{words} {env}: ")
@@ -155,8 +224,12 @@ def test_options(plan_breaks):
     assert not [found for name, value in each(OPTIONS) for found in plan_breaks([*beside(name), name, *value.split()])]
 
 
+def test_torchruns_options(plan_breaks):
+    assert not [found for name, value in each(TORCHRUN_OPTIONS) for found in plan_breaks([name, *value.split()], role="torchrun")]
+
+
 def test_variables_for_options(plan_breaks):
-    own = options_in(manual(".SH OPTIONS").partition(".SH")[0])
+    own = options_in(manual(".SH OPTIONS").partition(".SH")[0]) - {"--debug-rank", "--pool", "--tasks"}
     assert not [found for name, value in each(OPTIONS) if name in own for found in
                 plan_breaks(beside(name), {"MUSTER_" + name.lstrip("-").upper().replace("-", "_"): value or "1"})]
 
@@ -164,7 +237,7 @@ def test_variables_for_options(plan_breaks):
 def test_other_launchers_parameters(plan_breaks):
     found = []
     for name, value in each(PARAMETERS):
-        hosts = [] if value == "hosts" else ["--hostfile", "hosts"]
+        hosts = [] if value in ("hosts", "c,d") else ["--hostfile", "hosts"]
         for variable in [name] if name.isupper() else [f"OMPI_MCA_{name}", f"PRTE_MCA_{name}"]:
             found += plan_breaks(hosts, {variable: value})
         if name.islower():
@@ -173,8 +246,6 @@ def test_other_launchers_parameters(plan_breaks):
 
 
 def test_placements(plan_breaks):
-    """Two of the release's placements were wrong, and test_dialects.py has the right ones: with PE=N it gave a host more ranks
-    than it has cores for, and by node it did not start each program at the first host, as Open MPI does."""
     lines = ["-n 7", "-n 7 --map-by node", "-n 5 --map-by slot --rank-by node", "-n 4 --rank-by fill", "--map-by ppr:2:node",
              "--map-by ppr:1:socket", "-n 9 --map-by slot:OVERSUBSCRIBE", "--map-by core:PE=1", "-n 2 --map-by numa:NOLOCAL",
              "-n 2 --map-by hwthread:NOOVERSUBSCRIBE", "-n 2 --bind-to user:0,1", "-n 1 false : -n 4", "-n 1 -wdir /usr false : -n 2",
@@ -255,7 +326,8 @@ def test_doctor(status, program):
 def test_the_ranks_variables():
     """Those that hold a port, a random name or a temporary path need only be set."""
     varying = {"MASTER_PORT", "PMIX_NAMESPACE", "PMIX_SERVER_URI21", "OMPI_MCA_orte_precondition_transports",
-               "OMPI_MCA_btl_vader_backing_directory", "OMPI_MCA_btl_sm_backing_directory", "MUSTER_SHIP_DIR"}
+               "OMPI_MCA_btl_vader_backing_directory", "OMPI_MCA_btl_sm_backing_directory", "MUSTER_SHIP_DIR",
+               "I_MPI_SHM_FILE_PREFIX_4K", "TORCHELASTIC_ERROR_FILE", "UCX_POSIX_DIR"}
     seen = []
     for program in BOTH:
         job = run(program, "--tag-output", "--ship-file", "/etc/passwd", "-H", "n1:2,n2", "-x", "A=1", "-n", "1", "env", ":", "-n", "2",
