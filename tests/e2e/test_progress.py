@@ -37,7 +37,7 @@ def test_rank_whose_heartbeat_stopped_first_is_named(tmp_path):
 
 
 def test_startup_timeout_stands_in_until_the_first_progress():
-    job = muster("--idle-timeout", "0.3", "--startup-timeout", "60", "sh", "-c", "sleep 1.5; echo up; exec sleep 300")
+    job = muster("-n", "1", "--idle-timeout", "0.3", "--startup-timeout", "60", "sh", "-c", "sleep 1.5; echo up; exec sleep 300")
     assert (job.status, job.out) == (124, "up\n") and "--idle-timeout of 0.3 s" in job.said[-1]
     job = muster("--startup-timeout", "0.3", "sleep", "300")
     assert job.status == 124 and "for the --startup-timeout of 0.3 s" in job.said[-1]
