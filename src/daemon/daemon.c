@@ -181,6 +181,8 @@ static bool deliver(void *ctx, const struct message *m)
     struct daemon *d = ctx;
     struct local_host *host = &d->host;
 
+    if (d->phase == DAEMON_OVER) /* a signal came in this same turn */
+        return true;
     if (!host->name && m->type != MSG_CONFIG && m->type != MSG_SHARE)
         return false;
     switch (m->type) {
