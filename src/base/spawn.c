@@ -46,7 +46,17 @@ void process_init(void)
     setrlimit(RLIMIT_NOFILE, &raised);
 }
 
-/* This shares its parent's errno, so it makes no call that fails in the ordinary way. */
+void process_reserve_descriptors(void)
+{
+    enum { RESERVED = 4096 };
+    int last = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, MIN(RESERVED, getdtablesize()) - 1);
+
+    if (last >= 0)
+        close(last);
+}
+
+/* Runs in the child, which shares the parent thread's memory and errno until exec. So it makes no
+ * call that is expected to fail: the parent would take that errno for the cause of a failure. */
 static bool prepare(const struct spawn *how, pid_t parent)
 {
     sigset_t none;
@@ -57,7 +67,8 @@ static bool prepare(const struct spawn *how, pid_t parent)
     if (how->kind == SPAWN_AGENT) {
         setsid();
     } else if (how->kind == SPAWN_RANK) {
-        /* Not a session: the scheduler may group by session, and yielding would then not work. */
+        /* A group, not a session: the kernel may schedule each session apart, and a rank could then
+         * not yield its CPU to a peer. */
         setpgid(0, 0);
         if (has_yama)
             prctl(PR_SET_PTRACER, parent); /* lets --stacks look */
@@ -120,8 +131,8 @@ pid_t process_spawn(const struct spawn *how)
     return pid;
 }
 
-/* Each child holds the pipe open until its exec or its death, and by then it has left our memory.
- */
+/* Each child holds the pipe open until it execs or dies. So when the pipe ends, no child is using
+ * the parent's memory any more. */
 bool spawn_batch_open(struct spawn_batch *b)
 {
     b->count = 0;
@@ -146,7 +157,7 @@ void spawn_batch_close(struct spawn_batch *b, pid_t *pids)
 struct capture {
     struct spawn how;
     struct buf *out;
-    int ends[2]; /* of the pipe that it prints to */
+    int ends[2]; /* of the pipe that the helper prints to */
     bool started;
 };
 
@@ -164,14 +175,14 @@ static void *capture(void *ctx)
     return NULL;
 }
 
-/* The loop may reap the helper at any moment, so its pid is never used. A thread of its own starts
- * it instead, and the kernel kills it, by PR_SET_PDEATHSIG, when that thread ends. */
+/* The loop may reap the helper at any moment, so its pid is never used. Instead a short-lived
+ * thread starts the helper, and PR_SET_PDEATHSIG kills the helper when that thread ends. */
 bool process_capture(char *const *argv, char *const *envp, struct buf *out)
 {
     char *path = path_find(argv[0], getenv("PATH"), NULL);
     int input = process_empty_input();
-    struct capture c = {{.path = path, .argv = argv, .envp = envp, .fds = {input, -1, -1, -1}},
-                        out};
+    struct capture c = {
+        .how = {.path = path, .argv = argv, .envp = envp, .fds = {input, -1, -1, -1}}, .out = out};
     pthread_t thread;
 
     if (path && pipe2(c.ends, O_CLOEXEC) == 0) {
@@ -179,7 +190,8 @@ bool process_capture(char *const *argv, char *const *envp, struct buf *out)
             pthread_join(thread, NULL);
         else
             close(c.ends[1]);
-        poll(&(struct pollfd){.fd = c.ends[0]}, 1, HELPER_DEATH_MS); /* for the hang-up */
+        poll(&(struct pollfd){.fd = c.ends[0]}, 1,
+             HELPER_DEATH_MS); /* until the helper's death closes the pipe */
         close(c.ends[0]);
     }
     close(input);

@@ -29,6 +29,9 @@ struct spawn {
 /* Call first in main: fills descriptors 0 to 2 if they are closed, and raises the limit on open
  * files. Children get the original limit back. */
 void process_init(void);
+/* Grows the table of descriptors. Call it before starting a thread: from then on, each doubling of
+ * the table waits about 5 ms for the kernel's RCU. Children copy only the part that is in use. */
+void process_reserve_descriptors(void);
 
 /* Returns once the child has called exec, or -1 with errno. The child dies with this process. */
 pid_t process_spawn(const struct spawn *how);
@@ -52,9 +55,11 @@ struct spawn_batch {
 };
 
 bool spawn_batch_open(struct spawn_batch *b);
-/* HOW may not hold, and all that it points to must stay as it is until spawn_batch_close. */
+/* HOW->hold must be false. HOW and all that it points to must not change until spawn_batch_close.
+ */
 void spawn_batch_add(struct spawn_batch *b, const struct spawn *how);
-/* Waits for every exec. A child that failed gets -1, with no cause: process_spawn can tell that. */
+/* Waits for every exec. A child that failed gets the pid -1; to learn why, retry with
+ * process_spawn. */
 void spawn_batch_close(struct spawn_batch *b, pid_t *pids);
 
 /* As fork, but the child keeps no descriptor other than 0 to 2 and KEEP. */

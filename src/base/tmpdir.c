@@ -1,5 +1,6 @@
 #include "base/tmpdir.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -10,12 +11,18 @@
 
 #include "base/file.h"
 
-enum { NO_PLACE = TMPDIR_PLACES_MAX };
+#define CLAIM_MARK "_"
+
+enum {
+    NO_PLACE = TMPDIR_PLACES_MAX,
+    MARK_AT = sizeof TMPDIR_PREFIX - 1 + 2 * TMPDIR_RANDOM_BYTES, /* in a directory's name */
+    CLAIMED_PREFIX_LENGTH = MARK_AT + 1,
+};
 
 /* Guards the record, and is never held across a call that could block. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-static void list_place(const struct tmpdirs *all, const char *place, struct strv *paths)
+static void list_place(const char *prefix, const char *place, struct strv *paths)
 {
     struct strv names = {0};
 
@@ -24,7 +31,7 @@ static void list_place(const struct tmpdirs *all, const char *place, struct strv
         char *path = xformat("%s/%s", place, names.v[i]);
         struct stat file;
 
-        if (strncmp(names.v[i], all->prefix, strlen(all->prefix)) == 0 && lstat(path, &file) == 0 &&
+        if (strncmp(names.v[i], prefix, strlen(prefix)) == 0 && lstat(path, &file) == 0 &&
             file.st_uid == geteuid())
             strv_add(paths, path);
         free(path);
@@ -42,7 +49,7 @@ static void forget_if_unused(struct tmpdirs *all, unsigned i)
     pthread_mutex_unlock(&lock);
     if (!place)
         return;
-    list_place(all, place, &paths);
+    list_place(all->prefix, place, &paths);
 
     pthread_mutex_lock(&lock);
     if (paths.count == 0 && all->uses[i] == uses)
@@ -152,7 +159,60 @@ char *tmpdir_make(struct tmpdirs *all, const char *preferred, uint64_t room, str
 
 void tmpdirs_list(const struct tmpdirs *all, struct strv *paths)
 {
-    list_place(all, SHARED_MEMORY, paths);
+    list_place(all->prefix, SHARED_MEMORY, paths);
     for (unsigned i = 0; i < all->count; i++)
-        list_place(all, all->places[i], paths);
+        list_place(all->prefix, all->places[i], paths);
+}
+
+/* A claim is a lock on one byte of the directory SHARED_MEMORY, at the offset that the prefix's
+ * digits spell. It needs no file of its own, ends with its process however that dies, and is seen
+ * from every container that shares the directory. */
+static struct flock claim_of(const char *prefix, short type)
+{
+    return (struct flock){
+        .l_type = type, .l_start = strtol(prefix + strlen(TMPDIR_PREFIX), NULL, 16), .l_len = 1};
+}
+
+void tmpdirs_claim(struct tmpdirs *all)
+{
+    struct flock claim = claim_of(all->prefix, F_RDLCK);
+    int fd = open(SHARED_MEMORY, O_RDONLY | O_DIRECTORY | O_CLOEXEC); /* stays open for good */
+
+    if (fcntl(fd, F_OFD_SETLK, &claim) == 0)
+        all->prefix[MARK_AT] = CLAIM_MARK[0];
+}
+
+static bool has_claimed_prefix(const char *name)
+{
+    return strlen(name) == CLAIMED_PREFIX_LENGTH + strlen("XXXXXX") &&
+           span_among(span_of(name), TMPDIR_PREFIX "*") && name[MARK_AT] == CLAIM_MARK[0] &&
+           strspn(name + strlen(TMPDIR_PREFIX), "0123456789abcdef") == 2UL * TMPDIR_RANDOM_BYTES;
+}
+
+/* Other places may be shared with hosts whose claims cannot be seen from here. So a prefix counts
+ * as abandoned only if one of its directories is in SHARED_MEMORY. */
+void tmpdirs_list_abandoned(struct strv *paths)
+{
+    const char *places[] = {SHARED_MEMORY, "/tmp", getenv("TMPDIR")};
+    int fd = open(SHARED_MEMORY, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct strv names = {0};
+    struct stat file;
+
+    file_list(SHARED_MEMORY, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        char *name = names.v[i];
+
+        if (!has_claimed_prefix(name) || fstatat(fd, name, &file, AT_SYMLINK_NOFOLLOW) < 0 ||
+            !S_ISDIR(file.st_mode) || file.st_uid != geteuid())
+            continue;
+
+        struct flock claim = claim_of(name, F_WRLCK);
+        if (fcntl(fd, F_OFD_GETLK, &claim) < 0 || claim.l_type != F_UNLCK)
+            continue;
+        name[CLAIMED_PREFIX_LENGTH] = '\0';
+        for (size_t k = 0; k < LENGTH(places) && places[k]; k++)
+            list_place(name, places[k], paths);
+    }
+    strv_fini(&names);
+    close(fd);
 }

@@ -3,7 +3,8 @@
 
 #include "cli/settings.h"
 
-/* DETAILS go before the verdict, as far as there is room. The kubelet makes the file, so nothing is
- * written unless it is there; and a failure to write is no failure of the job. */
+/* Writes as many of the last lines of DETAILS as fit, and then the verdict. The kubelet creates the
+ * file, so a missing one is not written. A write that fails, or that takes over 5 s, is dropped
+ * and does not fail the job. */
 void termination_log_write(const struct options *o, struct span details,
                            const struct error *verdict);

@@ -18,9 +18,10 @@ enum { STUCK_MS = 400, USUAL_PIPE = 1 << 16, WIDE_PIPE = 1 << 20 };
 struct writer {
     struct loop *loop;
     int fd;
-    char *name;         /* of what is being written, for an error */
-    struct buf queue;   /* of pieces */
-    size_t last_length; /* where the last piece's is, if more text can join that piece; else 0 */
+    char *name;       /* of the stream or file being written, for errors */
+    struct buf queue; /* of pieces */
+    size_t
+        last_length; /* the offset in QUEUE of the last piece's length; 0 if no text may join it */
     struct buf last_prefix;
     bool busy, abandoned, threaded;
     uint64_t busy_since_ms;
@@ -28,11 +29,11 @@ struct writer {
     int error;
     struct watch finished;
 
-    /* The thread's, from START until it signals FINISHED. */
+    /* The thread owns the fields below from START until it signals FINISHED. */
     sem_t start;
     struct buf batch, lines;
-    struct table emptied;
-    bool flooded;
+    struct table emptied; /* the files that have had their first piece */
+    bool flooded;         /* the pipe has been widened */
     int batch_error;
 };
 
@@ -44,7 +45,8 @@ struct writer *writer_new(struct loop *loop, int fd, const char *name)
     return w;
 }
 
-/* Devices, pipes and links stay where they are, since the user has put them there. */
+/* Renames an old file to PATH.tryN. Devices, pipes and links stay, since the user put them there.
+ */
 static bool set_aside(const char *path)
 {
     struct stat file;
@@ -71,14 +73,19 @@ static int open_file(struct writer *w, struct span path, bool keeps_old)
     w->name = span_dup(path);
 
     char *slash = strrchr(w->name, '/');
+    int folder_error = 0;
     if (fresh && slash && slash != w->name) {
         *slash = '\0';
-        file_make_directories(w->name);
+        folder_error = file_make_directories(w->name) ? 0 : errno;
         *slash = '/';
     }
     if (fresh && keeps_old && !set_aside(w->name))
         return -1;
-    return open(w->name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (fresh ? O_TRUNC : 0), 0666);
+
+    int fd = open(w->name, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (fresh ? O_TRUNC : 0), 0666);
+    if (fd < 0 && errno == ENOENT && folder_error)
+        errno = folder_error; /* the reason why the folder is missing */
+    return fd;
 }
 
 static bool write_lines(struct writer *w, int fd, struct piece p)
@@ -114,7 +121,7 @@ static void write_batch(struct writer *w)
     struct reader r = reader_of(buf_span(&w->batch));
     struct piece piece = {0};
 
-    /* Through a pipe of the usual size, we and its reader spend a flood waking each other. */
+    /* With heavy output and a pipe of the usual size, most time goes to waking the other end. */
     if (w->fd >= 0 && w->batch.len > USUAL_PIPE && !w->flooded) {
         w->flooded = true;
         fcntl(w->fd, F_SETPIPE_SZ, WIDE_PIPE);
@@ -197,7 +204,7 @@ void writer_flush(struct writer *w)
         w->busy = true;
         w->busy_since_ms = loop_now(w->loop);
         sem_post(&w->start);
-    } else { /* at a limit, which is probably what we are about to report */
+    } else { /* out of threads or descriptors, which is probably what this output reports */
         write_batch(w);
         end_batch(w);
     }

@@ -1,7 +1,10 @@
 #include "daemon/cleanup.h"
 
+#include <errno.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/remove.h"
@@ -27,7 +30,7 @@ struct host_files *host_files_new(void)
     if (files == MAP_FAILED)
         return NULL;
 
-    char *random = random_hex(6);
+    char *random = random_hex(TMPDIR_RANDOM_BYTES);
     snprintf(files->dirs.prefix, sizeof files->dirs.prefix, TMPDIR_PREFIX "%s", random);
     free(random);
     return files;
@@ -61,6 +64,31 @@ void host_files_remove(struct host_files *files)
         notice("%s", c.notices.v[i]);
     strv_fini(&c.directories);
     strv_fini(&c.notices);
+}
+
+/* A directory with shipped files stays, since it may hold results that an earlier daemon kept. */
+static void remove_abandoned(void)
+{
+    struct strv paths = {0};
+    struct error ignored; /* what stays is no concern of the present job */
+
+    tmpdirs_list_abandoned(&paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        char *shipped = xformat("%s/" SHIP_SUBDIRECTORY, paths.v[i]);
+
+        if (access(shipped, F_OK) < 0 && errno == ENOENT)
+            remove_tree(paths.v[i], NULL, &ignored);
+        free(shipped);
+    }
+    strv_fini(&paths);
+}
+
+void host_files_remove_abandoned(void)
+{
+    static atomic_flag done = ATOMIC_FLAG_INIT;
+
+    if (!atomic_flag_test_and_set(&done))
+        remove_abandoned();
 }
 
 static void removed(void *ctx)
@@ -98,7 +126,11 @@ void cleanup_start_take(struct loop *loop, struct strv *directories, const char 
 {
     struct cleanup *c = NEW(struct cleanup);
 
-    *c = (struct cleanup){loop, *directories, .host_name = host_name, .done = done, .ctx = ctx};
+    *c = (struct cleanup){.loop = loop,
+                          .directories = *directories,
+                          .host_name = host_name,
+                          .done = done,
+                          .ctx = ctx};
     *directories = (struct strv){0};
     c->progress = remove_progress();
     timer_start(&c->watchdog, loop, CLEANUP_PATIENCE_MS, check_progress, c);

@@ -6,18 +6,21 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/spawn.h"
+#include "base/stall.h"
 #include "base/sweep.h"
 
 enum {
     STOPPED_TICKS = 8,
-    /* With no limit on silence a host is never given up, so its daemon is continued instead. Only
-     * the daemon can learn that the job is over. */
+    /* With --host-timeout 0 the launcher never gives up a host. The guard then continues a stopped
+     * daemon instead of killing it, because only the daemon can learn that the job is over. */
     CONTINUE_AFTER_MS = 6000,
 };
 
-/* A tick that the guard's own suspension cuts short does not count: a batch system may stop us all.
- */
+/* Passes signals on to the daemon, and returns its wait status. The time for which the daemon stays
+ * stopped is counted in ticks. A batch system may stop the guard too, and the tick that such a stop
+ * interrupts does not count. */
 static int watch_over(pid_t daemon, const struct host_files *files, const sigset_t *signals)
 {
     bool stopped = false;
@@ -28,7 +31,7 @@ static int watch_over(pid_t daemon, const struct host_files *files, const sigset
         struct timespec tick = {ms / 1000, ms % 1000 * 1000000L};
         int number = sigtimedwait(signals, NULL, stopped && ms ? &tick : NULL), status;
 
-        /* After the host timeout and half as long again, its parent has given it up. */
+        /* After one and a half host timeouts, the daemon's parent in the tree has given it up. */
         if (number < 0 && errno == EAGAIN && ++ticks == STOPPED_TICKS + STOPPED_TICKS / 2)
             kill(daemon, files->host_ms ? SIGKILL : SIGCONT);
         if (number == SIGTERM || number == SIGINT || number == SIGHUP ||
@@ -85,12 +88,24 @@ bool guard_leave_children(void)
     _exit(WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_MUSTER);
 }
 
-/* The kernel sends nothing for a parent that has died already. */
+/* Asks for SIGTERM when PARENT dies. The kernel sends none if PARENT is dead already, so check. */
 static void follow(pid_t parent)
 {
     prctl(PR_SET_PDEATHSIG, parent ? SIGTERM : 0);
     if (parent && getppid() != parent)
         kill(getpid(), SIGTERM);
+}
+
+static uint32_t cleanup_patience_ms(void)
+{
+    return CLEANUP_PATIENCE_MS;
+}
+
+static void abandon_cleanup(const char *path, uint32_t patience_ms)
+{
+    notice("on this host, cannot remove %s: its file system does not answer", path);
+    sweep_end_spared();
+    _exit(STATUS_MUSTER);
 }
 
 struct host_files *guard_start(int link_fd, pid_t parent)
@@ -104,17 +119,18 @@ struct host_files *guard_start(int link_fd, pid_t parent)
     sweep_enable(&files->spared);
     block_signals(&signals);
     setsid();
-    /* We may be the agent's own process, set to die with a parent that we must outlive. */
+    /* An agent may have exec'd this process with a parent-death signal set. This replaces it. */
     follow(parent);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_NAME, "muster-guard");
 
     pid_t daemon = process_fork(link_fd);
     if (daemon == 0) {
-        setpgid(0, 0); /* Grid Engine ends a task by its group, and one of us must survive that */
+        setpgid(0, 0); /* Grid Engine kills a task's group; the guard or the daemon must survive */
         prctl(PR_SET_NAME, "musterd");
         prctl(PR_SET_CHILD_SUBREAPER, 1);
         follow(guard);
+        tmpdirs_claim(&files->dirs);
         return files;
     }
     if (daemon < 0)
@@ -122,12 +138,13 @@ struct host_files *guard_start(int link_fd, pid_t parent)
     if (link_fd >= 0)
         close(link_fd);
 
-    /* SIGCONT continues us even while it is blocked. Taking it would restart a tick. */
+    /* A blocked SIGCONT still continues the guard. Waiting for it would only restart a tick. */
     sigdelset(&signals, SIGCONT);
 
     int status = watch_over(daemon, files, &signals);
     if (status != 0) {
         sweep_all();
+        stall_watch_start(cleanup_patience_ms, abandon_cleanup);
         host_files_remove(files);
     }
     sweep_end_spared();

@@ -5,8 +5,8 @@
 #include "daemon/cleanup.h"
 
 /* For a process that was exec'd, and so may have children that are not the job's, as after
- * `helper & exec muster`. If it has any, it stays behind as their parent, passing on signals and
- * the exit status, and this returns true in a new child. Call it before guard_start. */
+ * `helper & exec muster`. A process with such children stays behind as their parent, passing on
+ * signals and the exit status, and this returns true in a new child. Call it before guard_start. */
 bool guard_leave_children(void);
 
 /* Turns this process into the guard, and returns in its child, the daemon. The guard closes

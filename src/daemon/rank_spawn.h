@@ -1,5 +1,4 @@
-/* The step from prepared ranks to processes. It waits for their execs, so it belongs on a worker.
- */
+/* Turns prepared ranks into processes. This waits for each exec, so it belongs on a worker. */
 #pragma once
 
 #include "base/spawn.h"
@@ -7,11 +6,11 @@
 
 struct starting_rank {
     struct spawn how;
-    struct affinity *affinity; /* NULL unless it is bound, since it is large */
-    struct buf env;            /* kept between batches, or each would map its memory anew */
-    struct buf argv;           /* empty unless they are its own */
-    pid_t pid;                 /* -1 if it could not be started, for ERROR */
-    int error, memory_error;
+    struct affinity *affinity; /* large, so NULL unless the rank is bound */
+    struct buf env;            /* kept between batches, to reuse its memory */
+    struct buf argv;           /* empty unless the arguments differ from rank to rank */
+    pid_t pid;                 /* -1 if the rank could not be started */
+    int error, memory_error;   /* the errno of a failed start, and of a refused memory policy */
 };
 
 /* COUNT is at most SPAWN_BATCH_MAX. */

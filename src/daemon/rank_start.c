@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/env.h"
+#include "base/stall.h"
 #include "base/worker.h"
 #include "daemon/heartbeat.h"
 #include "daemon/pmi_server.h"
@@ -22,9 +23,10 @@
 #include "ship/received.h"
 
 enum {
-    RANKS_TO_SHARE_TOPOLOGY = 8, /* fewer find it out as quickly themselves */
-    /* Ranks that do not fit one batch go in small ones, since each child copies the descriptors of
-     * all that are starting. One batch is prepared while the others' ranks exec. */
+    RANKS_TO_SHARE_TOPOLOGY = 8, /* fewer ranks read the topology as fast themselves */
+    /* Ranks that do not fit one batch start in small batches, because each child copies the
+     * descriptors of every rank that is starting. The loop prepares one batch while the ranks of
+     * the other batches exec. */
     SMALL_BATCH = 4,
     BATCHES = 3,
 };
@@ -38,41 +40,45 @@ struct batch {
 };
 
 struct starter {
-    struct host_world *world; /* NULL once abandoned */
+    struct host_world *world; /* NULL once the world has stopped waiting for the workers */
     struct loop *loop;
     size_t next;                      /* the first rank that is in no batch */
-    unsigned spawning, most_spawning; /* batches that workers have */
-    bool crowded, failed;
-    bool finished; /* it is kept only to say which CPUs and GPUs the ranks hold */
+    unsigned spawning, most_spawning; /* batches in the hands of workers: now, and at most */
+    bool crowded;                     /* the host has more ranks than CPUs */
+    bool failed;
+    bool finished; /* all ranks have started; only AFFINITY is still in use */
     bool warned_of_memory;
-    bool names_error_files; /* the user has named none */
+    bool names_error_files; /* the user has not set ERROR_FILE_VARIABLE */
     struct strv debug_command;
     uint32_t facts[FACT_COUNT];
     struct host_affinity affinity;
-    struct buf pids;
+    struct buf pids;       /* the payload of MSG_STARTED */
+    struct timer deadline; /* --launch-timeout, for the step that a worker is taking */
+    _Atomic pid_t locator; /* the thread that last looked for a program */
 
-    /* The workers', while they are busy. */
-    struct program program; /* that of the next rank */
+    /* Workers use the fields below, so the loop leaves them alone while a worker is busy. */
+    struct program program; /* the program of the next rank */
     uint32_t app;
     uint32_t threads;           /* 0, or the guess for OMP_NUM_THREADS */
-    struct interfaces networks; /* that the ranks should keep to */
+    struct interfaces networks; /* the interfaces that the ranks should use */
     char *job_directory;        /* NULL unless files were shipped */
     enum mpi_library library;
     bool shares_topology;
     char *hwloc_xml;
     bool one_by_one;
     struct batch batches[BATCHES];
-    size_t capacity; /* of each */
+    size_t capacity; /* of each batch, in ranks */
     struct process_limits limits;
     int no_input;
 };
 
-/* Frees all but the affinity. */
+/* Frees everything but the affinity, which tells later worlds what these ranks hold. */
 static void starter_finish(struct starter *s)
 {
     if (s->finished)
         return;
     s->finished = true;
+    timer_stop(&s->deadline);
     for (struct batch *b = s->batches; b < s->batches + BATCHES && b->ranks; b++) {
         for (size_t i = 0; i < s->capacity; i++) {
             free(b->ranks[i].affinity);
@@ -105,6 +111,33 @@ static void give_up(struct starter *s, const struct error *why)
     s->failed = true;
     if (!s->spawning)
         starter_free(s);
+}
+
+/* The worker cannot be interrupted, so the starter stays until the worker returns, if ever. */
+static void step_is_late(void *ctx)
+{
+    struct starter *s = ctx;
+    const struct host_world *w = s->world;
+    struct buf path = {0};
+    struct error why;
+
+    if (s->failed || w->stage != STAGE_RUNNING)
+        return;
+    s->failed = true;
+    if (s->spawning) /* a child is in chdir or exec */
+        buf_printf(&path, "%s or %s", s->program.path, s->program.directory);
+    else if (!stall_find(s->locator, &path))
+        buf_puts(&path, "the program or its libraries");
+    stall_explain(w->host->name, buf_string(&path), w->host->config.launch_ms, &why);
+    world_fail(w, &why);
+    buf_fini(&path);
+}
+
+/* Call this whenever the start has made progress. */
+static void renew_deadline(struct starter *s)
+{
+    if (s->world && s->world->host->config.launch_ms)
+        timer_start(&s->deadline, s->loop, s->world->host->config.launch_ms, step_is_late, s);
 }
 
 static bool open_descriptors(struct rank *r, bool terminal, int fds[4])
@@ -158,7 +191,7 @@ static bool assign_cpus(struct starter *s, const struct rank *r, struct starting
     return true;
 }
 
-/* This same file, as muster-rank, gives the debugger a terminal. */
+/* muster's own executable, run as muster-rank, gives the debugger a terminal. */
 static void run_under_debugger(struct starter *s, struct spawn *how)
 {
     struct strv *argv = &s->debug_command;
@@ -179,9 +212,9 @@ static bool prepare_rank(struct starter *s, struct rank *r, struct starting_rank
 
     s->facts[FACT_RANK] = r->rank;
     s->facts[FACT_LOCAL_RANK] = (uint32_t)(r - w->ranks);
-    out->how = (struct spawn){SPAWN_RANK,
-                              p->path,
-                              p->argv.v,
+    out->how = (struct spawn){.kind = SPAWN_RANK,
+                              .path = p->path,
+                              .argv = p->argv.v,
                               .fds = {-1, -1, -1, -1},
                               .directory = p->directory,
                               .limits = &s->limits,
@@ -203,7 +236,7 @@ static bool prepare_rank(struct starter *s, struct rank *r, struct starting_rank
         close_descriptors(s, out->how.fds);
         return false;
     }
-    if (terminal && !isatty(out->how.fds[1])) { /* Open MPI 5, and before */
+    if (terminal && !isatty(out->how.fds[1])) { /* Open MPI 5's name, and the older one */
         env_default(&p->env.env, "OMPI_MCA_ompi_stream_buffering", "1");
         env_default(&p->env.env, "OMPI_MCA_ess_base_stream_buffering", "1");
     }
@@ -292,7 +325,7 @@ static bool prepare_batch(struct starter *s, struct batch *b, struct error *err)
     struct host_world *w = s->world;
 
     if (!b->ranks)
-        *b = (struct batch){s, xcalloc(s->capacity, sizeof *b->ranks)};
+        *b = (struct batch){.starter = s, .ranks = xcalloc(s->capacity, sizeof *b->ranks)};
     for (b->first = s->next; b->count < s->capacity && s->next < w->count; b->count++, s->next++) {
         struct rank *r = &w->ranks[s->next];
 
@@ -314,6 +347,9 @@ static void start_batch(struct starter *s)
 
     if (s->next == 0)
         xreplace(&s->world->hwloc_xml, s->hwloc_xml);
+    if (s->library == MPI_CRAY && s->world->ranks[s->next].rank == 0)
+        job_notice(s->world->job, "the program links Cray MPICH, whose ranks can meet only under "
+                                  "srun or PALS's own mpiexec");
     while (b->count)
         b++;
     if (!prepare_batch(s, b, &err)) {
@@ -327,7 +363,8 @@ static void start_batch(struct starter *s)
         start_next(s);
         return;
     }
-    /* On a worker, the loop could take the stop that a held rank reports for an exit. */
+    /* Ranks that are held for a debugger start on the loop. If a worker started them, the loop
+     * could reap a rank's ptrace stop and mistake it for an exit. */
     s->one_by_one = true;
     spawn_ranks(b);
     spawned(b);
@@ -337,6 +374,8 @@ static void locate(void *ctx)
 {
     struct starter *s = ctx;
 
+    s->locator = gettid();
+    host_files_remove_abandoned();
     program_locate(&s->program);
     if (s->job_directory)
         received_keep_results(s->job_directory);
@@ -379,6 +418,7 @@ static void start_next(void *ctx)
     bool stopped = !w || w->stage != STAGE_RUNNING || s->failed;
     bool more_of_program = !stopped && s->next < w->count && w->ranks[s->next].app == s->app;
 
+    renew_deadline(s);
     if (s->spawning == s->most_spawning || (s->spawning && !more_of_program))
         return;
     if (stopped) {
@@ -402,7 +442,7 @@ static void start_next(void *ctx)
     }
 }
 
-/* Keeps off the CPUs and GPUs of other worlds' ranks, both running and about to. */
+/* Avoids the CPUs and GPUs of other worlds' ranks, whether running or about to start. */
 static void avoid_other_worlds(struct starter *s)
 {
     struct taken taken = {0};
@@ -419,7 +459,7 @@ static void avoid_other_worlds(struct starter *s)
     taken_fini(&taken);
 }
 
-/* Warns of a binding that cannot be meant, and sees how many threads it leaves room for. */
+/* Warns of a binding that looks like a mistake, and works out each rank's thread count. */
 static void review_affinity(struct starter *s, const struct cpus *allowed)
 {
     const struct host_world *w = s->world;
@@ -444,7 +484,9 @@ void rank_start_all(struct host_world *w)
 
     cpus_allowed(&allowed);
     *s = (struct starter){
-        w, host->loop, .no_input = host->no_input,
+        .world = w,
+        .loop = host->loop,
+        .no_input = host->no_input,
         .facts = {0, w->plan->size, 0, (uint32_t)w->count, w->node, w->plan->nodes}};
     s->crowded = busy > 1 && (busy > cpus_count(&allowed) || busy > recent_cpu_quota(host));
     s->one_by_one = host->config.daemon_wrapper.count; /* valgrind cannot follow a batch */
@@ -465,8 +507,9 @@ void rank_start_all(struct host_world *w)
         if (host_affinity_holds_any(&s->affinity))
             avoid_other_worlds(s);
         review_affinity(s, &allowed);
+        renew_deadline(s);
         worker_run(s->loop, locate, start_next, s);
-        w->oom_kills = recent_oom_kills(host); /* meanwhile */
+        w->oom_kills = recent_oom_kills(host); /* while the worker is busy */
         return;
     }
     fail_at(&err, "cannot place the ranks on %s: ", host->name);
@@ -480,6 +523,8 @@ bool rank_start_is_spawning(const struct host_world *w)
 
 void rank_start_abandon(struct host_world *w)
 {
+    if (w->starter)
+        timer_stop(&w->starter->deadline);
     if (w->starter && w->starter->finished)
         starter_free(w->starter);
     else if (w->starter)

@@ -4,12 +4,13 @@
 
 #include "daemon/state.h"
 
-/* The launcher is told when all have started, or why one cannot. None starts once the world ends.
- */
+/* Tells the launcher when all ranks have started, or why one cannot. Each step has --launch-timeout
+ * to finish. No rank starts once the world has begun to end. */
 void rank_start_all(struct host_world *w);
-bool rank_start_is_spawning(const struct host_world *w); /* so more children may come */
-/* Stops waiting for a worker that is stuck. */
+/* Whether a worker is starting ranks, so that more children may yet appear. */
+bool rank_start_is_spawning(const struct host_world *w);
+/* Frees what the start has kept. A worker that is stuck frees it instead, if it ever returns. */
 void rank_start_abandon(struct host_world *w);
-/* PMIx's locality string, and the list of CPUs, of a rank that is bound. False if it is not. */
+/* Adds a bound rank's PMIx locality string and its list of CPUs. False if the rank is unbound. */
 bool rank_start_locality(const struct host_world *w, uint32_t local_rank, struct buf *locality,
                          struct buf *cpus);

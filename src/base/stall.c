@@ -1,0 +1,150 @@
+#include "base/stall.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/spawn.h"
+
+enum { TICK_MS = 250, FUTEX_WAIT = 0, FUTEX_WAKE = 1 };
+
+/* Where a system call's arguments name its file. */
+enum subject { PATH_FIRST, PATH_SECOND, DESCRIPTOR_FIRST };
+
+static const struct {
+    uint16_t number;
+    uint8_t subject;
+} file_calls[] = {
+#ifdef SYS_open /* aarch64 has only the *at calls */
+    {SYS_open, PATH_FIRST},        {SYS_stat, PATH_FIRST},
+    {SYS_lstat, PATH_FIRST},       {SYS_access, PATH_FIRST},
+    {SYS_readlink, PATH_FIRST},    {SYS_mkdir, PATH_FIRST},
+    {SYS_rmdir, PATH_FIRST},       {SYS_unlink, PATH_FIRST},
+    {SYS_rename, PATH_FIRST},
+#endif
+    {SYS_statfs, PATH_FIRST},      {SYS_openat, PATH_SECOND},
+    {SYS_newfstatat, PATH_SECOND}, {SYS_faccessat, PATH_SECOND},
+    {SYS_readlinkat, PATH_SECOND}, {SYS_mkdirat, PATH_SECOND},
+    {SYS_unlinkat, PATH_SECOND},   {SYS_renameat, PATH_SECOND},
+    {SYS_read, DESCRIPTOR_FIRST},  {SYS_pread64, DESCRIPTOR_FIRST},
+    {SYS_write, DESCRIPTOR_FIRST}, {SYS_fstat, DESCRIPTOR_FIRST},
+    {SYS_fsync, DESCRIPTOR_FIRST}, {SYS_getdents64, DESCRIPTOR_FIRST},
+};
+
+static struct {
+    int running; /* a futex, on which the watcher sleeps between its looks */
+    pid_t process;
+    pthread_t thread;
+    uint32_t (*patience_ms)(void);
+    stall_handler *give_up;
+} watch;
+
+/* The call may end, and its argument be freed, at any moment. So the kernel does the reading. */
+static void copy_string(unsigned long address, char name[PATH_MAX])
+{
+    int memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
+
+    pread(memory, name, PATH_MAX - 1, (off_t)address);
+    close(memory);
+}
+
+static void name_descriptor(int fd, char name[PATH_MAX])
+{
+    char link[32];
+
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    readlink(link, name, PATH_MAX - 1);
+    if (name[0] != '/' || span_among(span_of(name), "/dev/*") || fcntl(fd, F_GETPIPE_SZ) >= 0)
+        name[0] = '\0';
+}
+
+bool stall_find(pid_t thread, struct buf *path)
+{
+    char name[PATH_MAX] = "", *rest;
+
+    /* The call's number and its arguments in hexadecimal, or "running". */
+    file_read_at(path, "/proc/self/task/%d/syscall", thread);
+
+    const char *line = buf_string(path);
+    long number = strtol(line, &rest, 10);
+    bool blocked = rest != line;
+    unsigned long first = strtoul(rest, &rest, 16), second = strtoul(rest, NULL, 16);
+
+    for (size_t i = 0; blocked && i < LENGTH(file_calls); i++) {
+        if (file_calls[i].number != number)
+            continue;
+        if (file_calls[i].subject == DESCRIPTOR_FIRST)
+            name_descriptor((int)first, name);
+        else
+            copy_string(file_calls[i].subject == PATH_FIRST ? first : second, name);
+    }
+    buf_clear(path);
+    buf_puts(path, name);
+    return path->len;
+}
+
+void stall_explain(const char *host, const char *path, uint32_t patience_ms, struct error *err)
+{
+    fail(err, "on %s, the file system gave no answer about %s within the --launch-timeout of %g s",
+         host, path, patience_ms / 1000.0);
+    hint(err, "a network mount may have lost its server");
+}
+
+/* A long series of calls on one file is not a stall: the thread's I/O counters then change. */
+static void *keep_watch(void *unused)
+{
+    struct buf path = {0}, seen = {0}, before = {0};
+
+    for (uint32_t waited_ms = 0; __atomic_load_n(&watch.running, __ATOMIC_SEQ_CST);) {
+        if (syscall(SYS_futex, &watch.running, FUTEX_WAIT, 1,
+                    &(struct timespec){.tv_nsec = TICK_MS * 1000000L}) == 0)
+            continue;
+
+        bool stalled = stall_find(watch.process, &path);
+        uint32_t patience_ms = watch.patience_ms();
+
+        file_read_at(&seen, "/proc/self/task/%d/io", watch.process);
+        buf_add(&seen, buf_span(&path));
+        waited_ms =
+            stalled && span_equal(buf_span(&seen), buf_span(&before)) ? waited_ms + TICK_MS : 0;
+        if (patience_ms && waited_ms >= patience_ms)
+            watch.give_up(buf_string(&path), patience_ms);
+        buf_clear(&before);
+        buf_add(&before, buf_span(&seen));
+    }
+    buf_fini(&path);
+    buf_fini(&seen);
+    buf_fini(&before);
+    return NULL;
+}
+
+void stall_watch_start(uint32_t (*patience_ms)(void), stall_handler *give_up)
+{
+    sigset_t all, before;
+
+    process_reserve_descriptors();
+    watch.running = true;
+    watch.process = getpid();
+    watch.patience_ms = patience_ms;
+    watch.give_up = give_up;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before); /* signals are the main thread's */
+    if (pthread_create(&watch.thread, NULL, keep_watch, NULL) != 0)
+        watch.running = false;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void stall_watch_stop(void)
+{
+    /* A forked child has inherited the record of the watch, but not its thread. */
+    if (!watch.running || !__atomic_exchange_n(&watch.running, 0, __ATOMIC_SEQ_CST) ||
+        watch.process != getpid())
+        return;
+    syscall(SYS_futex, &watch.running, FUTEX_WAKE, 1);
+    pthread_join(watch.thread, NULL);
+}
