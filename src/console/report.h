@@ -4,7 +4,8 @@
 #include "blame/blame.h"
 #include "cli/settings.h"
 
-/* The entries for an attempt's ranks, by world. Worlds end in any order. All zeros is none. */
+/* The JSON entries of an attempt's ranks. They are kept by world, since worlds end in any order. A
+ * zeroed struct is empty. */
 struct rank_reports {
     struct buf *worlds;
     size_t count;
@@ -14,7 +15,7 @@ void rank_reports_add(struct rank_reports *r, const struct evidence *evidence,
                       const struct world_record *w);
 void rank_reports_fini(struct rank_reports *r);
 
-/* All zeros is a report of no attempts. */
+/* A zeroed struct is a report of no attempts. */
 struct report {
     struct buf attempts;
     uint64_t started_ms; /* since 1970 */
@@ -33,9 +34,11 @@ void report_add_attempt(struct report *r, uint32_t restart, const struct blame *
 void report_format(const struct report *r, const struct options *o, const struct blame *blame,
                    const struct error *verdict, struct buf *out);
 
-/* These block. The first finds out, before the job runs, whether PATH can be written. */
+/* The three functions below can block on the file system, so they must not run on a loop. */
+
+/* Finds out, before the job runs, whether PATH can be written. */
 bool report_check(const char *path, struct error *err);
-/* Our stdout or stderr, if PATH is another name for it; otherwise -1. */
+/* If PATH is another name for this process's stdout or stderr, that descriptor; otherwise -1. */
 int report_stream(const char *path);
 /* A file is replaced whole. A link, a pipe or a device is written through. */
 bool report_save(const char *path, struct span text, struct error *err);

@@ -4,33 +4,37 @@
 
 #include "base/loop.h"
 
-/* With FD -1, each piece names its file, which is emptied before its first write. A writer lasts as
- * long as the process. */
+/* With FD -1, each piece names a file, and a file is emptied before its first piece. A writer lasts
+ * as long as the process. */
 struct writer *writer_new(struct loop *loop, int fd, const char *name);
 
-/* The prefix is repeated only as it is written, so a long one costs no memory. */
+/* Text to write. The prefix is added to each line only during the write, so that a long prefix
+ * takes no room in the queue. */
 struct piece {
     struct span text;
     struct span prefix; /* for each line */
-    bool mid_line;      /* so the first line has had its prefix */
+    bool mid_line;      /* TEXT continues a line, so its first line gets no prefix */
     struct span path;
     bool keeps_old; /* a file from an earlier run is renamed to PATH.tryN, and not emptied */
-    bool is_last;   /* for that file, which need not be remembered; it has no text */
+    bool is_last;   /* has no text, and says that nothing more will come for PATH */
 };
 
 void writer_add(struct writer *w, struct piece piece);
-/* Call before each wait. The loop wakes when there is progress. */
+/* Hands the queued pieces to the thread. Call it before each turn of the loop, which wakes when the
+ * thread has written them. */
 void writer_flush(struct writer *w);
 
 enum delivery { DELIVERY_DONE, DELIVERY_PENDING, DELIVERY_FAILED }; /* from best to worst */
 
-/* A mark stands for all that has been added so far, and 0 for nothing. */
+/* Returns a mark for all that has been added so far. writer_delivery says whether all of that has
+ * been written. The mark 0 stands for no output. */
 uint64_t writer_mark(const struct writer *w);
 enum delivery writer_delivery(const struct writer *w, uint64_t mark);
 
 size_t writer_backlog(const struct writer *w);
 bool writer_is_idle(const struct writer *w);
 bool writer_is_stuck(const struct writer *w); /* one write has taken a long while */
-/* 0, or the errno of a failed write, with the whole story. All is discarded from then on. */
+/* Returns 0, or the errno of a failed write, and then fills in WHY. After a failure, all further
+ * output is discarded. */
 int writer_error(const struct writer *w, struct error *why);
 void writer_abandon(struct writer *w); /* discards everything from now on */

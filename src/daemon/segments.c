@@ -14,7 +14,7 @@
 
 enum { RANDOM_LENGTH = 6 };
 
-/* If the table is full, the first entry makes room. */
+/* If the table is full, the new name overwrites the first entry. */
 static void note(struct segments *s, uint32_t world, bool is_hashed, struct span text)
 {
     struct segment_name *name = s->names;

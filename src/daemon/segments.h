@@ -1,5 +1,6 @@
-/* MPICH's shared-memory segments. It makes them in /dev/shm itself, and no variable moves them. It
- * removes each once its ranks have it open, so a rank that dies in between leaves one behind. */
+/* MPICH's shared-memory segments. MPICH creates them directly in /dev/shm, and no variable moves
+ * them. It unlinks a segment once all ranks have opened it, so a rank that dies before then leaves
+ * the segment behind. */
 #pragma once
 
 #include <sys/types.h>
@@ -8,8 +9,8 @@
 
 enum { SEGMENTS_MAX = 256, ALL_SEGMENTS = 0 };
 
-/* The latest that are known to be a world's. Plain data, so that it can be shared with the guard.
- * All zeros is none. */
+/* The most recent segments that are known to belong to a world. It holds no pointers, so the daemon
+ * can share it with the guard. A zeroed struct is empty. */
 struct segments {
     struct segment_name {
         uint32_t world; /* 0 for a free entry */
@@ -19,12 +20,13 @@ struct segments {
     unsigned count; /* of the entries that have ever been used */
 };
 
-/* Before version 5, a segment has a random name. A rank puts the first one's for its peers. */
+/* Before MPICH 5, a segment has a random name. A rank tells its peers the first segment's name by a
+ * PMI put; call this with the value of each put. */
 void segments_note_put(struct segments *s, uint32_t world, struct span value);
-/* The later ones are known by a process of the world having them open or mapped. */
+/* Later segments are never put. This finds those that the world's processes have open or mapped. */
 void segments_note_held(struct segments *s, uint32_t world,
                         bool (*is_the_worlds)(const void *ctx, pid_t pid), const void *ctx);
-/* MPICH 5 names them after a hash of the world's name, which is the job's secret. */
+/* MPICH 5 names its segments after a hash of the world's name, which no other job knows. */
 void segments_note_world(struct segments *s, uint32_t world, const char *world_name);
 
 void segments_remove(struct segments *s, uint32_t world); /* or ALL_SEGMENTS */

@@ -5,7 +5,7 @@
 #include "base/worker.h"
 
 struct tmpdir_request {
-    struct host_world *world; /* the loop's alone; NULL once it has ended */
+    struct host_world *world; /* only the loop may use it; NULL once the world has ended */
     struct loop *loop;
     struct tmpdirs *dirs;
     void (*done)(struct host_world *w);

@@ -7,7 +7,7 @@
 enum {
     LINE_MAX_BYTES = 65536, /* clients are told 1,024 for a value, and some go a little over */
     SPAWN_MAX = 1 << 20,
-    BARRIER_MAX = 8 << 20, /* its line may list a million ranks */
+    BARRIER_MAX = 8 << 20, /* a barrier_in line may list a million ranks */
 };
 
 typedef bool handler(struct pmi_client *c, const struct fields *f, struct error *err);
@@ -122,7 +122,7 @@ static bool on_barrier_in(struct pmi_client *c, const struct fields *f, struct e
     return entered;
 }
 
-/* How a caller on PMI_PORT starts. Its PMI_ID is its rank. */
+/* The first command of a client that connects to PMI_PORT. Its pmiid is its rank. */
 static bool on_initack(struct pmi_client *c, const struct fields *f, struct error *err)
 {
     const struct pmi_world *w = store_world(c->pmi, c->port_world);
@@ -175,7 +175,7 @@ static bool on_abort(struct pmi_client *c, const struct fields *f, struct error 
     uint32_t code = 1;
 
     span_u32(digits, UINT32_MAX, &code);
-    /* Its message repeats what the library has already printed. */
+    /* The command's message is dropped, since the library has already printed it. */
     request_abort(c, negative ? -code : code, NO_BYTES);
     return true;
 }
