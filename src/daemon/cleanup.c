@@ -77,7 +77,7 @@ static void remove_abandoned(void)
         char *shipped = xformat("%s/" SHIP_SUBDIRECTORY, paths.v[i]);
 
         if (access(shipped, F_OK) < 0 && errno == ENOENT)
-            remove_tree(paths.v[i], NULL, &ignored);
+            remove_directory(paths.v[i], NULL, &ignored);
         free(shipped);
     }
     strv_fini(&paths);
