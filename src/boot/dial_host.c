@@ -3,6 +3,8 @@
 #include "base/worker.h"
 #include "link/net.h"
 
+enum { LOOKUP_PAUSE_MS = 500 };
+
 struct call {
     struct loop *loop;
     char *name;
@@ -10,7 +12,7 @@ struct call {
     uint32_t patience_ms;
     struct buf greeting;
     struct dial *dial;
-    struct timer deadline;
+    struct timer deadline, next_lookup;
     const struct call_ops *ops;
     void *ctx;
 
@@ -26,6 +28,16 @@ static void resolve(void *ctx)
     net_resolve(call->name, &call->addresses, &call->lookup_error);
 }
 
+static void resolved(void *ctx);
+
+static void look_up(void *ctx)
+{
+    struct call *call = ctx;
+
+    call->resolving = true;
+    worker_run(call->loop, resolve, resolved, call);
+}
+
 static void resolved(void *ctx)
 {
     struct call *call = ctx;
@@ -34,6 +46,8 @@ static void resolved(void *ctx)
     call->resolving = false;
     if (call->abandoned)
         call_free(call);
+    else if (call->addresses.count == 0 && call->ops->awaits_name && net_names_appear_late())
+        timer_start(&call->next_lookup, call->loop, LOOKUP_PAUSE_MS, look_up, call);
     else if (call->addresses.count == 0)
         call->ops->dial.failed(call->ctx, &why, false);
     else if (!call->ops->resolved || call->ops->resolved(call->ctx, &call->addresses))
@@ -46,7 +60,7 @@ static void out_of_time(void *ctx)
     struct call *call = ctx;
     struct error why;
 
-    if (call->resolving)
+    if (call->resolving || call->addresses.count == 0)
         fail(&why, "%s did not resolve within %g s", call->name, call->patience_ms / 1000.0);
     else
         fail(&why, "%s port %u did not answer within %g s",
@@ -69,8 +83,7 @@ struct call *call_new(struct loop *loop, const char *name, uint16_t port, struct
     buf_add(&call->greeting, greeting);
     if (patience_ms)
         timer_start(&call->deadline, loop, patience_ms, out_of_time, call);
-    call->resolving = true;
-    worker_run(loop, resolve, resolved, call);
+    look_up(call);
     return call;
 }
 
@@ -79,6 +92,7 @@ void call_free(struct call *call)
     if (!call)
         return;
     timer_stop(&call->deadline);
+    timer_stop(&call->next_lookup);
     call->abandoned = true;
     if (call->resolving)
         return;

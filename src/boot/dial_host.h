@@ -10,6 +10,8 @@ struct call_ops {
     /* Optional. Receives the host's addresses before any is dialled. Returns false if it has freed
      * the call. */
     bool (*resolved)(void *ctx, const struct addresses *addresses);
+    /* In a Pod, a name that does not resolve is looked up again until the deadline. */
+    bool awaits_name;
 };
 
 /* GREETING is the first frame to send. A PATIENCE_MS of 0 means no deadline. */

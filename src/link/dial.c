@@ -6,12 +6,13 @@
 #include "base/log.h"
 #include "link/net.h"
 
-/* Once one address has answered, how much longer the others get to show that they connect. */
+/* After one address has answered, the others get this long to connect. dial_results then shows
+ * which networks reach the peer. */
 enum { OTHER_ROUTES_MS = 200 };
 
 struct route {
     struct dial *dial;
-    struct address address; /* none for pipes */
+    struct address address; /* unset in the route over pipes */
     struct watch connecting;
     struct link *link;
     bool reached;

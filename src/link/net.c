@@ -13,6 +13,10 @@
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
 
+#include "base/env.h"
+#include "base/file.h"
+#include "base/spawn.h"
+
 static bool is_link_local(const struct address *a)
 {
     return a->size == 16 && a->bytes[0] == 0xfe && (a->bytes[1] & 0xc0) == 0x80;
@@ -74,22 +78,83 @@ bool net_split_endpoint(struct span text, struct span *name, uint16_t *port)
     return number > 0;
 }
 
-bool net_resolve(const char *name, struct addresses *out, struct error *err)
+static void add_new_address(struct addresses *out, const struct address *a)
+{
+    if (!addresses_contain(out, a))
+        addresses_add(out, a);
+}
+
+/* Returns getaddrinfo's result. */
+static int ask_musl(const char *name, struct addresses *out)
 {
     struct addrinfo *all;
     int error = getaddrinfo(name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &all);
 
     if (error)
-        return fail(err, "cannot resolve %s: %s", name, gai_strerror(error));
+        return error;
     for (const struct addrinfo *i = all; i; i = i->ai_next) {
         struct address a;
         uint16_t port;
 
-        if (address_from_socket(i->ai_addr, &a, &port) && !addresses_contain(out, &a))
-            addresses_add(out, &a);
+        if (address_from_socket(i->ai_addr, &a, &port))
+            add_new_address(out, &a);
     }
     freeaddrinfo(all);
-    return true;
+    return 0;
+}
+
+/* musl never applies resolv.conf's search list to a name that has `ndots` dots or more, while glibc
+ * does once the name as written has failed. */
+static void try_search_list(const char *name, struct addresses *out)
+{
+    struct buf file = {0};
+    struct span domains = NO_BYTES;
+
+    for (struct span rest = file_read_at(&file, "/etc/resolv.conf"); rest.len;) {
+        struct span line = span_cut(&rest, '\n');
+
+        if (span_among(span_word(&line), "search domain"))
+            domains = line;
+    }
+    for (struct span domain; !out->count && (domain = span_word(&domains)).len;) {
+        char *whole = xformat("%s.%.*s", name, SPAN_ARG(domain));
+
+        ask_musl(whole, out);
+        free(whole);
+    }
+    buf_fini(&file);
+}
+
+/* A static program cannot load the host's NSS modules, for LDAP, NIS or mDNS, but getent can. */
+static void ask_getent(const char *name, struct addresses *out)
+{
+    struct strv env = {0};
+    struct buf printed = {0};
+
+    strv_add_all(&env, environ);
+    env_unset(&env, "MUSTER_SECRET");
+    process_capture((char *[]){"getent", "ahosts", (char *)name, NULL}, env.v, &printed);
+    for (struct span rest = buf_span(&printed); rest.len;) {
+        struct span line = span_cut(&rest, '\n');
+        struct address a;
+
+        if (address_parse(span_word(&line), &a))
+            add_new_address(out, &a);
+    }
+    buf_fini(&printed);
+    strv_fini(&env);
+}
+
+bool net_resolve(const char *name, struct addresses *out, struct error *err)
+{
+    int error = ask_musl(name, out);
+
+    /* After EAI_AGAIN no name server has answered, and each domain would wait for one again. */
+    if (error && error != EAI_AGAIN && strchr(name, '.'))
+        try_search_list(name, out);
+    if (!out->count && name[0] != '-')
+        ask_getent(name, out);
+    return out->count || fail(err, "cannot resolve %s: %s", name, gai_strerror(error));
 }
 
 bool net_names_appear_late(void)
@@ -233,8 +298,7 @@ void net_keep_alive(int fd, uint32_t patience_ms)
 
     set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, interval);
     set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, interval);
-    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT,
-               127); /* muster, not the kernel, decides when to give up */
+    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, 127); /* net_is_silent decides, not the kernel */
     set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
@@ -242,7 +306,7 @@ bool net_is_silent(int fd, uint32_t patience_ms)
 {
     struct tcp_info info;
 
-    /* One unanswered probe may have only just left. */
+    /* A single unanswered probe proves nothing, since it may have only just been sent. */
     return getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) == 0 &&
            MIN(info.tcpi_last_ack_recv, info.tcpi_last_data_recv) >= patience_ms &&
            (info.tcpi_retransmits > 0 || info.tcpi_probes > 1);

@@ -8,14 +8,16 @@
 void net_each_interface(void (*visit)(void *ctx, const char *name, const struct address *a),
                         void *ctx);
 bool net_is_own(const struct address *a);
-/* "PORT", "NAME:PORT" or "[IPV6]:PORT". */
+/* Splits "PORT", "NAME:PORT" or "[IPV6]:PORT". False if TEXT is none of those. */
 bool net_split_endpoint(struct span text, struct span *name, uint16_t *port);
-/* Blocks. Safe on a worker. */
+/* Finds NAME's addresses as the host's other programs would. OUT starts empty. This blocks, and may
+ * run getent; it is safe on a worker. */
 bool net_resolve(const char *name, struct addresses *out, struct error *err);
 /* True in a Kubernetes Pod, where a peer's name enters DNS only some time after the peer starts. */
 bool net_names_appear_late(void);
 
-/* Listens on the first free port from FIRST to LAST, 0 being any, on every address or ONLY that. */
+/* Listens on the first free port from FIRST to LAST, where 0 means any port. ONLY is the address to
+ * listen on, or NULL for all. */
 int net_listen(const struct address *only, uint16_t first, uint16_t last, uint16_t *port);
 uint16_t net_free_port(void); /* 0 if there is none */
 
@@ -25,15 +27,15 @@ int net_connect_error(int fd); /* once FD is writable: 0, or an errno */
 struct address net_local_end(int fd, uint16_t *port);
 struct address net_remote_end(int fd, uint16_t *port);
 
-/* For a link, where most messages get an answer that can carry the acknowledgement. */
+/* Delays TCP's acknowledgements. On a link, most messages get an answer that can carry one. */
 void net_defer_acks(int fd);
 /* Has the kernel probe an idle peer, so that net_is_silent can judge it. */
 void net_keep_alive(int fd, uint32_t patience_ms);
-/* Whether the peer's kernel has acknowledged nothing for that long, though we asked. A peer that is
+/* Whether the peer's kernel has acknowledged nothing for PATIENCE_MS, though probed. A peer that is
  * merely stopped, or not reading, still acknowledges. */
 bool net_is_silent(int fd, uint32_t patience_ms);
 
 enum socket_owner { OWNER_US, OWNER_OTHER, OWNER_GONE, OWNER_UNKNOWN };
 
-/* Whose process holds the other end of a loopback connection. */
+/* Asks the kernel which user holds the other end of a loopback connection. */
 enum socket_owner net_peer_owner(int fd);

@@ -73,7 +73,7 @@ static void answered(void *ctx, struct link *link, struct span frame)
 
 static void take_turns(void *ctx)
 {
-    static const struct call_ops ops = {.dial = {codec, answered, failed}};
+    static const struct call_ops ops = {.dial = {codec, answered, failed}, .awaits_name = true};
     struct connections *all = ctx;
     struct buf greeting = {0};
 
