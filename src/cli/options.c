@@ -102,9 +102,28 @@ static bool stands_in_for_library(const struct options *o)
            !o->tasks && !o->status && !env_get(o->environment, "MUSTER_POOL");
 }
 
+/* A LeaderWorkerSet gives each Pod its leader's address and its group's size, so there `--join
+ * PORT` needs neither a host nor --nodes. */
+static bool complete_join_from_pod(struct options *o, struct error *err)
+{
+    const char *leader = options_getenv(o, "LWS_LEADER_ADDRESS");
+    const char *size = options_getenv(o, "LWS_GROUP_SIZE");
+    struct span port = span_of(o->join ? o->join : "");
+
+    span_skip(&port, ":");
+    if (leader && port.len && !span_has(port, ':')) {
+        char *whole = xformat("%s:%.*s", leader, SPAN_ARG(port));
+
+        free(o->join);
+        o->join = whole;
+    }
+    return !o->join || o->nodes || !size || failures_set_nodes(o, (char *[]){(char *)size}, err) ||
+           fail_at(err, "LWS_GROUP_SIZE: ");
+}
+
 bool options_settle(struct options *o, struct error *err)
 {
-    if (!drop_empty_program(o, err) || !failures_settle(o, err))
+    if (!drop_empty_program(o, err) || !complete_join_from_pod(o, err) || !failures_settle(o, err))
         return false;
     if (o->debugger.count)
         o->stdin_rank = o->debug_rank;

@@ -21,10 +21,22 @@ struct member {
     int stopped_by; /* a signal, or 0 */
 };
 
+/* Returns the variable that gives this host's number, or NULL. Each Job of a JobSet numbers its own
+ * Pods from 0, and a Pod cannot know the sizes of the Jobs before its own. So only the first Job's
+ * Pods have numbers, and node 0 places the others after them, by name. */
+static const char *node_variable(const struct options *o, const struct strv *env)
+{
+    const char *name = o->ignores_node_variables ? NULL : allocation_node_variable(env);
+    const char *job = env_get(env, "JOB_GLOBAL_INDEX");
+    bool in_later_job = job && *job && !span_is(span_of(job), "0");
+
+    return name && in_later_job && span_is(span_of(name), "JOB_COMPLETION_INDEX") ? NULL : name;
+}
+
 bool joiner_describe(struct join *join, const struct options *o, const struct strv *env,
                      struct error *err)
 {
-    const char *variable = o->ignores_node_variables ? NULL : allocation_node_variable(env);
+    const char *variable = node_variable(o, env);
     struct span host;
 
     *join =
@@ -66,7 +78,7 @@ static void signalled(void *ctx, int number)
     kill(m->guard.pid, signal_for_ending(m->options, number));
 }
 
-/* False if there is to be no other attempt. */
+/* Runs this host's daemon on LINK until the daemon exits. Returns whether to join again. */
 static bool serve(struct loop *loop, const struct plan *plan, struct link *link,
                   struct join_outcome *outcome)
 {
@@ -86,8 +98,8 @@ static bool serve(struct loop *loop, const struct plan *plan, struct link *link,
         loop_turn(loop);
     loop_on_signal(loop, NULL, NULL);
 
-    /* As PID 1 we inherit the daemon of a guard that was killed, and must let it clean up. Any
-     * other child is not ours to wait for. */
+    /* As PID 1, this process inherits the daemon if the guard was killed, and must stay until the
+     * daemon has cleaned up. It does not wait for any other child. */
     if (outcome->daemon)
         waitpid(outcome->daemon, NULL, 0);
     if (m.stopped_by && !outcome->told)

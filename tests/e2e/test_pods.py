@@ -6,8 +6,8 @@ import signal
 
 import pytest
 
-from cluster import ACTOR, muster, on, wait_for
-from test_join import join, statuses
+from cluster import ACTOR, greetings, muster, on, start, wait_for
+from joiners import join, statuses
 
 OWN = ["--ppn", "1", "--local-output"]
 HOSTS = ("n1", "n2")
@@ -91,3 +91,17 @@ def test_termination_log_is_the_kubelets_in_a_pod_alone(mount):
                                 (in_pod, ["--hostfile"], "muster: --hostfile needs FILE\n")]:
         muster("-n", "1", *args, host="n1", env=env)
         assert on("n1", "cat /dev/termination-log") == expected
+
+
+def test_pods_of_a_jobset_whose_jobs_each_count_from_0(key):
+    places = {"n1": (0, 0), "n4": (0, 1), "n2": (1, 0), "n3": (1, 1)}
+    jobs = [join(host, key, "--ppn", "1", ACTOR, "hello", nodes=4, env={"JOB_GLOBAL_INDEX": job, "JOB_COMPLETION_INDEX": pod})
+            for host, (job, pod) in places.items()]
+    assert statuses(jobs) == [0] * 4 and jobs[0].lines == greetings(list(places))
+
+
+def test_pods_of_a_leader_worker_set_need_only_a_port(key):
+    order, group = ["n2", "n3", "n1"], {"LWS_LEADER_ADDRESS": "n2", "LWS_GROUP_SIZE": 3}
+    jobs = [start("--join", "7000", "--key", key, "--ppn", "1", ACTOR, "hello", host=host, env={**group, "LWS_WORKER_INDEX": number})
+            for number, host in enumerate(order)]
+    assert statuses(jobs) == [0] * 3 and jobs[0].lines == greetings(order)

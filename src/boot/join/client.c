@@ -29,7 +29,7 @@ struct join_client {
     int listener;
     struct timer pause, deadline;
     uint32_t pause_ms;
-    struct error last; /* why we have not joined yet */
+    struct error last; /* why the last try did not get this host in */
     struct error *err;
 };
 
@@ -81,7 +81,7 @@ static void failed(void *ctx, const struct error *why, bool refused)
         finish(c, JOIN_FAILED);
         return;
     }
-    if (c->join->patience_ms && !timer_running(&c->deadline)) /* it was a spare */
+    if (c->join->patience_ms && !timer_running(&c->deadline)) /* a spare had no deadline */
         timer_start(&c->deadline, c->loop, c->join->patience_ms, out_of_time, c);
     timer_start(&c->pause, c->loop, c->pause_ms, call_again, c);
     c->pause_ms = MIN(2 * c->pause_ms, LONGEST_PAUSE_MS);
