@@ -11,6 +11,7 @@ void options_init(struct options *o, const struct syntax *syntax, const struct s
     o->grace_ms = 10000;
     o->launch_ms = UNSET;
     o->host_ms = 30000;
+    o->last_call_ms = 3000;
     o->fanout = 128;
     options_next_app(o);
 }

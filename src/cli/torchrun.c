@@ -1,4 +1,4 @@
-/* This follows torch/distributed/run.py, of PyTorch 1.13 to 2.13. */
+/* This follows torch/distributed/run.py, of PyTorch 1.13 to 2.14. */
 #include "cli/torchrun.h"
 
 #include <string.h>
@@ -22,7 +22,7 @@ enum { GRACE_MS = 30000 };
 
 static bool set_start_method(struct options *o, char *const *values, struct error *err)
 {
-    /* It matters only where torchrun calls a function, and then leaves no trace in the rank. */
+    /* The method matters only where torchrun calls a Python function, which muster never does. */
     return span_among(span_of(values[0]), "spawn fork forkserver") ||
            fail(err, "'%s' is not spawn, fork or forkserver", values[0]);
 }
@@ -61,7 +61,7 @@ static const struct option torchrun_options[] = {
     {"--rdzv-id", "ID", OPTION_ANY_TEXT, "a name that they must all give", AT(torchrun.id)},
     {"--rdzv-conf", "KEY=VALUE,...", OPTION_ANY_TEXT, "join_timeout, is_host and the like", AT(torchrun.conf)},
     {"--master-addr", "HOST", OPTION_TEXT, "static: node 0", AT(torchrun.master_address)},
-    {"--master-port", "PORT", OPTION_NUMBER, "  rank 0's port; muster's is 100 below it",
+    {"--master-port", "PORT", OPTION_NUMBER, "  the store's port; muster's is 100 below it",
      AT(torchrun.master_port), UINT16_MAX},
     {"--node-rank", "I", OPTION_NUMBER, "  this host's number", AT(torchrun.node_rank), MAX_HOSTS - 1},
 
@@ -76,6 +76,8 @@ static const struct option torchrun_options[] = {
     {"--tee -t", "STREAMS", OPTION_TEXT, "to files and, tagged, to the console", AT(torchrun.tee)},
     {"--local-ranks-filter", "LIST", OPTION_ANY_TEXT, "only these ranks write to the console",
      AT(torchrun.shown_ranks)},
+    {"--log-line-prefix-template", "TEXT", OPTION_ANY_TEXT, "--tee's tag, such as '${hostname}:${rank}: '",
+     AT(torchrun.tag)},
 
     {"--start-method", "NAME", OPTION_CUSTOM, .set = set_start_method},
     {"--monitor-interval", "SECONDS", .kind = OPTION_IGNORED}, /* an exit is seen at once */
@@ -106,7 +108,8 @@ static const struct syntax torchrun_syntax = {
     .like_argparse = true,
 };
 
-/* torchrun runs ranks where it was started, and nowhere else. */
+/* torchrun runs ranks only on the host where it was started, so muster's options for placing ranks
+ * elsewhere are refused on the command line, and ignored in variables and files. */
 static bool drop_other_placement(struct options *o, struct error *err)
 {
     static const char *const names[] = {"-n",       "-H",        "--hostfile", "--ppn",  "--nodes",
@@ -134,7 +137,7 @@ static bool count_ranks(struct options *o, struct error *err)
     struct span word = span_trim(span_of(text));
     uint32_t *count = &o->mapping.per_host;
     struct cpus cpus;
-    struct gpus gpus;
+    struct gpus gpus = {0};
 
     *count = 0;
     if (span_among(word, "gpu xpu auto")) {
@@ -143,6 +146,9 @@ static bool count_ranks(struct options *o, struct error *err)
         gpus_fini(&gpus);
     }
     if (span_among(word, "cpu auto") && !*count) {
+        if (gpus.inaccessible)
+            options_warn(o, "--nproc-per-node auto counts CPUs here: NVIDIA's driver lists GPUs, "
+                            "but their files in /dev are missing or closed to this process");
         cpus_allowed(&cpus);
         *count = cpus_count(&cpus);
     }
@@ -155,8 +161,8 @@ static bool count_ranks(struct options *o, struct error *err)
                 text, MAX_LOCAL_RANKS);
 }
 
-/* torchrun uses the Python that runs it. Ours is that of the environment that holds the link, if
- * the link was called by its path. The caller frees the result. */
+/* PyTorch's torchrun runs scripts with its own interpreter. The nearest thing for muster is the
+ * python3 beside the torchrun link, if NAME is a path to the link. The caller frees the result. */
 static char *find_python(struct options *o, const char *name)
 {
     const char *named = options_getenv(o, "PYTHON_EXEC"), *base = file_base_name(name);
@@ -202,15 +208,18 @@ static void choose_run_id(struct options *o)
     }
 }
 
-/* The rest are those that muster gives any rank. */
+/* Sets the variables that only torchrun gives a rank. RANK and its like are in rank/variables.c. */
 static void set_variables(struct options *o)
 {
     const struct torchrun *t = &o->torchrun;
     const struct strv *inherited = o->environment;
+    const char *opt_out = options_getenv(o, "TORCH_DISABLE_SHARE_RDZV_TCP_STORE");
 
     env_set(&o->env, "ROLE_NAME", t->role ? t->role : "default");
     env_set(&o->env, "TORCHELASTIC_RUN_ID", t->id);
-    env_set(&o->env, "TORCHELASTIC_USE_AGENT_STORE", "False"); /* so rank 0 opens the store */
+    /* With True, daemon/torch_server.h serves the store. With False, rank 0 does. */
+    env_set(&o->env, "TORCHELASTIC_USE_AGENT_STORE",
+            opt_out && strcmp(opt_out, "1") == 0 ? "False" : "True");
     env_set(&o->env, "TORCHELASTIC_SIGNALS_TO_HANDLE", t->signals ? t->signals : USUAL_SIGNALS);
     if (!options_getenv(o, "TORCH_NCCL_ASYNC_ERROR_HANDLING"))
         env_set(&o->env, "TORCH_NCCL_ASYNC_ERROR_HANDLING", "1");
@@ -220,7 +229,7 @@ static void set_variables(struct options *o)
         env_set(&o->env, "LOCAL_RANK", "0");
         o->binding.gpus = 1;
     }
-    /* Under `srun torchrun`, these number the launchers, and scripts count on that. */
+    /* Under `srun torchrun`, Slurm's variables number the torchruns, and scripts rely on that. */
     for (size_t i = 0; i < inherited->count; i++)
         if (span_among(env_name(inherited->v[i]), "SLURM_*") &&
             environment_is_wiring(inherited->v[i]))

@@ -3,6 +3,6 @@
 
 #include "cli/settings.h"
 
-/* As options_parse_as. NAME is what muster was called by. */
+/* Parses ARGV and ENV into O, as options_parse does for muster's own syntax. NAME is argv[0]. */
 bool torchrun_parse(struct options *o, const char *name, char *const *argv, const struct strv *env,
                     struct error *err);

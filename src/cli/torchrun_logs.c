@@ -2,7 +2,8 @@
 
 enum { BOTH_STREAMS = LOG_STDOUT | LOG_STDERR };
 
-/* TEXT is NULL, the streams of every rank, or RANK:STREAMS,... False if it is none of those. */
+/* Finds the streams that TEXT picks for one rank. TEXT is NULL for none, one number for all ranks,
+ * or a list of RANK:STREAMS. False if TEXT is malformed. */
 static bool streams_of(const char *text, uint32_t local_rank, uint32_t *streams)
 {
     struct span rest = span_of(text ? text : "0");
@@ -23,7 +24,7 @@ static bool streams_of(const char *text, uint32_t local_rank, uint32_t *streams)
     return true;
 }
 
-/* LIST is NULL for all. False if it is not numbers between commas. */
+/* Sets *FOUND to whether LIST names the rank; NULL names all. False if LIST is malformed. */
 static bool list_has(const char *list, uint32_t local_rank, bool *found)
 {
     *found = !list;
@@ -49,7 +50,8 @@ bool torchrun_check_logs(struct options *o, struct error *err)
 {
     struct torchrun *t = &o->torchrun;
 
-    xreplace(&t->tag, options_getenv(o, "TORCHELASTIC_LOG_LINE_PREFIX_TEMPLATE"));
+    if (!t->tag || !*t->tag)
+        xreplace(&t->tag, options_getenv(o, "TORCHELASTIC_LOG_LINE_PREFIX_TEMPLATE"));
     return check_streams("--redirects", t->redirects, err) && check_streams("--tee", t->tee, err) &&
            (list_has(t->shown_ranks, 0, &(bool){0}) ||
             fail(err, "--local-ranks-filter: '%s' is not a list such as 0,1", t->shown_ranks));

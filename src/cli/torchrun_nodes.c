@@ -9,10 +9,12 @@
 enum {
     MASTER_PORT = 29500,
     C10D_PORT = 29400,
-    /* Not 1, because jobs that share hosts are given neighbouring ports. */
+    /* How far muster's port is from MASTER_PORT under the static backend. It is not 1, because
+     * users give neighbouring ports to jobs that share hosts. */
     PORT_DISTANCE = MASTER_PORT - C10D_PORT,
     FIRST_ORDINARY_PORT = 1024,
     STATIC_PATIENCE_MS = 900000,
+    LAST_CALL_MS = 30000,
     KEEP_ALIVE_MS = 5000,
     KEEP_ALIVE_ATTEMPTS = 3,
 };
@@ -22,9 +24,9 @@ struct endpoint {
     uint32_t port;    /* 0 for any */
 };
 
-/* What --rdzv-conf says. */
+/* The settings of --rdzv-conf that depend on each other or on the backend. */
 struct conf {
-    uint32_t patience_ms, keep_alive_ms, keep_alive_attempts; /* 0 where it is silent */
+    uint32_t patience_ms, keep_alive_ms, keep_alive_attempts; /* 0 if not given */
     bool is_host;
 };
 
@@ -36,7 +38,7 @@ static struct span unbracketed(struct span host)
     return host;
 }
 
-/* HOST or HOST:PORT. Without a port, OUT keeps the one that it has. */
+/* Parses HOST or HOST:PORT. If TEXT has no port, the port in OUT is left as it was. */
 static bool parse_endpoint(const char *text, struct endpoint *out, struct error *err)
 {
     const char *colon = strrchr(text, ':');
@@ -53,6 +55,8 @@ static bool take_setting(struct options *o, struct span key, const char *value, 
 {
     if (span_among(key, "timeout join_timeout"))
         return option_duration(value, &conf->patience_ms, err);
+    if (span_is(key, "last_call_timeout"))
+        return option_duration(value, &o->last_call_ms, err);
     if (span_is(key, "keep_alive_interval"))
         return option_duration(value, &conf->keep_alive_ms, err);
     if (span_is(key, "keep_alive_max_attempt"))
@@ -99,7 +103,8 @@ static void apply_conf(struct options *o, const struct conf *conf, bool is_stati
         o->node_rank = 0;
 }
 
-/* torchrun replaces inherited values. An empty one is muster's to choose; see rank/variables.h. */
+/* Sets MASTER_ADDR and MASTER_PORT over any inherited values, as torchrun does. Where a value is
+ * left empty, the daemons fill it in; see env_default_master. */
 static void set_master(struct options *o, struct endpoint master)
 {
     env_put_take(&o->env, xformat("MASTER_ADDR=%.*s", SPAN_ARG(master.host)));
@@ -133,6 +138,7 @@ static bool join_at(struct options *o, struct endpoint at, bool is_static, struc
     const char *open = span_has(at.host, ':') ? "[" : "", *close = *open ? "]" : "";
     struct conf conf = {0};
 
+    o->last_call_ms = LAST_CALL_MS;
     if (!read_conf(o, &conf, err))
         return false;
     apply_conf(o, &conf, is_static);
@@ -145,7 +151,7 @@ static bool join_at(struct options *o, struct endpoint at, bool is_static, struc
     return check_key(o, err);
 }
 
-/* The user numbers the hosts, and names the address at which rank 0 opens its store. */
+/* The static backend: the user numbers the hosts, and names the address of PyTorch's store. */
 static bool settle_static(struct options *o, struct error *err)
 {
     const struct torchrun *t = &o->torchrun;
@@ -177,7 +183,7 @@ static bool settle_static(struct options *o, struct error *err)
     return join_at(o, master, true, err);
 }
 
-/* The endpoint's host is node 0, whatever number anything else gives it. */
+/* The c10d backend: the endpoint's host is node 0, whatever number a variable gives that host. */
 static bool settle_c10d(struct options *o, struct error *err)
 {
     const struct torchrun *t = &o->torchrun;
@@ -222,7 +228,7 @@ bool torchrun_check_not_awaited(const struct options *o, struct error *err)
     if (o->torchrun.called || o->join || o->dry_run || o->doctor ||
         (list && list->level == FROM_COMMAND_LINE) || (file && file->level == FROM_COMMAND_LINE))
         return true;
-    /* A rank has inherited it, and may start what it likes. */
+    /* A rank has merely inherited PET_NNODES, and may start a job of its own. */
     if (env_get(o->environment, "MUSTER_RANK") || env_get(o->environment, "TORCHELASTIC_RUN_ID"))
         return true;
     fail(err,

@@ -1,10 +1,10 @@
-/* torchrun's rendezvous, as a job on this host alone or as --join. */
+/* Turns torchrun's rendezvous options into a job on this host alone, or into muster's --join. */
 #pragma once
 
 #include "cli/settings.h"
 
 bool torchrun_settle_nodes(struct options *o, struct error *err);
 
-/* For a muster that was not called as torchrun. False if it is one of several that were started to
- * meet, as Kubeflow starts them, and would run a job of its own instead. */
+/* For a muster that was not called as torchrun. Fails if PET_NNODES shows that several hosts were
+ * started to meet, as Kubeflow starts them, while this command would run a separate job on each. */
 bool torchrun_check_not_awaited(const struct options *o, struct error *err);

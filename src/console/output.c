@@ -47,6 +47,14 @@ static int digits(uint32_t number)
     return count;
 }
 
+static const char *host_name_of(struct source from)
+{
+    uint32_t host = placement_host_of(&from.world->placement, from.rank);
+
+    /* A host that joined has only itself in its plan. */
+    return from.plan->hosts.v[host < from.plan->hosts.count ? host : 0].name;
+}
+
 /* Expands a pattern for a tag or a file name. Hydra's specifiers are %r (rank), %h (host name), %g
  * (world index), %p (host index) and %t (time). For Open MPI's file names there are also %j (world
  * index from 1) and %R (rank, padded with zeros). */
@@ -62,8 +70,8 @@ static void expand(const char *pattern, struct source from, struct buf *out)
             buf_printf(out, "%u.%u", world->index, from.rank);
         else if (*c == 'r' || *c == 'R')
             buf_printf(out, "%0*u", *c == 'R' ? digits(world->size) : 1, from.rank);
-        else if (*c == 'h') /* a host that joined has only itself in its plan */
-            buf_puts(out, from.plan->hosts.v[host < from.plan->hosts.count ? host : 0].name);
+        else if (*c == 'h')
+            buf_puts(out, host_name_of(from));
         else if (*c == 'g' || *c == 'j')
             buf_decimal(out, world->index + (*c == 'j'));
         else if (*c == 'p')
@@ -152,7 +160,7 @@ static bool log_as_torchrun(struct output *o, struct source from, enum log_strea
         write_to_path(o, from, NO_BYTES, text);
     }
     if (route.tagged && text.len)
-        rank_log_tag(t, from.rank, local_rank, &o->prefix);
+        rank_log_tag(t, from.rank, local_rank, host_name_of(from), &o->prefix);
     return route.to_console;
 }
 

@@ -42,11 +42,13 @@ void rank_log_path(const struct torchrun *t, uint32_t attempt, uint32_t local_ra
                stream == LOG_STDOUT ? "stdout" : "stderr");
 }
 
-void rank_log_tag(const struct torchrun *t, uint32_t rank, uint32_t local_rank, struct buf *out)
+void rank_log_tag(const struct torchrun *t, uint32_t rank, uint32_t local_rank, const char *host,
+                  struct buf *out)
 {
     struct strv values = {0};
 
     env_set(&values, "role_name", t->role ? t->role : "default");
+    env_set(&values, "hostname", host);
     env_set_number(&values, "rank", rank);
     env_set_number(&values, "local_rank", local_rank);
     template_expand(t->tag && *t->tag ? t->tag : "[${role_name}${local_rank}]:", &values, out);

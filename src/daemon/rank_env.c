@@ -10,8 +10,8 @@
 #include "rank/threads.h"
 #include "rank/variables.h"
 
-/* Clients take PMI_FD if it is set, even when a wrapper has closed it. So they get one or the
- * other. */
+/* PMI clients use PMI_FD if it is set, even when a wrapper has closed that descriptor. So a rank
+ * gets either PMI_FD or PMI_PORT, never both. */
 static void wire_pmi(const struct host_world *w, struct strv *env)
 {
     const char *wish = env_get(env, "MUSTER_PMI_PORT");
@@ -37,7 +37,8 @@ static void describe_apps(const struct apps *apps, struct strv *env)
     buf_fini(&firsts);
 }
 
-/* docs/mpi-libraries.md gives the reason for each of these, and of the guesses. */
+/* Sets the variables by which MPI libraries find this daemon. docs/mpi-libraries.md gives the
+ * reason for each of these, and for each variable in guess(). */
 static void wire(const struct host_world *w, struct strv *env)
 {
     const struct local_host *host = w->host;
@@ -101,11 +102,15 @@ static void describe_job(const struct host_world *w, struct strv *env)
 void rank_env_add_world(const struct host_world *w, bool crowded, struct program *p)
 {
     describe_job(w, &p->env.env);
-    wire(w, &p->env.env);
+    /* torchrun offers no PMI, so a rank that loads an MPI library is a world of one. */
+    p->env.without_mpi = w->job->config.expands_arguments;
+    if (!p->env.without_mpi)
+        wire(w, &p->env.env);
     guess(w, crowded, p);
 }
 
-/* An unbound rank shares the host with every other rank that runs, or in a pool may come to. */
+/* Divides the host's cores among unbound ranks. All ranks that run on the host count, and in a pool
+ * a rank gets at most its slot's CPUs. Returns 0 if one rank has the host to itself. */
 static uint32_t threads_of_unbound_ranks(const struct host_world *w, const struct cpus *allowed)
 {
     const struct job_config *config = &w->job->config;

@@ -52,7 +52,7 @@ static uint64_t settle_ms(const struct source *s, size_t here)
 
     if (join_server_misses_earlier_hosts(s->access.join_server))
         return SETTLE_MS + (uint64_t)o->grace_ms;
-    return here < o->nodes ? SETTLE_MS : 0;
+    return here < o->nodes ? o->last_call_ms : 0;
 }
 
 static bool enough_have_joined(struct source *s)

@@ -72,6 +72,17 @@ static bool describe_tree(struct plan *plan, struct error *err)
     return usable;
 }
 
+/* A rank may run torchrun, or another muster that joins. The path of a key is no secret. */
+static void pass_on_key_path(struct job_config *job, const struct strv *env)
+{
+    const char *given = env_get(env, "MUSTER_KEY");
+    char *path = given && *given ? file_resolve(job->directory, given) : NULL;
+
+    if (path)
+        env_set(&job->env, "MUSTER_KEY", path);
+    free(path);
+}
+
 static void describe_job(struct plan *plan, const struct strv *env)
 {
     const struct options *o = plan->options;
@@ -84,6 +95,7 @@ static void describe_job(struct plan *plan, const struct strv *env)
         if (!options_own_variable(travelling.v[i]))
             strv_add(&job->env, travelling.v[i]);
     strv_fini(&travelling);
+    pass_on_key_path(job, env);
 
     job->overrides = o->env;
     job->exports = o->later;

@@ -1,12 +1,13 @@
 /* The GPUs that this process may hand out: those that it can open, of NVIDIA, AMD or Intel, under
- * the numbers that the vendor's runtime gives them. A visible list narrows them. */
+ * the numbers that the vendor's runtime gives them. A list such as CUDA_VISIBLE_DEVICES narrows
+ * them. */
 #pragma once
 
 #include "rank/layout.h"
 
 struct gpus {
-    const char *variable; /* the one that tells a rank which are its own */
-    /* NULL, or the setting under which the runtime numbers GPUs as we do. */
+    const char *variable; /* the variable that tells a rank which GPUs are its own */
+    /* NULL, or the setting that makes the vendor's runtime number GPUs as muster does. */
     const char *order_variable, *order_value;
     struct gpu {
         char *name;
@@ -16,6 +17,7 @@ struct gpus {
         char *nic; /* NULL, or the nearest network card; see rank/nics.h */
     } * v;
     size_t count;
+    bool inaccessible; /* NVIDIA's driver lists GPUs, and this process can open none of them */
 };
 
 /* ROOT is "", or a directory that holds a saved sys, proc and dev. */

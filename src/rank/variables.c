@@ -6,8 +6,9 @@
 #include "base/template.h"
 
 enum kind {
-    OURS,
-    WIRING,  /* only the launcher that serves the protocol may set it */
+    OURS,    /* always set */
+    MPI,     /* an MPI launcher's; torchrun's ranks get none of these, nor of the next two kinds */
+    WIRING,  /* only the launcher that serves PMI and PMIx may set it */
     PORT,    /* as WIRING, and only beside PMI_PORT */
     GENERIC, /* torchrun's, which the user may override */
     SLURM,   /* as GENERIC, but only in a Slurm job, and not in place of srun's */
@@ -24,19 +25,19 @@ static const struct variable {
     {"MUSTER_LOCAL_SIZE", FACT_LOCAL_SIZE, OURS},
     {"MUSTER_NODE_RANK", FACT_NODE_RANK, OURS},
     {"MUSTER_NODES", FACT_NODES, OURS},
-    {"OMPI_COMM_WORLD_RANK", FACT_RANK, OURS},
-    {"OMPI_COMM_WORLD_SIZE", FACT_SIZE, OURS},
-    {"OMPI_COMM_WORLD_LOCAL_RANK", FACT_LOCAL_RANK, OURS},
-    {"OMPI_COMM_WORLD_NODE_RANK", FACT_LOCAL_RANK, OURS},
-    {"OMPI_COMM_WORLD_LOCAL_SIZE", FACT_LOCAL_SIZE, OURS},
-    {"MPI_LOCALRANKID", FACT_LOCAL_RANK, OURS},
-    {"MPI_LOCALNRANKS", FACT_LOCAL_SIZE, OURS},
-    {"PALS_RANKID", FACT_RANK, OURS},
-    {"PALS_LOCAL_RANKID", FACT_LOCAL_RANK, OURS},
-    {"PALS_LOCAL_SIZE", FACT_LOCAL_SIZE, OURS},
-    {"PALS_NODEID", FACT_NODE_RANK, OURS},
-    {"PMI_LOCAL_RANK", FACT_LOCAL_RANK, OURS},
-    {"PMI_LOCAL_SIZE", FACT_LOCAL_SIZE, OURS},
+    {"OMPI_COMM_WORLD_RANK", FACT_RANK, MPI},
+    {"OMPI_COMM_WORLD_SIZE", FACT_SIZE, MPI},
+    {"OMPI_COMM_WORLD_LOCAL_RANK", FACT_LOCAL_RANK, MPI},
+    {"OMPI_COMM_WORLD_NODE_RANK", FACT_LOCAL_RANK, MPI},
+    {"OMPI_COMM_WORLD_LOCAL_SIZE", FACT_LOCAL_SIZE, MPI},
+    {"MPI_LOCALRANKID", FACT_LOCAL_RANK, MPI},
+    {"MPI_LOCALNRANKS", FACT_LOCAL_SIZE, MPI},
+    {"PALS_RANKID", FACT_RANK, MPI},
+    {"PALS_LOCAL_RANKID", FACT_LOCAL_RANK, MPI},
+    {"PALS_LOCAL_SIZE", FACT_LOCAL_SIZE, MPI},
+    {"PALS_NODEID", FACT_NODE_RANK, MPI},
+    {"PMI_LOCAL_RANK", FACT_LOCAL_RANK, MPI},
+    {"PMI_LOCAL_SIZE", FACT_LOCAL_SIZE, MPI},
     {"PMI_RANK", FACT_RANK, WIRING},
     {"PMI_SIZE", FACT_SIZE, WIRING},
     {"PMI_ID", FACT_RANK, PORT},
@@ -58,7 +59,7 @@ static const struct variable {
 
 _Static_assert(LENGTH(variables) <= 64, "rank_env.numbered has a bit for each");
 
-/* Each rank has dozens of these, and printf is slow enough to show in a short task. */
+/* Adds NAME=VALUE and a NUL. A rank has dozens of these, and printf would slow a short task. */
 static void add_number_entry(struct buf *out, const char *name, uint32_t value)
 {
     buf_puts(out, name);
@@ -86,19 +87,22 @@ void env_default_master(struct strv *env, const char *address, uint16_t port)
         env_set_number(env, "MASTER_PORT", port);
 }
 
-/* muster keeps inherited numbers from its ranks, so any that a rank has are the user's, from -x.
- * Under another launcher they can only have been inherited. */
+/* muster removes inherited values of RANK and its like, so under muster any that remain were set
+ * with -x, and are kept. Under another launcher they can only have been inherited. */
 void rank_env_prepare(struct rank_env *e, const uint32_t facts[FACT_COUNT], bool wired)
 {
     bool under_muster = wired || env_get(&e->env, "MUSTER_RANK");
-    bool in_slurm = wired && env_get(&e->env, "SLURM_JOB_ID");
-    bool by_port = wired && env_get(&e->env, "PMI_PORT");
+    bool has_pmi = wired && !e->without_mpi;
+    const bool applies[] = {
+        [OURS] = true,      [MPI] = !e->without_mpi,
+        [WIRING] = has_pmi, [PORT] = has_pmi && env_get(&e->env, "PMI_PORT"),
+        [GENERIC] = true,   [SLURM] = has_pmi && env_get(&e->env, "SLURM_JOB_ID"),
+    };
 
     for (size_t i = 0; i < LENGTH(variables); i++) {
         const struct variable *v = &variables[i];
 
-        if (facts[v->fact] == FACT_UNKNOWN || (v->kind == WIRING && !wired) ||
-            (v->kind == PORT && !by_port) || (v->kind == SLURM && !in_slurm) ||
+        if (facts[v->fact] == FACT_UNKNOWN || !applies[v->kind] ||
             (v->kind >= GENERIC && under_muster && env_get(&e->env, v->name)))
             continue;
         env_unset(&e->env, v->name);
@@ -116,7 +120,7 @@ char **rank_env_pack(const struct rank_env *e, const uint32_t facts[FACT_COUNT],
         text += strlen(variables[i].name) + sizeof "=4294967295";
     buf_clear(room);
 
-    /* With all of it reserved, nothing moves. */
+    /* The whole size is reserved at once, so that the pointers into ROOM stay valid. */
     char **envp = (char **)buf_reserve(room, pointers + text), **next = envp;
     room->len = pointers;
     for (size_t i = 0; i < e->env.count; i++) {

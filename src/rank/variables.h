@@ -15,21 +15,22 @@ enum rank_fact {
 
 #define FACT_UNKNOWN UINT32_MAX
 
-/* An environment that serves one rank after another. */
+/* The environment that the ranks of one program share. rank_env_pack adds each rank's numbers. */
 struct rank_env {
     struct strv env;
-    uint64_t numbered; /* the variables that each rank gets on top of ENV, as bits */
+    bool without_mpi;  /* as under torchrun, an MPI library must see no launcher */
+    uint64_t numbered; /* a bit for each variable that rank_env_pack adds */
 };
 
-/* Call once ENV is otherwise complete. WIRED is for muster's own ranks, and adds the variables of
- * PMI, PMIx and Slurm. Generic names such as RANK are left alone if the user has set them with -x.
- */
+/* Chooses which variables to add; call it once ENV is otherwise complete. WIRED is true for ranks
+ * that a daemon starts, which also get the variables of PMI, PMIx and Slurm. Generic names such as
+ * RANK are left alone if the user has set them with -x. */
 void rank_env_prepare(struct rank_env *e, const uint32_t facts[FACT_COUNT], bool wired);
-/* One rank's whole environment. It takes the place of whatever ROOM held. */
+/* Returns one rank's whole environment, which is built in ROOM over whatever ROOM held. */
 char **rank_env_pack(const struct rank_env *e, const uint32_t facts[FACT_COUNT], struct buf *room);
 
 void env_set_number(struct strv *env, const char *name, uint32_t value);
-/* Where PyTorch's ranks meet, unless the user has said. An empty value says nothing. */
+/* Sets MASTER_ADDR and MASTER_PORT, where PyTorch's ranks meet, if they are unset or empty. */
 void env_default_master(struct strv *env, const char *address, uint16_t port);
-/* ARGV with torchrun's ${local_rank} filled in. It takes the place of whatever ROOM held. */
+/* Returns ARGV with torchrun's ${local_rank} filled in, built in ROOM over whatever ROOM held. */
 char **rank_arguments(const struct strv *argv, uint32_t local_rank, struct buf *room);

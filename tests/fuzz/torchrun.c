@@ -31,7 +31,7 @@ static void use(const struct options *o)
 
         if (route.tagged && !route.to_file)
             abort();
-        rank_log_tag(&o->torchrun, rank, rank, &text);
+        rank_log_tag(&o->torchrun, rank, rank, "host", &text);
         rank_arguments(&o->apps.v[0].argv, rank, &text);
     }
     buf_fini(&text);

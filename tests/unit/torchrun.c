@@ -103,9 +103,10 @@ static void only_the_static_backend_numbers_hosts(void **state)
     assert_true(o.node_rank == 1 && o.least_nodes == 3);
     assert_true(parse(pod, "--rdzv-backend c10d a.py"));
     assert_true(o.node_rank == NO_RANK && o.ignores_node_variables && o.least_nodes == 2);
+    assert_int_equal(o.last_call_ms, 30000);
     assert_true(parse(pod, "--rdzv-backend c10d --rdzv-conf 'is_host=true, join_timeout=7,"
-                           "keep_alive_interval=2' a.py"));
-    assert_true(o.node_rank == 0 && o.launch_ms == 7000 && o.host_ms == 6000);
+                           "keep_alive_interval=2,last_call_timeout=0' a.py"));
+    assert_true(o.node_rank == 0 && o.launch_ms == 7000 && o.host_ms == 6000 && !o.last_call_ms);
 }
 
 static void what_is_not_obeyed_is_named(void **state)
