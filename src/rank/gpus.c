@@ -1,6 +1,6 @@
 #include "rank/gpus.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -22,18 +22,31 @@ void gpus_fini(struct gpus *gpus)
     gpus->count = 0;
 }
 
-/* A container sees all of the host's GPUs in /sys, and under Slurm's ConstrainDevices in /dev too.
- * The kernel asks the device cgroup here as it does for open, which can take seconds on a GPU. */
+/* A container sees all of the host's GPUs in /sys, and a job under Slurm's ConstrainDevices sees
+ * them in /dev too. access asks the device cgroup as open does, and open can take seconds on a GPU.
+ * faccessat with flags would need faccessat2, which older seccomp profiles refuse. Sets errno. */
 static bool can_open(const char *root, const char *stem, struct span minor)
 {
     char *path = xformat("%s/dev/%s%.*s", root, stem, SPAN_ARG(minor));
-    bool allowed = minor.len && faccessat(AT_FDCWD, path, R_OK | W_OK, AT_EACCESS) == 0;
+    int error = !minor.len ? ENODEV : access(path, R_OK | W_OK) == 0 ? 0 : errno;
 
     free(path);
-    return allowed;
+    errno = error;
+    return !error;
 }
 
-/* The word after LABEL, in lines such as "Device Minor: 3". */
+/* After a boot, /dev/nvidiaN may not exist until the first CUDA program has nvidia-modprobe make
+ * it. A container that was given only some GPUs has no nvidia-modprobe. */
+static bool cuda_makes_device_files(const char *root)
+{
+    char *path = xformat("%s/usr/bin/nvidia-modprobe", root);
+    bool is_installed = access(path, X_OK) == 0;
+
+    free(path);
+    return is_installed;
+}
+
+/* Returns the word after LABEL, in lines such as "Device Minor: 3". */
 static struct span field(struct span lines, const char *label)
 {
     while (lines.len && !span_skip(&lines, label))
@@ -41,7 +54,8 @@ static struct span field(struct span lines, const char *label)
     return span_word(&lines);
 }
 
-/* Gives the next number to the GPU whose directory is DEVICE, which may be NULL. */
+/* Adds a GPU under the next number. DEVICE is the GPU's directory in /sys, or NULL, and is freed.
+ */
 static struct gpu *add_take(struct gpus *gpus, char *device)
 {
     struct gpu gpu = {xformat("%zu", gpus->count), .numa_id = NO_NUMA};
@@ -74,10 +88,12 @@ static void find_nvidia(struct gpus *gpus, const char *root, const struct strv *
         struct span lines =
             file_read_at(&text, "%s/proc/driver/nvidia/gpus/%s/information", root, buses.v[i]);
 
-        if (can_open(root, "nvidia", field(lines, "Device Minor:")))
+        if (can_open(root, "nvidia", field(lines, "Device Minor:")) ||
+            (errno == ENOENT && cuda_makes_device_files(root)))
             add_take(gpus, xformat("%s/sys/bus/pci/devices/%s", root, buses.v[i]))->uuid =
                 span_dup(field(lines, "GPU UUID:"));
     }
+    gpus->inaccessible = buses.count && !gpus->count;
     /* A sandbox such as gVisor may have the devices and no list. */
     if (!buses.count && can_open(root, "nvidia", SPAN("ctl"))) {
         for (unsigned minor = 0; minor < NVIDIA_MINORS; minor++) {
@@ -184,15 +200,18 @@ static void find_intel(struct gpus *gpus, const char *root, const struct strv *e
 
 static const struct vendor {
     void (*find)(struct gpus *gpus, const char *root, const struct strv *env);
-    const char *lists[2]; /* the second counts within the first */
+    const char *lists[2]; /* variables that list visible GPUs; the second indexes the first */
     const char *order_variable, *order_value;
+    const char *borrowed_list; /* another vendor's, which the runtime reads if LISTS are unset */
 } vendors[] = {
     {find_nvidia, {"CUDA_VISIBLE_DEVICES"}, "CUDA_DEVICE_ORDER", "PCI_BUS_ID"},
-    {find_amd, {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"}},
+    {find_amd,
+     {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"},
+     .borrowed_list = "CUDA_VISIBLE_DEVICES"},
     {find_intel, {"ZE_AFFINITY_MASK"}, "ZE_ENABLE_PCI_ID_DEVICE_ORDER", "1"},
 };
 
-/* NAME is a number, Intel's CARD.TILE, or the start of a UUID. */
+/* Finds the GPU that NAME stands for: a number, Intel's CARD.TILE, or the start of a UUID. */
 static const struct gpu *look_up(const struct gpus *gpus, struct span name, bool *is_number)
 {
     struct span rest = name;
@@ -206,8 +225,8 @@ static const struct gpu *look_up(const struct gpus *gpus, struct span name, bool
     return NULL;
 }
 
-/* Keeps those in LIST, under its names. It ends at a number that is no GPU, as for the runtimes;
- * but where we FOUND no GPU at all, it is taken at its word. */
+/* Keeps the GPUs that LIST names, under the names that LIST uses. As in the vendors' runtimes, LIST
+ * ends at a number that is no GPU. If no GPU was FOUND on the host, every number is believed. */
 static void narrow(struct gpus *gpus, struct span list, bool found)
 {
     struct gpus all = *gpus;
@@ -232,7 +251,8 @@ static void narrow(struct gpus *gpus, struct span list, bool found)
     gpus_fini(&all);
 }
 
-/* Returns whether the host has any of this vendor's. Sets the variable only if there is a list. */
+/* Finds one vendor's GPUs and applies the vendor's visible lists. Sets gpus->variable only if such
+ * a list is set. Returns whether the host has any GPU of this vendor. */
 static bool find_visible(struct gpus *gpus, const struct vendor *vendor, const char *root,
                          const struct strv *env)
 {
@@ -248,22 +268,32 @@ static bool find_visible(struct gpus *gpus, const struct vendor *vendor, const c
             gpus->variable = vendor->lists[i];
         }
     }
+
+    const char *borrowed = vendor->borrowed_list ? env_get(env, vendor->borrowed_list) : NULL;
+    if (found && borrowed && !gpus->variable) {
+        narrow(gpus, span_of(borrowed), found);
+        gpus->variable = vendor->borrowed_list;
+    }
     return found;
 }
 
 void gpus_find(struct gpus *gpus, const char *root, const struct strv *env)
 {
+    /* Slurm sets every vendor's list, and a site may set a list for GPUs that this host lacks. So
+     * a vendor whose devices exist beats one that only has a list. */
+    enum { HAS_LIST = 1, HAS_DEVICES = 2, HAS_BOTH = 3 };
+    bool inaccessible = false;
     int best = 0;
 
     *gpus = (struct gpus){0};
-    /* Slurm sets every vendor's list, so the best is one whose GPUs are there; then any list. */
-    for (const struct vendor *vendor = vendors; vendor < vendors + LENGTH(vendors) && best < 3;
-         vendor++) {
+    for (size_t i = 0; i < LENGTH(vendors) && best < HAS_BOTH; i++) {
+        const struct vendor *vendor = &vendors[i];
         struct gpus these;
-        int merit = find_visible(&these, vendor, root, env);
+        int merit = find_visible(&these, vendor, root, env) ? HAS_DEVICES : 0;
 
+        inaccessible |= these.inaccessible;
         if (these.variable) {
-            merit += 2;
+            merit |= HAS_LIST;
         } else {
             these.variable = vendor->lists[0];
             these.order_variable = vendor->order_variable;
@@ -277,4 +307,5 @@ void gpus_find(struct gpus *gpus, const char *root, const struct strv *env)
             gpus_fini(&these);
         }
     }
+    gpus->inaccessible = inaccessible;
 }

@@ -17,17 +17,20 @@ static const char mpi_libraries[] = "libmpi.* libmpi_* libmpich* libmpifort*";
 /* The number of libmpi.so is 20 in Open MPI 2, and 40 from 3 to 5. IBM's is derived from it. */
 static const char open_mpi_libraries[] = "libmpi.so.20 libmpi.so.40 libmpi_mpifh* libmpi_usempi* "
                                          "libmpi_cxx.* libmpi_ibm* libopen-pal.* liboshmem.*";
-/* These run a command that follows. Other bare words are not worth a search of PATH. */
+/* Cray MPICH names its library after the compiler, as in libmpi_gnu_123.so.12. */
+static const char cray_libraries[] = "libmpi_cray* libmpi_gnu* libmpi_intel* libmpi_nvidia* "
+                                     "libmpi_aocc* libmpi_amd* libmpich_cray* libmpich_gnu*";
+/* These programs run a command that follows them. Only such a command is looked up in PATH. */
 static const char runners[] = "exec env nice time timeout numactl taskset stdbuf valgrind perf";
-/* These only look at a program that they are given. */
+/* These programs take a file as an argument without running it. */
 static const char file_tools[] = "ls stat file cat cp du ldd grep md5sum sha256sum";
 
 struct search {
     struct program *program;
-    unsigned words, path_searches; /* that are left */
-    struct strv scripts;           /* that have been met, to be read in turn */
+    unsigned words, path_searches; /* how many more of each may be tried */
+    struct strv scripts;           /* files that may be scripts, to be read later */
     enum mpi_library found;
-    char *file; /* that links the library found */
+    char *file; /* the program that links the library found */
 };
 
 static void examine(struct search *s, const char *path)
@@ -41,6 +44,8 @@ static void examine(struct search *s, const char *path)
 
         if (span_among(name, open_mpi_libraries))
             s->found = MPI_OPEN_MPI;
+        else if (span_among(name, cray_libraries))
+            s->found = MPI_CRAY;
         else if (!s->found && span_among(name, mpi_libraries))
             s->found = MPI_OTHER;
     }
@@ -49,7 +54,7 @@ static void examine(struct search *s, const char *path)
     elf_fini(&elf);
 }
 
-/* Puts the rank's value for a leading $NAME or ${NAME}. The caller frees the result. */
+/* Replaces a leading $NAME or ${NAME} with the rank's value. The caller frees the result. */
 static char *expand(const struct search *s, struct span word)
 {
     struct span rest = word;
@@ -68,7 +73,8 @@ static char *expand(const struct search *s, struct span word)
     return xformat("%s%.*s", value ? value : "", SPAN_ARG(rest));
 }
 
-/* BESIDE is the directory of the script that has the word, or NULL. */
+/* Examines the program that WORD names, if any. BESIDE is NULL, or the directory of the script in
+ * which WORD stands. */
 static void try_word(struct search *s, struct span word, bool may_be_in_path, const char *beside)
 {
     const struct program *p = s->program;
@@ -133,7 +139,7 @@ static struct search search(struct program *p)
     struct span name = span_of(file_base_name(p->path));
     bool after_runner = span_among(name, runners);
 
-    if (!span_among(span_of(p->path), "/bin/sh /bin/bash")) /* which most tasks run */
+    if (!span_among(span_of(p->path), "/bin/sh /bin/bash")) /* most tasks run these */
         examine(&s, p->path);
     for (size_t i = 1; !span_among(name, file_tools) && i < p->argv.count; i++)
         try_words(&s, span_of(p->argv.v[i]), &after_runner, NULL);

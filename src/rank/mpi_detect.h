@@ -6,8 +6,8 @@
 
 enum mpi_library { MPI_NONE, MPI_OPEN_MPI, MPI_CRAY, MPI_OTHER };
 
-/* It blocks. What P links, or a program that its arguments or its scripts name. It also sets P's
- * sets_threads. */
+/* Returns the library that P links, or that a program named in P's arguments or scripts links. It
+ * also sets P's sets_threads. Blocks. */
 enum mpi_library program_mpi_library(struct program *p);
-/* The file that links that library, or NULL. The caller frees it. */
+/* Returns the path of the program that links that library, or NULL. The caller frees it. */
 char *program_mpi_file(struct program *p);

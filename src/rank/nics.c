@@ -44,7 +44,8 @@ static void find(struct nics *nics, const char *root, const struct kind *kind)
     free(directory);
 }
 
-/* A device's path in /sys names each PCI bridge on the way to it. */
+/* Higher is nearer. A device's path in /sys names each PCI bridge on the way to the device, so the
+ * longer the common start of two paths, the more bridges they share. */
 static size_t nearness(const struct gpu *gpu, const struct nic *nic)
 {
     size_t shared = 0;

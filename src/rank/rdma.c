@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 
-/* A container sees all of its host's devices in /sys, whichever it was given. */
+/* A container sees all of its host's devices in /sys, even those that it was not given. */
 static bool can_open(const char *root, const char *device)
 {
     char *directory = xformat("%s/sys/class/infiniband_verbs", root);
@@ -29,19 +29,24 @@ static bool can_open(const char *root, const char *device)
     return fd >= 0;
 }
 
-/* UCX drives channel adapters, which are type 1, and not iWARP's or usNIC's. To leave a good device
- * out would slow the job, so one that does not tell its type is kept. */
+/* UCX drives channel adapters, which are node type 1, and Amazon's EFA, whose node type is
+ * "unspecified". It does not drive iWARP or usNIC adapters. Leaving a good device out would slow
+ * the job, so a device that does not tell its type is kept. */
 static bool is_usable_device(const char *root, const char *device)
 {
+    static const char amazon[] = "0x1d0f";
     struct buf text = {0};
+    bool is_efa = span_is(
+        file_read_at(&text, "%s/sys/class/infiniband/%s/device/vendor", root, device), amazon);
     struct span type = file_read_at(&text, "%s/sys/class/infiniband/%s/node_type", root, device);
-    bool usable = type.len == 0 || (span_skip(&type, "1:") && can_open(root, device));
+    bool usable = type.len == 0 || ((is_efa || span_skip(&type, "1:")) && can_open(root, device));
 
     buf_fini(&text);
     return usable;
 }
 
-/* State 4 is active. A port whose addresses are all in another network namespace has none here. */
+/* A port must be in state 4, which is active, and have an address. Addresses that belong to another
+ * network namespace read as empty. */
 static bool is_usable_port(const char *directory, const char *port)
 {
     char *table = xformat("%s/%s/gids", directory, port);

@@ -1,8 +1,8 @@
-/* This host's InfiniBand and RoCE ports. */
+/* This host's InfiniBand, RoCE and EFA ports. */
 #pragma once
 
 #include "base/strv.h"
 
-/* Adds those that UCX can use, such as mlx5_0:1. It warns of any other that is named to it. ROOT is
- * "" but for tests. Blocks. */
+/* Adds the ports that UCX can use, such as mlx5_0:1, and no others: UCX warns if it is given a port
+ * that it cannot use. ROOT is "", or a directory that holds a saved sys and dev. Blocks. */
 void rdma_list_ports(const char *root, struct strv *ports);

@@ -5,8 +5,9 @@
 #include "placement/host_info.h"
 #include "rank/mpi_detect.h"
 
-/* For ranks that will not know every peer's host, without which Open MPI crashes when it reorders a
- * graph. */
+/* Stops Open MPI from reordering the ranks of a graph topology. It crashes at that when ranks do
+ * not know every peer's host. */
 void steering_keep_rank_order(struct program *p);
-/* P has been located, and CHOSEN comes from networks_choose. It blocks. */
+/* Adds the advice to P's environment. Call program_locate first. CHOSEN comes from networks_choose.
+ * Blocks. */
 void steering_apply(struct program *p, enum mpi_library library, const struct interfaces *chosen);

@@ -17,9 +17,9 @@ static void check(const char *variables, const char *expected)
     uid_t user = geteuid();
 
     strv_add_words(&env, span_of(variables));
-    assert_true(user != 0 || seteuid(65534) == 0); /* root can open anything */
+    assert_true(user != 0 || setresuid(65534, 65534, 0) == 0); /* root can open anything */
     gpus_find(&gpus, saved_root, &env);
-    assert_int_equal(seteuid(user), 0);
+    assert_int_equal(setresuid(user, user, user), 0);
     nics_match(&gpus, saved_root);
     buf_puts(&text, gpus.variable ? gpus.variable : "none");
     for (const struct gpu *gpu = gpus.v; gpu && gpu < gpus.v + gpus.count; gpu++)
@@ -90,6 +90,29 @@ static void those_that_cannot_be_opened_have_no_number(void **state)
     check("CUDA_VISIBLE_DEVICES=GPU-30,MIG-x", "CUDA_VISIBLE_DEVICES GPU-30@3 MIG-x@-1");
 }
 
+static void devices_that_exist_beat_another_vendors_list(void **state)
+{
+    check("ROCR_VISIBLE_DEVICES=0", "ROCR_VISIBLE_DEVICES 0@-1");
+    put_four_nvidia_cards();
+    put_nvidia(0, 0, 0666);
+    put_nvidia(1, 1, 0666);
+    check("ROCR_VISIBLE_DEVICES=0", "CUDA_VISIBLE_DEVICES 0@0 1@1");
+}
+
+static void devices_that_cuda_will_make_are_counted(void **state)
+{
+    char *modprobe = xformat("%s/usr/bin/nvidia-modprobe", saved_root);
+
+    put_four_nvidia_cards();
+    put_nvidia(0, 0, 0); /* as the device cgroup closes it */
+    saved_put("Device Minor: 1", "proc/driver/nvidia/gpus/0000:01:00.0/information");
+    check("", "none");
+    saved_put("", "usr/bin/nvidia-modprobe");
+    assert_int_equal(chmod(modprobe, 0755), 0);
+    check("", "CUDA_VISIBLE_DEVICES 0@1");
+    free(modprobe);
+}
+
 static void hip_counts_within_rocr(void **state)
 {
     static const char *const numa[] = {"3", "1", "0", "2"};
@@ -106,6 +129,7 @@ static void hip_counts_within_rocr(void **state)
     }
     check("", "ROCR_VISIBLE_DEVICES 0@3 1@0 2@2");
     check("CUDA_VISIBLE_DEVICES=2,1 ROCR_VISIBLE_DEVICES=2,1", "ROCR_VISIBLE_DEVICES 2@2 1@0");
+    check("CUDA_VISIBLE_DEVICES=2,1", "CUDA_VISIBLE_DEVICES 2@2 1@0");
     check("ROCR_VISIBLE_DEVICES=2,1 HIP_VISIBLE_DEVICES=1,0,2", "HIP_VISIBLE_DEVICES 1@0 0@2");
     check("ROCR_VISIBLE_DEVICES=GPU-000000000000000d",
           "ROCR_VISIBLE_DEVICES GPU-000000000000000d@2");
@@ -153,6 +177,8 @@ SUITE(gpus)
     const struct CMUnitTest tests[] = {
         ON_A_SAVED_HOST(a_container_has_only_its_own),
         ON_A_SAVED_HOST(those_that_cannot_be_opened_have_no_number),
+        ON_A_SAVED_HOST(devices_that_exist_beat_another_vendors_list),
+        ON_A_SAVED_HOST(devices_that_cuda_will_make_are_counted),
         ON_A_SAVED_HOST(hip_counts_within_rocr),
         ON_A_SAVED_HOST(intel_counts_tiles_unless_told_otherwise),
         ON_A_SAVED_HOST(each_gpu_gets_the_nearest_card_that_is_up),

@@ -140,12 +140,14 @@ static void only_ports_that_ucx_can_use_are_listed(void **state)
     static const struct {
         const char *name, *type, *state, *gid;
         bool has_node;
+        const char *vendor;
     } devices[] = {
         {"mlx5_0", "1: CA\n", "4: ACTIVE\n", address, true},
         {"mlx5_1", "1: CA\n", "1: DOWN\n", address, true},
         {"mlx5_2", "1: CA\n", "4: ACTIVE\n", address, false},
         {"mlx5_3", "1: CA\n", "4: ACTIVE\n", "0000:0000:0000:0000:0000:0000:0000:0000\n", true},
-        {"irdma0", "4: RNIC\n", "4: ACTIVE\n", address, true},
+        {"irdma0", "4: RNIC\n", "4: ACTIVE\n", address, true, "0x8086\n"},
+        {"rdmap0s6", "7: unspecified\n", "4: ACTIVE\n", address, true, "0x1d0f\n"},
     };
     char root[] = "/tmp/muster-unit-XXXXXX", place[64], node[16];
     struct strv ports = {0};
@@ -154,6 +156,8 @@ static void only_ports_that_ucx_can_use_are_listed(void **state)
     for (size_t i = 0; i < LENGTH(devices); i++) {
         snprintf(place, sizeof place, "sys/class/infiniband/%s", devices[i].name);
         put(root, place, "node_type", devices[i].type);
+        snprintf(place, sizeof place, "sys/class/infiniband/%s/device", devices[i].name);
+        put(root, place, "vendor", devices[i].vendor ? devices[i].vendor : "0x15b3\n");
         snprintf(place, sizeof place, "sys/class/infiniband/%s/ports/1", devices[i].name);
         put(root, place, "state", devices[i].state);
         snprintf(place, sizeof place, "sys/class/infiniband/%s/ports/1/gids", devices[i].name);
@@ -166,7 +170,7 @@ static void only_ports_that_ucx_can_use_are_listed(void **state)
     }
     rdma_list_ports(root, &ports);
     assert_true(remove_directory(root, NULL, &(struct error){0}));
-    assert_joined(&ports, "mlx5_0:1");
+    assert_joined(&ports, "mlx5_0:1 rdmap0s6:1");
     strv_fini(&ports);
 }
 
