@@ -29,14 +29,14 @@ static int watch_over(pid_t daemon, const struct host_files *files, const sigset
     for (;;) {
         uint32_t ms = (files->host_ms ? files->host_ms : CONTINUE_AFTER_MS) / STOPPED_TICKS;
         struct timespec tick = {ms / 1000, ms % 1000 * 1000000L};
-        int number = sigtimedwait(signals, NULL, stopped && ms ? &tick : NULL), status;
+        siginfo_t info;
+        int number = sigtimedwait(signals, &info, stopped && ms ? &tick : NULL), status;
 
         /* After one and a half host timeouts, the daemon's parent in the tree has given it up. */
         if (number < 0 && errno == EAGAIN && ++ticks == STOPPED_TICKS + STOPPED_TICKS / 2)
             kill(daemon, files->host_ms ? SIGKILL : SIGCONT);
-        if (number == SIGTERM || number == SIGINT || number == SIGHUP ||
-            signal_is_for_ranks(number))
-            kill(daemon, number);
+        if (signal_asks_to_end(number) || signal_is_for_ranks(number))
+            signal_relay(daemon, number, info.si_pid);
         for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
             if (pid != daemon)
                 continue;
