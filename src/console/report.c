@@ -115,6 +115,7 @@ void rank_reports_fini(struct rank_reports *r)
     for (size_t i = 0; i < r->count; i++)
         buf_fini(&r->worlds[i]);
     free(r->worlds);
+    buf_fini(&r->stacks);
 }
 
 void report_fini(struct report *r)
@@ -133,6 +134,8 @@ void report_add_attempt(struct report *r, uint32_t restart, const struct blame *
     json_integer(out, "restart", restart);
     add_outcome(out, blame, &verdict);
     attempt_hosts_json(blame->evidence->ranks, spares, out);
+    if (ranks->stacks.len)
+        buf_printf(out, ", \"stacks\": %.*s", SPAN_ARG(ranks->stacks));
     json_open(out, "phase_seconds", '{');
     for (size_t i = 0; i < nphases; i++)
         json_seconds(out, phases[i].name, phases[i].us);

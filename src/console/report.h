@@ -9,6 +9,7 @@
 struct rank_reports {
     struct buf *worlds;
     size_t count;
+    struct buf stacks; /* a JSON array if the attempt ran out of time; otherwise empty */
 };
 
 void rank_reports_add(struct rank_reports *r, const struct evidence *evidence,
