@@ -245,18 +245,6 @@ static int take_signals(void)
     return signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-/* Grows the descriptor table now. Once a process has threads, each doubling of the table waits
- * about 5 ms for the kernel's RCU. A large table does not slow a fork, which copies only the part
- * in use. */
-static void reserve_descriptors(int any_fd)
-{
-    enum { RESERVED = 4096 };
-    int last = fcntl(any_fd, F_DUPFD_CLOEXEC, MIN(RESERVED, getdtablesize()) - 1);
-
-    if (last >= 0)
-        close(last);
-}
-
 struct loop *loop_new(struct error *err)
 {
     int epoll = epoll_create1(EPOLL_CLOEXEC);
@@ -268,7 +256,7 @@ struct loop *loop_new(struct error *err)
     }
 
     struct loop *loop = NEW(struct loop);
-    reserve_descriptors(epoll);
+    process_reserve_descriptors();
     loop->epoll = epoll;
     loop->woke_us = clock_us();
     loop->timers.prev = loop->timers.next = &loop->timers;
@@ -315,6 +303,7 @@ static void wait_for_events(struct loop *loop)
 
 void loop_turn(struct loop *loop)
 {
+    stall_watch_stop(); /* from the first turn on, whatever can block runs on a worker */
     wait_for_events(loop);
     for (int i = 0; i < loop->npending; i++) {
         struct watch *w = loop->pending[i].data.ptr;

@@ -17,4 +17,4 @@ void stall_explain(const char *host, const char *path, uint32_t patience_ms, str
  * patience of 0 means no limit. Time for which the process is stopped does not count. */
 typedef void stall_handler(const char *path, uint32_t patience_ms);
 void stall_watch_start(uint32_t (*patience_ms)(void), stall_handler *give_up);
-void stall_watch_stop(void); /* does nothing unless a watch is running */
+void stall_watch_stop(void); /* the first turn of a loop calls this */
