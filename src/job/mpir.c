@@ -1,28 +1,6 @@
 #include "job/mpir.h"
 
-/* The names and layout are the debuggers'. The Makefile keeps them in the stripped file. */
-#define FOR_DEBUGGERS __attribute__((used, visibility("default")))
-
-enum { MPIR_DEBUG_SPAWNED = 1 };
-
-typedef struct {
-    const char *host_name, *executable_name;
-    int pid;
-} MPIR_PROCDESC;
-
-FOR_DEBUGGERS MPIR_PROCDESC *volatile MPIR_proctable;
-FOR_DEBUGGERS volatile int MPIR_proctable_size;
-FOR_DEBUGGERS volatile int MPIR_being_debugged;
-FOR_DEBUGGERS volatile int MPIR_debug_state;
-FOR_DEBUGGERS int MPIR_i_am_starter;
-FOR_DEBUGGERS int MPIR_partial_attach_ok;
-
-void MPIR_Breakpoint(void);
-
-FOR_DEBUGGERS __attribute__((noinline)) void MPIR_Breakpoint(void)
-{
-    __asm__ volatile("" ::: "memory");
-}
+#include "job/mpir_symbols.h"
 
 bool mpir_is_attached(void)
 {

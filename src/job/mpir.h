@@ -7,4 +7,4 @@
 bool mpir_is_attached(void);
 /* Fills in the table for the first world, and stops at the debugger's breakpoint. */
 void mpir_publish(const struct rank_table *ranks, const struct world_record *first);
-void mpir_withdraw(void); /* before the world goes */
+void mpir_withdraw(void); /* call it before the world is freed */
