@@ -71,17 +71,24 @@ const char *allocation_component(const struct strv *env, const char *name, uint3
     return value;
 }
 
-/* The shell that salloc or `srun --preserve-env` starts on a host is in a step too, but stands for
- * the whole job: the first has a reserved step number, and the second keeps the job's counts. */
-static bool is_in_step(const struct strv *env)
+/* Slurm's special steps, such as that of salloc's shell, have numbers above the ordinary ones. */
+bool allocation_is_in_step(const struct strv *env)
 {
     const uint32_t last_ordinary_step = 0xfffffff0;
-    const char *step = env_get(env, "SLURM_STEP_ID"),
-               *counts = env_get(env, "SLURM_TASKS_PER_NODE");
+    const char *step = env_get(env, "SLURM_STEP_ID");
+
+    return step ? span_u32(span_of(step), last_ordinary_step, &(uint32_t){0})
+                : env_get(env, "SLURM_STEP_NODELIST") != NULL;
+}
+
+/* The shell that `srun --preserve-env` starts is in a step, but stands for the whole job. It is
+ * known by having kept the job's task counts. */
+static bool uses_hosts_of_step(const struct strv *env)
+{
+    const char *counts = env_get(env, "SLURM_TASKS_PER_NODE");
     const char *step_counts = env_get(env, "SLURM_STEP_TASKS_PER_NODE");
 
-    return env_get(env, "SLURM_STEP_NODELIST") && step_counts &&
-           (!step || span_u32(span_of(step), last_ordinary_step, &(uint32_t){0})) &&
+    return allocation_is_in_step(env) && env_get(env, "SLURM_STEP_NODELIST") && step_counts &&
            (!counts || strcmp(counts, step_counts) == 0);
 }
 
@@ -112,7 +119,7 @@ static bool read_components(const struct strv *env, struct hosts *hosts, struct 
 
 static bool read_slurm(const struct strv *env, struct hosts *hosts, struct error *err)
 {
-    if (is_in_step(env))
+    if (uses_hosts_of_step(env))
         return allocation_read_slurm(env_get(env, "SLURM_STEP_NODELIST"),
                                      env_get(env, "SLURM_STEP_TASKS_PER_NODE"), hosts, err);
     if (allocation_component(env, "SLURM_JOB_NODELIST", 0))

@@ -6,10 +6,11 @@
 #include "base/env.h"
 #include "base/table.h"
 
-/* Holds a hash of each entry that muster guessed. It is spelled as a parameter of Open MPI's
- * because MPI_Comm_spawn hands exactly those to the children, the parent's guesses among them. */
+/* This variable holds a fingerprint of each variable that muster guessed. It is named like an Open
+ * MPI parameter because MPI_Comm_spawn passes just those on, the parent's guesses among them. */
 #define GUESSES "OMPI_MCA_muster_guesses"
 
+/* The variables that describe one host, and so do not travel. */
 static const char of_one_host[] =
     "HOST HOSTNAME TMPDIR TMP TEMP SSH_* DISPLAY XAUTHORITY XDG_RUNTIME_DIR XDG_SESSION_* "
     "DBUS_SESSION_BUS_ADDRESS KRB5CCNAME "
@@ -28,8 +29,8 @@ static const char of_one_host[] =
 /* Kubernetes' manifests give these their Pod's own values. Elsewhere they may mean anything. */
 static const char of_one_pod[] = "NODE_NAME NODE_IP HOST_IP HOST_IPS MY_HOST_IP MY_NODE_IP";
 
-/* Whatever started muster may have numbered it among processes of its own. None of that is true of
- * a rank; rank/variables.c sets what is. */
+/* The rank numbers and sizes that another launcher may have given to muster itself. They are not
+ * true of muster's ranks, for which rank/variables.c sets the right ones. */
 static const char numbering[] =
     "RANK LOCAL_RANK WORLD_SIZE LOCAL_WORLD_SIZE GROUP_RANK GROUP_WORLD_SIZE ROLE_RANK "
     "ROLE_WORLD_SIZE SLURM_PROCID SLURM_LOCALID SLURM_NODEID SLURM_NTASKS SLURM_NPROCS SLURM_GTIDS "
@@ -37,11 +38,12 @@ static const char numbering[] =
     "PALS_RANKID PALS_LOCAL_RANKID PALS_LOCAL_SIZE PALS_NODEID MV2_COMM_WORLD_* MPIRUN_RANK "
     "ALPS_APP_PE FLUX_TASK_RANK FLUX_TASK_LOCAL_ID JSM_NAMESPACE_*";
 
-/* Not wiring, though they start as it does: the user's settings for libpmix. */
+/* The user's settings for libpmix. They match PMIX_* in the list below, but must travel. */
 static const char pmix_settings[] =
     "PMIX_MCA_* PMIX_INSTALL_PREFIX PMIX_PREFIX PMIX_DESTDIR "
     "PMIX_LIBDIR PMIX_PKGLIBDIR PMIX_DATADIR PMIX_PKGDATADIR PMIX_SYSCONFDIR PMIX_DEBUG";
 
+/* The variables by which another launcher connects a process to itself and to its peers. */
 static const char wiring[] =
     "PMI_* PMIX_* MPI_LOCALRANKID MPI_LOCALNRANKS MPIR_CVAR_CH3_INTERFACE_HOSTNAME "
     "OMPI_COMM_WORLD_* OMPI_UNIVERSE_SIZE OMPI_NUM_APP_CTX OMPI_APP_CTX_NUM_PROCS OMPI_FIRST_RANKS "
@@ -91,20 +93,31 @@ static struct fingerprint fingerprint(const char *entry)
     return f;
 }
 
-void environment_mark_guesses(struct strv *env, size_t first)
+void environment_add_fingerprints(struct strv *env, size_t first, const char *name)
 {
     struct buf marks = {0};
 
     for (size_t i = first; i < env->count; i++)
         buf_puts(&marks, fingerprint(env->v[i]).text);
-    env_set(env, GUESSES, buf_string(&marks));
+    env_set(env, name, buf_string(&marks));
     buf_fini(&marks);
+}
+
+bool environment_has_fingerprint(const char *fingerprints, const char *entry)
+{
+    return strstr(fingerprints, fingerprint(entry).text);
+}
+
+void environment_mark_guesses(struct strv *env, size_t first)
+{
+    environment_add_fingerprints(env, first, GUESSES);
 }
 
 /* MARKS is the value of GUESSES, or NULL. A guess that a script has changed is the user's. */
 static bool is_guess(const char *entry, const char *marks)
 {
-    return marks && (span_is(env_name(entry), GUESSES) || strstr(marks, fingerprint(entry).text));
+    return marks &&
+           (span_is(env_name(entry), GUESSES) || environment_has_fingerprint(marks, entry));
 }
 
 void environment_drop_guesses(const struct strv *env, struct strv *out)
@@ -116,7 +129,7 @@ void environment_drop_guesses(const struct strv *env, struct strv *out)
             strv_add(out, env->v[i]);
 }
 
-/* What an environment shows of the muster whose rank has it. */
+/* Whether an environment is that of another muster's rank, and what that muster guessed. */
 struct outer_muster {
     bool exists;
     const char *guesses;
@@ -145,15 +158,21 @@ void environment_for_job(const struct strv *launcher, struct strv *out)
             strv_add(out, launcher->v[i]);
 }
 
+static bool is_hosts_own(const char *names, const char *entry)
+{
+    return names && span_among(env_name(entry), names) && !environment_is_wiring(entry);
+}
+
 static void inherit_listed(const struct strv *host, const struct strv *job, const char *list,
                            struct strv *out)
 {
+    const char *own = env_get(host, HOSTS_OWN_VARIABLES);
     bool in_pod = is_in_pod(host);
     struct table listed = {0};
     struct strv kept = {0};
 
     for (size_t i = 0; i < host->count; i++)
-        if (belongs_to_host(env_name(host->v[i]), in_pod))
+        if (belongs_to_host(env_name(host->v[i]), in_pod) || is_hosts_own(own, host->v[i]))
             strv_add(out, host->v[i]);
     for (struct span rest = span_of(list); rest.len;)
         table_put(&listed, span_cut(&rest, ','), &listed);
@@ -165,14 +184,17 @@ static void inherit_listed(const struct strv *host, const struct strv *job, cons
     table_fini(&listed, NULL);
 }
 
-/* The job replaces most of the host's variables, and so few need the long lists above. */
+/* The job's variables replace most of the host's. That test comes first, so that few names are
+ * searched for in the long lists above. */
 static void inherit_all(const struct strv *host, const struct strv *job, struct strv *out)
 {
     struct outer_muster outer = outer_muster_of(host);
+    const char *own = env_get(host, HOSTS_OWN_VARIABLES);
     struct table given = {0};
 
     for (size_t i = 0; i < job->count; i++)
-        table_put(&given, env_name(job->v[i]), job->v[i]);
+        if (!is_hosts_own(own, job->v[i]))
+            table_put(&given, env_name(job->v[i]), job->v[i]);
     for (size_t i = 0; i < host->count; i++) {
         struct span name = env_name(host->v[i]);
 

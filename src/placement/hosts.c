@@ -224,3 +224,37 @@ uint32_t hosts_total_slots(const struct hosts *hosts)
         total = MIN(total + hosts->v[i].slots, MAX_RANKS + 1);
     return total;
 }
+
+/* Whether NEXT is NAME with the number that starts at STEM raised by STEP, and padded alike. */
+static bool is_in_run(const char *name, size_t stem, size_t step, const char *next)
+{
+    struct span digits = span_of(name + stem);
+    uint32_t number;
+
+    if (!span_u32(digits, INT32_MAX, &number))
+        return false;
+
+    char *expected = xformat("%.*s%0*zu", (int)stem, name, (int)digits.len, number + step);
+    bool same = span_is(span_of(next), expected);
+    free(expected);
+    return same;
+}
+
+void hosts_abbreviate(const struct strv *names, struct buf *out)
+{
+    for (size_t first = 0, last; first < names->count; first = last + 1) {
+        const char *name = names->v[first];
+        size_t stem = span_of(name).len;
+
+        while (stem && name[stem - 1] >= '0' && name[stem - 1] <= '9')
+            stem--;
+        for (last = first; last + 1 < names->count; last++)
+            if (!is_in_run(name, stem, last + 1 - first, names->v[last + 1]))
+                break;
+        buf_puts(out, first ? "," : "");
+        if (last == first)
+            buf_puts(out, name);
+        else
+            buf_printf(out, "%.*s[%s-%s]", (int)stem, name, name + stem, names->v[last] + stem);
+    }
+}

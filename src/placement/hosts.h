@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/strv.h"
 #include "base/table.h"
 #include "placement/limits.h"
 
@@ -47,5 +48,9 @@ bool hosts_add_pattern(struct hosts *hosts, struct span pattern, struct host lik
 /* Adds each pattern in LIST, which is separated by commas or white space. A name without a count
  * has one slot. */
 bool hosts_add_list(struct hosts *hosts, struct span list, struct error *err);
+
+/* Adds NAMES to OUT as a list, in order, with each run of consecutive numbers as a range:
+ * n[01-03],n07. */
+void hosts_abbreviate(const struct strv *names, struct buf *out);
 
 bool hosts_parse_slots(struct span text, uint32_t *slots, struct error *err);

@@ -56,7 +56,9 @@ enum slurm_fate slurm_job_fate(const struct strv *env)
 {
     struct buf text = {0};
 
-    slurm_job_show(env, &text);
+    /* Slurm may be sending SIGTERM to all of the job's processes, and so end scontrol too. */
+    for (int tries = 0; tries < 3 && !text.len; tries++)
+        slurm_job_show(env, &text);
 
     struct span record = own_record(env, buf_span(&text));
     struct span state = slurm_field(record, "JobState="), reason = slurm_field(record, "Reason=");

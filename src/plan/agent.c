@@ -1,15 +1,18 @@
-/* The plan's agent: the user's, the scheduler's, or ssh. */
+/* Chooses the agent that starts daemons: the one that the user names, the batch system's, or ssh.
+ */
 #include <string.h>
 #include <unistd.h>
 
 #include "base/env.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/path.h"
 #include "placement/allocation.h"
+#include "placement/slurm_job.h"
 #include "plan/plan.h"
 
 static const struct {
-    const char *launcher, *program; /* the first is Hydra's name for it */
+    const char *launcher, *program; /* LAUNCHER is the agent's name in Hydra's -launcher option */
 } agents[] = {
     [SCHEDULER_NONE] = {"ssh", "ssh"},         [SCHEDULER_SLURM] = {"slurm", "srun"},
     [SCHEDULER_GRID_ENGINE] = {"sge", "qrsh"}, [SCHEDULER_PBS] = {"pbs", "pbs_tmrsh"},
@@ -25,7 +28,7 @@ static bool take_pbs_exec(void *ctx, struct span line, struct error *err)
     return true;
 }
 
-/* Where a batch system says that its commands are. A job's PATH need not lead there. */
+/* Adds the directory of the batch system's commands to OUT. It need not be in a job's PATH. */
 static void add_directory(enum scheduler scheduler, const struct strv *env, struct buf *out)
 {
     const char *root = env_get(env, "SGE_ROOT"), *machine = env_get(env, "ARC");
@@ -59,8 +62,8 @@ static char *find_agent(enum scheduler scheduler, const struct strv *env)
     return path;
 }
 
-/* Slurm sets HYDRA_BOOTSTRAP=slurm in every job from 23.11, so that says no more than the job does.
- */
+/* Whether the user has chosen a launcher. From 23.11 Slurm sets HYDRA_BOOTSTRAP=slurm in every job,
+ * which is no choice of the user's. */
 static bool names_launcher(const struct options *o, enum scheduler scheduler)
 {
     return o->launcher && !(scheduler == SCHEDULER_SLURM && strcmp(o->launcher, "slurm") == 0 &&
@@ -87,7 +90,8 @@ static char *default_agent(const struct options *o, const struct strv *env, stru
     return found;
 }
 
-/* Slurm puts its own option in Hydra's variables, and boot/agent/slurm.c passes that one. */
+/* Slurm puts --external-launcher among Hydra's extra arguments. It is left out here, because
+ * boot/agent/slurm.c decides whether to pass it. */
 static void add_arguments(struct strv *agent, const char *arguments)
 {
     struct strv words = {0};
@@ -99,11 +103,24 @@ static void add_arguments(struct strv *agent, const char *arguments)
     strv_fini(&words);
 }
 
+/* Without --no-kill, Slurm ends the job before muster could go on without a node. */
+static void consult_slurm(const struct options *o, const struct strv *env)
+{
+    if (!env_get(env, "SLURM_JOB_ID") || o->dry_run)
+        return;
+    if (o->warn_signal)
+        slurm_job_find_end(env);
+    if ((o->survive || o->spares || o->elastic) && !o->join && !slurm_job_has_no_kill(env))
+        notice("Slurm ends the whole job when a node fails, unless it was submitted with "
+               "--no-kill; put `#SBATCH --no-kill` in the job's script");
+}
+
 bool plan_choose_agent(struct plan *plan, const struct strv *env, struct error *err)
 {
     const struct options *o = plan->options;
     struct tree_config *tree = &plan->tree;
 
+    consult_slurm(o, env);
     if (o->launcher && strcmp(o->launcher, "fork") == 0) {
         tree->agent_kind = AGENT_LOCAL;
         return true;
@@ -113,13 +130,13 @@ bool plan_choose_agent(struct plan *plan, const struct strv *env, struct error *
     if (!command)
         return false;
     if (strchr(command, '/') && access(command, X_OK) == 0)
-        strv_add(&tree->agent, command); /* whatever spaces are in it */
+        strv_add(&tree->agent, command); /* one word, even if the path has spaces */
     else
         strv_add_words(&tree->agent, span_of(command));
     free(command);
     if (tree->agent.count == 0)
         return fail(err, "--agent names no program");
-    if (strchr(tree->agent.v[0], '/')) { /* daemons run it too, from elsewhere */
+    if (strchr(tree->agent.v[0], '/')) { /* daemons run the agent too, in other directories */
         char *relative = tree->agent.v[0];
 
         tree->agent.v[0] = file_resolve(plan->job.directory, relative);

@@ -1,6 +1,7 @@
 /* Chooses the plan's hosts. They come from -H lists, a host file, a scheduler's allocation or a
  * rank file, or are added as they join. */
 #include <string.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "placement/allocation.h"
@@ -12,10 +13,14 @@ bool plan_is_local(const struct plan *plan, const char *name)
      * to it even on its own host. */
     if (plan->options->connect)
         return plan->tree.agent_kind == AGENT_LOCAL;
-    /* The shell that salloc starts is in no Slurm step, and only a step gets the allocation's CPUs
-     * and GPUs. So from that shell even this host is reached through srun. */
-    if (plan->tree.agent_kind == AGENT_SLURM && !getenv("SLURMD_NODENAME") && !plan->options->join)
-        return strcmp(name, "localhost") == 0;
+    /* Slurm gives its signals and some devices only to steps. So unless the launcher is in a step
+     * itself, even its own host is reached through srun. */
+    if (plan->tree.agent_kind == AGENT_SLURM && !plan->options->join) {
+        struct strv env = strv_view(environ);
+
+        if (!allocation_is_in_step(&env))
+            return strcmp(name, "localhost") == 0;
+    }
     return plan->tree.agent_kind == AGENT_LOCAL || this_host_is(name);
 }
 

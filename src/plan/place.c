@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/env.h"
 #include "base/log.h"
 #include "placement/networks.h"
 #include "plan/slots.h"
@@ -189,6 +190,28 @@ static bool check_local_ranks(const struct plan *plan, const struct world *w, st
                 plan->hosts.v[fullest].name, most, MAX_LOCAL_RANKS);
 }
 
+/* Programs such as JAX take the first host of SLURM_STEP_NODELIST for that of rank 0. The daemons'
+ * own steps may have other hosts than the world, or have them in another order. */
+static void describe_as_slurm_step(const struct plan *plan, struct world *w)
+{
+    struct placement_cursor at = {0};
+    struct strv names = {0};
+    struct buf list = {0};
+
+    if (plan->options->join || plan->options->dry_run || !env_get(&plan->job.env, "SLURM_JOB_ID"))
+        return;
+    for (struct share s; placement_next(&w->placement, &at, &s);)
+        if (s.node == names.count)
+            strv_add(&names, plan->hosts.v[s.host].name);
+    hosts_abbreviate(&names, &list);
+    for (size_t i = 0; i < w->apps.count; i++) {
+        env_set(&w->apps.v[i].env, "SLURM_STEP_NODELIST", buf_string(&list));
+        env_put_take(&w->apps.v[i].env, xformat("SLURM_STEP_NUM_NODES=%u", w->nodes));
+    }
+    strv_fini(&names);
+    buf_fini(&list);
+}
+
 static struct world *finish(const struct plan *plan, const struct host_info *info, struct world *w,
                             struct mapper *m, bool placed, struct error *err)
 {
@@ -196,8 +219,10 @@ static struct world *finish(const struct plan *plan, const struct host_info *inf
     w->mapping = placement_pmi_mapping(&w->placement);
     w->universe = MAX(w->universe, w->size);
     mapper_free(m);
-    if (placed && check_local_ranks(plan, w, err) && advise_on_networks(plan, info, w, err))
+    if (placed && check_local_ranks(plan, w, err) && advise_on_networks(plan, info, w, err)) {
+        describe_as_slurm_step(plan, w);
         return w;
+    }
     world_free(w);
     return NULL;
 }

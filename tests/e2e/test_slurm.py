@@ -9,10 +9,10 @@ import shutil
 import pytest
 
 from cluster import ACTOR, CONDA, MUSTER, ROOT, find, greetings, mpi, run, script, wait_for
-from test_compat import WRAPPED, WRAPPED_SHOWS
+from slurm_jobs import SLURM
+from wrapped import WRAPPED, WRAPPED_SHOWS
 
 pytestmark = pytest.mark.slurm
-SLURM = {"SLURM_CONF": os.environ.get("SLURM_CONF"), "MUSTER_AGENT": None}
 
 
 def batch(tmp_path, request, command, **env):
@@ -125,13 +125,14 @@ def held(text):
             for host in host_names(pattern)}
 
 
-@pytest.mark.parametrize("how, asked", [
-    *((how, asked) for asked in REQUESTS for how in ("sbatch", "salloc")),
-    *((("sbatch", "salloc")[seed % 2], random_request(seed)) for seed in range(24))])
-def test_ranks_get_what_the_job_holds(how, asked, tmp_path):
+@pytest.mark.parametrize("how, asked, options", [
+    *((how, asked, "") for asked in REQUESTS for how in ("sbatch", "salloc")),
+    *(("sbatch", asked, "--restarts 1") for asked in REQUESTS),  # which rules out --external-launcher
+    *((("sbatch", "salloc")[seed % 2], random_request(seed), "--restarts 1" * (seed % 3 == 0)) for seed in range(24))])
+def test_ranks_get_what_the_job_holds(how, asked, options, tmp_path):
     out = allocate(how, asked, f"""export SRUN_CPUS_PER_TASK=${{SLURM_CPUS_PER_TASK:-1}}
         scontrol show job -d $SLURM_JOB_ID >{tmp_path}/held
-        {MUSTER} sh -c '{SHOW}'""", tmp_path)
+        {MUSTER} {options} sh -c '{SHOW}'""", tmp_path)
     assert all(line.startswith("rank=") for line in out.splitlines()), out
     ranks = [dict(word.split("=") for word in line.split()) for line in out.splitlines()]
     expected = held((tmp_path / "held").read_text())
@@ -167,3 +168,23 @@ def test_cpu_job_asks_the_controller_nothing_more(tmp_path):
 def test_a_pool_has_the_whole_allocation(tmp_path):
     out = batch(tmp_path, "-N3 -n5", f"{MUSTER} --pool sh -c '{MUSTER} {ACTOR} hello; {MUSTER} -H n3 {ACTOR} hello'")
     assert sorted(out.splitlines()) == sorted(greetings(["n1"] * 3 + ["n2", "n3"]) + ["0/1 n3"])
+
+
+def test_every_rank_is_in_a_step_that_lists_the_worlds_hosts(tmp_path):
+    show = "sh -c 'echo $(hostname) $SLURM_STEP_NODELIST $SLURM_STEP_NUM_NODES ${SLURM_STEP_ID:+step}'"
+    out = allocate("sbatch", "-N3 -n7 --gpus-per-task=1", f"{MUSTER} --ppn 1 {show}; {MUSTER} -H n3,n1 {show}", tmp_path)
+    assert sorted(out.splitlines()) == ["n1 n3,n1 2 step", "n1 n[1-3] 3 step", "n2 n[1-3] 3 step",
+                                        "n3 n3,n1 2 step", "n3 n[1-3] 3 step"]
+
+
+@pytest.mark.parametrize("options, scratch", [("", ["/scratch/n1", "/scratch/n2"]), ("-x SITE_SCRATCH=/mine", ["/mine"] * 2)])
+def test_task_prologs_value_stays_on_its_host(options, scratch, tmp_path):
+    out = allocate("sbatch", "-N2 -w n1,n2", f"f=kept {MUSTER} {options} --ppn 1 sh -c 'echo $SITE_SCRATCH $f'", tmp_path)
+    assert sorted(out.splitlines()) == [f"{path} kept" for path in scratch]
+
+
+def test_first_host_keeps_the_gpus_and_cpus_that_the_script_chose(tmp_path):
+    cpu = max(os.sched_getaffinity(0))
+    out = allocate("sbatch", "-N1 -n1 --gpus=4", f"CUDA_VISIBLE_DEVICES=2 taskset -c {cpu} {MUSTER} "
+                   "sh -c 'echo $CUDA_VISIBLE_DEVICES $(grep Cpus_allowed_list /proc/self/status)'", tmp_path)
+    assert out == f"2 Cpus_allowed_list: {cpu}\n"

@@ -64,7 +64,7 @@ void acceptor_issue(struct acceptor *a, const char *name, struct attempt *attemp
 
     if (a->contact.kind == CONTACT_STEP)
         number = contact_ticket_for(number, name);
-    *ticket = (struct ticket){attempt, host, .number = number};
+    *ticket = (struct ticket){.attempt = attempt, .host = host, .number = number};
     table_put(&a->tickets, BYTES_OF(number), ticket);
 }
 
@@ -92,7 +92,7 @@ void acceptor_hear_confirmation(struct acceptor *a, struct ticket *ticket, bool 
     authenticator_retry_keys(a->auth);
 }
 
-/* Claims are put to the agent one at a time, and each only once. */
+/* The agent is run to check one claimed key at a time, and never twice for the same key. */
 static enum noise_lookup check_claim(struct acceptor *a, struct ticket *ticket,
                                      const struct key *claimed)
 {
@@ -147,7 +147,7 @@ static void admit(void *ctx, struct link *link, struct span frame)
 
     if (a->ops->is_valid(ticket))
         a->ops->admit(ticket, link);
-    else /* another address, or another attempt, was first */
+    else /* the host has arrived already, by another address or another attempt */
         link_free(link);
 }
 

@@ -7,9 +7,11 @@
 #include <unistd.h>
 
 #include "base/env.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "boot/agent/step_environment.h"
 
 static struct span map_self(void)
 {
@@ -29,22 +31,17 @@ void commands_init(struct commands *c, const struct tree_config *config)
 {
     *c = (struct commands){.config = config, .file = map_self()};
     c->agent = path_find(config->agent.v[0], getenv("PATH"), NULL);
-    if (!c->agent) /* on another host, the launcher's PATH may know better */
+    if (!c->agent) /* a daemon's PATH may lack a directory that the launcher's has */
         c->agent =
             path_find(config->agent.v[0], config->agent_search_path, config->agent_directory);
     c->agent_error = errno;
 
-    /* The batch systems' agents export all of it. */
-    struct strv ours = strv_view(environ), allowed = {0};
-    if (config->agent_kind == AGENT_SLURM)
-        slurm_step_environment(&ours, &allowed);
-    else
-        strv_add_all(&allowed, environ);
-    for (size_t i = 0; i < allowed.count; i++)
-        if (!span_is(env_name(allowed.v[i]), "MUSTER_SECRET"))
-            strv_add(&c->env, allowed.v[i]);
-    strv_fini(&allowed);
+    /* A batch system's agent passes its whole environment on to the other host. */
+    strv_add_all(&c->env, environ);
+    env_unset(&c->env, "MUSTER_SECRET");
     env_set(&c->env, "SSH_ASKPASS_REQUIRE", "never");
+    if (config->agent_kind == AGENT_SLURM)
+        step_environment_prepare(&c->env);
 }
 
 void commands_fini(struct commands *c)
@@ -59,10 +56,10 @@ enum method command_first_method(const struct tree_config *config)
 {
     if (config->remote_path || config->agent_kind == AGENT_PBS)
         return METHOD_DIRECT;
-    /* One step cannot be tried again for just the hosts whose muster is of another build. */
+    /* A step's hosts all start in one way, and an installed muster may be missing from some. */
     if (config->agent_kind == AGENT_SLURM)
         return METHOD_COPY;
-    /* These two are known to hand their words to a shell. */
+    /* ssh and rsh are known to pass their command to a shell. */
     return span_among(span_of(basename(config->agent.v[0])), "ssh rsh") &&
                    !config->daemon_wrapper.count &&
                    (!config->own_path || text_is_plain(config->own_path))
@@ -90,6 +87,16 @@ static bool add_direct(const struct tree_config *config, const struct contact *c
     return true;
 }
 
+void command_begin(const struct commands *c, bool debugging, struct strv *argv)
+{
+    char *const *agent = c->config->agent.v;
+
+    strv_add(argv, agent[0]);
+    if (debugging && span_is(span_of(file_base_name(agent[0])), "ssh"))
+        strv_add(argv, "-oLogLevel=DEBUG1"); /* ssh takes the first value that it is given */
+    strv_add_all(argv, agent + 1);
+}
+
 bool command_build(const struct commands *c, enum method method, const struct strv *hosts,
                    const struct slurm_step *step, const struct contact *contact, struct strv *argv,
                    struct buf *script, struct error *err)
@@ -102,7 +109,6 @@ bool command_build(const struct commands *c, enum method method, const struct st
         fail(err, "cannot run %s: %s", config->agent.v[0], explain(c->agent_error));
         return hint(err, "name the remote shell with --agent; --join needs none");
     }
-    strv_add_all(argv, config->agent.v);
     if (config->agent_kind == AGENT_SLURM)
         slurm_step_arguments(step, hosts, argv);
     else
@@ -114,8 +120,11 @@ bool command_build(const struct commands *c, enum method method, const struct st
     if (method == METHOD_DIRECT) {
         strv_add_all(argv, words.v);
     } else {
-        script_write(&(struct script){&config->daemon_wrapper, &words, config->own_path,
-                                      method == METHOD_COPY, c->file.len},
+        script_write(&(struct script){.wrapper = &config->daemon_wrapper,
+                                      .words = &words,
+                                      .installed = config->own_path,
+                                      .careful = method == METHOD_COPY,
+                                      .file_size = c->file.len},
                      script);
         if (method == METHOD_LOOK || method == METHOD_COPY)
             strv_add(argv, "sh");

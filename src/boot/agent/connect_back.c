@@ -8,11 +8,12 @@
 
 #include "base/file.h"
 #include "boot/agent/confirm.h"
+#include "boot/agent/step_environment.h"
 #include "boot/greeting.h"
 #include "link/dial.h"
 
-/* How long TCP gets before the agent's pipes are tried too: if nothing connects, and if something
- * connects that then does not answer. */
+/* The agent's pipes are tried beside TCP if no address has connected after UNCONNECTED_MS, or if
+ * one has connected but has not answered after UNANSWERED_MS more. */
 enum { UNCONNECTED_MS = 1000, UNANSWERED_MS = 5000 };
 
 struct caller {
@@ -21,7 +22,7 @@ struct caller {
     enum contact_kind kind;
     struct noise_hello hello;
     struct key key;
-    int claim; /* what a confirmation looks for, or -1 */
+    int claim; /* the socket from confirm_offer(), or -1 */
     struct dial *dial;
     struct timer fallback, deadline;
     bool waited, tried_pipes, over;
@@ -125,7 +126,8 @@ static void choose_key(struct caller *c)
     key_wipe(&pair.secret);
 }
 
-/* PBS gives its tasks /dev/null for stdin. Anything else is a site's own agent under that name. */
+/* PBS gives its tasks /dev/null for stdin. With any other stdin, the agent is a site's own program
+ * that is only named pbs_tmrsh, and its pipes can be used. */
 static enum contact_kind actual_kind(const struct contact *contact)
 {
     struct stat input;
@@ -140,11 +142,17 @@ struct link *connect_back(struct loop *loop, const struct contact *contact, stru
                           struct error *err)
 {
     static const struct dial_ops ops = {codec, answered, failed};
-    struct caller c = {loop,           contact,     actual_kind(contact),
-                       contact->hello, .claim = -1, .err = err};
+    struct caller c = {.loop = loop,
+                       .contact = contact,
+                       .kind = actual_kind(contact),
+                       .hello = contact->hello,
+                       .claim = -1,
+                       .err = err};
     struct buf greeting = {0};
 
     fail(err, "no address answered on port %u", contact->port);
+    if (c.kind == CONTACT_STEP)
+        step_environment_receive();
     choose_key(&c);
     greeting_encode((struct greeting){0}, &greeting);
     c.dial = dial_new(loop, &contact->addresses, contact->port, buf_span(&greeting), &ops, &c);

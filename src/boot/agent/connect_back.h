@@ -5,7 +5,7 @@
 #include "link/link.h"
 #include "placement/host_info.h"
 
-/* Turns the loop until the parent has committed to a link, and returns that, detached. INFO learns
- * which addresses were reached. NULL if there is no commit. */
+/* Runs the loop until the parent has accepted a link, and returns that link, which has no owner
+ * yet. Returns NULL if the parent accepts none. INFO learns which addresses were reached. */
 struct link *connect_back(struct loop *loop, const struct contact *contact, struct host_info *info,
                           struct error *err);

@@ -13,7 +13,7 @@
 enum contact_kind {
     CONTACT_PIPES,   /* the daemon's stdin and stdout may lead to its parent */
     CONTACT_STEP,    /* one srun gives it to every host, so each adds its name to the ticket */
-    CONTACT_SILENT,  /* stdout is the batch job's, and must be left alone */
+    CONTACT_SILENT,  /* the daemon's stdout is the batch job's, so it prints nothing there */
     CONTACT_CONFIRM, /* start no daemon, but check the hello's claim: boot/agent/confirm.h */
 };
 
@@ -30,4 +30,5 @@ struct contact {
 void contact_fini(struct contact *c);
 void contact_words(const struct contact *c, struct strv *words);
 bool contact_parse(struct contact *c, const char *hex);
+/* The ticket of one host of a Slurm step, given the ticket that the whole step was sent. */
 uint64_t contact_ticket_for(uint64_t ticket, const char *step_host);

@@ -14,7 +14,7 @@ void failure_of_agent(const struct tree_config *config, const char *host, const 
     const char *agent = file_base_name(config->agent.v[0]);
 
     fail(why, "%s %s%s%s", agent, what, *words ? ": " : "", words);
-    if (failure_is_busy_sshd(words))
+    if (failure_is_hang_up(words))
         hint(why,
              "%ssshd there hung up at once: it has too many logins under way (MaxStartups), "
              "or does not serve this host",
@@ -56,19 +56,34 @@ void failure_to_copy(struct error *why)
     hint(why, "install muster there, and name it with --remote-path");
 }
 
-/* OpenSSH names the function that failed, which was ssh_exchange_identification before 8.0. Recent
- * releases print nothing but "Connection closed by ADDRESS port N". */
-bool failure_is_busy_sshd(const char *words)
+void failure_of_refusal(const char *words, bool is_certain, struct error *why)
+{
+    fail(why, "sshd there %s: %s", is_certain ? "refused the login" : "hung up again and again",
+         words);
+    hint(why,
+         "%sPAM may not admit this account: pam_slurm_adopt, for one, admits only users who "
+         "have a job on the host",
+         is_certain ? "" : "it may be busy (MaxStartups), or ");
+}
+
+/* OpenSSH names the function that failed, which was ssh_exchange_identification before 8.0. */
+bool failure_is_before_greeting(const char *words)
+{
+    return strstr(words, "_exchange_identification: ");
+}
+
+/* Recent releases of OpenSSH print nothing but "Connection closed by ADDRESS port N". */
+bool failure_is_hang_up(const char *words)
 {
     struct span rest = span_of(words);
 
-    return strstr(words, "_exchange_identification: ") ||
-           span_skip(&rest, "Connection closed by ") || span_skip(&rest, "Connection reset by ");
+    return failure_is_before_greeting(words) || span_skip(&rest, "Connection closed by ") ||
+           span_skip(&rest, "Connection reset by ");
 }
 
-uint32_t failure_pause_ms(unsigned refusals)
+uint32_t failure_pause_ms(unsigned retries)
 {
-    uint32_t most = (uint32_t)FIRST_PAUSE_MS << MIN(refusals, DOUBLINGS), random;
+    uint32_t most = (uint32_t)FIRST_PAUSE_MS << MIN(retries, DOUBLINGS), random;
 
     random_fill(&random, sizeof random);
     return most / 2 + random % (most / 2);

@@ -9,34 +9,40 @@
 #include "boot/agent/confirm.h"
 #include "boot/agent/failure.h"
 #include "boot/agent/process.h"
+#include "link/net.h"
 
 enum {
-    KEY_PATIENCE_MS = 10000, /* for a public key, once its daemon has called */
-    LINGER_MS = 2000,        /* for an agent to exit after its daemon has */
+    KEY_PATIENCE_MS = 10000,  /* for a public key, once its daemon has called */
+    LINGER_MS = 2000,         /* for an agent to exit after its daemon has */
+    UNCLEAR_HANG_UPS_MAX = 3, /* for an agent that cannot be asked for ssh's debugging output */
 };
 
-/* One agent command. */
+/* One run of the agent, by one method. */
 struct attempt {
     struct login *login;
     enum method method;
     struct agent *agent;
     struct buf script;
-    size_t needs, keys; /* lines of each kind */
-    bool found, ended;
+    size_t needs, keys; /* how many "need" and "key" lines have come; see script.h */
+    bool found;         /* a "found" line has come */
+    bool ended;
     struct timer retry;
 };
 
 struct login {
     struct login_context *context;
     struct login_host **hosts;
-    size_t nhosts, awaited, present;
-    struct slurm_step step; /* a shallow copy */
+    size_t nhosts;
+    size_t awaited, present; /* hosts in the states HOST_AWAITED and HOST_ARRIVED */
+    struct slurm_step step;  /* a shallow copy */
     struct attempt attempts[METHOD_COUNT];
-    struct attempt confirmation;
+    struct attempt confirmation; /* see confirm.h */
     struct ticket *confirming;
     uint64_t started_ms;
-    struct timer deadline, fallback, linger;
-    unsigned refusals; /* by a busy sshd */
+    struct timer deadline, linger;
+    struct timer fallback; /* to try METHOD_DIRECT too, or to give up waiting for a key */
+    unsigned retries;
+    unsigned hang_ups; /* times that sshd has hung up and ssh has not said at what point */
     bool called_before_key;
 };
 
@@ -171,7 +177,7 @@ static void said(void *ctx, struct span line)
     } else if (span_is(word, "stdio") && agent_hand_over(a->agent, &from, &to, &unread)) {
         authenticator_add_take(acceptor->auth, from, to, unread);
     } else if (span_is(word, "nowhere") && a->method != METHOD_COPY) {
-        a->needs++; /* the login shell may be a restricted one */
+        a->needs++; /* so METHOD_COPY follows: the login shell may be a restricted one */
     } else if (span_is(word, "nowhere")) {
         failure_to_copy(&why);
         login_fail(a->login, &why);
@@ -181,7 +187,7 @@ static void said(void *ctx, struct span line)
     }
 }
 
-/* Takes the place of whatever A ran before. */
+/* Starts the agent for the attempt A, in place of any that A has run before. */
 static bool run_agent(struct attempt *a, const struct contact *contact, const struct agent_ops *ops,
                       struct error *why)
 {
@@ -195,9 +201,10 @@ static bool run_agent(struct attempt *a, const struct contact *contact, const st
     buf_clear(&a->script);
     for (size_t i = 0; i < login->nhosts; i++)
         strv_add(&names, login->hosts[i]->name);
+    command_begin(commands, login->hang_ups > 0, &argv);
     if (command_build(commands, a->method, &names, &login->step, contact, &argv, &a->script, why))
-        a->agent =
-            agent_start(login->context->loop, commands->agent, &argv, &commands->env, ops, a, why);
+        a->agent = agent_start(login->context->loop, commands->agent, &argv, &commands->env,
+                               commands->config->agent_kind == AGENT_SLURM, ops, a, why);
     if (a->agent && a->method != METHOD_INLINE)
         agent_write(a->agent, buf_span(&a->script));
     strv_fini(&names);
@@ -209,7 +216,7 @@ static void ended(void *ctx, int status);
 
 static bool attempt(struct login *login, enum method method, struct error *why)
 {
-    static const struct agent_ops ops = {said, ended};
+    static const struct agent_ops ops = {.said = said, .ended = ended};
     struct acceptor *acceptor = &login->context->acceptor;
     struct attempt *a = &login->attempts[method];
 
@@ -248,24 +255,44 @@ static void retry(void *ctx)
 }
 
 /* No retry starts just before the deadline, so that the error can quote the refusal. */
-static void retry_later(struct attempt *a)
+static void retry_later(struct attempt *a, const char *reason)
 {
     struct login *login = a->login;
     struct loop *loop = login->context->loop;
-    uint32_t pause_ms = failure_pause_ms(login->refusals++),
+    uint32_t pause_ms = failure_pause_ms(login->retries++),
              patience_ms = login->hosts[0]->patience_ms;
 
     timer_stop(&login->fallback); /* a second connection would only add to the load */
     if (patience_ms && loop_now(loop) + 2 * (uint64_t)pause_ms >= login->started_ms + patience_ms)
         return;
-    trace("%s: its sshd is busy; trying again in %u ms", login->hosts[0]->name, pause_ms);
+    trace("%s: %s; trying again in %u ms", login->hosts[0]->name, reason, pause_ms);
     timer_start(&a->retry, loop, pause_ms, retry, a);
+}
+
+/* A busy sshd hangs up before it sends its version. One that refuses the account, as PAM may, hangs
+ * up later, and to keep trying could get the user banned. ssh's error can be the same for both, so
+ * after such an error ssh is run with debugging output, which tells them apart. */
+static void handle_hang_up(struct attempt *a)
+{
+    struct login *login = a->login;
+    const char *words = agent_last_words(a->agent);
+    enum ssh_progress progress = agent_ssh_progress(a->agent);
+    bool is_unclear = progress == SSH_UNTOLD && !failure_is_before_greeting(words);
+    struct error why;
+
+    if (progress == SSH_GREETED || (is_unclear && ++login->hang_ups == UNCLEAR_HANG_UPS_MAX)) {
+        failure_of_refusal(words, progress == SSH_GREETED, &why);
+        login_fail(login, &why);
+    } else {
+        retry_later(a, is_unclear ? "its sshd hung up" : "its sshd is busy");
+    }
 }
 
 static void ended(void *ctx, int status)
 {
     struct attempt *a = ctx;
     struct login *login = a->login;
+    /* Whether the script or a daemon has answered, and whether the agent has run a command. */
     bool spoke = a->found || a->needs || a->keys;
     bool reached = WIFEXITED(status) && WEXITSTATUS(status) != SSH_FAILED;
     struct error why;
@@ -280,8 +307,11 @@ static void ended(void *ctx, int status)
     } else if (!spoke && reached && a->method == METHOD_INLINE) {
         trace("%s: its login shell has run no script", login->hosts[0]->name);
         try_instead(login, METHOD_LOOK);
-    } else if (!spoke && !reached && failure_is_busy_sshd(agent_last_words(a->agent))) {
-        retry_later(a);
+    } else if (!spoke && !reached && failure_is_hang_up(agent_last_words(a->agent))) {
+        handle_hang_up(a);
+    } else if (!spoke && !reached && net_names_appear_late() &&
+               strstr(agent_last_words(a->agent), "ould not resolve")) {
+        retry_later(a, "its name does not resolve yet");
     } else if (!spoke && login->step.gres && strstr(agent_last_words(a->agent), "(gres)")) {
         notice("Slurm refused a step with --gres=%s, so %s may get only some of its GPUs",
                login->step.gres, login->hosts[0]->name);
@@ -299,7 +329,8 @@ static void ended(void *ctx, int status)
     } /* Otherwise a daemon may be on its way, behind an agent that returns no output. */
 }
 
-/* The script may be waiting on a stdin that stays open and empty. */
+/* An agent may give its command a stdin that stays open and empty, so that sh never gets the
+ * script. So after half of the time, the direct command is tried beside it. */
 static void try_direct_too(void *ctx)
 {
     struct login *login = ctx;
@@ -341,12 +372,14 @@ static void confirmation_ended(void *ctx, int status)
         blame_agent(a, describe_wait_status(status), "with --key FILE it is run only once; ");
 }
 
-/* A failure must not be reported from within a handshake, so it is left to the deadline. */
+/* This runs within a handshake, where a failure must not be reported. If the agent cannot be
+ * started, the login's deadline reports it.  */
 void login_confirm(struct ticket *ticket, const struct key *claimed)
 {
-    static const struct agent_ops ops = {ignore_line, confirmation_ended};
+    static const struct agent_ops ops = {.said = ignore_line, .ended = confirmation_ended};
     struct login *login = ticket->host->login;
-    struct contact contact = {CONTACT_CONFIRM, login->context->acceptor.contact.hello};
+    struct contact contact = {.kind = CONTACT_CONFIRM,
+                              .hello = login->context->acceptor.contact.hello};
     struct error why;
 
     contact.hello.ticket = ticket->number;
@@ -372,7 +405,9 @@ struct login *login_new(struct login_context *context, struct login_host *const 
 {
     struct login *login = NEW(struct login);
 
-    *login = (struct login){context, .awaited = count, .confirmation = {login, METHOD_DIRECT},
+    *login = (struct login){.context = context,
+                            .awaited = count,
+                            .confirmation = {.login = login, .method = METHOD_DIRECT},
                             .started_ms = loop_now(context->loop)};
     if (step)
         login->step = *step;

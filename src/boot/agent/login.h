@@ -15,7 +15,7 @@ struct login_context {
     struct acceptor acceptor;
     const struct arrival_ops *ops;
     void *ctx;
-    callback *settled; /* a login awaits no more hosts; it gets this context */
+    callback *settled; /* called with this struct when a login awaits no more hosts */
 };
 
 enum login_host_state { HOST_QUEUED, HOST_AWAITED, HOST_ARRIVED, HOST_GONE };
@@ -24,18 +24,20 @@ struct login_host {
     uint32_t number, patience_ms;
     const char *name;
     enum login_host_state state;
-    struct login *login; /* NULL while it is queued */
+    struct login *login; /* NULL while the host is queued */
 };
 
-/* HOSTS are copied, but what they point to and STEP are borrowed. */
+/* The array HOSTS is copied. The hosts themselves, and the strings in STEP, are borrowed. */
 struct login *login_new(struct login_context *context, struct login_host *const *hosts,
                         size_t count, const struct slurm_step *step);
 void login_start(struct login *login); /* may report failures before it returns */
 void login_free(struct login *login);
 
-void login_fail(struct login *login, const struct error *why); /* each host that is awaited */
-void login_cancel(struct login *login);                        /* the same, without a report */
-void login_release(struct login_host *host);                   /* its link is closed */
+/* Both give up on every host that has not arrived. Only the first reports them as failed. */
+void login_fail(struct login *login, const struct error *why);
+void login_cancel(struct login *login);
+/* Notes that HOST's link is closed. Once that is true of all hosts, the agent is ended. */
+void login_release(struct login_host *host);
 
 bool login_runs_agent(const struct login *login);
 const char *login_last_words(const struct login *login);

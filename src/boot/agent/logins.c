@@ -2,28 +2,29 @@
 
 #include <unistd.h>
 
+#include "base/env.h"
 #include "base/log.h"
 #include "base/worker.h"
 #include "boot/agent/login.h"
 #include "boot/agent/slurm.h"
+#include "placement/slurm_job.h"
 
-enum {
-    STARTS_PER_TURN = 8
-}; /* so that the first daemons are answered while the last are started */
+/* Agents started in one turn of the loop, so that the first daemons are answered meanwhile. */
+enum { STARTS_PER_TURN = 8 };
 
-/* A run of scontrol, on a worker. It may outlive the logins that asked. */
+/* A run of scontrol on a worker thread. LOGINS becomes NULL if they are freed before it ends. */
 struct slurm_query {
     struct logins *logins;
     struct buf answer;
 };
 
 struct logins {
-    struct login_context context; /* first: a pointer to it is one to the whole */
+    struct login_context context; /* must be first: settled() is given a pointer to it */
     struct slurm_steps steps;
     struct slurm_query *query; /* no login starts while there is one */
 
     struct login_host **hosts;
-    size_t nhosts, next; /* in the order of their turns */
+    size_t nhosts, next; /* a queue; the hosts before NEXT have had their logins started */
     struct table by_number;
     struct login **started;
     size_t nstarted, under_way;
@@ -35,7 +36,7 @@ static bool uses_steps(const struct logins *l)
     return l->context.config->agent_kind == AGENT_SLURM;
 }
 
-/* Moves the queued hosts that can share a step with the next one up behind it, and counts them. */
+/* Moves all queued hosts that belong in STEP to the front of the queue, and returns their count. */
 static size_t gather_step(struct logins *l, const struct slurm_step *step)
 {
     size_t end = l->next;
@@ -101,7 +102,7 @@ static void ask_slurm(void *ctx)
     struct slurm_query *query = ctx;
     struct strv env = strv_view(environ);
 
-    slurm_ask(&env, &query->answer);
+    slurm_job_show(&env, &query->answer);
 }
 
 static void slurm_answered(void *ctx)
@@ -126,7 +127,12 @@ static void plan_steps(struct logins *l)
     struct strv env = strv_view(environ);
 
     slurm_steps_init(&l->steps, &env);
-    if (!slurm_must_ask(&env))
+    /* If the job has lost a node already, srun refuses any step that names it. The answer leaves
+     * such nodes out, so they get a step of their own, and only that step fails. */
+    if (l->context.config->resilient)
+        slurm_steps_outlive_nodes(&l->steps);
+    if (!slurm_must_ask(&l->steps, &env) &&
+        !(l->context.config->resilient && env_get(&env, "SLURM_JOB_ID")))
         return;
     trace("asking scontrol what the job holds on each host");
     l->query = NEW(struct slurm_query);
@@ -138,11 +144,15 @@ struct logins *logins_new(struct loop *loop, const struct tree_config *config,
                           const struct interfaces *interfaces, const struct arrival_ops *ops,
                           void *ctx)
 {
-    static const struct acceptor_ops calls = {login_ticket_is_valid, login_called_before_key,
-                                              login_confirm, login_admit, starved};
+    static const struct acceptor_ops calls = {.is_valid = login_ticket_is_valid,
+                                              .called_before_key = login_called_before_key,
+                                              .confirm = login_confirm,
+                                              .admit = login_admit,
+                                              .starved = starved};
     struct logins *l = NEW(struct logins);
 
-    l->context = (struct login_context){loop, config, .ops = ops, .ctx = ctx, .settled = settled};
+    l->context = (struct login_context){
+        .loop = loop, .config = config, .ops = ops, .ctx = ctx, .settled = settled};
     commands_init(&l->context.commands, config);
     acceptor_init(&l->context.acceptor, config, interfaces, &calls, l);
     if (uses_steps(l))
@@ -154,7 +164,7 @@ void logins_add(struct logins *l, uint32_t number, const char *name, uint32_t pa
 {
     struct login_host *host = NEW(struct login_host);
 
-    *host = (struct login_host){number, patience_ms, name, HOST_QUEUED, NULL};
+    *host = (struct login_host){.number = number, .patience_ms = patience_ms, .name = name};
     *PUSH(l->hosts, l->nhosts) = host;
     table_put(&l->by_number, BYTES_OF(number), host);
     timer_start(&l->turn, l->context.loop, 0, take_turns, l);

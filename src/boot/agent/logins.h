@@ -12,9 +12,10 @@ struct logins *logins_new(struct loop *loop, const struct tree_config *config,
                           void *ctx);
 void logins_free(struct logins *l);
 
-/* NAME is borrowed. The deadline runs from the host's turn; 0 is none. */
+/* Queues a host. NAME is borrowed. PATIENCE_MS runs from the start of the host's login, and 0 means
+ * no limit. */
 void logins_add(struct logins *l, uint32_t number, const char *name, uint32_t patience_ms);
-/* Gives up on the hosts that have not arrived, without a word. */
+/* Gives up on the hosts that have not arrived, without reporting them as failed. */
 void logins_cancel(struct logins *l);
 /* The host's link is closed: its agent should now exit, and is killed if it lingers. */
 void logins_release(struct logins *l, uint32_t number);

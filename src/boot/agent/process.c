@@ -16,7 +16,7 @@ struct stream {
     struct agent *agent;
     struct watch watch;
     struct buf text;
-    struct strv last; /* lines */
+    struct strv last; /* the last KEPT_LINES lines */
 };
 
 struct agent {
@@ -24,6 +24,7 @@ struct agent {
     struct spawned process;
     int wait_status;
     bool handed_over, ended;
+    enum ssh_progress progress;
     struct watch input;
     struct span unwritten;
     struct stream out, err;
@@ -37,6 +38,12 @@ static void keep(struct stream *o, struct span line)
     line = span_trim(line);
     if (line.len == 0)
         return;
+    if (span_skip(&line, "debug1: ")) {
+        bool greeted = span_skip(&line, "Remote protocol version");
+
+        o->agent->progress = MAX(o->agent->progress, greeted ? SSH_GREETED : SSH_NOT_GREETED);
+        return;
+    }
     trace("%s: %.*s", o->agent->name, SPAN_ARG(line));
     if (o->last.count == KEPT_LINES) {
         free(o->last.v[0]);
@@ -75,7 +82,7 @@ static bool read_stream(struct stream *o)
 
 static void drain(struct stream *o)
 {
-    enum { PIPEFUL = 64 }; /* reads; whatever the agent left running may write for ever */
+    enum { PIPEFUL = 64 }; /* reads; a bound, since what the agent left may write for ever */
 
     for (int i = 0; i < PIPEFUL && read_stream(o); i++)
         continue;
@@ -144,19 +151,19 @@ static int open_pipe(struct watch *w, struct loop *loop, unsigned events, callba
 }
 
 struct agent *agent_start(struct loop *loop, const char *path, const struct strv *argv,
-                          const struct strv *env, const struct agent_ops *ops, void *ctx,
-                          struct error *err)
+                          const struct strv *env, bool detached, const struct agent_ops *ops,
+                          void *ctx, struct error *err)
 {
     struct agent *a = NEW(struct agent);
     struct spawn how = {SPAWN_AGENT, path, argv->v, env->v, .fds = {-1, -1, -1, -1}};
 
-    *a = (struct agent){xstrdup(file_base_name(path)), .ops = ops, .ctx = ctx};
+    *a = (struct agent){.name = xstrdup(file_base_name(path)), .ops = ops, .ctx = ctx};
     a->out.agent = a->err.agent = a;
 
     bool started = (how.fds[0] = open_pipe(&a->input, loop, 0, writable, a)) >= 0 &&
                    (how.fds[1] = open_pipe(&a->out.watch, loop, POLLIN, readable, &a->out)) >= 0 &&
                    (how.fds[2] = open_pipe(&a->err.watch, loop, POLLIN, readable, &a->err)) >= 0 &&
-                   spawned_start(&a->process, loop, &how, exited, a);
+                   spawned_start(&a->process, loop, &how, detached, exited, a);
     if (!started)
         fail(err, "cannot run %s: %s", argv->v[0], explain(errno));
     for (int i = 0; i < 3; i++)
@@ -212,6 +219,11 @@ bool agent_hand_over(struct agent *a, int *from, int *to, struct span *unread)
     return true;
 }
 
+enum ssh_progress agent_ssh_progress(const struct agent *a)
+{
+    return a->progress;
+}
+
 void agent_forget_words(struct agent *a)
 {
     drain(&a->err);
@@ -224,7 +236,7 @@ const char *agent_last_words(struct agent *a)
     drain(&a->err);
 
     struct stream *o = a->err.last.count || a->err.text.len ? &a->err : &a->out;
-    keep(o, buf_span(&o->text)); /* such as a prompt */
+    keep(o, buf_span(&o->text)); /* an unfinished line, such as a prompt */
     buf_clear(&o->text);
     buf_clear(&a->last_words);
     strv_join(&o->last, " ", &a->last_words);

@@ -1,29 +1,42 @@
-/* One run of ssh, or whatever stands in for it: its process, its pipes and its last words. */
+/* One run of an agent such as ssh: its process, its pipes, and the last lines that it printed. */
 #pragma once
 
 #include "base/loop.h"
 #include "base/strv.h"
 
-/* Neither may free the agent. */
+/* Neither callback may free the agent. */
 struct agent_ops {
-    void (*said)(void *ctx, struct span line); /* what followed SCRIPT_MARK */
-    /* It has failed, or it has exited and its stdout has ended. Some return at once and leave the
-     * command running, so the exit alone means nothing. */
+    /* The agent has printed a line with SCRIPT_MARK. LINE is what follows the mark. */
+    void (*said)(void *ctx, struct span line);
+    /* The agent has failed, or has exited with 0 and its stdout has ended. An exit with 0 is not
+     * enough, since some agents return at once and leave their command running. */
     void (*ended)(void *ctx, int wait_status);
 };
 
+/* Returns NULL on failure. For DETACHED, see boot/agent/spawner.h. */
 struct agent *agent_start(struct loop *loop, const char *path, const struct strv *argv,
-                          const struct strv *env, const struct agent_ops *ops, void *ctx,
-                          struct error *err);
-void agent_free(struct agent *agent); /* kills it, if it still runs */
+                          const struct strv *env, bool detached, const struct agent_ops *ops,
+                          void *ctx, struct error *err);
+void agent_free(struct agent *agent); /* kills the process, if it still runs */
 void agent_kill(struct agent *agent);
 bool agent_is_running(const struct agent *agent);
 
-/* Writes to its stdin. BYTES is borrowed until all is written or the agent is freed. */
+/* Writes to the agent's stdin. BYTES is borrowed until all is written or the agent is freed. */
 void agent_write(struct agent *agent, struct span bytes);
 void agent_close_input(struct agent *agent);
-/* Gives up its stdout and stdin. UNREAD is what came after the line being handled. */
+/* Gives the caller the pipes FROM the agent's stdout and TO its stdin. UNREAD is what has been read
+ * from stdout beyond the line that is being handled. False if either pipe is closed. */
 bool agent_hand_over(struct agent *agent, int *from, int *to, struct span *unread);
 
+/* The agent's last few lines, from stderr if it has any, joined into one. May be empty. */
+const char *agent_last_words(struct agent *agent);
 void agent_forget_words(struct agent *agent);
-const char *agent_last_words(struct agent *agent); /* one line; empty if it has said nothing */
+
+/* How far an ssh got, according to its debugging output. */
+enum ssh_progress {
+    SSH_UNTOLD,      /* the agent has printed no such output */
+    SSH_NOT_GREETED, /* the server has not sent its version */
+    SSH_GREETED,
+};
+
+enum ssh_progress agent_ssh_progress(const struct agent *agent);

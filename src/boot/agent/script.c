@@ -12,7 +12,8 @@ static const char define_try[] =
     "echo $m found; run $f; }; ";
 static const char try_path[] = "; command -v muster >/dev/null && try \"$(command -v muster)\"; ";
 
-/* A test of the empty file $f goes between these two. */
+/* Together these two look for a directory that will hold muster. Between them goes a test of the
+ * new, empty file $f: either quick_test or careful_test. */
 static const char before_test[] =
     "umask 077; f=; trap \"rm -f \\\"\\$f\\\"\" EXIT; trap \"exit 126\" HUP INT PIPE TERM; set -C; "
     "for d in \"${TMPDIR:-/tmp}\" /var/tmp /dev/shm \"$HOME\"; do "
@@ -24,11 +25,12 @@ static const char after_test[] =
     "read a 2>/dev/null </proc/sys/kernel/arch || a=$(uname -m); "
     "echo $m need $a; head -c $s >\"$f\" && ";
 
-/* These fork nothing. The parent answers "got" only if it is alive and has sent the whole file. */
+/* The quick test and check fork nothing. The parent answers "got" only if it is alive and has sent
+ * the whole file. */
 static const char quick_test[] = "[ -x \"$f\" ]";
 static const char quick_check[] = "echo $m got && read a";
 
-/* Running a file of the full size finds out every reason that a directory will not do. */
+/* The careful test runs a file of muster's size, and so detects both a full disk and noexec. */
 static const char careful_test[] = "(printf '#!/bin/sh\\nexit\\n'; exec head -c $s /dev/zero) "
                                    "2>/dev/null >>\"$f\" && \"$f\" 2>/dev/null";
 static const char careful_check[] = "[ $(wc -c <\"$f\") -eq $s ]";

@@ -18,14 +18,14 @@
 #define SCRIPT_MARK "@muster"
 
 struct script {
-    const struct strv *wrapper, *words;
-    const char *installed; /* where to look first; may be NULL */
-    bool careful;          /* copy without looking, and try each directory in full */
+    const struct strv *wrapper, *words; /* what goes before and after muster's path */
+    const char *installed;              /* where to look first; may be NULL */
+    bool careful;                       /* copy without looking, and try each directory in full */
     size_t file_size;
 };
 
-/* It is one line, with no line feed. Unless it is careful, or one of its words needs quoting, it
- * has no single quote. */
+/* Writes the script as one line, with no line feed. The line has no single quote, unless the script
+ * is careful or one of its words needs quoting. */
 void script_write(const struct script *script, struct buf *out);
 /* A command that spares a second shell where the login shell can run SCRIPT, which has no single
  * quote. */

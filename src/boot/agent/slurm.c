@@ -5,28 +5,15 @@
 #include <string.h>
 
 #include "base/env.h"
-#include "base/spawn.h"
 #include "placement/allocation.h"
 #include "placement/environment.h"
+#include "placement/slurm_job.h"
 
 enum { STEPS_MAX = 1024, GRES_KINDS_MAX = 32, GRES_NAME_MAX = 64 };
 
 #define NO_COMPONENT UINT32_MAX
 
-/* srun reads each of these with _HET_GROUP_n after it too. The ranks still get the launcher's. */
-static const char requests[] =
-    "SLURM_NTASKS* SLURM_NPROCS* SLURM_CPUS_PER_* SRUN_CPUS_PER_TASK* SLURM_TRES_* SLURM_GPUS* "
-    "SLURM_GPU_BIND* SLURM_GRES* SLURM_STEP_GRES SLURM_MEM_PER_* SLURM_MEM_BIND* SLURM_CPU_BIND* "
-    "SLURM_THREADS_PER_CORE* SLURM_HINT* SLURM_EXACT* SLURM_EXCLUSIVE* SLURM_OVERCOMMIT* "
-    "SLURM_DISTRIBUTION* SLURM_HOSTFILE SLURM_BCAST* SLURM_SEND_LIBS SLURM_LABELIO* "
-    "SLURM_UNBUFFEREDIO* SLURM_STDINMODE* SLURM_STDOUTMODE* SLURM_STDERRMODE* SRUN_INPUT* "
-    "SRUN_OUTPUT* SRUN_ERROR*";
-
-static const char of_this_host[] = "HOST HOSTNAME SLURM_JOB_GPUS SLURM_STEP_GPUS";
-static const char visible_gpus[] =
-    "CUDA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES GPU_DEVICE_ORDINAL ZE_AFFINITY_MASK";
-
-/* A Slurm that has the option puts it in every job's environment, for the MPI launchers. */
+/* A Slurm that has --external-launcher puts that option in these variables of every job. */
 static bool has_external_launcher(const struct strv *env)
 {
     static const char *const names[] = {"OMPI_MCA_plm_slurm_args", "PRTE_MCA_plm_slurm_args",
@@ -47,7 +34,8 @@ static struct slurm_step *step_for(struct slurm_steps *s, uint32_t component, co
             return s->v[i];
 
     struct slurm_step *step = NEW(struct slurm_step);
-    *step = (struct slurm_step){component, s->count && s->v[0]->external_launcher};
+    *step = (struct slurm_step){.component = component,
+                                .external_launcher = s->count && s->v[0]->external_launcher};
     xreplace(&step->gres, gres);
     return *PUSH(s->v, s->count) = step;
 }
@@ -57,7 +45,7 @@ static void add_to_list(struct buf *list, struct span more)
     buf_printf(list, "%s%.*s", list->len ? "," : "", SPAN_ARG(more));
 }
 
-/* A host that two components share is started in the first. */
+/* A host that is in two components gets its daemon in the first of them. */
 static bool add_hosts(struct slurm_steps *s, struct span list, uint32_t component, const char *gres)
 {
     struct hosts hosts = {0};
@@ -111,19 +99,19 @@ void slurm_steps_fini(struct slurm_steps *s)
     free(s->v);
 }
 
-/* On one of the job's hosts, Slurm's variables show whether there are GPUs. salloc's may not. */
-bool slurm_must_ask(const struct strv *env)
+/* Slurm ignores --no-kill beside --external-launcher, and would kill every daemon with one node. */
+void slurm_steps_outlive_nodes(struct slurm_steps *s)
 {
-    return env_get(env, "SLURM_JOB_ID") && !has_external_launcher(env) &&
-           (!env_get(env, "SLURMD_NODENAME") ||
-            environment_has_any(env, "SLURM_GPUS* SLURM_JOB_GPUS SLURM_STEP_GPUS SLURM_HET_SIZE"));
+    for (size_t i = 0; i < s->count; i++)
+        s->v[i]->external_launcher = false;
 }
 
-void slurm_ask(const struct strv *env, struct buf *out)
+/* On one of the job's hosts, Slurm's variables show whether there are GPUs. salloc's may not. */
+bool slurm_must_ask(const struct slurm_steps *s, const struct strv *env)
 {
-    char *job = (char *)env_get(env, "SLURM_JOB_ID");
-
-    process_capture((char *[]){"scontrol", "--details", "show", "job", job, NULL}, env->v, out);
+    return env_get(env, "SLURM_JOB_ID") && !s->v[0]->external_launcher &&
+           (!env_get(env, "SLURMD_NODENAME") ||
+            environment_has_any(env, "SLURM_GPUS* SLURM_JOB_GPUS SLURM_STEP_GPUS SLURM_HET_SIZE"));
 }
 
 struct gres {
@@ -149,7 +137,8 @@ static bool take_gres(struct span *rest, struct gres *gres)
            span_number(count, UINT64_MAX / GRES_KINDS_MAX, &gres->count);
 }
 
-/* Types are left out, since a step may name one only if the job's request did. */
+/* Writes the value for --gres, given the LIST that scontrol prints for a host. Types, such as a100,
+ * are left out, since a step may name one only if the job's request did. */
 static bool write_gres_option(struct span list, struct buf *option)
 {
     struct gres held[GRES_KINDS_MAX], next;
@@ -173,15 +162,6 @@ static bool write_gres_option(struct span list, struct buf *option)
     return true;
 }
 
-/* The value of the word that starts with KEY; empty if there is none. */
-static struct span field(struct span line, const char *key)
-{
-    for (struct span word; (word = span_word(&line)).len;)
-        if (span_skip(&word, key))
-            return word;
-    return NO_BYTES;
-}
-
 /* The text has a record for each component, or for each task of a job array:
  *
  *     JobId=8 HetJobId=7 HetJobOffset=1 JobName=...
@@ -199,12 +179,12 @@ bool slurm_steps_read(struct slurm_steps *s, const struct strv *env, struct span
         struct span line = span_cut(&text, '\n'), first = line;
 
         if (span_skip(&first, "JobId=")) {
-            ours = span_is(span_word(&first), job) || span_is(field(line, "HetJobId="), job);
-            if (!span_u32(field(line, "HetJobOffset="), MAX_HOSTS, &component))
+            ours = span_is(span_word(&first), job) || span_is(slurm_field(line, "HetJobId="), job);
+            if (!span_u32(slurm_field(line, "HetJobOffset="), MAX_HOSTS, &component))
                 component = NO_COMPONENT;
         } else if (ours && span_skip(&first, "     Nodes=")) {
             buf_clear(&option);
-            found |= write_gres_option(field(line, "GRES="), &option) &&
+            found |= write_gres_option(slurm_field(line, "GRES="), &option) &&
                      add_hosts(s, span_word(&first), component, buf_string(&option));
         }
     }
@@ -221,14 +201,15 @@ const struct slurm_step *slurm_step_of(const struct slurm_steps *s, const char *
     return step ? step : s->v[0];
 }
 
-/* A step with no request for CPUs gets all of them, and --mem=0 gets it all of the memory. */
+/* A step with no request for CPUs gets all of them, and --mem=0 gets it all of the memory. With
+ * --no-kill, a node's failure ends the step only on that node. */
 void slurm_step_arguments(const struct slurm_step *step, const struct strv *hosts,
                           struct strv *argv)
 {
     struct buf list = {0};
 
     strv_add_words(argv, SPAN("--overlap --mpi=none --ntasks-per-node=1 --cpu-bind=none --mem=0 "
-                              "--export=ALL --kill-on-bad-exit=0 --wait=0 --input=all "
+                              "--export=ALL --no-kill --kill-on-bad-exit=0 --wait=0 --input=all "
                               "--job-name=musterd"));
     if (step->external_launcher)
         strv_add(argv, SLURM_EXTERNAL_LAUNCHER);
@@ -244,17 +225,4 @@ void slurm_step_arguments(const struct slurm_step *step, const struct strv *host
     strv_join(hosts, ",", &list);
     strv_add(argv, buf_string(&list));
     buf_fini(&list);
-}
-
-void slurm_step_environment(const struct strv *env, struct strv *out)
-{
-    bool slurm_chose_gpus = environment_has_any(env, "SLURM_JOB_GPUS SLURM_STEP_GPUS");
-
-    for (size_t i = 0; i < env->count; i++) {
-        struct span name = env_name(env->v[i]);
-
-        if (!span_among(name, requests) && !span_among(name, of_this_host) &&
-            !(slurm_chose_gpus && span_among(name, visible_gpus)))
-            strv_add(out, env->v[i]);
-    }
 }

@@ -11,33 +11,33 @@
 
 /* What srun must be told for hosts that can share a step. */
 struct slurm_step {
-    uint32_t component;
+    uint32_t component; /* of a heterogeneous job */
     bool external_launcher;
     char *gres;                 /* as --gres takes it; NULL to inherit the job's request */
-    struct buf hosts, excluded; /* in Slurm's notation */
+    struct buf hosts, excluded; /* host lists in Slurm's notation; the second is for --exclude */
 };
 
-/* All zeros is empty. */
+/* A zeroed one is empty, and may be passed to slurm_steps_fini. */
 struct slurm_steps {
     struct slurm_step **v; /* the first is for hosts that are not in the table */
     size_t count;
     struct table by_host;
 };
 
-/* ENV is the launcher's, here and below. */
+/* ENV is the launcher's environment, here and below. */
 void slurm_steps_init(struct slurm_steps *s, const struct strv *env);
 void slurm_steps_fini(struct slurm_steps *s);
+/* Chooses steps that go on when one of their nodes fails. Call it right after slurm_steps_init. */
+void slurm_steps_outlive_nodes(struct slurm_steps *s);
 
-/* Whether the variables leave it open what GRES the hosts hold. */
-bool slurm_must_ask(const struct strv *env);
-/* Adds what `scontrol show job -d` prints to OUT. Blocks. */
-void slurm_ask(const struct strv *env, struct buf *out);
-/* False if that text describes no host of our job. */
+/* Whether the steps must name their GRES, and the variables do not show that the job has none. */
+bool slurm_must_ask(const struct slurm_steps *s, const struct strv *env);
+/* Groups the hosts by what they hold, given the TEXT from slurm_job_show(). False if that text
+ * describes no host of our job. */
 bool slurm_steps_read(struct slurm_steps *s, const struct strv *env, struct span text);
 
 const struct slurm_step *slurm_step_of(const struct slurm_steps *s, const char *host);
 
+/* Adds srun's options for starting one task on each of HOSTS. */
 void slurm_step_arguments(const struct slurm_step *step, const struct strv *hosts,
                           struct strv *argv);
-/* Copies ENV without what srun would read as a request, or pass on as true of another host. */
-void slurm_step_environment(const struct strv *env, struct strv *out);

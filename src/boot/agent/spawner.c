@@ -15,9 +15,9 @@
 
 enum { AGENT_FDS = 3, CANNOT_RUN = 255 << 8 };
 
-/* The daemon and the spawner share a socket pair. A request with a body (a path, an argv and an
- * environment) carries descriptors too, and starts an agent; one without kills it. The daemon's
- * writes may block, so the spawner's never do. */
+/* The spawner shares a socket pair with its client. A request with a body (a path, an argv and an
+ * environment) carries descriptors too, and starts an agent; a request without a body kills that
+ * agent. The client's writes may block, so to avoid a deadlock the spawner's writes never do. */
 struct request {
     uint32_t id, body_size;
 };
@@ -36,7 +36,6 @@ union fd_message {
 
 struct spawner {
     struct loop *loop;
-    pid_t guard, daemon;
     struct watch socket;
     struct buf reports;
     struct table agents; /* by id */
@@ -127,32 +126,46 @@ static void take_request(void *ctx)
     } else {
         const struct agent_child *agent = table_get(&sp->agents, BYTES_OF(request.id));
 
-        if (agent) /* not reaped, so the number is still its own */
+        if (agent) /* the agent is not reaped yet, so its pid cannot have been reused */
             kill(-agent->child.pid, SIGKILL);
     }
     buf_fini(&body);
 }
 
-/* Its exit hands its children to whoever is above it, so it must outlast both processes that
- * sweep. The kernel sends the signal anew at the death of each parent in turn. */
+/* GUARD and DAEMON are the two processes that sweep, or both 0 for a detached spawner. */
 static _Noreturn void run_spawner(int fd, pid_t guard, pid_t daemon)
 {
     struct error err;
-    struct spawner sp = {loop_new(&err), guard, daemon};
+    struct spawner sp = {.loop = loop_new(&err)};
 
     if (!sp.loop)
         _exit(STATUS_MUSTER);
     prctl(PR_SET_NAME, "muster-agents");
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    /* The spawner's exit hands its children to the process above it, so it must outlast both that
+     * sweep. The kernel sends this signal, which only wakes the loop, at each parent's death. */
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     ioctl(fd, FIONBIO, &(int){1});
     watch_take(&sp.socket, sp.loop, fd, POLLIN, take_request, &sp);
-    while (getppid() == sp.daemon || getppid() == sp.guard)
+    while (daemon ? getppid() == daemon || getppid() == guard : sp.socket.loop || sp.agents.count)
         loop_turn(sp.loop);
     _exit(0);
 }
 
-/* The daemon's side. A process has at most one spawner, from its first agent on. */
+/* Leaves the launcher's family, session and output. Returns in a grandchild of the launcher. */
+static void detach(int keep)
+{
+    int empty = process_empty_input();
+
+    setsid();
+    for (int fd = 0; fd <= 2; fd++)
+        dup2(empty, fd);
+    if (process_fork(keep) != 0)
+        _exit(0);
+}
+
+/* The side of the spawner's client, a daemon or the launcher. A process has at most one spawner,
+ * from its first agent on. */
 
 static struct {
     struct child child;
@@ -172,13 +185,22 @@ static void finish(uint32_t id, int wait_status)
     }
 }
 
+/* The spawner has been killed, and its agents have died with it. */
+static void lose_spawner(void)
+{
+    watch_close(&ours.socket);
+    buf_clear(&ours.reports);
+    for (uint32_t id = ours.last_id; id; id--)
+        finish(id, SIGKILL);
+}
+
 static void take_reports(void *ctx)
 {
     struct exit_report report;
     ssize_t count = recv(ours.socket.fd, buf_reserve(&ours.reports, 1024), 1024, MSG_DONTWAIT);
 
     if (count == 0 || (count < 0 && errno != EAGAIN))
-        watch_close(&ours.socket);
+        lose_spawner();
     ours.reports.len += (size_t)MAX(count, 0);
     while (ours.reports.len >= sizeof report) {
         memcpy(&report, ours.reports.ptr, sizeof report);
@@ -187,25 +209,23 @@ static void take_reports(void *ctx)
     }
 }
 
-/* Someone has killed it, and its agents have died with it. */
 static void spawner_exited(void *ctx, int status, const struct rusage *usage)
 {
     sweep_spare(0);
-    watch_close(&ours.socket);
-    buf_clear(&ours.reports);
-    for (uint32_t id = ours.last_id; id; id--)
-        finish(id, SIGKILL);
+    lose_spawner();
 }
 
 static bool start_spawner(struct loop *loop)
 {
-    pid_t guard = sweep_enabled_by(), daemon = getpid();
+    pid_t guard = sweep_enabled_by(), daemon = guard ? getpid() : 0;
     int ends[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return false;
 
     pid_t pid = process_fork(ends[1]);
+    if (pid == 0 && !guard)
+        detach(ends[1]);
     if (pid == 0)
         run_spawner(ends[1], guard, daemon);
     close(ends[1]);
@@ -213,9 +233,11 @@ static bool start_spawner(struct loop *loop)
         close(ends[0]);
         return false;
     }
-    sweep_spare(pid);
-    ours.child = (struct child){pid, spawner_exited, NULL};
-    child_watch(&ours.child, loop);
+    if (guard) {
+        sweep_spare(pid);
+        ours.child = (struct child){.pid = pid, .exited = spawner_exited};
+        child_watch(&ours.child, loop);
+    }
     watch_take(&ours.socket, loop, ends[0], POLLIN, take_reports, NULL);
     return true;
 }
@@ -243,7 +265,7 @@ static bool start_through_spawner(struct spawned *s, const struct spawn *how)
     struct strv argv = strv_view((char **)how->argv), env = strv_view((char **)how->envp);
     struct buf body = {0};
 
-    if (!ours.child.pid && !start_spawner(s->loop))
+    if (!ours.child.pid && !ours.socket.loop && !start_spawner(s->loop))
         return false;
     buf_text(&body, how->path);
     strv_encode(&argv, &body);
@@ -263,11 +285,11 @@ static void child_exited(void *ctx, int status, const struct rusage *usage)
     s->exited(s->ctx, status);
 }
 
-bool spawned_start(struct spawned *s, struct loop *loop, const struct spawn *how,
+bool spawned_start(struct spawned *s, struct loop *loop, const struct spawn *how, bool detached,
                    void (*exited)(void *ctx, int wait_status), void *ctx)
 {
     *s = (struct spawned){.loop = loop, .exited = exited, .ctx = ctx};
-    if (sweep_enabled_by())
+    if (detached || sweep_enabled_by())
         return start_through_spawner(s, how);
 
     pid_t pid = process_spawn(how);
@@ -287,7 +309,7 @@ void spawned_kill(struct spawned *s)
 {
     if (s->id)
         send_request(s->id, NO_BYTES, NULL);
-    else if (s->child.pid) /* not reaped, so the number is still its own */
+    else if (s->child.pid) /* the agent is not reaped yet, so its pid cannot have been reused */
         kill(-s->child.pid, SIGKILL);
 }
 
