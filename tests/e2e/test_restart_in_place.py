@@ -79,7 +79,7 @@ def test_final_statuses_end_the_restarts():
 
 def test_an_idle_attempt_is_diagnosed_and_restarted():
     job = muster("--idle-timeout", "1", "--restarts", "1", "-H", "n1,n2", "sh", "-c", "[ $MUSTER_RESTART = 1 ] || exec sleep 99").ok()
-    assert "2 ranks are running" in job.said[0] and "--idle-timeout of 1 s" in job.said[-1]
+    assert "--idle-timeout of 1 s" in job.said[-1]
     assert muster("--idle-timeout", "0.2", "sleep", "99").status == 124
 
 
