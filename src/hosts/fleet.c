@@ -77,6 +77,10 @@ static bool deliver(void *ctx, const struct message *m)
         return true;
     case MSG_LOST:
         return losses_take(&f->losses, m);
+    case MSG_STEP_SIGNAL:
+        if (f->source.access.step_signalled)
+            f->source.access.step_signalled(f->source.access.step_ctx, m->signal);
+        return true;
     case MSG_SIGNALLED:
         return is_repeated_signal(f, m->signal) || f->ops->deliver(f->ctx, m);
     case MSG_LEAVING:

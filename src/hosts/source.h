@@ -17,6 +17,9 @@ struct host_access {
     const struct source_ops *source;
     const struct credentials *credentials; /* for source_connect */
     struct join_server *join_server;       /* for source_join */
+    /* For source_login: NULL, or called when Slurm has signalled the step of some daemon. */
+    void (*step_signalled)(void *step_ctx, int number);
+    void *step_ctx;
 };
 
 extern const struct source_ops source_login, source_connect, source_join;
