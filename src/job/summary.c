@@ -1,7 +1,10 @@
 #include "job/summary.h"
 
+#include <string.h>
+
 #include "blame/verdict.h"
 #include "job/state.h"
+#include "status/hang.h"
 #include "status/print.h"
 
 static const char *const stage_names[] = {"join", "launch", "ship", "run", "end", "over", "over"};
@@ -83,24 +86,38 @@ void summary_for_status(void *ctx, struct job_summary *out)
                    so_far.cause ? so_far.culprit->error.cause : "");
 }
 
+/* The observation of the first time limit that the attempt has reached, or NULL. */
+static struct observation *find_time_limit(const struct evidence *evidence)
+{
+    for (size_t i = 0; i < evidence->count; i++)
+        if (evidence->observations[i]->cause == CAUSE_TIMEOUT ||
+            evidence->observations[i]->cause == CAUSE_IDLE)
+            return evidence->observations[i];
+    return NULL;
+}
+
 void summary_print_diagnosis(struct job *job, const struct survey *survey)
 {
-    struct buf line = {0};
+    struct observation *limit = find_time_limit(&job->attempt.evidence);
+    struct buf *reported = &job->attempt.reports.stacks, text = {0};
 
+    if (reported->len) /* both --timeout and --idle-timeout have expired */
+        return;
     if (job->name)
         notice("%s has run out of time:", job->name);
-    diagnosis_line(survey, &line);
-    notice("%s", buf_string(&line));
-    if (survey->stacks) {
-        buf_clear(&line);
-        diagnosis_stacks(survey, &line);
-        output_say(job->context.output, buf_span(&line));
-        buf_clear(&line);
-        diagnosis_places(survey, &line);
-        if (line.len)
-            notice("%s", buf_string(&line));
+    hang_stacks_json(survey, NULL, reported);
+    hang_stacks_text(survey, &text);
+    output_say(job->context.output, buf_span(&text));
+    buf_clear(&text);
+    if (diagnosis_verdict(survey, &text) && limit) {
+        struct error both;
+
+        fail(&both, "%s; %s", limit->error.cause, buf_string(&text));
+        memcpy(limit->error.cause, both.cause, sizeof both.cause);
+    } else {
+        notice("%s", buf_string(&text));
     }
-    buf_fini(&line);
+    buf_fini(&text);
 }
 
 void summary_record_attempt(struct job *job, const struct blame *blame)

@@ -23,7 +23,8 @@ void job_format_report(const struct job *job, const struct error *verdict, struc
 
 void summary_for_status(void *job, struct job_summary *out);
 void summary_list_spares(const struct job *job, struct strv *names);
-/* Prints where the ranks were when the job ran out of time. */
+/* For a job that has run out of time: prints the ranks' stacks, keeps them for the report, and adds
+ * what they show to the message of the time limit. */
 void summary_print_diagnosis(struct job *job, const struct survey *survey);
 /* Prints the last words of an attempt that is over, and adds the attempt to the report. */
 void summary_record_attempt(struct job *job, const struct blame *blame);

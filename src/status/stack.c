@@ -1,139 +1,37 @@
 #include "status/stack.h"
 
 #include <ctype.h>
-#include <pthread.h>
-#include <signal.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "base/env.h"
-#include "base/file.h"
-#include "base/procfs.h"
-#include "base/spawn.h"
-#include "base/text.h"
+enum { FRAMES_SHOWN = 40, OTHER_THREADS_SHOWN = 3 };
 
-enum { FRAMES_MAX = 128, FRAMES_SHOWN = 40, NAME_SHOWN = 120, DETACH_MS = 2000 };
+/* Sets of enum frame_kind. */
+#define OWN "np"
+#define PYTHON "py"
+#define LIBRARIES "ly"
+#define FUNCTIONS "nlmosipy"
 
-/* Adds "app.c:41" for "/src/app.c:41" or "/src/app.c:41:5". Ranks' copies may be in any folder. */
-static void add_source(struct span place, struct buf *out)
+static struct span first_thread(struct span stack)
 {
-    while (span_has(place, '/'))
-        span_cut(&place, '/');
-
-    struct span file = span_cut(&place, ':');
-    uint32_t line;
-    if (file.len && !span_has(file, '\t') && span_u32(span_cut(&place, ':'), INT32_MAX, &line) &&
-        line)
-        buf_printf(out, "\t%.*s:%u", (int)MIN(file.len, NAME_SHOWN), file.ptr, line);
+    if (stack.len && stack.ptr[0] == FRAME_THREAD)
+        frame_next(&stack);
+    return frames_of_thread(&stack);
 }
 
-/* gdb's line is "#1  0x... in f (...) at FILE:LINE", with no address in some frames. eu-stack's is
- * "#1  0x... f", and the source is on the next. REST is what follows the number. */
-static void add_frame(struct span rest, struct span next_line, struct buf *out)
+struct frame stack_find(struct span stack, const char *kinds)
 {
-    struct span name, source = span_skip(&next_line, "    ") ? next_line : NO_BYTES;
+    for (stack = first_thread(stack); stack.len;) {
+        struct frame f = frame_next(&stack);
 
-    do
-        name = span_word(&rest);
-    while (span_among(name, "0x* in"));
-    name = span_cut(&name, '@'); /* a symbol's version */
-    buf_add(out, name.len ? span_take(&name, NAME_SHOWN) : SPAN("??"));
-    for (const char *at; (at = memmem(rest.ptr, rest.len, ") at ", 5));) {
-        span_take(&rest, (size_t)(at - rest.ptr) + 5);
-        source = rest;
+        if (frame_is(f, kinds))
+            return f;
     }
-    add_source(span_trim(source), out);
-    buf_u8(out, '\n');
+    return (struct frame){.name = NO_BYTES, .source = NO_BYTES};
 }
 
-void stack_parse(struct span printed, struct buf *out)
+static bool has_name(struct frame f)
 {
-    for (unsigned frames = 0; printed.len && frames < FRAMES_MAX;) {
-        struct span line = span_cut(&printed, '\n'), number = span_word(&line), later = printed;
-
-        if (!span_among(number, "#*"))
-            continue;
-        if (frames++ && span_is(number, "#0"))
-            return; /* another thread */
-        add_frame(line, span_cut(&later, '\n'), out);
-    }
-}
-
-static bool is_traced(pid_t pid)
-{
-    struct buf text = {0};
-
-    file_read_at(&text, "/proc/%d/status", pid);
-
-    const char *line = strstr(buf_string(&text), "\nTracerPid:");
-    bool traced = line && strtol(line + strlen("\nTracerPid:"), NULL, 10) != 0;
-    buf_fini(&text);
-    return traced;
-}
-
-/* A debugger that dies closes its pipe first, and lets go of the process a moment later. */
-static void await_detach(pid_t pid)
-{
-    for (int waited_ms = 0; waited_ms < DETACH_MS && is_traced(pid); waited_ms++)
-        usleep(1000);
-}
-
-/* Both debuggers attach by sending each thread SIGSTOP. If one dies before it has collected those
- * signals, they stop the process for good. SIGCONT undoes that, and also discards any that are
- * still pending. Only a handler can notice a needless SIGCONT, so a process that has one is spared
- * if the debugger got as far as to print frames and the process runs. */
-static void undo_stop(pid_t pid, const struct process_stat *before, bool got_frames)
-{
-    struct process_stat now;
-
-    if (before->state == 'T' || !process_stat(pid, &now) || now.start_ticks != before->start_ticks)
-        return;
-    if (!got_frames || now.state == 'T' || now.state == 't' || !process_catches(pid, SIGCONT))
-        kill(pid, SIGCONT);
-}
-
-void stack_take(uint32_t pid, struct buf *out)
-{
-    /* Otherwise one request could take another's stop for the user's own, and keep it. */
-    static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
-    char *number = xformat("%u", pid);
-    char *const debuggers[][8] = {
-        {"eu-stack", "-1", "-s", "-p", number},
-        {"gdb", "-nx", "-batch", "-ex", "bt", "-p", number},
-    };
-    struct buf printed = {0};
-    struct strv env = {0};
-
-    strv_add_all(&env, environ);
-    env_set(&env, "DEBUGINFOD_URLS", ""); /* or either would download symbols first */
-    pthread_mutex_lock(&one_at_a_time);
-
-    /* A process has one tracer at most, and the user's own must see no signal of ours. */
-    struct process_stat before;
-    bool is_free = process_stat((pid_t)pid, &before) && !is_traced((pid_t)pid);
-    for (size_t i = 0; is_free && out->len == 0 && i < LENGTH(debuggers); i++) {
-        buf_clear(&printed);
-        if (!process_capture(debuggers[i], env.v, &printed))
-            continue;
-        stack_parse(buf_span(&printed), out);
-        await_detach((pid_t)pid);
-        undo_stop((pid_t)pid, &before, out->len);
-    }
-    pthread_mutex_unlock(&one_at_a_time);
-    strv_fini(&env);
-    buf_fini(&printed);
-    free(number);
-}
-
-struct frame {
-    struct span name, source;
-};
-
-static struct frame next_frame(struct span *stack)
-{
-    struct span source = span_cut(stack, '\n'), name = span_cut(&source, '\t');
-
-    return (struct frame){name, source};
+    return f.name.len && !span_has_text(f.name, "+0x") && !span_is(f.name, "??");
 }
 
 static bool drop_suffix(struct span *s, const char *suffix)
@@ -146,101 +44,252 @@ static bool drop_suffix(struct span *s, const char *suffix)
 }
 
 /* What follows "MPI_" in the name of a call, by any of its aliases in C or Fortran; or nothing. */
-static struct span mpi_call(struct span name)
+static struct span mpi_call(struct frame f)
 {
-    if (span_skip(&name, "MPI_") || span_skip(&name, "PMPI_"))
+    struct span name = f.name;
+
+    if (frame_is(f, PYTHON))
+        return NO_BYTES;
+    /* Open MPI's MPI_Finalize jumps to ompi_mpi_finalize, and so has no frame of its own. */
+    if (span_skip(&name, "MPI_") || span_skip(&name, "PMPI_") ||
+        (span_among(name, "ompi_mpi_init ompi_mpi_finalize") && span_skip(&name, "ompi_mpi_")))
         return name;
     if (span_skip(&name, "ompi_"))
         return drop_suffix(&name, "_f") ? name : NO_BYTES;
-    if (!(span_skip(&name, "mpi_") || span_skip(&name, "pmpi_")) || !drop_suffix(&name, "_"))
+    /* A program's own Fortran subroutine may be called mpi_something too. */
+    if (f.kind != FRAME_MPI || !(span_skip(&name, "mpi_") || span_skip(&name, "pmpi_")) ||
+        !drop_suffix(&name, "_"))
         return NO_BYTES;
     drop_suffix(&name, "_");
     drop_suffix(&name, "_f08");
+    drop_suffix(&name, "_f08ts");
     return name;
 }
 
-struct own_part {
-    struct span frames;
-    bool in_mpi; /* the first of them is the call */
+static bool is_torch_wait(struct frame f)
+{
+    if (f.kind == FRAME_PYTHON_LIBRARY)
+        return span_among(f.source, "distributed_c10d.py:*");
+    return span_among(f.name, "c10d::* nccl*") &&
+           (span_has_text(f.name, "::wait") ||
+            span_among(f.name, "c10d::Reducer::finalize_backward nccl*"));
+}
+
+/* A thread's frames, divided at the outermost call that waits for other ranks. The frames inside
+ * that call are the library's polling loops, which differ at every look. */
+struct division {
+    bool in_call;
+    struct span call; /* its name; empty for an MPI library that does not export the name */
+    bool is_mpi;
+    struct span callers; /* the frames outside the call; all of them if there is no call */
 };
 
-/* Below the outermost MPI call are the library's polling loops, which differ at every look. In
- * Intel MPI that call may have no name, and is known by what it calls. */
-static struct own_part own_part(struct span stack)
+static struct division divide(struct span stack)
 {
-    const char *first = stack.ptr;
-    bool in_mpi = false;
+    struct division d = {.call = NO_BYTES, .callers = first_thread(stack)};
 
-    for (struct frame f = {NO_BYTES}, callee; stack.len && !span_is(f.name, "main");) {
-        callee = f;
-        f = next_frame(&stack);
-        if (mpi_call(f.name).len || (span_is(f.name, "??") && span_among(callee.name, "MPIR_*"))) {
-            first = f.name.ptr;
-            in_mpi = true;
+    for (struct span rest = d.callers; rest.len;) {
+        struct frame f = frame_next(&rest);
+        struct span mpi = mpi_call(f);
+        bool is_mpi = mpi.len || f.kind == FRAME_MPI;
+
+        if (f.kind == FRAME_PYTHON_OWN)
+            break;
+        if (!is_mpi && !is_torch_wait(f))
+            continue;
+        if (!is_mpi || mpi.len) {
+            d.call = is_mpi ? mpi : f.name;
+            d.is_mpi = is_mpi;
         }
+        d.in_call = true;
+        d.callers = rest;
     }
-    return (struct own_part){{first, (size_t)(stack.ptr - first)}, in_mpi};
+    return d;
 }
 
-static void add_call(struct span name, struct buf *out)
+static void add_call(struct division d, struct buf *out)
 {
-    struct span call = mpi_call(name);
-
-    if (call.len && isalpha((unsigned char)call.ptr[0])) {
-        buf_printf(out, "MPI_%c", toupper((unsigned char)span_take(&call, 1).ptr[0]));
-        text_printable(out, call);
-    } else {
-        buf_puts(out, "an MPI call");
-    }
+    if (d.is_mpi)
+        buf_printf(out, "MPI_%c", toupper((unsigned char)span_take(&d.call, 1).ptr[0]));
+    buf_add(out, d.call.len || d.is_mpi ? d.call : SPAN("an MPI call"));
 }
 
-static void add_at(struct span source, struct buf *out)
+bool stack_call(struct span stack, struct buf *out)
 {
-    buf_puts(out, source.len ? " at " : "");
-    text_printable(out, source);
+    struct division d = divide(stack);
+
+    if (d.in_call)
+        add_call(d, out);
+    return d.in_call;
 }
 
-void stack_describe(struct span stack, struct buf *out)
+/* What the thread is doing at this instant. Inside the C library that is the function which was
+ * called, such as "sleep", and not the helpers of that function. */
+static struct frame innermost(struct span frames)
 {
-    struct own_part own = own_part(stack);
+    struct frame top = stack_find(frames, FUNCTIONS);
 
-    for (unsigned shown = 0; own.frames.len && shown < FRAMES_SHOWN; shown++) {
-        struct frame f = next_frame(&own.frames);
+    while (frames.len) {
+        struct frame f = frame_next(&frames);
 
-        buf_puts(out, "    ");
-        if (shown == 0 && own.in_mpi) {
-            add_call(f.name, out);
-        } else {
-            text_printable(out, f.name);
-            add_at(f.source, out);
-        }
-        buf_u8(out, '\n');
+        if (frame_is(f, FUNCTIONS) && f.kind != FRAME_SYSTEM)
+            break;
+        if (f.kind == FRAME_SYSTEM && has_name(f))
+            top = f;
     }
-    buf_puts(out, own.frames.len ? "    ...\n" : "");
+    return top;
+}
+
+/* The kinds of frame that are the program, as its user sees it. A Python program may itself be an
+ * installed package, and a native one may do all its work in its own libraries. */
+static const char *program_kinds(struct span frames)
+{
+    return stack_find(frames, "p").kind ? OWN : stack_find(frames, "y").kind ? "ny" : "nl";
+}
+
+/* The innermost frame of the program: with a line if there is one, or else at least with a name. */
+static struct frame caller(struct span frames)
+{
+    const char *kinds = program_kinds(frames);
+    struct frame named = {.name = NO_BYTES, .source = NO_BYTES};
+
+    while (frames.len) {
+        struct frame f = frame_next(&frames);
+
+        if (frame_is(f, kinds) && f.source.len)
+            return f;
+        if (frame_is(f, kinds) && has_name(f) && !named.kind && !span_is(f.name, "_start"))
+            named = f;
+    }
+    return named;
+}
+
+static void add_frame(struct frame f, struct buf *out)
+{
+    buf_printf(out, "%.*s%s%.*s", SPAN_ARG(f.name), f.source.len ? " at " : "", SPAN_ARG(f.source));
 }
 
 void stack_place(struct span stack, struct buf *out)
 {
-    struct own_part own = own_part(stack);
-    struct frame top = next_frame(&own.frames), caller = next_frame(&own.frames);
+    struct division d = divide(stack);
+    struct frame from = caller(d.callers), top = innermost(d.callers);
 
-    if (!own.in_mpi) {
-        text_printable(out, top.name);
-        add_at(top.source, out);
-        return;
+    if (d.in_call)
+        add_call(d, out);
+    else
+        buf_add(out, from.source.len ? from.name : top.name);
+    if (from.source.len)
+        buf_printf(out, " at %.*s", SPAN_ARG(from.source));
+    else if (from.kind && (d.in_call || from.name.ptr != top.name.ptr))
+        buf_printf(out, " from %.*s", SPAN_ARG(from.name));
+}
+
+void stack_whereabouts(struct span stack, struct buf *out)
+{
+    struct division d = divide(stack);
+    struct frame from = caller(d.callers);
+
+    if (!d.in_call && from.source.len) {
+        buf_printf(out, "at %.*s", SPAN_ARG(from.source));
+    } else if (stack_find(stack, FUNCTIONS).kind) {
+        buf_puts(out, "in ");
+        stack_place(stack, out);
     }
-    add_call(top.name, out);
-    add_at(caller.source, out);
-    if (!caller.source.len && caller.name.len && !span_is(caller.name, "??")) {
-        buf_puts(out, " from ");
-        text_printable(out, caller.name);
+}
+
+void stack_function(struct span stack, struct buf *out)
+{
+    struct span frames = first_thread(stack);
+    struct frame f = stack_find(frames, program_kinds(frames));
+
+    if (!f.kind)
+        f = innermost(frames);
+    /* Code without symbols counts as one function for each file. */
+    buf_add(out, has_name(f) ? f.name : span_cut(&f.name, '+'));
+
+    struct span file = span_cut(&f.source, ':');
+    if (file.len)
+        buf_printf(out, " (%.*s)", SPAN_ARG(file));
+}
+
+static void add_line(struct frame f, struct buf *out)
+{
+    buf_puts(out, f.kind == FRAME_KERNEL ? "    in the kernel: " : "    ");
+    add_frame(f, out);
+    buf_u8(out, '\n');
+}
+
+/* Of the libraries that a Python program has called into, the innermost and the outermost frames
+ * say enough. Native frames count only if the program called native code directly. */
+static void describe_libraries(struct span frames, const char *program, struct buf *out)
+{
+    struct frame first = {0}, last = {0};
+
+    for (struct frame f; frames.len && !frame_is(f = frame_next(&frames), program);) {
+        if (!frame_is(f, LIBRARIES) || !has_name(f) ||
+            (first.kind == FRAME_PYTHON_LIBRARY && f.kind != first.kind))
+            continue;
+        first = first.kind == f.kind ? first : f;
+        last = f;
+    }
+    if (first.kind)
+        add_line(first, out);
+    if (last.name.ptr != first.name.ptr)
+        add_line(last, out);
+}
+
+static void describe_thread(struct span frames, struct buf *out)
+{
+    struct division d = divide(frames);
+    const char *program = program_kinds(d.callers);
+    struct frame top = innermost(frames);
+    unsigned shown = 0;
+
+    for (struct span rest = frames; rest.len;) {
+        struct frame f = frame_next(&rest);
+
+        if (!frame_is(f, FUNCTIONS))
+            add_line(f, out);
+    }
+    if (d.in_call) {
+        buf_puts(out, "    ");
+        add_call(d, out);
+        buf_u8(out, '\n');
+    } else {
+        if (frame_is(top, "so"))
+            add_line(top, out);
+        describe_libraries(frames, program, out);
+    }
+    for (struct frame f = {.name = NO_BYTES}; d.callers.len &&
+                                              !(f.kind == FRAME_OWN && span_is(f.name, "main")) &&
+                                              !span_among(f.name, "__libc_start_main*");) {
+        f = frame_next(&d.callers);
+        if (frame_is(f, program) && ++shown <= FRAMES_SHOWN)
+            add_line(f, out);
+    }
+    buf_puts(out, shown > FRAMES_SHOWN ? "    ...\n" : "");
+}
+
+void stack_describe(struct span stack, struct buf *out)
+{
+    for (unsigned threads = 0; stack.len && threads <= OTHER_THREADS_SHOWN; threads++) {
+        struct frame label = stack.ptr[0] == FRAME_THREAD
+                                 ? frame_next(&stack)
+                                 : (struct frame){.name = NO_BYTES, .source = NO_BYTES};
+
+        if (threads)
+            buf_printf(out, "  and in its %.*s%s%.*s:\n", SPAN_ARG(label.name),
+                       label.source.len ? " " : "", SPAN_ARG(label.source));
+        describe_thread(frames_of_thread(&stack), out);
     }
 }
 
 void stack_names(struct span stack, struct buf *out)
 {
-    while (stack.len) {
-        buf_add(out, next_frame(&stack).name);
-        buf_u8(out, '\n');
+    for (stack = first_thread(stack); stack.len;) {
+        struct frame f = frame_next(&stack);
+
+        if (frame_is(f, FUNCTIONS))
+            buf_printf(out, "%.*s\n", SPAN_ARG(f.name));
     }
 }

@@ -5,6 +5,7 @@
 #include "placement/host_set.h"
 #include "tree/fence.h"
 #include "tree/replay.h"
+#include "tree/stack_merge.h"
 
 /* A lane with this many bytes queued is congested, and its senders get no more credit. */
 enum { CONGESTED = 256 * 1024 };
@@ -23,6 +24,7 @@ struct node {
     struct outbox outbox;
     struct inbox *inboxes; /* by host, at the launcher */
     size_t ninboxes;
+    struct table stacks_passed; /* see tree/stack_merge.h */
 };
 
 static bool deliver(struct node *node, const struct message *m)
@@ -60,6 +62,7 @@ void node_free(struct node *node)
     shared_message_drop(node->config);
     outbox_fini(&node->outbox);
     free(node->inboxes);
+    table_fini(&node->stacks_passed, NULL);
     free(node);
 }
 
@@ -289,6 +292,8 @@ static bool pass_to_hosts(struct node *node, const struct message *m)
     for (uint32_t host = 0; m->type == MSG_SHUTDOWN && host < node->ninboxes; host++)
         if (node->inboxes[host].unacknowledged)
             acknowledge(node, host);
+    if (m->type == MSG_QUERY)
+        table_fini(&node->stacks_passed, NULL);
     if (m->type == MSG_SUSPEND)
         node->suspended = m->signal == SIGSTOP;
     neighbours_visit(&node->neighbours, m->hosts, pass_to_child, &cast);
@@ -334,6 +339,19 @@ static void unroute(struct node *node, const struct neighbour *from, struct span
     }
 }
 
+static void send_up(struct node *node, const struct message *m)
+{
+    struct message merged = *m;
+    struct buf fresh = {0};
+
+    if (m->type == MSG_STATUS && node->neighbours.parent) {
+        stacks_merge(&node->stacks_passed, m, &fresh);
+        merged.status.stacks = buf_span(&fresh);
+    }
+    neighbours_send(&node->neighbours, node->neighbours.parent, &merged);
+    buf_fini(&fresh);
+}
+
 static bool pass_to_launcher(struct node *node, const struct neighbour *from,
                              const struct message *m)
 {
@@ -350,7 +368,7 @@ static bool pass_to_launcher(struct node *node, const struct neighbour *from,
 
     bool valid = !node->root || (unroutes && !gone.len) || deliver(node, &news);
     buf_fini(&gone);
-    neighbours_send(&node->neighbours, node->neighbours.parent, m);
+    send_up(node, m);
     if (unroutes)
         fences_note_unrouted(&node->fences);
     if (m->type == MSG_EXIT)

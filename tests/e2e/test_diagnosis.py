@@ -1,4 +1,4 @@
-"""What the verdict and the report say of a death or a hang."""
+"""What the verdict and the report say of a death."""
 
 import json
 import os
@@ -10,7 +10,6 @@ import pytest
 
 from cluster import ACTOR, MUSTER, PYTHON, find, muster, run, script, start, wait_for
 from culprits import busy_host, wrong_blame
-from mishap import SOURCE, mishap
 
 
 @pytest.fixture
@@ -143,27 +142,6 @@ def test_time_and_memory_include_the_program_behind_a_wrapper(report):
     job = start(*report.option, "-H", "n1", "sh", "-c", f'{PYTHON} -c "$0"; true', hog).expect("ready")
     job.signal(signal.SIGTERM).finish().fails(143, "ended 1 rank$")
     assert report.ranks[0]["peak_memory_bytes"] > 100_000_000 and report.ranks[0]["cpu_seconds"] > 0.25
-
-
-def line_of(call):
-    return next(number for number, line in enumerate(SOURCE.read_text().splitlines(), 1) if call in line)
-
-
-@pytest.mark.parametrize("library", ["openmpi", "mpich"])
-def test_deadlock_reads_as_one_line(library):
-    barrier, receive = (f"{call} at mishap.c:{line_of(call)}" for call in ("MPI_Barrier", "MPI_Recv"))
-    job = start("-H", "n1:2,n2:2", mishap(library), "deadlock").expect("step 1", 4)
-    out = wait_for(lambda: f"\n3 ranks in {barrier}, 1 in {receive}\n" in (out := muster("--status", "--stacks").out) and out, "it")
-    assert out.endswith(f"stack of 3 ranks: 0,2-3\n    MPI_Barrier\n    main at mishap.c:{line_of('MPI_Barrier')}\n")
-    ranks = json.loads(muster("--status", "--stacks", "--json").out)["ranks"]
-    assert [rank["place"] for rank in ranks] == [barrier, receive, barrier, barrier] and "\nmain\n" in ranks[0]["stack"]
-    job.signal(signal.SIGTERM).finish()
-
-
-@pytest.mark.parametrize("option", ["--timeout", "--idle-timeout"])
-def test_timeout_takes_stacks_before_it_ends_the_ranks(option):
-    job = muster("-H", "n1,n2", option, "1", "--stacks", "sleep", "300")
-    assert job.status == 124 and "stack of 2 ranks: 0-1\n" in job.err and re.match("2 ranks in .*sleep", job.said[1])
 
 
 def test_status_and_report_show_each_attempts_hosts_and_the_spares(report):

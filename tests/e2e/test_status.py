@@ -4,11 +4,11 @@ import json
 import os
 import re
 import signal
-import subprocess
 
 import pytest
 
-from cluster import ACTOR, ENV, MUSTER, PYTHON, find, mpi, muster, private_bytes, processes, run, script, start, wait_for
+from cluster import ACTOR, MUSTER, find, mpi, muster, private_bytes, run, start, wait_for
+from mishap import mishap
 
 
 def diagnosis_becomes(expected, *args):
@@ -17,10 +17,10 @@ def diagnosis_becomes(expected, *args):
 
 def test_status_finds_the_stuck_rank():
     job = start("-H", "n1:2,n2:2", "sh", "-c", f"[ $MUSTER_RANK = 2 ] && exec sleep 300; exec {mpi('openmpi4')}")
-    line = "waiting for rank 2 on n2 to call MPI_Init; 3 ranks are in the fence"
+    line = "waiting for rank 2 on n2 to call MPI_Init; 3 ranks are in MPI_Init"
     out = diagnosis_becomes(line)
     assert re.search(rf"1 running.*: 2\n +rank 2 on n2: pid {max(find('sleep', 'n2'))}, .* s of CPU, .* MB\n", out)
-    assert "3 in the fence: 0-1,3" in out
+    assert "3 in MPI_Init: 0-1,3" in out
     result = json.loads(muster("--status", "--json", job.pid).ok().out)
     assert result["diagnosis"] == line and [rank["state"] for rank in result["ranks"]].count("fence") == 3
     stacks = muster("--status", "--stacks").ok().out
@@ -30,7 +30,7 @@ def test_status_finds_the_stuck_rank():
 
 def test_timeout_prints_the_same_diagnosis():
     job = muster("-H", "n1:2,n2", "--timeout", "2", "sh", "-c", f"[ $MUSTER_RANK = 2 ] && exec sleep 300; {ACTOR} pmi 8 1")
-    assert job.status == 124 and job.said[0] == "waiting for rank 2 on n2 to call MPI_Init; 2 ranks are in the fence"
+    assert job.status == 124 and job.said[0] == "waiting for rank 2 on n2 to call MPI_Init; 2 ranks are in MPI_Init"
 
 
 def test_status_answers_while_a_host_is_frozen_or_output_is_blocked():
@@ -60,37 +60,20 @@ def test_status_is_for_the_jobs_own_user(root):
 def test_four_thousand_ranks_fit_one_screen_under_a_low_soft_limit():
     rank = f"[ $RANK = 777 ] && exec sleep 300; exec {ACTOR} pmi 8 1"
     job = start("-H", "n[1-64]:64", "sh", "-c", rank)
-    out = diagnosis_becomes("waiting for rank 777 on n13 to call MPI_Init; 4095 ranks are in the fence")
+    out = diagnosis_becomes("waiting for rank 777 on n13 to call MPI_Init; 4095 ranks are in MPI_Init")
     assert len(out.splitlines()) < 24 and private_bytes([job.pid]) < 16_000_000
     job.signal(signal.SIGTERM).finish()
     run("prlimit", "--nofile=1024:", MUSTER, "-H", "n[1-8]:512", ACTOR, "pmi", "8", "1").ok()
 
 
-# gdb and eu-stack attach with PTRACE_ATTACH, which sends SIGSTOP. This one dies before it has collected that signal.
-DYING_DEBUGGER = """import ctypes, os, sys
-libc = ctypes.CDLL(None)
-assert libc.ptrace(16, int(sys.argv[-1]), 0, 0) == 0
-open(sys.argv[0] + ".attached", "w").close()
-"""
+def test_status_says_nothing_of_mpi_for_a_job_that_has_none():
+    job = start("-n", 2, ACTOR, "wait")
+    job.ready(2)
+    assert "MPI" not in diagnosis_becomes("2 ranks are running")
+    job.signal(signal.SIGTERM).finish()
 
 
-@pytest.mark.parametrize("ending", ["os.kill(os.getpid(), 9)", "while True: os.write(1, bytes(65536))"], ids=["crash", "killed"])
-def test_a_debugger_that_dies_leaves_no_rank_stopped(ending, tmp_path):
-    for name in ("eu-stack", "gdb"):
-        script(tmp_path / name, DYING_DEBUGGER + "import signal; signal.signal(13, signal.SIG_IGN)\n" + ending, PYTHON)
-    job = start("-n", 1, "sh", "-c", "echo ready $$; read line; echo $line", env={"PATH": f"{tmp_path}:{ENV['PATH']}"},
-                stdin=subprocess.PIPE)
-    job.ready(1)
-    muster("--status", "--stacks").ok()
-    assert (tmp_path / "gdb.attached").exists()
-    assert job.finish(b"awake\n").ok().out.endswith("awake\n")
-
-
-def test_stacks_do_not_wake_a_rank_that_the_user_stopped():
-    job = start("-n", 1, ACTOR, "wait")
-    pid, = job.ready(1)
-    os.kill(pid, signal.SIGSTOP)
-    wait_for(lambda: processes()[pid][1] == "T", "the stop")
-    muster("--status", "--stacks").ok()
-    wait_for(lambda: processes()[pid][1] == "T", "the rank to be stopped still")
-    job.signal(signal.SIGQUIT).finish()
+def test_status_tells_mpi_finalize_from_mpi_init():
+    job = start("-H", "n1,n2:2", mishap("openmpi"), "skip")
+    diagnosis_becomes("waiting for rank 0 on n1 and 1 other to call MPI_Finalize; 1 rank is in MPI_Finalize")
+    job.signal(signal.SIGTERM).finish()

@@ -16,7 +16,6 @@
 #include "placement/hostfile.h"
 #include "rank/crash.h"
 #include "rank/site_files.h"
-#include "status/stack.h"
 
 static void require(bool holds)
 {
@@ -94,36 +93,6 @@ bool seed_site_files(unsigned index, struct buf *out)
     static const char *const seeds[] = {"\xef\xbb\xbf btl = self\r\n# b = 2\n\n[section]\n;c=3\n"
                                         "\td=x=y # e\n--mca f 5 -x G=6 -mca h 7\ni=8",
                                         NULL};
-
-    return seed_from(seeds, index, out);
-}
-
-void run_stack(struct span input)
-{
-    struct buf stack = {0}, out = {0};
-
-    stack_parse(input, &stack);
-    require(count_lines(buf_span(&stack)) <= count_lines(input));
-    stack_place(buf_span(&stack), &out);
-    require(!span_has(buf_span(&out), '\n'));
-    stack_describe(buf_span(&stack), &out);
-
-    /* The launcher gets a stack from a daemon, and so cannot count on its form. */
-    stack_place(input, &out);
-    stack_describe(input, &out);
-    stack_names(input, &out);
-    buf_fini(&stack);
-    buf_fini(&out);
-}
-
-bool seed_stack(unsigned index, struct buf *out)
-{
-    static const char *const seeds[] = {
-        "TID 7:\n#0  0x7f01 poll@@GLIBC_2.2\n#1  0x7f02\n#2  0x7f03 PMPI_Recv\n"
-        "#3  0x5501 main\n    /my src/app.c:37:5\n#4  0x7f04 __libc_start_main\n",
-        "#0  opal_progress () from /l.so\n#1  0x7f in PMPI_Barrier () from /l.so\n"
-        "#2  0x55 in step (s=0x1 \"x\") at src/app.c:41\n",
-        "poll\nPMPI_Recv\trecv.c:1\nf\ta.c:3\nmain\ta.c:9\n_start\n", NULL};
 
     return seed_from(seeds, index, out);
 }

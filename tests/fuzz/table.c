@@ -13,6 +13,9 @@ const struct target targets[] = {
     {"slurm", run_slurm, seed_slurm},
     {"site_files", run_site_files, seed_site_files},
     {"stack", run_stack, seed_stack},
+    {"image", run_image, seed_image},
+    {"python", run_python, seed_python},
+    {"demangle", run_demangle, seed_demangle},
     {"last_words", run_last_words, seed_last_words},
     {"defaults", run_defaults, seed_defaults},
     {"rankfile", run_rankfile, seed_rankfile},
@@ -21,5 +24,6 @@ const struct target targets[] = {
     {"attach", run_attach, seed_attach},
     {"spawn", run_spawn, seed_spawn},
     {"torchrun", run_torchrun, seed_torchrun},
+    {"torch_store", run_torch_store, seed_torch_store},
 };
 const size_t ntargets = LENGTH(targets);

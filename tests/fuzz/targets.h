@@ -41,8 +41,6 @@ void run_slurm(struct span input);
 bool seed_slurm(unsigned index, struct buf *out);
 void run_site_files(struct span input);
 bool seed_site_files(unsigned index, struct buf *out);
-void run_stack(struct span input);
-bool seed_stack(unsigned index, struct buf *out);
 void run_last_words(struct span input);
 bool seed_last_words(unsigned index, struct buf *out);
 void run_defaults(struct span input);
@@ -58,9 +56,23 @@ bool seed_attach(unsigned index, struct buf *out);
 void run_spawn(struct span input);
 bool seed_spawn(unsigned index, struct buf *out);
 
+/* Those that are in stacks.c. */
+void run_stack(struct span input);
+bool seed_stack(unsigned index, struct buf *out);
+void run_image(struct span input);
+bool seed_image(unsigned index, struct buf *out);
+void run_python(struct span input);
+bool seed_python(unsigned index, struct buf *out);
+void run_demangle(struct span input);
+bool seed_demangle(unsigned index, struct buf *out);
+
 /* And in torchrun.c. */
 void run_torchrun(struct span input);
 bool seed_torchrun(unsigned index, struct buf *out);
+
+/* And in torch_store.c. */
+void run_torch_store(struct span input);
+bool seed_torch_store(unsigned index, struct buf *out);
 
 /* Has a caller and an answerer exchange bytes until neither has more to say. */
 struct codec;

@@ -4,7 +4,6 @@
 
 #include "blame/words.h"
 #include "rank/crash.h"
-#include "status/stack.h"
 #include "unit/saved_host.h"
 
 static void assert_gives(void (*convert)(struct span, struct buf *), const char *text,
@@ -94,35 +93,6 @@ static void libraries_frames_and_abort_notices_are_left_out(void **state)
                  "---------\nFatal error:\n---------\n");
 }
 
-static void place_of(struct span printed, struct buf *out)
-{
-    struct buf stack = {0};
-
-    stack_parse(printed, &stack);
-    stack_place(buf_span(&stack), out);
-    buf_fini(&stack);
-}
-
-static void stacks_end_at_the_outermost_mpi_call(void **state)
-{
-    assert_gives(place_of,
-                 "TID 7:\n#0  0x7f01 poll@@GLIBC_2.2\n#1  0x7f02 PMPI_Wait\n#2  0x7f03 PMPI_Recv\n"
-                 "#3  0x5501 main\n    /my src/app.c:37:5\n#4  0x7f04 __libc_start_main\n",
-                 "MPI_Recv at app.c:37");
-    assert_gives(place_of,
-                 "#0  opal_progress () from /l.so\n#1  0x7f in PMPI_Barrier () from /l.so\n"
-                 "#2  0x55 in step (s=0x1 \") at x:1\") at src/app.c:41\n",
-                 "MPI_Barrier at app.c:41");
-    assert_gives(place_of, "#0 0x1 PMPI_Bcast\n#1 0x2 ompi_bcast_f\n#2 0x3 MAIN__\n",
-                 "MPI_Bcast from MAIN__");
-    assert_gives(place_of, "#0 0x1 MPIR_Wait\n#1 0x2\n#2 0x3 main\n    a.c:5\n",
-                 "an MPI call at a.c:5");
-    assert_gives(place_of, "#0 0x1 mpi_helper\n    a.c:2\n#0 0x2 MPI_Send\n",
-                 "mpi_helper at a.c:2");
-    assert_gives(stack_describe, "poll\nPMPI_Recv\trecv.c:1\nf\ta.c:3\nmain\ta.c:9\n_start\n",
-                 "    MPI_Recv\n    f at a.c:3\n    main at a.c:9\n");
-}
-
 /* The verdict on a SIGKILL, if the counts were these before the rank started and are these now. */
 static enum oom_finding judge_kill(const char *cgroup_file, unsigned host_before,
                                    unsigned cgroup_before, unsigned host, unsigned cgroup)
@@ -180,14 +150,11 @@ static void core_file_follows_the_pattern(void **state)
 static void any_mix_of_their_marks_is_parsed_safely(void **state)
 {
     static const char *const pieces[] = {
-        "#0 ",       "#1 ",   "0x1 ",      "in ",       "PMPI_",      "mpi_",
-        "_",         "MPIR_", "main",      ") at ",     "    ",       "/",
-        ":",         "7",     "\n",        "\r",        "\t",         "\"",
-        "\\",        "\\u",   "\033[",     "m",         "Error:",     "\"message\":",
-        "Traceback", "\xff",  "  File \"", "\", line ", "-packages/", "^"};
-    void (*const parsers[])(struct span, struct buf *) = {
-        place_of,         stack_describe, stack_place, stack_names,
-        error_file_parse, last_three,     gist,        words_condense};
+        "    ",      "/",    ":",         "7",         "\n",         "\r",     "\t",
+        "\"",        "\\",   "\\u",       "\033[",     "m",          "Error:", "\"message\":",
+        "Traceback", "\xff", "  File \"", "\", line ", "-packages/", "^"};
+    void (*const parsers[])(struct span, struct buf *) = {error_file_parse, last_three, gist,
+                                                          words_condense};
     struct buf text = {0}, out = {0};
 
     for (uint64_t round = 0, random = 1; round < 3000; round++, buf_clear(&text)) {
@@ -198,7 +165,6 @@ static void any_mix_of_their_marks_is_parsed_safely(void **state)
         for (size_t i = 0; i < LENGTH(parsers); i++, buf_clear(&out)) {
             parsers[i]((struct span){exact, text.len}, &out);
             assert_true(out.len <= 16 * (text.len + 1));
-            assert_false(i < 3 && span_has(buf_span(&out), '\033'));
         }
         free(exact);
     }
@@ -213,7 +179,6 @@ SUITE(diagnosis)
         cmocka_unit_test(last_words_are_what_a_terminal_would_show),
         cmocka_unit_test(error_file_gives_its_traceback),
         cmocka_unit_test(libraries_frames_and_abort_notices_are_left_out),
-        cmocka_unit_test(stacks_end_at_the_outermost_mpi_call),
         cmocka_unit_test_setup_teardown(oom_killer_is_judged_by_the_hosts_count_and_the_cgroups,
                                         saved_host_set_up, saved_host_tear_down),
         cmocka_unit_test_setup_teardown(core_file_follows_the_pattern, saved_host_set_up,
