@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/spawn.h"
+#include "base/stall.h"
 
 enum {
     BATCH = 256,

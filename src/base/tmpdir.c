@@ -22,7 +22,7 @@ enum {
 /* Guards the record, and is never held across a call that could block. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-static void list_place(const char *prefix, const char *place, struct strv *paths)
+static void list_place(const char *prefix, const char *place, uid_t owner, struct strv *paths)
 {
     struct strv names = {0};
 
@@ -32,7 +32,7 @@ static void list_place(const char *prefix, const char *place, struct strv *paths
         struct stat file;
 
         if (strncmp(names.v[i], prefix, strlen(prefix)) == 0 && lstat(path, &file) == 0 &&
-            file.st_uid == geteuid())
+            (file.st_uid == geteuid() || file.st_uid == owner))
             strv_add(paths, path);
         free(path);
     }
@@ -49,7 +49,7 @@ static void forget_if_unused(struct tmpdirs *all, unsigned i)
     pthread_mutex_unlock(&lock);
     if (!place)
         return;
-    list_place(all->prefix, place, &paths);
+    list_place(all->prefix, place, all->owners[i], &paths);
 
     pthread_mutex_lock(&lock);
     if (paths.count == 0 && all->uses[i] == uses)
@@ -70,6 +70,7 @@ static unsigned hold_place(struct tmpdirs *all, const char *place)
             vacant = i;
     if (i == all->count && (i = vacant) != NO_PLACE) {
         snprintf(all->places[i], sizeof all->places[i], "%s", place);
+        all->owners[i] = geteuid();
         all->count += i == all->count;
     }
     if (i != NO_PLACE) {
@@ -119,6 +120,10 @@ static bool make_recorded(struct tmpdirs *all, const char *place, char **path)
     if (held == NO_PLACE)
         return false;
     *path = make_directory(all, place);
+
+    struct stat made;
+    if (*path && lstat(*path, &made) == 0)
+        all->owners[held] = made.st_uid;
     release_place(all, held);
     return true;
 }
@@ -159,9 +164,9 @@ char *tmpdir_make(struct tmpdirs *all, const char *preferred, uint64_t room, str
 
 void tmpdirs_list(const struct tmpdirs *all, struct strv *paths)
 {
-    list_place(all->prefix, SHARED_MEMORY, paths);
+    list_place(all->prefix, SHARED_MEMORY, geteuid(), paths);
     for (unsigned i = 0; i < all->count; i++)
-        list_place(all->prefix, all->places[i], paths);
+        list_place(all->prefix, all->places[i], all->owners[i], paths);
 }
 
 /* A claim is a lock on one byte of the directory SHARED_MEMORY, at the offset that the prefix's
@@ -211,7 +216,7 @@ void tmpdirs_list_abandoned(struct strv *paths)
             continue;
         name[CLAIMED_PREFIX_LENGTH] = '\0';
         for (size_t k = 0; k < LENGTH(places) && places[k]; k++)
-            list_place(name, places[k], paths);
+            list_place(name, places[k], geteuid(), paths);
     }
     strv_fini(&names);
     close(fd);

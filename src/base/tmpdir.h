@@ -21,6 +21,7 @@ struct tmpdirs {
     _Atomic unsigned count;
     unsigned making[TMPDIR_PLACES_MAX];       /* threads that are about to make a directory there */
     uint64_t uses[TMPDIR_PLACES_MAX];         /* how many directories were ever begun there */
+    _Atomic uid_t owners[TMPDIR_PLACES_MAX];  /* of our files there; NFS turns root into nobody */
     char places[TMPDIR_PLACES_MAX][PATH_MAX]; /* empty once forgotten; SHARED_MEMORY is implied */
 };
 
