@@ -1,40 +1,9 @@
-/* A request is one byte for its type, and then its arguments. Numbers are in the sender's byte
- * order, which is little-endian wherever muster runs. A string has a 64-bit length before it. */
 #include "pmi/torch_store.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/reader.h"
-
-/* The numbers of PyTorch 2.2 and later. */
-enum request_type {
-    VALIDATE,
-    SET,
-    COMPARE_SET,
-    GET,
-    ADD,
-    CHECK,
-    WAIT,
-    COUNT_KEYS,
-    DELETE,
-    APPEND,
-    MULTI_GET,
-    MULTI_SET,
-    CANCEL_WAIT,
-    PING,
-    QUEUE_PUSH,
-    QUEUE_POP,
-    QUEUE_LENGTH,
-    LIST_KEYS,
-    BARRIER,
-    UNKNOWN_REQUEST,
-};
-
 enum { REPLY_READY = 0, REPLY_NOT_READY = 1, REPLY_WAIT_OVER = 0, REPLY_WAIT_CANCELLED = 1 };
-
-/* A client of PyTorch 2.2 or later starts with these bytes: VALIDATE and a magic number. */
-#define GREETING SPAN("\0\xce\xf7\x85\x3c")
 
 /* A key that has a value, a queue that is not empty, or clients that wait for it. */
 struct entry {
@@ -52,47 +21,6 @@ struct torch_wait {
     struct torch_client *client;
     struct entry *entry; /* NULL once the key has come */
 };
-
-struct request {
-    enum request_type type;
-    struct span strings[3]; /* the first is a key */
-    int64_t number;
-    size_t count;       /* of the keys, or pairs of key and value, in LIST */
-    struct reader list; /* at the first of them */
-};
-
-/* The arguments of each request: s is a string, 4 and 8 are numbers of that many bytes, K is a
- * counted list of keys, and P is a counted list of pairs. */
-static const char arguments[UNKNOWN_REQUEST + 1][4] = {
-    [VALIDATE] = "4",  [SET] = "ss",         [COMPARE_SET] = "sss", [GET] = "s",
-    [ADD] = "s8",      [CHECK] = "K",        [WAIT] = "K",          [DELETE] = "s",
-    [APPEND] = "ss",   [MULTI_GET] = "K",    [MULTI_SET] = "P",     [PING] = "4",
-    [QUEUE_POP] = "s", [QUEUE_LENGTH] = "s", [QUEUE_PUSH] = "ss",   [BARRIER] = "s8",
-};
-
-static uint64_t read_number(struct reader *r, size_t size)
-{
-    uint64_t number = 0;
-
-    reader_copy(r, &number, size);
-    return number;
-}
-
-static struct span read_string(struct reader *r)
-{
-    return reader_take(r, read_number(r, 8));
-}
-
-static void write_number(struct buf *out, int64_t number)
-{
-    buf_add(out, BYTES_OF(number));
-}
-
-static void write_string(struct buf *out, struct span string)
-{
-    write_number(out, (int64_t)string.len);
-    buf_add(out, string);
-}
 
 static void set_cost(struct torch_store *store, size_t *cost, size_t new_cost)
 {
@@ -257,14 +185,14 @@ static void compare_set(struct torch_client *c, struct span key, struct span exp
 
     if (matches)
         put(c->store, key, desired, 0);
-    write_string(&c->replies, existed || matches ? value_of(c->store, key) : expected);
+    torch_write_string(&c->replies, existed || matches ? value_of(c->store, key) : expected);
 }
 
 static void delete_key(struct torch_client *c, struct span key)
 {
     struct entry *e = open_entry(c->store, key);
 
-    write_number(&c->replies, e->has_value);
+    torch_write_number(&c->replies, e->has_value);
     if (e->has_value)
         list_remove(&c->store->values, &e->in_values);
     e->has_value = false;
@@ -272,49 +200,49 @@ static void delete_key(struct torch_client *c, struct span key)
     account_for_entry(c->store, e);
 }
 
-static void serve_queue(struct torch_client *c, const struct request *q)
+static void serve_queue(struct torch_client *c, const struct torch_request *q)
 {
     struct entry *e = open_entry(c->store, q->strings[0]);
 
-    if (q->type == QUEUE_PUSH) {
-        write_string(&e->queue, q->strings[1]);
+    if (q->type == TORCH_QUEUE_PUSH) {
+        torch_write_string(&e->queue, q->strings[1]);
         e->queue_length++;
         wake(e, 1); /* a second client would find the queue empty, which is an error there */
     } else {
-        write_number(&c->replies, e->queue_length);
+        torch_write_number(&c->replies, e->queue_length);
     }
-    if (q->type == QUEUE_POP && e->queue_length) {
+    if (q->type == TORCH_QUEUE_POP && e->queue_length) {
         struct reader items = reader_of(buf_span(&e->queue));
 
-        write_string(&c->replies, read_string(&items));
+        torch_write_string(&c->replies, torch_read_string(&items));
         buf_consume(&e->queue, e->queue.len - items.rest.len);
         e->queue_length--;
     }
     account_for_entry(c->store, e);
 }
 
-static void serve_list(struct torch_client *c, struct request *q)
+static void serve_list(struct torch_client *c, struct torch_request *q)
 {
     bool all_ready = true;
 
-    if (q->type == WAIT)
+    if (q->type == TORCH_WAIT)
         begin_waiting(c, q->count);
     for (size_t i = 0; i < q->count && has_room(c); i++) {
-        struct span key = read_string(&q->list);
+        struct span key = torch_read_string(&q->list);
 
-        if (q->type == MULTI_GET) {
-            write_string(&c->replies, value_of(c->store, key));
-        } else if (q->type == MULTI_SET) {
-            put(c->store, key, read_string(&q->list), 0);
+        if (q->type == TORCH_MULTI_GET) {
+            torch_write_string(&c->replies, value_of(c->store, key));
+        } else if (q->type == TORCH_MULTI_SET) {
+            put(c->store, key, torch_read_string(&q->list), 0);
         } else if (!is_ready(c->store, key)) {
             all_ready = false;
-            if (q->type == WAIT)
+            if (q->type == TORCH_WAIT)
                 wait_for_key(c, key);
         }
     }
-    if (q->type == CHECK)
+    if (q->type == TORCH_CHECK)
         buf_u8(&c->replies, all_ready ? REPLY_READY : REPLY_NOT_READY);
-    else if (q->type == WAIT && all_ready)
+    else if (q->type == TORCH_WAIT && all_ready)
         buf_u8(&c->replies, REPLY_WAIT_OVER);
 }
 
@@ -333,111 +261,64 @@ static bool enter_barrier(struct torch_client *c, struct span key, int64_t size)
 }
 
 /* False if the request counts with a key that holds no number. */
-static bool serve(struct torch_client *c, struct request *q)
+static bool serve(struct torch_client *c, struct torch_request *q)
 {
     struct torch_store *store = c->store;
     struct span key = q->strings[0];
     int64_t sum;
 
     switch (q->type) {
-    case SET:
-    case APPEND:
-        put(store, key, q->strings[1], q->type == APPEND ? PUT_APPENDS : 0);
+    case TORCH_SET:
+    case TORCH_APPEND:
+        put(store, key, q->strings[1], q->type == TORCH_APPEND ? PUT_APPENDS : 0);
         break;
-    case COMPARE_SET:
+    case TORCH_COMPARE_SET:
         compare_set(c, key, q->strings[1], q->strings[2]);
         break;
-    case GET:
-        write_string(&c->replies, value_of(store, key));
+    case TORCH_GET:
+        torch_write_string(&c->replies, value_of(store, key));
         break;
-    case ADD:
+    case TORCH_ADD:
         if (!add(store, key, q->number, 0, &sum))
             return false;
-        write_number(&c->replies, sum);
+        torch_write_number(&c->replies, sum);
         break;
-    case DELETE:
+    case TORCH_DELETE:
         delete_key(c, key);
         break;
-    case CHECK:
-    case WAIT:
-    case MULTI_GET:
-    case MULTI_SET:
+    case TORCH_CHECK:
+    case TORCH_WAIT:
+    case TORCH_MULTI_GET:
+    case TORCH_MULTI_SET:
         serve_list(c, q);
         break;
-    case CANCEL_WAIT:
+    case TORCH_CANCEL_WAIT:
         stop_waiting(c);
         buf_u8(&c->replies, REPLY_WAIT_CANCELLED);
         break;
-    case PING:
+    case TORCH_PING:
         buf_add(&c->replies, (struct span){(const char *)&q->number, sizeof(uint32_t)});
         break;
-    case QUEUE_PUSH:
-    case QUEUE_POP:
-    case QUEUE_LENGTH:
+    case TORCH_QUEUE_PUSH:
+    case TORCH_QUEUE_POP:
+    case TORCH_QUEUE_LENGTH:
         serve_queue(c, q);
         break;
-    case COUNT_KEYS:
-        write_number(&c->replies, (int64_t)store->values.count);
+    case TORCH_COUNT_KEYS:
+        torch_write_number(&c->replies, (int64_t)store->values.count);
         break;
-    case LIST_KEYS:
-        write_number(&c->replies, (int64_t)store->values.count);
+    case TORCH_LIST_KEYS:
+        torch_write_number(&c->replies, (int64_t)store->values.count);
         LIST_FOR_EACH (e, &store->values, struct entry, in_values)
-            write_string(&c->replies, buf_span(&e->key));
+            torch_write_string(&c->replies, buf_span(&e->key));
         break;
-    case BARRIER:
+    case TORCH_BARRIER:
         return enter_barrier(c, key, q->number);
-    case VALIDATE:
-    case UNKNOWN_REQUEST:
+    case TORCH_VALIDATE:
+    case TORCH_UNKNOWN:
         break;
     }
     return true;
-}
-
-/* Before 2.2 there was no VALIDATE, so types were one lower. PyTorch 1.13 and 2.0 also had a type
- * 7 to watch a key, which only C++ can send, as the first request of a connection. That made their
- * DELETE 8, which is APPEND in 2.1. A client that deletes sends nothing after the key until it has
- * the answer, while one that appends sends the value in the same write. REST follows the type. */
-static enum request_type translate_old_type(const struct torch_client *c, unsigned type,
-                                            struct reader rest)
-{
-    read_string(&rest);
-    if (type == 8 && c->dialect != TORCH_2_1 && !reader_more(&rest))
-        return DELETE;
-    if ((type == 7 && c->dialect == TORCH_UNHEARD) || type + 1 > CANCEL_WAIT)
-        return UNKNOWN_REQUEST;
-    return type + 1;
-}
-
-/* R fails if the request is not complete. */
-static struct request read_request(struct torch_client *c, struct reader *r)
-{
-    bool is_current = c->dialect == TORCH_CURRENT ||
-                      (c->dialect == TORCH_UNHEARD && r->rest.len >= GREETING.len &&
-                       span_equal((struct span){r->rest.ptr, GREETING.len}, GREETING));
-    unsigned type = reader_u8(r);
-    struct request q = {.type = is_current ? MIN(type, UNKNOWN_REQUEST)
-                                           : translate_old_type(c, type, *r)};
-
-    for (size_t i = 0; arguments[q.type][i]; i++) {
-        char kind = arguments[q.type][i];
-
-        if (kind == 's') {
-            q.strings[i] = read_string(r);
-        } else if (kind == '4' || kind == '8') {
-            q.number = (int64_t)read_number(r, (size_t)(kind - '0'));
-        } else if ((q.count = read_number(r, 8)) <= TORCH_KEYS_MAX) {
-            q.list = *r;
-            for (size_t left = kind == 'P' ? 2 * q.count : q.count; left && !r->failed; left--)
-                read_string(r);
-        }
-    }
-    if (r->failed || q.type == UNKNOWN_REQUEST)
-        return q;
-    if (is_current)
-        c->dialect = TORCH_CURRENT;
-    else if (c->dialect != TORCH_2_1)
-        c->dialect = type == 7 || q.type > DELETE ? TORCH_2_1 : TORCH_BEFORE_2_2;
-    return q;
 }
 
 bool torch_client_feed(struct torch_client *c, struct span bytes, struct error *err)
@@ -445,7 +326,7 @@ bool torch_client_feed(struct torch_client *c, struct span bytes, struct error *
     buf_add(&c->input, bytes);
     while (has_room(c)) {
         struct reader r = reader_of(buf_span(&c->input));
-        struct request q = read_request(c, &r);
+        struct torch_request q = torch_read_request(&c->dialect, &r);
         size_t length = r.failed ? c->input.len : c->input.len - r.rest.len;
 
         if (length > TORCH_REQUEST_MAX || q.count > TORCH_KEYS_MAX)
@@ -453,7 +334,7 @@ bool torch_client_feed(struct torch_client *c, struct span bytes, struct error *
                         TORCH_REQUEST_MAX >> 20, TORCH_KEYS_MAX);
         if (r.failed)
             return true;
-        if (q.type == UNKNOWN_REQUEST)
+        if (q.type == TORCH_UNKNOWN)
             return fail(err, "request type %u is unknown to muster", (uint8_t)c->input.ptr[0]);
         if (!serve(c, &q))
             return fail(err, "the value of %.*s is not a number", SPAN_ARG(q.strings[0]));

@@ -3,15 +3,10 @@
  * gives it sockets. */
 #pragma once
 
-#include "base/buf.h"
 #include "base/error.h"
 #include "base/list.h"
 #include "base/table.h"
-
-enum {
-    TORCH_REQUEST_MAX = 64 << 20, /* PyTorch's own server takes values of up to 8 MiB */
-    TORCH_KEYS_MAX = 128 << 10,   /* in one request, as in PyTorch's own server */
-};
+#include "pmi/torch_wire.h"
 
 /* The owner sets the first two fields, and leaves the others zero. */
 struct torch_store {
@@ -32,12 +27,7 @@ struct torch_client {
     struct buf replies; /* the owner sends these, and then calls torch_client_sent */
     struct buf input;   /* the start of a request whose rest has not arrived */
     size_t buffer_cost; /* what those two count for in the store's memory_used */
-    enum torch_dialect {
-        TORCH_UNHEARD,    /* no request yet */
-        TORCH_BEFORE_2_2, /* 1.13, 2.0 or 2.1; the requests so far do not tell which */
-        TORCH_2_1,
-        TORCH_CURRENT,
-    } dialect;
+    enum torch_dialect dialect;
     struct torch_wait *waits; /* one for each key of the client's present wait */
     size_t nwaits, keys_missing;
 };
