@@ -31,6 +31,15 @@ static void pass_signal(void *ctx, int number)
     job_signal(((struct run *)ctx)->sole->job, number);
 }
 
+static void warn(void *ctx, int number)
+{
+    struct error why;
+
+    fail(&why, "started no more ranks after %s", signal_name(number));
+    why.status = STATUS_TIMEOUT;
+    job_start_no_more(((struct run *)ctx)->sole->job, &why);
+}
+
 static void suspend(void *ctx, bool suspended)
 {
     fleet_suspend(((struct run *)ctx)->sole->fleet, suspended);
@@ -47,6 +56,7 @@ int launch_run(struct loop *loop, struct plan *plan, struct host_access access)
                                               .stop = stop,
                                               .kill = kill_job,
                                               .signal = pass_signal,
+                                              .warn = warn,
                                               .suspend = suspend,
                                               .lose_patience = lose_patience};
     static struct run r; /* its workers may outlast this call */
@@ -56,6 +66,7 @@ int launch_run(struct loop *loop, struct plan *plan, struct host_access access)
     struct buf last_words = {0};
 
     supervisor_init(s, loop, &ops, &r);
+    supervisor_follow_slurm(s, plan, &setup.access);
     r.sole = plan->options->doctor ? examination_new(&setup) : launch_new(&setup);
     supervisor_watch(s, r.sole->job);
     supervisor_run(s);

@@ -64,6 +64,8 @@ static void signalled(void *ctx, int number)
 {
     struct supervisor *s = ctx;
 
+    if (slurm_signals_hold(&s->slurm, number))
+        return;
     if (signal_asks_to_end(number)) {
         interrupt(s, number);
     } else if (number != SIGTSTP) {
@@ -100,7 +102,7 @@ void supervisor_run(struct supervisor *s)
 
         bool running = s->ops->advance(s->ctx);
         output_flush(&s->output);
-        if (!running && output_is_idle(&s->output))
+        if (!running && output_is_idle(&s->output) && s->slurm.term != TERM_HELD)
             return;
         loop_turn(s->loop);
     }
@@ -151,6 +153,42 @@ void supervisor_init(struct supervisor *s, struct loop *loop, const struct super
     output_init(&s->output, loop);
     log_to(log_through_output, &s->output);
     loop_on_signal(loop, signalled, s);
+}
+
+static void warn_for_slurm(void *ctx, int number)
+{
+    const struct supervisor *s = ctx;
+
+    s->ops->warn(s->ctx, number);
+}
+
+static void signal_for_slurm(void *ctx, int number)
+{
+    const struct supervisor *s = ctx;
+
+    s->ops->signal(s->ctx, number);
+}
+
+static void stop_for_slurm(void *ctx, const struct error *why)
+{
+    struct supervisor *s = ctx;
+
+    stop(s, CAUSE_INTERRUPT, why);
+    s->interrupted = true;
+}
+
+void supervisor_follow_slurm(struct supervisor *s, const struct plan *plan,
+                             struct host_access *access)
+{
+    static const struct slurm_signal_ops ops = {
+        .warn = warn_for_slurm, .pass_on = signal_for_slurm, .stop = stop_for_slurm};
+
+    if (plan->tree.agent_kind != AGENT_SLURM || access->source != &source_login)
+        return;
+    s->slurm =
+        (struct slurm_signals){.loop = s->loop, .options = plan->options, .ops = &ops, .ctx = s};
+    access->step_signalled = slurm_signals_take_report;
+    access->step_ctx = &s->slurm;
 }
 
 void supervisor_watch(struct supervisor *s, struct job *job)

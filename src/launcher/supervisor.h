@@ -2,7 +2,9 @@
  * verdict. The work in that loop is a plain launch, --doctor, a submission to a pool, or a pool. */
 #pragma once
 
+#include "hosts/source.h"
 #include "job/job.h"
+#include "launcher/slurm_signals.h"
 #include "status/server.h"
 
 struct supervisor_ops {
@@ -10,6 +12,7 @@ struct supervisor_ops {
     void (*stop)(void *ctx, enum cause cause, const struct error *why);
     void (*kill)(void *ctx); /* after STOP: end the ranks with no grace period */
     void (*signal)(void *ctx, int number);
+    void (*warn)(void *ctx, int number); /* for supervisor_follow_slurm: see slurm_signal_ops */
     void (*suspend)(void *ctx, bool suspended);
     void (*lose_patience)(void *ctx); /* stop waiting for slow readers of output; may be NULL */
 };
@@ -23,12 +26,16 @@ struct supervisor {
     struct output output;
     struct input input;
     struct status_server status;
+    struct slurm_signals slurm;
     struct timer impatience;
     bool stopped, interrupted, impatient;
 };
 
 void supervisor_init(struct supervisor *s, struct loop *loop, const struct supervisor_ops *ops,
                      void *ctx);
+/* If PLAN's daemons run in Slurm steps, has ACCESS report the signals that Slurm sends them. */
+void supervisor_follow_slurm(struct supervisor *s, const struct plan *plan,
+                             struct host_access *access);
 void supervisor_watch(struct supervisor *s, struct job *job); /* and serves its --status */
 void supervisor_run(struct supervisor *s); /* until the work is over and its output delivered */
 /* Says how the watched job ended, writes its report, and returns the verdict. */
