@@ -17,6 +17,7 @@ struct report_file {
     const char *path;
     struct buf text;
     bool busy, written;
+    int stream; /* stdout or stderr, if PATH names one of them; otherwise -1 */
     struct error error;
 };
 
@@ -112,7 +113,9 @@ static void write_report_file(void *ctx)
 {
     struct report_file *file = ctx;
 
-    file->written = report_save(file->path, buf_span(&file->text), &file->error);
+    file->stream = report_stream(file->path);
+    file->written =
+        file->stream >= 0 || report_save(file->path, buf_span(&file->text), &file->error);
 }
 
 static void report_file_written(void *ctx)
@@ -123,14 +126,9 @@ static void report_file_written(void *ctx)
 static bool deliver_report(struct supervisor *s, const struct error *verdict, struct error *err)
 {
     static struct report_file file; /* the worker may outlast this call */
-    int fd = report_stream(job_report_path(s->job));
 
     file.path = job_report_path(s->job);
     job_format_report(s->job, verdict, &file.text);
-    if (fd >= 0) {
-        (fd == STDOUT_FILENO ? output_print : output_say)(&s->output, buf_span(&file.text));
-        return true;
-    }
     file.busy = true;
     s->impatient = false;
     timer_stop(&s->impatience);
@@ -142,6 +140,9 @@ static bool deliver_report(struct supervisor *s, const struct error *verdict, st
     }
     if (file.busy)
         return fail(err, "gave up writing the report %s", file.path);
+    if (file.stream >= 0)
+        (file.stream == STDOUT_FILENO ? output_print : output_say)(&s->output,
+                                                                   buf_span(&file.text));
     *err = file.error;
     return file.written;
 }
