@@ -50,13 +50,23 @@ $(BUILD)/obj/%.o: src/%.c $(VENDOR)/done Makefile
 
 $(BUILD)/obj/base/version.o: $(SOURCES) $(HEADERS)
 
+# A parallel debugger needs the types of the MPIR symbols. So that object's debugging sections pass
+# through the linker under other names, which keeps them apart from those that are stripped.
+MPIR := $(BUILD)/obj/job/mpir_symbols.o
+rename_sections = $(foreach part,info abbrev line str,--rename-section .$1_$(part)=.$2_$(part))
+$(MPIR): CFLAGS += -gdwarf-4 -fno-function-sections
+$(BUILD)/obj/mpir_renamed.o: $(MPIR)
+	@$(CROSS)objcopy --remove-section=.debug_aranges $(call rename_sections,debug,debug_mpir) $< $@
+
 # The same code as the shipped file, with its symbols.
-$(BUILD)/muster.debug: $(OBJECTS)
+$(BUILD)/muster.debug: $(filter-out $(MPIR),$(OBJECTS)) $(BUILD)/obj/mpir_renamed.o
 	@echo "link $@"
 	@$(VENDOR)/bin/cc $(LDFLAGS) -o $@ $^ -lsodium -lbearssl
 
 $(BUILD)/muster: $(BUILD)/muster.debug
-	$(CROSS)strip --wildcard --keep-symbol='MPIR_*' --remove-section=.eh_frame -o $@ $<
+	@echo "strip $@"
+	@$(CROSS)objcopy --strip-all --wildcard --keep-symbol='MPIR_*' --remove-section=.eh_frame \
+	    --keep-section='.debug_mpir_*' $(call rename_sections,debug_mpir,debug) $< $@
 	@size=$$(wc -c <$@); [ $$size -lt $(SIZE_LIMIT) ] || \
 	    { echo "$@ has $$size bytes, and must stay under $(SIZE_LIMIT)" >&2; false; }
 

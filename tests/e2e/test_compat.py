@@ -350,10 +350,9 @@ def test_pbs_and_lsf_with_stand_ins(agent, variables, tmp_path):
 
 
 def test_gdb_reads_the_mpir_table_while_the_ranks_are_held():
-    table = "((char **)MPIR_proctable)"
-    steps = ["starti", "set var *(int *)&MPIR_being_debugged = 1", "break MPIR_Breakpoint", "continue",
-             "print (int)MPIR_proctable_size", f"print {table}[3]", f"print {table}[4]",
-             f'eval "shell grep State /proc/%d/status", *(int *)&{table}[5]', "echo letting go\\n", "continue"]
+    steps = ["starti", "set var MPIR_being_debugged = 1", "break MPIR_Breakpoint", "continue",
+             "print MPIR_proctable_size", "print MPIR_proctable[1].host_name", "print MPIR_proctable[1].executable_name",
+             'eval "shell grep State /proc/%d/status", MPIR_proctable[1].pid', "echo letting go\\n", "continue"]
     out = run("gdb", "-batch", "-nx", *(word for step in steps for word in ("-ex", step)), "--args",
               BUILD / "muster", "-H", "n1,n2", ACTOR, "hello").ok().out
     assert re.search(r'= 2\n.*"n2"\n.*actor"\n', out) and "T (stopped)" in out
