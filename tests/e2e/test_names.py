@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from cluster import MUSTER, PYTHON, ROOT, Job, address, muster, run, script
+from cluster import ACTOR, MUSTER, PYTHON, ROOT, Job, address, greetings, muster, run, script, start
 
 IN_POD = {"KUBERNETES_SERVICE_HOST": "10.77.0.1"}
 
@@ -68,3 +68,15 @@ def test_in_a_pod_a_call_waits_for_the_name(name_server, connect, mount, tmp_pat
     assert muster(*connect, "-H", "late", "hostname", env=env).ok().out == "n1\n"
     job = muster(*connect, "-H", "never", "--launch-timeout", "0.7", "true", env=env)
     job.fails(125, "never did not resolve within 0.7 s", hint="--launch-timeout")
+
+
+def test_in_a_pod_a_login_waits_for_the_name(tmp_path):
+    """The agent fails as OpenSSH's ssh does for an unknown name, until the test lets it through."""
+    agent = script(tmp_path / "agent", f'[ -e {tmp_path}/known ] && exec rsh "$@"\n'
+                   'echo "ssh: Could not resolve hostname $1: Name or service not known" >&2; exit 255')
+    line = ["--agent", agent, "-H", "n1", ACTOR, "hello"]
+    muster(*line).fails(125, "Could not resolve hostname n1")
+    muster("--launch-timeout", "1", *line, env=IN_POD).fails(125, "Could not resolve hostname n1")
+    job = start("-v", *line, env=IN_POD).expect("trying again", 2, stream="stderr")
+    (tmp_path / "known").touch()
+    assert job.finish().ok().lines == greetings(["n1"])
