@@ -137,8 +137,9 @@ static char read_state(pid_t pid, pid_t tid, struct buf *room)
     file_read_at(room, "/proc/%d/task/%d/stat", pid, tid);
 
     const char *name_end = strrchr(buf_string(room), ')');
-    char state = name_end && name_end[1] ? name_end[2] : '\0';
-    return state == 't' && !capture_other_tracer(tid) ? 'R' : state;
+    if (!name_end || !name_end[1])
+        return '\0';
+    return capture_true_state(tid, name_end[2]);
 }
 
 /* A sleeping thread is stopped only if its stack cannot be unwound otherwise, since a stop

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/user.h>
@@ -105,13 +106,30 @@ static bool await_stop(pid_t tid, struct user_regs_struct *registers)
     return true;
 }
 
+/* The stop lasts until this thread runs again. So it asks for exact timers and, from Linux 6.12 on,
+ * for a short time slice, which lets it overtake busy threads. Neither needs a privilege. */
+static void ask_for_prompt_wake_ups(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline_ns, period_ns;
+    } attributes = {
+        .size = sizeof attributes, .nice = getpriority(PRIO_PROCESS, 0), .slice_ns = 100000};
+
+    prctl(PR_SET_TIMERSLACK, 1000); /* nanoseconds */
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 static void *trace_once(void *ctx)
 {
     struct capture *c = ctx;
     struct user_regs_struct raw;
     siginfo_t stop = {0};
 
-    prctl(PR_SET_TIMERSLACK, 1000); /* nanoseconds; the default would lengthen the stop by 50 us */
+    ask_for_prompt_wake_ups();
     if (ptrace(PTRACE_SEIZE, c->tid, NULL, NULL) < 0 ||
         ptrace(PTRACE_INTERRUPT, c->tid, NULL, NULL) < 0) {
         c->error = errno;
@@ -171,4 +189,11 @@ pid_t capture_other_tracer(pid_t tid)
                     getpgid(tracer) >= 0;
     buf_fini(&text);
     return is_other ? tracer : 0;
+}
+
+char capture_true_state(pid_t tid, char state)
+{
+    if (state == 't' && !capture_other_tracer(tid))
+        return 'R';
+    return state;
 }

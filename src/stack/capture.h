@@ -19,5 +19,7 @@ bool capture_sleeping(pid_t pid, pid_t tid, long *call, stack_copier *copy, void
  * tracing is refused, or ETIMEDOUT if the thread is stuck in the kernel. */
 bool capture_stopped(pid_t tid, stack_copier *copy, void *ctx);
 
+/* STATE is the thread's letter in /proc. Returns that, but 'R' for a stop by capture_stopped. */
+char capture_true_state(pid_t tid, char state);
 /* The pid of the thread's tracer; 0 if it has none, or if the tracer is capture_stopped. */
 pid_t capture_other_tracer(pid_t tid);

@@ -9,7 +9,7 @@ enum { NESTING_MAX = 32 };
 
 static char peek(const struct span *s)
 {
-    return s->len ? s->ptr[0] : '\0';
+    return *(s->len ? s->ptr : "");
 }
 
 static char next(struct span *s)

@@ -31,7 +31,7 @@ struct frame frame_next(struct span *stack)
                 name = span_cut(&line, '\t');
 
     return (struct frame){
-        .kind = kind.len ? kind.ptr[0] : FRAME_NOTE, .name = name, .source = line};
+        .kind = (char)(kind.len ? kind.ptr[0] : FRAME_NOTE), .name = name, .source = line};
 }
 
 bool frame_is(struct frame frame, const char *kinds)

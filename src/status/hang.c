@@ -34,7 +34,7 @@ static unsigned describe_activity(const struct rank_status *r, struct buf *out)
     struct span where = r->stack ? buf_span(&r->stack->whereabouts) : NO_BYTES;
     struct span stack = r->stack ? buf_span(&r->stack->text) : NO_BYTES,
                 wchan = stack_find(stack, "k").name;
-    char state = r->stack_state ? r->stack_state : r->state;
+    char state = (char)(r->stack_state ? r->stack_state : r->state);
 
     if (state == 'T' || state == 't') {
         buf_puts(out, state == 't'                   ? "stopped by a debugger"

@@ -15,6 +15,7 @@ enum { FUNCTIONS_MAX = 64 }; /* for one rank; any further ones count as OTHERS *
 
 struct sampled {
     struct tracee tracee;
+    bool has_exited; /* so its pid may be another process's by now */
     struct profile_entry *entries;
     size_t count;
     struct profile_entry *latest; /* where the last sample found it; NULL if there was none */
@@ -54,7 +55,8 @@ static void take_sample(struct sampled *s, struct buf *stack, struct buf *functi
 {
     buf_clear(stack);
     buf_clear(function);
-    backtrace_take(&s->tracee, s->tracee.space.pid, stack);
+    if (!s->has_exited)
+        s->has_exited = !backtrace_take(&s->tracee, s->tracee.space.pid, stack).letter;
 
     bool is_wait = stack_call(buf_span(stack), function);
     if (!is_wait)
@@ -91,8 +93,14 @@ static void sample_for(struct sampled *all, size_t count, uint32_t duration_ms)
     uint64_t due = clock_us(), end = due + 1000 * (uint64_t)duration_ms, random = due,
              began_cpu_us = cpu_us();
     for (uint64_t rounds = 1; due < end; rounds++) {
-        for (size_t i = 0; i < count; i++)
+        size_t exited = 0;
+
+        for (size_t i = 0; i < count; i++) {
             take_sample(&all[i], &stack, &function);
+            exited += all[i].has_exited;
+        }
+        if (exited == count)
+            break;
 
         uint64_t affordable = (cpu_us() - began_cpu_us) / rounds * CPU_SHARE, now = clock_us();
         uint64_t period = MAX(PERIOD_MIN_US, MIN(affordable, PERIOD_MAX_US));

@@ -106,7 +106,7 @@ static void measure(struct inspection *in)
         if (now.resident_bytes >= largest[r - in->ranks]) {
             largest[r - in->ranks] = now.resident_bytes;
             r->pid = pid;
-            r->state = now.state == 't' && !capture_other_tracer((pid_t)pid) ? 'R' : now.state;
+            r->state = capture_true_state((pid_t)pid, now.state);
         }
     }
     strv_fini(&names);
