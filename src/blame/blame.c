@@ -30,6 +30,10 @@ static bool outranks(const struct observation *o, const struct observation *best
 {
     if (best->cause == CAUSE_GROWTH)
         return is_stop(o->cause);
+    /* Slurm's SIGTERM can end ranks while the launcher is still asking Slurm why it was sent. */
+    if (o->cause == CAUSE_INTERRUPT && o->error.status == STATUS_SIGNAL + SIGTERM &&
+        (observation_signal(best) == SIGTERM || (best->exit_flags & EXIT_PROVOKED)))
+        return true;
     if (!o->is_contender)
         return false;
     /* Whoever ends a batch job signals muster, its daemons and the ranks, in no fixed order. */

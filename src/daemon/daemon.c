@@ -11,13 +11,14 @@
 #include "daemon/rank_start.h"
 #include "daemon/ranks.h"
 #include "daemon/readings.h"
+#include "daemon/step_signals.h"
 #include "doctor/net_probe.h"
 #include "link/net.h"
 #include "placement/host_set.h"
 #include "pmi/pmi.h"
 #include "rank/discover.h"
 
-enum { SHARE_PATIENCE_MS = 120000, LEAST_REATTACH_MS = 10000 };
+enum { SHARE_PATIENCE_MS = 120000, LEAST_REATTACH_MS = 10000, SLURMS_TERM_MS = 1000 };
 
 enum daemon_phase {
     DAEMON_AWAITING_SHARE, /* the parent has yet to say which hosts this daemon answers for */
@@ -44,6 +45,8 @@ struct daemon {
     bool drop_unread_output; /* the launcher will not wait for a slow reader */
     struct attach_call *reattaching;
     struct error parent_loss;
+    struct step_signals step;
+    struct timer last_chance; /* for Slurm's SIGTERM to come, once the launcher is gone */
 };
 
 static bool is_serving(const struct daemon *d)
@@ -142,7 +145,7 @@ static void removed_early(void *ctx, const struct strv *notices)
 /* A batch system that cancels the job may kill the daemon and its guard together during the grace,
  * so temporary files are removed at its start as well as at its end. Shipped files are not, because
  * the ranks may still need them. */
-static void shut_down_unasked(struct daemon *d, int number)
+static void remove_files_early(struct daemon *d)
 {
     struct local_host *host = &d->host;
     struct strv directories = {0};
@@ -159,7 +162,25 @@ static void shut_down_unasked(struct daemon *d, int number)
         d->removing_early = true;
         cleanup_start_take(host->loop, &directories, host->name, removed_early, d);
     }
+}
+
+static void shut_down_unasked(struct daemon *d, int number)
+{
+    remove_files_early(d);
     shut_down(d, number);
+}
+
+void daemon_take_step_signal(struct daemon *d, int number, bool relayed)
+{
+    if (d->phase == DAEMON_AWAITING_SHARE && number == SIGTERM)
+        d->phase = DAEMON_OVER;
+    if (!is_serving(d))
+        return;
+    step_signals_take(&d->step, &d->host, number, relayed);
+    if (number == SIGTERM)
+        remove_files_early(d);
+    if (number == SIGTERM && !relayed)
+        jobs_end(&d->host, SIGTERM); /* the ranks have the signal, so their grace has begun */
 }
 
 void daemon_leave(struct daemon *d, const char *what, int number)
@@ -249,13 +270,30 @@ static void hand_back(void *ctx, uint32_t first, uint32_t count, uint32_t spent_
 /* Where the work outlives a host, the launcher may have given this one up long ago, as when it was
  * frozen. Other ranks then have the place of ours, which must write nothing more, not even a
  * checkpoint. */
+static void end_without_launcher(void *ctx)
+{
+    struct daemon *d = ctx;
+
+    shut_down_unasked(d, d->host.config.resilient && !d->step.terminated ? SIGKILL : SIGTERM);
+}
+
 static void give_up_on_launcher(struct daemon *d)
 {
+    const struct tree_config *config = &d->host.config;
+
     if (!d->outcome->told)
         fail(&d->outcome->error, "lost contact with node 0: %s", d->parent_loss.cause);
     d->dismissed = true;
     overlay_drop_children(&d->host.overlay);
-    shut_down_unasked(d, d->host.config.resilient ? SIGKILL : SIGTERM);
+    /* Slurm may kill the launcher of a cancelled job just before it signals the steps. The ranks
+     * then deserve their grace, and are kept stopped until that is known. */
+    if (config->resilient && config->agent_kind == AGENT_SLURM && !config->joined &&
+        !d->step.terminated) {
+        jobs_signal(&d->host, SIGSTOP);
+        timer_start(&d->last_chance, d->host.loop, SLURMS_TERM_MS, end_without_launcher, d);
+    } else {
+        end_without_launcher(d);
+    }
 }
 
 static void reattached(void *ctx, struct link *link)
@@ -402,6 +440,8 @@ void daemon_free(struct daemon *d)
         close(host->no_input);
     }
     timer_stop(&d->share_deadline);
+    timer_stop(&d->last_chance);
+    timer_stop(&d->step.hold);
     overlay_fini(&host->overlay);
     tree_config_fini(&host->config);
     host_info_fini(&host->info);

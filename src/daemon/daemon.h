@@ -38,5 +38,7 @@ bool daemon_advance(struct daemon *d);
 void daemon_leave(struct daemon *d, const char *what, int number);
 /* Has the launcher pass a signal on to the whole job. */
 void daemon_pass_signal(struct daemon *d, int number);
+/* Takes a signal that Slurm sent to the daemon's step; see daemon/step_signals.h. */
+void daemon_take_step_signal(struct daemon *d, int number, bool relayed);
 /* Has PINGED called at each ping from the parent. */
 void daemon_on_ping(struct daemon *d, callback *pinged, void *ctx);

@@ -20,6 +20,7 @@ struct daemon_process {
     struct host_info info;
     bool joined;
     pid_t guard;
+    pid_t slurmstepd;       /* the guard's parent if srun started the daemon, or else 0 */
     unsigned guard_stopped; /* how many pings in a row have found the guard stopped */
 };
 
@@ -38,10 +39,13 @@ static void check_guard(void *ctx)
 static void signalled(void *ctx, int number)
 {
     struct daemon_process *p = ctx;
+    struct signal_origin origin = loop_signal_origin(p->loop);
     bool orphaned = getppid() != p->guard;
     char *what = xformat("its musterd was told to stop, by %s", signal_name(number));
 
-    if (signal_asks_to_end(number) && orphaned)
+    if (p->slurmstepd && origin.sender == p->slurmstepd && number != SIGTSTP)
+        daemon_take_step_signal(p->daemon, number, origin.relayed);
+    else if (signal_asks_to_end(number) && orphaned)
         daemon_leave(p->daemon, "its muster-guard was killed", SIGKILL);
     else if (signal_asks_to_end(number)) /* the command of a host that joined picks the signal */
         daemon_leave(p->daemon, what, p->joined ? number : SIGTERM);
@@ -104,6 +108,7 @@ void daemon_connect_back(const struct contact *contact)
 
     if (contact->kind == CONTACT_CONFIRM)
         _exit(confirm_check(&contact->hello));
+    p.slurmstepd = contact->kind == CONTACT_STEP ? getppid() : 0;
     start(&p, -1, guard_leave_children() ? first : 0);
 
     struct link *link = connect_back(p.loop, contact, &p.info, &err);

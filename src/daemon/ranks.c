@@ -22,6 +22,27 @@ static bool lingers(const struct rank *r)
     return r->provoked && kill(-r->group, 0) == 0;
 }
 
+/* Slurm may be sending SIGTERM to every process of the job, one by one. If a wrapper's death ended
+ * the job at once, programs that Slurm has yet to reach would get the signal twice. */
+static bool may_be_slurms_doing(const struct rank *r, int status)
+{
+    return r->world->stage == STAGE_RUNNING && r->world->host->config.agent_kind == AGENT_SLURM &&
+           WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM && kill(-r->group, 0) == 0;
+}
+
+static void send_delayed_exits(void *ctx)
+{
+    struct host_world *w = ctx;
+
+    for (struct rank *r = w->ranks; r < w->ranks + w->count; r++) {
+        if (!r->exit_held)
+            continue;
+        r->exit_held = false;
+        rank_exit_send(r);
+        pmi_rank_exited(w->host->pmi, w->plan->id, r->rank);
+    }
+}
+
 static void exited(void *ctx, int status, const struct rusage *usage)
 {
     struct rank *r = ctx;
@@ -48,6 +69,13 @@ static void exited(void *ctx, int status, const struct rusage *usage)
     w->running--;
     w->exited++;
     w->host->running--;
+    if (may_be_slurms_doing(r, status)) {
+        enum { SLURMS_TURN_MS = 500 };
+
+        r->exit_held = true; /* if the world begins to end meanwhile, that takes the timer over */
+        timer_start(&w->timer, w->host->loop, SLURMS_TURN_MS, send_delayed_exits, w);
+        return;
+    }
     r->exit_held = w->stage == STAGE_GRACE && lingers(r);
     if (!r->exit_held)
         rank_exit_send(r);
@@ -154,7 +182,7 @@ void ranks_end(struct host_world *w, int number)
         return;
     }
     for (struct rank *r = w->ranks; r < w->ranks + w->count; r++)
-        if (r->child.pid)
+        if (r->child.pid && !r->terminated_by_slurm)
             r->farewell =
                 farewell_begin(w->host->loop, r->child.pid, number, r->heard_signals >> number & 1);
 }
@@ -162,7 +190,7 @@ void ranks_end(struct host_world *w, int number)
 bool ranks_linger(const struct host_world *w)
 {
     for (const struct rank *r = w->ranks; r < w->ranks + w->count; r++)
-        if (r->exit_held && lingers(r))
+        if ((r->exit_held || r->terminated_by_slurm) && lingers(r))
             return true;
     return false;
 }

@@ -81,6 +81,7 @@ struct rank {
     pid_t group; /* its process group, which may outlive it */
     struct pmi_connection *pmi;
     bool provoked;             /* muster has signalled it to end */
+    bool terminated_by_slurm;  /* Slurm has sent SIGTERM to all of its processes */
     bool links_mpi;            /* its program links an MPI library */
     bool starting;             /* a worker is starting it, so it may run with no known pid */
     uint64_t missed_signals;   /* bits for the signals that came while it was starting */

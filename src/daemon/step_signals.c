@@ -18,16 +18,17 @@ static void pass_on_held(void *ctx)
     s->held = 0;
 }
 
-/* A wrapper script dies of Slurm's SIGTERM at once. Marking its rank as provoked gives the program
- * that it leaves behind the whole grace. */
+/* A wrapper script dies of Slurm's SIGTERM at once, and may have been reaped already. The program
+ * that it leaves behind is owed the whole grace all the same. */
 static void note_heard(struct local_host *host, int number)
 {
     LIST_FOR_EACH (w, &host->worlds, struct host_world, link) {
         for (struct rank *r = w->ranks; r < w->ranks + w->count; r++) {
-            if (!r->child.pid)
+            if (!r->group)
                 continue;
             r->heard_signals |= UINT64_C(1) << number;
-            r->provoked |= number == SIGTERM;
+            if (number == SIGTERM)
+                r->provoked = r->terminated_by_slurm = true;
         }
     }
 }
