@@ -10,6 +10,7 @@
 #include "base/env.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/stall.h"
 #include "base/version.h"
 #include "cli/modes.h"
 #include "cli/torchrun.h"
@@ -185,6 +186,24 @@ static bool run_request(struct options *o, char **argv, const struct strv *env, 
 typedef bool parser(struct options *o, const char *name, char *const *argv, const struct strv *env,
                     struct error *err);
 
+/* The options are still being parsed when the first files are read. */
+static const struct options *watched_options;
+
+static uint32_t file_patience_ms(void)
+{
+    enum { UNTIL_SETTLED_MS = 30000 };
+
+    return watched_options->launch_ms == UNSET ? UNTIL_SETTLED_MS : watched_options->launch_ms;
+}
+
+static void give_up_on_file(const char *path, uint32_t patience_ms)
+{
+    struct error why;
+
+    stall_explain("this host", path, patience_ms, &why);
+    _exit(error_print(&why));
+}
+
 static int run(parser *parse, char **argv)
 {
     static struct options o;
@@ -195,6 +214,8 @@ static int run(parser *parse, char **argv)
     struct error end, ignored;
     int status;
 
+    watched_options = &o;
+    stall_watch_start(file_patience_ms, give_up_on_file);
     environment_drop_guesses(&inherited, &env);
 
     bool valid = parse(&o, argv[0], argv + 1, &env, &end) && modes_check(&o, &end);
