@@ -13,7 +13,7 @@ static const struct query {
     {.name = "--help", .options = "--help", .is_lenient = true},
     {.name = "--version", .options = "--version", .is_lenient = true},
     {.name = "--keygen", .options = "--keygen -v"},
-    {.name = "--status", .options = "--status --json --stacks --ready -v", .words = 1},
+    {.name = "--status", .options = "--status --json --stacks --profile --ready -v", .words = 1},
 };
 
 static const struct query *find_query(const struct options *o)

@@ -245,6 +245,8 @@ const struct option own_options[] = {
     {"--ready", NULL, OPTION_FLAG, "  and exit with 1 unless its ranks are running", AT(ready),
      .no_variable = true},
     {"--stacks", NULL, OPTION_FLAG, "  with backtraces", AT(stacks)},
+    {"--profile", "S", OPTION_SECONDS, "  or sample it for S, and name the slow rank", AT(profile_ms),
+     .no_variable = true},
     {"--json", NULL, OPTION_FLAG, "  any of these three, as JSON", AT(json)},
     {"--version -V", NULL, OPTION_FLAG, "show the version", AT(version), .no_variable = true},
     {"--help -h", NULL, OPTION_FLAG, "show this", AT(help), .no_variable = true},

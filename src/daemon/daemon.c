@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/spawn.h"
 #include "boot/attach.h"
+#include "daemon/diagnosis.h"
 #include "daemon/job.h"
 #include "daemon/pmi_server.h"
 #include "daemon/rank_start.h"
@@ -415,8 +416,10 @@ bool daemon_advance(struct daemon *d)
         recent_oom_kills(host); /* read ahead, while the launcher places the ranks */
         d->phase = DAEMON_SERVING;
     }
-    LIST_FOR_EACH (w, &host->worlds, struct host_world, link)
+    LIST_FOR_EACH (w, &host->worlds, struct host_world, link) {
         streams_resume(&w->streams);
+        diagnosis_advance(w);
+    }
     if (d->phase < DAEMON_DONE && written && may_finish(d) && jobs_are_clean(host) &&
         node_is_drained(overlay->node)) {
         d->phase = DAEMON_DONE;

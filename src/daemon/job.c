@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/procfs.h"
+#include "daemon/diagnosis.h"
 #include "daemon/rank_start.h"
 #include "daemon/ranks.h"
 #include "daemon/roll_call.h"
@@ -11,7 +12,6 @@
 #include "doctor/host_checks.h"
 #include "pmi/pmi.h"
 #include "ship/receive.h"
-#include "status/sample.h"
 
 static struct host_job *find_job(const struct local_host *host, uint32_t world)
 {
@@ -198,21 +198,6 @@ static void take_files(struct host_job *job, struct span steps)
     receiver_take(job->receiver, steps);
 }
 
-static void answer_query(const struct host_job *job, const struct msg_query *query)
-{
-    struct local_host *host = job->host;
-    struct rank_status *ranks = NULL;
-    size_t count = 0;
-
-    LIST_FOR_EACH (w, &host->worlds, struct host_world, link)
-        for (const struct rank *r = w->ranks; w->job == job && r < w->ranks + w->count; r++)
-            if (r->child.pid)
-                *PUSH(ranks, count) = (struct rank_status){
-                    w->plan->id, r->rank, (uint32_t)r->child.pid,
-                    (uint8_t)pmi_rank_phase(host->pmi, w->plan->id, r->rank), .state = '?'};
-    sample_ranks_take(host->loop, host->tree, job->id, query, ranks, count);
-}
-
 static bool take_death(const struct host_job *job, const struct message *m)
 {
     struct local_host *host = job->host;
@@ -281,7 +266,7 @@ static bool take_for_job(struct host_job *job, const struct message *m)
     case MSG_DEATH:
         return take_death(job, m);
     case MSG_QUERY:
-        answer_query(job, &m->query);
+        diagnosis_answer(job, &m->query);
         return true;
     case MSG_EXAMINE:
         return host_checks_start(&(struct checked_host){host->loop, host->tree, host->number,

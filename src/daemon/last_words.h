@@ -4,6 +4,8 @@
 #include "base/buf.h"
 #include "base/table.h"
 
+#define TRACEBACK_START "Traceback (most recent call last)"
+
 /* Times are the loop's. */
 struct last_words {
     struct buf stderr_tail, stdout_tail;

@@ -100,6 +100,7 @@ static void take(struct stream *s, struct span text)
     s->sniffed += early.len;
     s->binary |= span_has(early, '\0');
     s->all->bytes += text.len;
+    s->all->saw_traceback |= carries_stderr(s) && span_has_text(text, TRACEBACK_START);
     if (carries_stderr(s))
         last_words_add_stderr(&s->all->last_words, s->rank, text, loop_now(s->all->loop));
     else if (!s->binary)

@@ -36,6 +36,7 @@ struct streams {
     /* NULL, or shown all output in whole lines, as far as it has lines. */
     void (*observe_lines)(void *observer, struct span lines);
     void *observer;
+    bool saw_traceback;      /* a rank has printed one; daemon/diagnosis resets this */
     struct table last_words; /* see daemon/last_words.h */
 };
 

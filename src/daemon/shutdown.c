@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/sweep.h"
+#include "daemon/diagnosis.h"
 #include "daemon/heartbeat.h"
 #include "daemon/last_words.h"
 #include "daemon/pmi_server.h"
@@ -148,6 +149,7 @@ static void remove_files(struct host_world *w)
     w->stage = STAGE_REMOVING;
     pmi_server_close_world(w);
     heartbeat_stop(w);
+    diagnosis_stop(w);
     stdin_feed_fini(&w->input);
     last_words_fini(&w->streams.last_words);
     segments_remove(&w->host->files->segments, w->plan->id);

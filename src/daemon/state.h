@@ -91,6 +91,13 @@ struct rank {
     bool exit_held;            /* its exit is reported only once its process group is empty */
 };
 
+/* See daemon/diagnosis.h. */
+struct exception_watch {
+    struct timer timer;
+    uint32_t wait_ms; /* with which TIMER was last started */
+    bool is_reported;
+};
+
 struct host_world {
     struct list_link link;
     struct local_host *host;
@@ -107,6 +114,7 @@ struct host_world {
 
     struct streams streams;
     struct stdin_feed input;
+    struct exception_watch exceptions;
     struct heartbeat *heartbeat;           /* NULL unless progress is watched */
     struct list connections;               /* to the PMI server */
     struct tmpdir_request *tmpdir_request; /* while TMPDIR is being made */

@@ -76,7 +76,7 @@ static void out_of_time(void *ctx, enum cause cause, const struct error *why)
 
     if (job->stage < JOB_END) {
         job->diagnoses++;
-        survey_start(&job->surveys, job->options.stacks, diagnosed, job);
+        survey_start(&job->surveys, true, diagnosed, job);
     }
     (cause == CAUSE_IDLE ? job_fail : job_stop)(job, cause, why);
     wake_owner(&job->context);

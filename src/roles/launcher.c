@@ -232,6 +232,9 @@ static int run(parser *parse, char **argv)
     }
     if (valid && o.keygen)
         return key_generate_file(o.keygen, &end) ? 0 : error_print(&end);
+    if (valid && o.status && o.profile_ms)
+        return status_ask_profile(o.apps.v[0].argv.count ? o.apps.v[0].argv.v[0] : NULL, o.json,
+                                  o.profile_ms);
     if (valid && o.status)
         return status_ask(o.apps.v[0].argv.count ? o.apps.v[0].argv.v[0] : NULL,
                           (o.json ? WANTS_JSON : 0) | (o.stacks ? WANTS_STACKS : 0) |
