@@ -40,6 +40,8 @@ void options_fini(struct options *o)
         o->files.cert_key,
         o->files.ca,
         o->tmpdir,
+        o->ship_dir,
+        o->ship_cache,
         o->report,
         o->tag,
         o->stdout_pattern,
@@ -87,6 +89,7 @@ void options_fini(struct options *o)
     strv_fini(&o->env);
     strv_fini(&o->later);
     strv_fini(&o->ship_files);
+    strv_fini(&o->fetch);
     strv_fini(&o->allow);
     strv_fini(&o->debugger);
     strv_fini(&o->warnings);

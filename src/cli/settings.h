@@ -85,7 +85,10 @@ struct options {
     int warn_signal;
     bool is_final_status[256];
     bool survive, keep_going, ship;
-    struct strv ship_files;
+    bool ship_env;
+    struct strv ship_files, fetch;
+    char *ship_dir, *ship_cache;
+    uint64_t ship_cache_bytes; /* 0 for the default */
     char *tmpdir, *report, *pid_file, *termination_log;
 
     bool pool, resume;

@@ -94,8 +94,7 @@ bool job_take(struct job *job, const struct message *m)
         roll_call_note_answer(&job->attempt.roll_call, &job->attempt.evidence, m->host);
         return true;
     case MSG_SHIPPED:
-        shipping_note_received(&job->shipping, m->host);
-        return true;
+        return shipping_take(&job->shipping, m);
     case MSG_REATTACHED:
         orders_repeat(job);
         return true;

@@ -72,11 +72,12 @@ bool shipping_has_failed(const struct shipping *s, struct error *why)
     return s->shipment && shipment_has_failed(s->shipment, why);
 }
 
-void shipping_note_received(struct shipping *s, uint32_t host)
+bool shipping_take(struct shipping *s, const struct message *m)
 {
-    if (host < s->has_files.len)
-        s->has_files.ptr[host] = true;
-    awaited_take(&s->lacking, host);
+    if (m->host < s->has_files.len)
+        s->has_files.ptr[m->host] = true;
+    awaited_take(&s->lacking, m->host);
+    return true;
 }
 
 void shipping_lose_hosts(struct shipping *s, struct span hosts)

@@ -24,7 +24,7 @@ void shipping_rewind(struct shipping *s); /* starts over, since some host has mi
 bool shipping_is_listing(const struct shipping *s);
 bool shipping_has_failed(const struct shipping *s, struct error *why);
 
-void shipping_note_received(struct shipping *s, uint32_t host);
+bool shipping_take(struct shipping *s, const struct message *m); /* a MSG_SHIPPED */
 void shipping_lose_hosts(struct shipping *s, struct span hosts);
 
 /* Appends, for example, "the shipped files (40% of 1.5 MB sent) to reach 2 of 40 hosts: n7, n9". */

@@ -56,6 +56,7 @@ enum message_type {
     MSG_FORGET,    /* the job or world has ended everywhere, and its number is free */
     MSG_STDIN,     /* input */
     MSG_SHIP,      /* payload: struct ship_step, to the end */
+    MSG_NO_FETCH,  /* nobody is left to take the files that --fetch names */
     MSG_PAUSE,     /* pause: of a job's output, whose reader is slow */
     MSG_NOTIFY,    /* payload: a PMIx event, for the ranks of a job */
     MSG_DEATH,     /* death: survivors are to be told, and fences go on without the dead */
@@ -75,7 +76,7 @@ enum message_type {
     MSG_PROGRESS,    /* progress: for --idle-timeout */
     MSG_NOTE,        /* note */
     MSG_FAIL,        /* error: the job cannot go on */
-    MSG_SHIPPED,     /* the files have been written */
+    MSG_SHIPPED,     /* payload: struct ship_step, to the end */
     MSG_STARTED,     /* payload: struct rank_pid, to the end */
     MSG_EXIT,        /* exit */
     MSG_ABORT,       /* abort */
