@@ -104,13 +104,6 @@ static bool set_output_filename(struct options *o, char *const *values, struct e
     return true;
 }
 
-static bool set_stdin(struct options *o, char *const *values, struct error *err)
-{
-    o->stdin_rank = strcmp(values[0], "all") == 0 ? ALL_RANKS : NO_RANK;
-    return span_among(span_of(values[0]), "all none") ||
-           option_number(values[0], 0, MAX_RANKS - 1, &o->stdin_rank, err);
-}
-
 static bool set_interface(struct options *o, char *const *values, struct error *err)
 {
     xreplace(&o->net_include, values[0]);
@@ -320,7 +313,6 @@ const struct option foreign_options[] = {
     {"--merge-stderr-to-stdout", NULL, OPTION_FLAG, AT(merge_stderr)},
     {"--output", "DIRECTIVES", OPTION_CUSTOM, .set = openmpi5_set_output},
     {"--stream-buffering", "MODE", OPTION_CUSTOM, .set = set_stream_buffering},
-    {"--stdin", "RANK", OPTION_CUSTOM, .set = set_stdin},
 
     {"-launcher -bootstrap", "KIND", OPTION_CUSTOM, .set = set_launcher},
     {"-launcher-exec -bootstrap-exec -r", "PROGRAM", OPTION_ALIAS, .text = "--agent"},

@@ -99,6 +99,9 @@ struct options {
     bool local_output, timestamps, tee, merge_stderr, verbose, show_plan, show_exit_codes;
     uint32_t stdin_rank;
 
+    char *show_ranks; /* NULL for all, or a list such as 0,4-7 */
+    char *job, *exec; /* of a job that is running: its pid or batch id; and a rank, or "hosts" */
+    bool detach, attach, cancel;
     char *keygen;
     uint32_t profile_ms;
     bool help, version, dry_run, doctor, status, ready, stacks, json;

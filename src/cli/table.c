@@ -124,6 +124,13 @@ static bool set_debug_rank(struct options *o, char *const *values, struct error 
     return option_number(values[0], 0, MAX_RANKS - 1, &o->debug_rank, err);
 }
 
+static bool set_stdin(struct options *o, char *const *values, struct error *err)
+{
+    o->stdin_rank = strcmp(values[0], "all") == 0 ? ALL_RANKS : NO_RANK;
+    return span_among(span_of(values[0]), "all none") ||
+           option_number(values[0], 0, MAX_RANKS - 1, &o->stdin_rank, err);
+}
+
 static bool set_ship_file(struct options *o, char *const *values, struct error *err)
 {
     strv_add(&o->ship_files, values[0]);
@@ -233,6 +240,7 @@ const struct option own_options[] = {
     {"--termination-log", "FILE", OPTION_TEXT, AT(termination_log)},
     {"--report-bindings", NULL, OPTION_FLAG, "show each rank's CPUs and GPUs", AT(binding.report)},
     {"-v --verbose", NULL, OPTION_FLAG, "show a timeline of the job", AT(verbose)},
+    {"--stdin", "RANK", OPTION_CUSTOM, "give stdin to that rank (default: 0), all or none", .set = set_stdin},
     {"--debug-rank", "RANK CMD", OPTION_CUSTOM, "run that rank under CMD, such as gdb, on this terminal",
      .set = set_debug_rank, .no_variable = true},
     {"--daemon-wrapper", "CMD", OPTION_TEXT, "run remote daemons under CMD, such as strace",

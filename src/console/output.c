@@ -212,6 +212,12 @@ void output_add_world(struct output *o, const struct plan *plan, const struct wo
             create_files(o, (struct source){plan, world, s.first_rank + i});
 }
 
+static void tap(const struct output *o, struct tapped piece)
+{
+    if (o->tap && piece.text.len)
+        o->tap(o->tap_ctx, &piece);
+}
+
 bool output_take(struct output *o, const struct plan *plan, const struct world *world,
                  const struct message *m)
 {
@@ -222,6 +228,10 @@ bool output_take(struct output *o, const struct plan *plan, const struct world *
 
     o->ranks_used_stderr |= !is_stdout;
     make_prefix(o, from);
+    tap(o, (struct tapped){.rank = from.rank,
+                           .is_stderr = !is_stdout,
+                           .prefix = buf_span(&o->prefix),
+                           .text = m->output.bytes});
     if (pattern)
         write_file(o, pattern, from, m->output.bytes);
     if (!log_as_torchrun(o, from, is_stdout ? LOG_STDOUT : LOG_STDERR, m->output.bytes) ||
@@ -234,6 +244,7 @@ bool output_take(struct output *o, const struct plan *plan, const struct world *
 
 void output_say(struct output *o, struct span lines)
 {
+    tap(o, (struct tapped){.rank = NO_RANK, .is_stderr = true, .text = lines});
     show(o, o->err, MUSTER_ITSELF, NO_BYTES, false, lines);
 }
 

@@ -15,7 +15,16 @@ struct outlet {
     bool needs_newline; /* end the unfinished line before another source writes */
 };
 
+/* A piece of a rank's output, or with NO_RANK of muster's own text, for --attach. */
+struct tapped {
+    uint32_t rank;
+    bool is_stderr;
+    struct span prefix, text;
+};
+
 struct output {
+    void (*tap)(void *ctx, const struct tapped *piece); /* gets hidden output too; may be NULL */
+    void *tap_ctx;
     struct outlet outlets[2], *out, *err; /* OUT and ERR are equal if both streams are one file */
     struct writer *files;
     struct table file_lines; /* the paths of the files whose last line is unfinished */

@@ -12,7 +12,7 @@ struct join_outcome {
     bool again; /* the job will restart, or may */
     bool told;  /* ERROR came from the launcher, and is no local guess */
     struct error error;
-    pid_t daemon;
+    pid_t joiner, daemon;
     uint32_t attempts; /* how many the daemon has seen begin */
     uint32_t running;  /* ranks, on this host */
 };

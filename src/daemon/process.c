@@ -89,8 +89,10 @@ pid_t daemon_fork_take(struct link *link, const struct own_command *own)
         struct daemon_process p = {0};
 
         start(&p, link_fd(link), parent);
-        if (own)
+        if (own) {
+            own->outcome->joiner = parent;
             own->outcome->daemon = getpid();
+        }
         serve(&p, link, own);
     }
 

@@ -114,6 +114,7 @@ struct host_world {
 
     struct streams streams;
     struct stdin_feed input;
+    struct list guests; /* see daemon/guests.h */
     struct exception_watch exceptions;
     struct heartbeat *heartbeat;           /* NULL unless progress is watched */
     struct list connections;               /* to the PMI server */

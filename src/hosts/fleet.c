@@ -72,6 +72,10 @@ static bool deliver(void *ctx, const struct message *m)
         if (source_ops(f)->invite)
             source_ops(f)->invite(&f->source, m);
         return true;
+    case MSG_TUNNEL_UP:
+        if (f->tunnels.send)
+            message_send(f->tunnels, m);
+        return true;
     case MSG_HAND_BACK:
         take_back(f, m);
         return true;
@@ -97,6 +101,8 @@ static bool report_loss_or_return(void *ctx, const struct message *m)
     struct fleet *f = ctx;
     bool valid = f->ops->deliver(f->ctx, m);
 
+    if (f->tunnels.send)
+        message_send(f->tunnels, m);
     if (m->type == MSG_REATTACHED && f->was_suspended)
         fleet_send(f, &(struct message){.type = MSG_SUSPEND, .hosts = m->hosts, .signal = SIGCONT});
     if (m->type == MSG_REATTACHED && f->stage == FLEET_ENDING)

@@ -36,6 +36,9 @@ struct fleet {
     struct source source;
     uint32_t least, most; /* how many hosts a job needs and can use; equal unless it is elastic */
 
+    /* If the owner sets this, it gets MSG_TUNNEL_UP, and also MSG_LOST and MSG_REATTACHED. */
+    struct sender tunnels;
+
     const struct fleet_ops *ops;
     void *ctx;
     struct launcher_host local;

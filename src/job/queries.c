@@ -47,6 +47,11 @@ uint32_t job_restarts(const struct job *job)
     return job->attempt.restart;
 }
 
+const struct rank_table *job_ranks(const struct job *job)
+{
+    return &job->attempt.ranks;
+}
+
 uint32_t job_blamed_host(const struct job *job)
 {
     return job->blamed_host;

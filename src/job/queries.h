@@ -12,6 +12,7 @@ bool job_is_stopped(const struct job *job); /* job_stop was called, or time ran 
 bool job_is_shipping(const struct job *job);
 int job_interrupt(const struct job *job); /* the signal to muster that stopped the job, or 0 */
 uint32_t job_restarts(const struct job *job);
+const struct rank_table *job_ranks(const struct job *job); /* of this attempt */
 uint32_t job_blamed_host(const struct job *job); /* for the last attempt's failure, or NO_HOST */
 bool job_has_used_host(const struct job *job, uint32_t host); /* for any rank of this attempt */
 /* Whether the attempt may be ended so that the next one can use more hosts. */

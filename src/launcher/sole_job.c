@@ -149,7 +149,7 @@ static void end_fleet_with_job(struct sole_job *s)
 static void step(struct sole_job *s)
 {
     s->ops->step(s);
-    if (job_ending(s->job) != ENDING_NONE)
+    if (job_ending(s->job) != ENDING_NONE && !s->keeps_fleet)
         end_fleet_with_job(s);
     fleet_advance(s->fleet);
     if (s->fleet->stage == FLEET_OVER && job_ending(s->job) == ENDING_WITH_FLEET) {

@@ -14,6 +14,7 @@ struct sole_job {
     struct job *job;
     struct progress progress;
     bool has_gathered; /* the fleet knows its hosts, and the job has been told */
+    bool keeps_fleet;  /* while the owner sets this, the job ends and leaves the fleet up */
     bool insisted;     /* the fleet has been ended with END_SURELY or END_AT_ONCE */
 };
 

@@ -31,6 +31,7 @@ void tree_config_fini(struct tree_config *c)
     free(c->own_path);
     free(c->remote_path);
     free(c->key_path);
+    free(c->job_name);
     free(c->net_include);
     free(c->net_exclude);
     attach_contact_fini(&c->reattach);
@@ -48,6 +49,7 @@ void tree_config_encode(const struct tree_config *c, struct buf *out)
     buf_u8(out, c->own_path_is_safe);
     buf_text(out, c->remote_path);
     buf_text(out, c->key_path);
+    buf_text(out, c->job_name);
     buf_u32(out, c->fanout);
     buf_u16(out, c->ports.first);
     buf_u16(out, c->ports.last);
@@ -79,6 +81,7 @@ bool tree_config_decode(struct tree_config *c, struct reader *r)
     c->own_path_is_safe = reader_u8(r);
     c->remote_path = reader_optional(r);
     c->key_path = reader_optional(r);
+    c->job_name = reader_optional(r);
     c->fanout = reader_u32(r);
     c->ports.first = reader_u16(r);
     c->ports.last = reader_u16(r);
@@ -135,6 +138,7 @@ void job_config_encode(const struct job_config *c, struct buf *out)
     buf_u32(out, c->slot_cpus);
     buf_u8(out, c->leaves_threads);
     buf_u32(out, c->stdin_rank);
+    buf_u8(out, c->shares_stdin);
     buf_u8(out, c->pty);
     strv_encode(&c->debugger, out);
     buf_u8(out, c->terminal);
@@ -168,6 +172,7 @@ bool job_config_decode(struct job_config *c, struct reader *r)
     c->slot_cpus = reader_u32(r);
     c->leaves_threads = reader_u8(r);
     c->stdin_rank = reader_u32(r);
+    c->shares_stdin = reader_u8(r);
     c->pty = reader_u8(r);
     strv_decode(&c->debugger, r);
     c->terminal = reader_u8(r);

@@ -38,6 +38,7 @@ struct tree_config {
     char *own_path;                            /* the launcher's file; NULL if unknown */
     bool own_path_is_safe;                     /* no other user could have put a file there */
     char *remote_path, *key_path;
+    char *job_name; /* what --job finds the job by: see status/sockets.h; may be NULL */
     uint32_t fanout;
     struct port_range ports;
     char *net_include, *net_exclude; /* NULL, or networks and interfaces for muster's own links */
@@ -93,6 +94,7 @@ struct job_config {
     uint32_t slot_cpus;  /* in a pool, the CPUs that go with one slot; otherwise 0 */
     bool leaves_threads; /* muster was called by another launcher's name, which sets no count */
     uint32_t stdin_rank;
+    bool shares_stdin; /* every rank reads the stdin of its host's muster, as under torchrun */
     enum pty_mode pty;
     bool terminal; /* the launcher's output goes to a terminal */
     bool merge_stderr;

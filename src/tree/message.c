@@ -232,6 +232,14 @@ static void code_fetched(struct wire *w, struct message *m)
     bytes(w, &m->fetched.record);
 }
 
+static void code_tunnel(struct wire *w, struct message *m)
+{
+    u32(w, &m->tunnel.id);
+    u8(w, &m->tunnel.step, TUNNEL_CLOSE);
+    u32(w, &m->tunnel.count);
+    bytes(w, &m->tunnel.bytes);
+}
+
 static const struct {
     enum lane lane;
     enum route route;
@@ -294,11 +302,13 @@ static const struct {
     [MSG_FINDINGS] = {LANE_DATA, ROUTE_LAUNCHER, code_payload},
     [MSG_PROBED] = {LANE_DATA, ROUTE_LAUNCHER, code_payload},
 
+    [MSG_TUNNEL_UP] = {LANE_DATA, ROUTE_LAUNCHER, code_tunnel},
     [MSG_ACK] = {LANE_CONTROL, ROUTE_HOST, code_ack},
     [MSG_REPLY] = {LANE_DATA, ROUTE_HOST, code_reply},
     [MSG_FETCHED] = {LANE_DATA, ROUTE_HOST, code_fetched},
     [MSG_PROBE] = {LANE_DATA, ROUTE_HOST, code_payload},
 
+    [MSG_TUNNEL_DOWN] = {LANE_DATA, ROUTE_HOST, code_tunnel},
     [MSG_FETCH] = {LANE_DATA, ROUTE_RANK, code_rank},
 };
 

@@ -89,15 +89,17 @@ enum message_type {
     MSG_STDERR,      /* output */
     MSG_STDOUT_END,  /* these two follow the last output, and answer MSG_END */
     MSG_STDERR_END,
-    MSG_STATUS,   /* status */
-    MSG_FINDINGS, /* payload: struct findings */
-    MSG_PROBED,   /* payload: struct probe, to the end */
+    MSG_STATUS,    /* status */
+    MSG_FINDINGS,  /* payload: struct findings */
+    MSG_PROBED,    /* payload: struct probe, to the end */
+    MSG_TUNNEL_UP, /* tunnel */
 
     /* ROUTE_HOST */
-    MSG_ACK,     /* ack */
-    MSG_REPLY,   /* reply */
-    MSG_FETCHED, /* fetched */
-    MSG_PROBE,   /* payload: struct probe, to the end */
+    MSG_ACK,         /* ack */
+    MSG_REPLY,       /* reply */
+    MSG_FETCHED,     /* fetched */
+    MSG_PROBE,       /* payload: struct probe, to the end */
+    MSG_TUNNEL_DOWN, /* tunnel */
 
     /* ROUTE_RANK */
     MSG_FETCH, /* rank: whose PMIx data is wanted */
@@ -129,6 +131,14 @@ enum progress_news {
 };
 
 enum request_kind { REQUEST_PUBLISH, REQUEST_LOOKUP, REQUEST_UNPUBLISH, REQUEST_SPAWN };
+
+/* See overlay/tunnel.h. */
+enum tunnel_step {
+    TUNNEL_OPEN, /* BYTES say what the tunnel is for */
+    TUNNEL_DATA,
+    TUNNEL_TAKEN, /* COUNT more bytes have left the tunnel, so as many may be sent */
+    TUNNEL_CLOSE,
+};
 
 struct message {
     enum message_type type;
@@ -237,6 +247,12 @@ struct message {
             uint32_t rank;
             struct span record; /* none if the rank exited without one */
         } fetched;
+        struct msg_tunnel {
+            uint32_t id;
+            uint8_t step; /* enum tunnel_step */
+            uint32_t count;
+            struct span bytes;
+        } tunnel;
     };
 };
 

@@ -48,6 +48,8 @@ BODY(status, ANY(status.serial), ANY(status.ranks), ANY(status.stacks), ANY(stat
 BODY(ack, ANY(ack.taken), ANY(ack.replay));
 BODY(reply, ANY(reply.ticket), ANY(reply.success), ANY(reply.body));
 BODY(fetched, ANY(fetched.rank), ANY(fetched.record));
+BODY(tunnel, ANY(tunnel.id), RANGE(tunnel.step, 0, TUNNEL_CLOSE), ANY(tunnel.count),
+     ANY(tunnel.bytes));
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 static const struct layout no_body = {.fields = (const struct field[]){{0}}};
@@ -104,6 +106,8 @@ static const struct layout *const bodies[MSG_COUNT] = {
     [MSG_REPLY] = &reply_body,
     [MSG_FETCHED] = &fetched_body,
     [MSG_PROBE] = &payload_body,
+    [MSG_TUNNEL_UP] = &tunnel_body,
+    [MSG_TUNNEL_DOWN] = &tunnel_body,
     [MSG_REPLAY] = &no_body,
     [MSG_REATTACHED] = &no_body,
     [MSG_STEP_SIGNAL] = &signal_body,

@@ -11,11 +11,11 @@
 #define STRUCT struct tree_config
 LAYOUT(tree_config_layout, RANGE(agent_kind, 0, AGENT_LOCAL), ANY(agent), ANY(agent_search_path),
        ANY(agent_directory), ANY(daemon_wrapper), ANY(own_path), ANY(own_path_is_safe),
-       ANY(remote_path), ANY(key_path), RANGE(fanout, 1, UINT32_MAX), ANY(ports.first),
-       ANY(ports.last), ANY(net_include), ANY(net_exclude), ANY(launch_ms), ANY(host_ms),
-       ANY(reattach.port), ANY(reattach.addresses), ANY(reattach.key), ANY(count_cores),
-       ANY(count_places), ANY(hwthreads), ANY(list_interfaces), ANY(joined), ANY(resilient),
-       ANY(may_restart), ANY(verbose), ANY(pooled));
+       ANY(job_name), ANY(remote_path), ANY(key_path), RANGE(fanout, 1, UINT32_MAX),
+       ANY(ports.first), ANY(ports.last), ANY(net_include), ANY(net_exclude), ANY(launch_ms),
+       ANY(host_ms), ANY(reattach.port), ANY(reattach.addresses), ANY(reattach.key),
+       ANY(count_cores), ANY(count_places), ANY(hwthreads), ANY(list_interfaces), ANY(joined),
+       ANY(resilient), ANY(may_restart), ANY(verbose), ANY(pooled));
 #undef STRUCT
 
 #define STRUCT struct job_config
@@ -29,9 +29,10 @@ LAYOUT(job_config_layout, ANY(env), ANY(overrides), ANY(exports), TEXT(directory
        RANGE(binding.memory, 0, MEMORY_POLICY_COUNT - 1), ANY(binding.memory_nodes),
        ANY(limits.soft), ANY(limits.umask), ANY(idle_ms), ANY(startup_ms),
        RANGE(progress.kind, 0, PROGRESS_FILE), ANY(progress.text), ANY(grace_ms), ANY(max_restarts),
-       ANY(slot_cpus), ANY(leaves_threads), ANY(stdin_rank), RANGE(pty, 0, PTY_NEVER),
-       ANY(terminal), ANY(merge_stderr), ANY(survive), ANY(expands_arguments), ANY(is_task),
-       ANY(ends_unasked), ANY(debugger), ANY(rows), ANY(columns), ANY(hold));
+       ANY(slot_cpus), ANY(leaves_threads), ANY(stdin_rank), ANY(shares_stdin),
+       RANGE(pty, 0, PTY_NEVER), ANY(terminal), ANY(merge_stderr), ANY(survive),
+       ANY(expands_arguments), ANY(is_task), ANY(ends_unasked), ANY(debugger), ANY(rows),
+       ANY(columns), ANY(hold));
 #undef STRUCT
 
 #define STRUCT struct app
