@@ -28,7 +28,7 @@ test-slow: slow-parts
 
 slow-parts: conda
 	@ci/packages build demo test slow
-	@$(PARALLEL) conda-programs dist $(CACHE)/base.tar $(RELEASED)
+	@$(PARALLEL) conda-programs dist $(CACHE)/slurm-trixie/complete $(CACHE)/base.tar $(RELEASED)
 
 unit: $(BUILD)/unit $(BUILD)/test-cert.pem
 	@mkdir -p $(BUILD)/results
@@ -57,8 +57,19 @@ e2e-slow:
 	@$(MAKE) --no-print-directory -k -O -j2 $(addprefix e2e-slow-part-,$(if $(ARGS),1of1,1of2 2of2))
 e2e-slow-part-%:
 	TEST_PART=$* $(TESTBED) -n 8 --memory 8192 -- $(SUITE) -m slow tests/e2e
-e2e-slurm e2e-gridengine: e2e-%:
-	$(TESTBED) -n 3 -- tests/cluster/with-$* $(SUITE) tests/e2e/test_$*.py
+# The installed Slurm signals every process of a step, and Debian 13's only the step's task.
+SLURM_SUITE = $(TESTBED) -n 3 -- tests/cluster/with-slurm $(SUITE) $(wildcard tests/e2e/test_slurm*.py)
+.PHONY: e2e-slurm-installed e2e-slurm-newer
+e2e-slurm:
+	@$(MAKE) --no-print-directory -k -O -j2 e2e-slurm-installed e2e-slurm-newer
+e2e-slurm-installed:
+	$(SLURM_SUITE)
+e2e-slurm-newer: $(CACHE)/slurm-trixie/complete
+	WITH_SLURM_ROOT=$(<D) WITH_SLURM_TRACK=pgid $(SLURM_SUITE)
+$(CACHE)/slurm-%/complete:
+	tests/cluster/unpack-slurm $* $(@D)
+e2e-gridengine:
+	$(TESTBED) -n 3 -- tests/cluster/with-gridengine $(SUITE) tests/e2e/test_gridengine.py
 e2e-containers:
 	$(TESTBED) -n 1 -- $(SUITE) --timeout 900 tests/e2e/test_containers.py
 

@@ -165,7 +165,7 @@ bool job_config_decode(struct job_config *c, struct reader *r)
     c->idle_ms = reader_u32(r);
     c->startup_ms = reader_u32(r);
     c->progress.kind = reader_u8(r);
-    c->progress.text = reader_text(r);
+    c->progress.text = reader_optional(r);
     reader_require(r, c->progress.kind <= PROGRESS_FILE);
     c->grace_ms = reader_u32(r);
     c->max_restarts = reader_u32(r);
