@@ -20,6 +20,8 @@ void options_fini(struct options *o)
 {
     const char *texts[] = {
         o->inherit,
+        o->check,
+        o->check_pairs,
         o->progress.text,
         o->hostfile,
         o->default_hostfile,

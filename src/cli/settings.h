@@ -84,6 +84,7 @@ struct options {
     struct progress_rule progress;
     int warn_signal;
     bool is_final_status[256];
+    char *check, *check_pairs;
     bool survive, keep_going, ship;
     bool ship_env;
     struct strv ship_files, fetch;

@@ -216,6 +216,8 @@ const struct option own_options[] = {
     {"--restarts", "N", OPTION_NUMBER, "start a failed job again, up to N times", AT(restarts), 100000},
     {"--final-status", "LIST", OPTION_CUSTOM, "  but not after these exit statuses", .set = failures_set_final_statuses},
     {"--spares", "N", OPTION_NUMBER, "hold back the last N hosts, to replace lost ones", AT(spares), MAX_HOSTS},
+    {"--check", "CMD", OPTION_ANY_TEXT, "set aside the hosts on which CMD fails", AT(check)},
+    {"--check-pairs", "CMD", OPTION_ANY_TEXT, "  or fails as a job of two hosts", AT(check_pairs)},
     {"--survive", NULL, OPTION_FLAG, "tell the other ranks of a death, and go on", AT(survive)},
     {"--idle-timeout", "S", OPTION_SECONDS, "fail after this long with no output or heartbeat", AT(idle_ms)},
     {"--progress", "WHAT", OPTION_CUSTOM, "  count only heartbeat, line:REGEX or file:PATH", .set = failures_set_progress},

@@ -162,6 +162,7 @@ void report_format(const struct report *r, const struct options *o, const struct
     for (size_t i = 0; i < o->apps.count; i++)
         json_strings(out, NULL, &o->apps.v[i].argv);
     json_close(out, ']');
+    sick_hosts_json(r->sick, out);
     json_open(out, "attempts", '[');
     buf_add(out, buf_span(&r->attempts));
     buf_puts(out, "]}\n");

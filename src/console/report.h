@@ -3,6 +3,7 @@
 
 #include "blame/blame.h"
 #include "cli/settings.h"
+#include "status/sick_hosts.h"
 
 /* The JSON entries of an attempt's ranks. They are kept by world, since worlds end in any order. A
  * zeroed struct is empty. */
@@ -19,7 +20,8 @@ void rank_reports_fini(struct rank_reports *r);
 /* A zeroed struct is a report of no attempts. */
 struct report {
     struct buf attempts;
-    uint64_t started_ms; /* since 1970 */
+    const struct sick_hosts *sick; /* borrowed; may be NULL */
+    uint64_t started_ms;           /* since 1970 */
 };
 
 struct phase_time {

@@ -243,7 +243,8 @@ static bool deliver(void *ctx, const struct message *m)
     case MSG_PROBE:
         return net_probe_start(host->loop, host->tree, m->payload);
     case MSG_WORLD:
-        d->outcome->attempts = node_world(host->overlay.node, m->world)->restart + 1;
+        if (!jobs_is_check(host, m->world))
+            d->outcome->attempts = node_world(host->overlay.node, m->world)->restart + 1;
         return jobs_take(host, m);
     default:
         return jobs_take(host, m);

@@ -65,14 +65,14 @@ static void start_world(struct host_job *job, const struct world *plan,
                          .node = host->overlay.node,
                          .config = &job->config,
                          .world = plan,
-                         .sink = host->sink,
+                         .sink = job->config.is_check ? NULL : host->sink,
                          .lone = plan->index == 0 && plan->size == 1 && !job->config.is_task,
                          .held = job->output_paused};
     w->input = (struct stdin_feed){.loop = host->loop, .to = host->tree, .world = plan->id};
     list_append(&host->worlds, &w->link);
     table_put(&host->worlds_by_id, BYTES_OF(plan->id), w);
     job->unclean_worlds++;
-    if (host->sink)
+    if (w->streams.sink)
         host->sink->add_world(host->sink, host->loop, plan, host->number);
     if (torch_server_start(&job->torch_server, w))
         rank_start_all(w);
@@ -320,6 +320,13 @@ void jobs_advance(struct local_host *host)
         roll_call_advance(job);
         advance_job(job);
     }
+}
+
+bool jobs_is_check(const struct local_host *host, uint32_t world)
+{
+    const struct host_job *job = find_job(host, world);
+
+    return job && job->config.is_check;
 }
 
 bool jobs_are_clean(const struct local_host *host)

@@ -8,8 +8,9 @@
 bool jobs_take(struct local_host *host, const struct message *m);
 
 void jobs_signal(struct local_host *host, int number);
-void jobs_end(struct local_host *host, int number); /* as for shutdown_begin */
-void jobs_advance(struct local_host *host);         /* call before each wait */
+void jobs_end(struct local_host *host, int number);                /* as for shutdown_begin */
+void jobs_advance(struct local_host *host);                        /* call before each wait */
+bool jobs_is_check(const struct local_host *host, uint32_t world); /* see hosts/checks.h */
 bool jobs_are_clean(const struct local_host *host);
 bool jobs_have_shipped_files(const struct local_host *host);
 size_t jobs_ship_backlog(const struct local_host *host);

@@ -391,7 +391,7 @@ static void locate(void *ctx)
 static void load_program(struct starter *s)
 {
     const struct host_world *w = s->world;
-    const struct apps *own = w->host->own_apps;
+    const struct apps *own = w->job->config.is_check ? NULL : w->host->own_apps;
     char *shipped = s->job_directory ? xformat("%s/" SHIP_SUBDIRECTORY, s->job_directory) : NULL;
 
     s->app = w->ranks[s->next].app;

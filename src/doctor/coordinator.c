@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "blame/words.h"
 #include "doctor/net_probe.h"
 #include "doctor/print.h"
 #include "placement/host_set.h"
@@ -86,6 +87,17 @@ void doctor_note_unreached(struct doctor *d, uint32_t host, const struct error *
                  why->cause);
 }
 
+void doctor_note_check(struct doctor *d, uint32_t host, const struct error *why, struct span words)
+{
+    struct span gist = words_gist(words);
+
+    if (why)
+        findings_add(&d->checkup.hosts[host], "check", "mend the host, or give the job --spares",
+                     "%s%s%.*s", why->cause, gist.len ? ": " : "", SPAN_ARG(gist));
+    else
+        findings_add(&d->checkup.hosts[host], "check", NULL, "passes");
+}
+
 static void out_of_time(void *ctx)
 {
     struct doctor *d = ctx;
@@ -128,6 +140,23 @@ static void note_link(struct doctor *d, uint32_t host)
     buf_fini(&networks);
 }
 
+/* What is shipped need not be on the hosts yet. The job checks that it is on this one. */
+static void encode_examined_programs(const struct options *o, struct buf *out)
+{
+    bool ships_program = o->ship || o->ship_env || o->ship_dir;
+    struct apps apps = {0};
+
+    apps_copy(&apps, &o->apps);
+    for (struct app *app = apps.v; app < apps.v + apps.count; app++) {
+        if (ships_program || strstr(app->argv.v[0], SHIP_PLACEHOLDER))
+            xreplace(&app->argv.v[0], "");
+        if (o->ship_dir || (app->directory && strstr(app->directory, SHIP_PLACEHOLDER)))
+            xreplace(&app->directory, "/");
+    }
+    apps_encode(&apps, out);
+    apps_fini(&apps);
+}
+
 void doctor_begin(struct doctor *d, struct sender to, uint32_t job, struct span hosts,
                   const struct host_info *info)
 {
@@ -144,7 +173,7 @@ void doctor_begin(struct doctor *d, struct sender to, uint32_t job, struct span 
         await(d, host);
     }
     d->asked_ms = clock_wall_ms();
-    apps_encode(&d->options->apps, &apps);
+    encode_examined_programs(d->options, &apps);
     message_send(
         to, &(struct message){
                 .type = MSG_EXAMINE, .world = job, .hosts = hosts, .payload = buf_span(&apps)});
@@ -297,6 +326,6 @@ bool doctor_advance(struct doctor *d, struct buf *text, size_t *problems)
     d->stage = DOCTOR_DONE;
     timer_stop(&d->deadline);
     conclude(d, text);
-    *problems = checkup_problems(&d->checkup);
+    *problems = checkup_problems(&d->checkup, d->options->json);
     return true;
 }

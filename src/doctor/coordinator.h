@@ -9,6 +9,9 @@ struct doctor *doctor_new(struct loop *loop, const struct plan *plan);
 void doctor_free(struct doctor *d);
 
 void doctor_note_unreached(struct doctor *d, uint32_t host, const struct error *why);
+/* WHY is NULL if the host has passed --check and --check-pairs. WORDS are the last lines of the
+ * command that failed. */
+void doctor_note_check(struct doctor *d, uint32_t host, const struct error *why, struct span words);
 /* Call once every host is up or unreached. HOSTS are those that are up, and have been told of JOB.
  * INFO has an entry for each of the plan's hosts, and is borrowed. */
 void doctor_begin(struct doctor *d, struct sender to, uint32_t job, struct span hosts,

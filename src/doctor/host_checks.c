@@ -26,18 +26,21 @@ enum {
 
 struct examination {
     struct checked_host host;
+    struct process_limits limits;
     struct program *programs;
     size_t nprograms;
     struct findings findings;
     struct listener listener;
 };
 
-static void check_limit(struct findings *f, const char *check, int resource, rlim_t least,
-                        const char *remedy)
+/* Shows the limit that a rank would have. INHERITED is the launcher's, where that is passed on. */
+static void check_limit(struct findings *f, const char *check, int resource, rlim_t inherited,
+                        rlim_t least, const char *remedy)
 {
     struct rlimit limit;
 
     getrlimit(resource, &limit);
+    limit.rlim_cur = MAX(limit.rlim_cur, MIN(inherited, limit.rlim_max)); /* as limits_apply does */
     if (limit.rlim_cur == RLIM_INFINITY)
         findings_add(f, check, NULL, "unlimited");
     else
@@ -45,16 +48,16 @@ static void check_limit(struct findings *f, const char *check, int resource, rli
                      (unsigned long long)limit.rlim_cur);
 }
 
-static void check_limits(struct findings *f)
+static void check_limits(struct findings *f, const struct process_limits *launchers)
 {
     struct strv fabrics = {0};
 
     file_list("/sys/class/infiniband", &fabrics);
-    check_limit(f, "open files", RLIMIT_NOFILE, LEAST_FILES, "raise `ulimit -Hn` on that host");
-    check_limit(f, "processes", RLIMIT_NPROC, LEAST_PROCESSES, "raise `ulimit -u` on that host");
-    check_limit(f, "locked memory", RLIMIT_MEMLOCK, fabrics.count ? RLIM_INFINITY : 0,
-                "RDMA needs `ulimit -l unlimited`");
-    check_limit(f, "stack size", RLIMIT_STACK, 0, NULL);
+    check_limit(f, "open files", RLIMIT_NOFILE, 0, LEAST_FILES, "raise `ulimit -Hn` on that host");
+    check_limit(f, "processes", RLIMIT_NPROC, 0, LEAST_PROCESSES, "raise `ulimit -u` on that host");
+    check_limit(f, "locked memory", RLIMIT_MEMLOCK, launchers->soft[LIMIT_MEMLOCK],
+                fabrics.count ? RLIM_INFINITY : 0, "RDMA needs `ulimit -l unlimited`");
+    check_limit(f, "stack size", RLIMIT_STACK, launchers->soft[LIMIT_STACK], 0, NULL);
     strv_fini(&fabrics);
 }
 
@@ -134,7 +137,7 @@ static void look(void *ctx)
     findings_add(&e->findings, "cores", NULL, "%u", e->host.cpus);
     for (size_t i = 0; i < e->nprograms; i++)
         check_program(&e->findings, &e->programs[i]);
-    check_limits(&e->findings);
+    check_limits(&e->findings, &e->limits);
     check_shared_memory(&e->findings);
 }
 
@@ -180,6 +183,7 @@ bool host_checks_start(const struct checked_host *host, const struct job_config 
     reader_require(&r, !e.host.loop);
     if (reader_done(&r)) {
         e.host = *host;
+        e.limits = job->limits;
         for (size_t i = 0; i < decoded.count; i++)
             program_init(PUSH(e.programs, e.nprograms), job, &decoded.v[i], NULL);
         worker_run(host->loop, look, report, &e);

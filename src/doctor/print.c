@@ -30,15 +30,6 @@ static size_t problems_in(const struct findings *f)
     return count;
 }
 
-size_t checkup_problems(const struct checkup *c)
-{
-    size_t count = problems_in(&c->network);
-
-    for (size_t host = 0; host < c->names->count; host++)
-        count += problems_in(&c->hosts[host]);
-    return count;
-}
-
 static struct groups group_findings(const struct checkup *c)
 {
     struct groups groups = {0};
@@ -62,6 +53,27 @@ static struct groups group_findings(const struct checkup *c)
     }
     table_fini(&by_text, NULL);
     return groups;
+}
+
+static void groups_fini(struct groups *groups)
+{
+    for (size_t i = 0; i < groups->count; i++) {
+        buf_fini(&groups->v[i]->names);
+        free(groups->v[i]);
+    }
+    free(groups->v);
+}
+
+size_t checkup_problems(const struct checkup *c, bool as_json)
+{
+    struct groups groups = group_findings(c);
+    size_t count = problems_in(&c->network);
+
+    for (size_t i = 0; i < groups.count; i++)
+        if (groups.v[i]->finding->remedy)
+            count += as_json ? groups.v[i]->hosts : 1;
+    groups_fini(&groups);
+    return count;
 }
 
 static void add_line(const char *mark, const struct finding *f, const char *where, struct buf *out)
@@ -126,11 +138,7 @@ void checkup_text(const struct checkup *c, struct buf *out)
         add_line(c->network.v[i].remedy ? "PROBLEM" : "ok", &c->network.v[i], "", out);
     buf_printf(out, "Examined %zu host%s, and tried TCP between %s.\n", c->names->count,
                plural(c->names->count), c->sample);
-    for (size_t i = 0; i < groups.count; i++) {
-        buf_fini(&groups.v[i]->names);
-        free(groups.v[i]);
-    }
-    free(groups.v);
+    groups_fini(&groups);
 }
 
 static void add_json_findings(const char *key, const struct findings *all, struct buf *out)
@@ -151,7 +159,7 @@ void checkup_json(const struct checkup *c, struct buf *out)
 {
     json_open(out, NULL, '{');
     json_integer(out, "version", 1);
-    json_integer(out, "problems", (int64_t)checkup_problems(c));
+    json_integer(out, "problems", (int64_t)checkup_problems(c, true));
     json_open(out, "hosts", '[');
     for (size_t host = 0; host < c->names->count; host++) {
         json_open(out, NULL, '{');

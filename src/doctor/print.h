@@ -11,6 +11,8 @@ struct checkup {
     const char *sample; /* which pairs were tried, in words */
 };
 
-size_t checkup_problems(const struct checkup *c);
+/* As many as are listed. The text lists a problem that several hosts share once, and JSON lists it
+ * for each. */
+size_t checkup_problems(const struct checkup *c, bool as_json);
 void checkup_text(const struct checkup *c, struct buf *out);
 void checkup_json(const struct checkup *c, struct buf *out);

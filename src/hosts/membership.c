@@ -1,6 +1,7 @@
 #include "hosts/membership.h"
 
 #include "base/log.h"
+#include "placement/host_set.h"
 
 enum {
     FIRST_SETTLE_MS = 3000, /* how long to wait for more hosts, once there are enough */
@@ -8,9 +9,9 @@ enum {
     RETRY_MS = 10000,       /* between tries to reach lost hosts while the job runs */
 };
 
-void membership_init(struct membership *m, struct fleet *fleet)
+void membership_init(struct membership *m, struct fleet *fleet, struct checks *checks)
 {
-    *m = (struct membership){.fleet = fleet};
+    *m = (struct membership){.fleet = fleet, .checks = checks};
     lineup_init(&m->lineup, fleet->most);
 }
 
@@ -61,6 +62,8 @@ void membership_await(struct membership *m, uint32_t blamed_host)
     if (m->fleet->stage == FLEET_GATHERING)
         return;
     lineup_blame(&m->lineup, blamed_host);
+    for (uint32_t host = 0; m->checks && host < roster_size(&m->fleet->roster); host++)
+        checks_doubt(m->checks, host);
     if (fleet_hosts_volunteer(m->fleet))
         review_volunteers(m);
     else
@@ -76,21 +79,75 @@ static bool has_settled(struct membership *m, uint32_t ms)
     return !timer_running(&m->settle);
 }
 
-bool membership_is_ready(struct membership *m)
+static size_t sick_hosts(const struct membership *m)
+{
+    return checks_count(m->checks, HEALTH_SICK);
+}
+
+static size_t usable_hosts(const struct membership *m)
+{
+    return m->fleet->roster.up - MIN(sick_hosts(m), m->fleet->roster.up);
+}
+
+/* A sick host keeps its number, so a volunteer that is to replace it needs a new one. */
+static void let_in_volunteers(struct membership *m)
+{
+    struct fleet *f = m->fleet;
+
+    fleet_restore(f);
+    for (uint32_t size = 0; size != roster_size(&f->roster) && sick_hosts(m) &&
+                            roster_size(&f->roster) < f->most + sick_hosts(m);) {
+        size = roster_size(&f->roster);
+        fleet_add_waiting(f);
+    }
+}
+
+/* Whether the job is meant to go on with hosts that have yet to join. */
+static bool expects_volunteers(const struct membership *m)
+{
+    const struct options *o = m->fleet->plan->options;
+
+    return fleet_hosts_volunteer(m->fleet) && (o->spares || o->elastic);
+}
+
+bool membership_is_too_sick(const struct membership *m)
+{
+    const struct roster *r = &m->fleet->roster;
+    size_t hopeful = fleet_hosts_volunteer(m->fleet) ? roster_size(r) : roster_size(r) - r->failed;
+
+    return sick_hosts(m) && !checks_count(m->checks, HEALTH_TESTING) && !expects_volunteers(m) &&
+           hopeful < m->fleet->least + sick_hosts(m);
+}
+
+static bool has_enough_hosts(struct membership *m)
 {
     struct fleet *f = m->fleet;
     const struct roster *r = &f->roster;
 
-    if (fleet_hosts_volunteer(f))
-        fleet_restore(f);
-    if (r->up < f->least)
+    if (usable_hosts(m) < f->least)
         return false;
     if (r->starting + r->detached == 0)
         return true;
     /* A restart does not wait for slow logins that it can do without. Volunteers need no login. */
-    if (m->is_restart && r->up >= f->most && !r->detached && !fleet_hosts_volunteer(f))
+    if (m->is_restart && usable_hosts(m) >= f->most && !r->detached && !fleet_hosts_volunteer(f))
         return true;
     return has_settled(m, m->is_restart ? SETTLE_MS : FIRST_SETTLE_MS);
+}
+
+bool membership_is_ready(struct membership *m)
+{
+    struct fleet *f = m->fleet;
+
+    /* The hosts are checked together, and so only once enough of them are up. */
+    if ((checks_count(m->checks, HEALTH_TESTING) || has_enough_hosts(m)) &&
+        checks_advance(m->checks))
+        return false;
+    if (fleet_hosts_volunteer(f))
+        let_in_volunteers(m);
+    if (sick_hosts(m) && expects_volunteers(m) && f->plan->tree.launch_ms &&
+        !timer_running(&m->deadline))
+        timer_start(&m->deadline, f->loop, f->plan->tree.launch_ms, hosts_are_late, f);
+    return has_enough_hosts(m) && !checks_advance(m->checks);
 }
 
 static void tell_replacement(void *ctx, struct replacement r)
@@ -115,7 +172,10 @@ void membership_choose(struct membership *m, struct buf *up)
 
     enter(m, MEMBERSHIP_CHOSEN);
     m->is_restart = true;
-    roster_hosts_up(&f->roster, up);
+    for (uint32_t host = 0; host < roster_size(&f->roster); host++)
+        host_set_add(up, host,
+                     f->roster.states[host] == HOST_UP &&
+                         checks_health(m->checks, host) != HEALTH_SICK);
     m->has_lineup = f->plan->tree.resilient || roster_size(&f->roster) > f->most;
     if (m->has_lineup)
         lineup_choose(&m->lineup, buf_span(up), tell_replacement, &f->roster);
@@ -132,17 +192,17 @@ bool membership_should_grow(struct membership *m, struct error *why)
     size_t active = m->lineup.nactive;
 
     if (fleet_hosts_volunteer(f))
-        fleet_restore(f);
+        let_in_volunteers(m);
     else if (f->roster.failed && !timer_running(&m->retry))
         timer_start(&m->retry, f->loop, RETRY_MS, retry_lost_hosts, f);
-    if (active == f->most || f->roster.up <= active) {
+    if (active == f->most || usable_hosts(m) <= active) {
         m->settling = false;
         return false;
     }
-    if (f->roster.up < f->most && !has_settled(m, SETTLE_MS))
+    if (usable_hosts(m) < f->most && !has_settled(m, SETTLE_MS))
         return false;
     fail(why, "more hosts have come, so the job grows from %zu to %zu", active,
-         MIN(f->roster.up, f->most));
+         MIN(usable_hosts(m), f->most));
     return true;
 }
 
@@ -161,7 +221,8 @@ void membership_list_spares(const struct membership *m,
     for (size_t i = 0; i < m->lineup.nactive; i++)
         is_active[m->lineup.active[i]] = true;
     for (uint32_t host = 0; m->has_lineup && host < roster_size(r); host++)
-        if (r->states[host] == HOST_UP && !is_active[host] && !is_used(ctx, host))
+        if (r->states[host] == HOST_UP && !is_active[host] && !is_used(ctx, host) &&
+            checks_health(m->checks, host) != HEALTH_SICK)
             strv_add(names, r->names.v[host]);
     fleet_list_waiting(m->fleet, names);
     free(is_active);

@@ -3,7 +3,7 @@
  * elastic job should grow. This module makes no system call. */
 #pragma once
 
-#include "hosts/fleet.h"
+#include "hosts/checks.h"
 #include "hosts/lineup.h"
 
 enum membership_phase {
@@ -14,6 +14,7 @@ enum membership_phase {
 
 struct membership {
     struct fleet *fleet;
+    struct checks *checks; /* borrowed; may be NULL */
     enum membership_phase phase;
     struct lineup lineup;
     bool is_restart;       /* hosts were chosen for an earlier attempt */
@@ -24,7 +25,7 @@ struct membership {
     struct timer deadline; /* for hosts to join again */
 };
 
-void membership_init(struct membership *m, struct fleet *fleet);
+void membership_init(struct membership *m, struct fleet *fleet, struct checks *checks);
 void membership_fini(struct membership *m);
 
 /* Begins to wait for the hosts of an attempt. BLAMED_HOST made the last attempt fail, or is
@@ -33,7 +34,10 @@ void membership_fini(struct membership *m);
 void membership_await(struct membership *m, uint32_t blamed_host);
 /* Call before each wait of the loop, while MEMBERSHIP_WAITING. True once the attempt can start. */
 bool membership_is_ready(struct membership *m);
-/* Appends the hosts that are up to UP, chooses the lineup, and tells the user of each change. */
+/* Whether so many hosts are sick that the attempt can never start. */
+bool membership_is_too_sick(const struct membership *m);
+/* Appends the hosts that are up and not sick to UP, chooses the lineup, and tells the user of each
+ * change. */
 void membership_choose(struct membership *m, struct buf *up);
 /* Call before each wait of the loop, while an attempt runs that may be restarted to grow. True,
  * with the reason in WHY, once enough new hosts are up to make that worthwhile. */

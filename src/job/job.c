@@ -24,6 +24,16 @@ void job_await_hosts(struct job *job, enum job_stage stage)
     enter(job, stage);
 }
 
+void job_note_sick_host(struct job *job, const char *host, const struct error *why,
+                        struct span words)
+{
+    struct buf text = {0};
+
+    sick_hosts_add(&job->history.sick, host, why, words, &text);
+    output_say(job->context.output, buf_span(&text));
+    buf_fini(&text);
+}
+
 void job_fail(struct job *job, enum cause cause, const struct error *why)
 {
     if (job->stage != JOB_PAUSE)
@@ -134,6 +144,7 @@ struct job *job_new(const struct job_setup *setup)
                                     .table = &job->attempt.ranks,
                                     .summarize = summary_for_status,
                                     .ctx = job};
+    job->report.sick = &job->history.sick;
     attempt_init(&job->attempt, &job->context, 0);
     deadlines_start(&job->deadlines, setup->loop, &job->options, &deadline_ops, job);
     shipping_init(&job->shipping, &job->context);

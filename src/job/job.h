@@ -22,6 +22,10 @@ void job_count_restarts(struct job *job, uint32_t attempts);
 void job_advance(struct job *job);
 bool job_is_due_to_end(const struct job *job); /* the next job_advance ends the attempt */
 
+/* HOST has failed a check, and is set aside. Shows WHY after WORDS, the last lines of the check,
+ * and keeps both for --status and the report. */
+void job_note_sick_host(struct job *job, const char *host, const struct error *why,
+                        struct span words);
 void job_fail(struct job *job, enum cause cause, const struct error *why); /* only this attempt */
 void job_stop(struct job *job, enum cause cause, const struct error *why); /* with no restart */
 void job_finish(

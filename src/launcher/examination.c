@@ -29,6 +29,11 @@ static bool unreached(struct sole_job *s, uint32_t host, const struct error *why
     return true;
 }
 
+static void note_sick_host(void *ctx, uint32_t host, const struct error *why, struct span words)
+{
+    doctor_note_check(((struct examination *)ctx)->doctor, host, why, words);
+}
+
 static void send_to_fleet(void *ctx, const struct message *m)
 {
     fleet_send(ctx, m);
@@ -41,8 +46,11 @@ static void begin_if_all_have_answered(struct examination *e)
 
     if (fleet_hosts_volunteer(f))
         fleet_restore(f);
-    if (f->roster.starting || f->roster.detached)
+    if (f->roster.starting || f->roster.detached || checks_advance(e->sole.checks))
         return;
+    for (uint32_t host = 0; e->sole.checks && host < roster_size(&f->roster); host++)
+        if (checks_health(e->sole.checks, host) == HEALTH_GOOD)
+            doctor_note_check(e->doctor, host, NULL, NO_BYTES);
     e->has_begun = true;
     roster_hosts_up(&f->roster, &up);
     job_grant(e->sole.job, &(struct job_grant){.hosts = &f->plan->hosts,
@@ -89,6 +97,7 @@ struct sole_job *examination_new(const struct sole_job_setup *setup)
                                             .awaits_hosts = awaits_hosts,
                                             .unreached = unreached,
                                             .take = take,
+                                            .checks = {.sick = note_sick_host},
                                             .other_wait = "the hosts to be examined"};
     struct examination *e = NEW(struct examination);
 

@@ -7,6 +7,7 @@ struct launch {
     struct sole_job sole;
     struct membership members;
     uint32_t first_added; /* the first of the hosts that the latest spawn has added */
+    struct error last_sickness;
 };
 
 static bool awaits_hosts(const struct sole_job *s)
@@ -43,6 +44,23 @@ static void list_spares(const struct sole_job *s, struct strv *names)
     membership_list_spares(&((const struct launch *)s)->members, has_run_ranks, s->job, names);
 }
 
+static void note_sick_host(void *ctx, uint32_t host, const struct error *why, struct span words)
+{
+    struct launch *l = ctx;
+
+    l->last_sickness = *why;
+    job_note_sick_host(l->sole.job, l->sole.fleet->roster.names.v[host], why, words);
+}
+
+static void fail_for_sickness(struct launch *l)
+{
+    struct error why;
+
+    fail(&why, "too few healthy hosts are left: %s", l->last_sickness.cause);
+    hint(&why, "--spares or --nodes MIN:MAX lets a job go on without a sick host");
+    job_fail(l->sole.job, CAUSE_START, &why);
+}
+
 static void grant_hosts(struct launch *l, struct span up)
 {
     const struct fleet *f = l->sole.fleet;
@@ -70,8 +88,13 @@ static void provide_hosts(struct launch *l)
         job_await_hosts(job, fleet_hosts_volunteer(f) && f->roster.up < f->least ? JOB_JOIN
                                                                                  : JOB_LAUNCH);
     }
-    if (!sole_job_can_start(&l->sole) || !membership_is_ready(&l->members))
+    if (!sole_job_can_start(&l->sole))
         return;
+    if (!membership_is_ready(&l->members)) {
+        if (membership_is_too_sick(&l->members))
+            fail_for_sickness(l);
+        return;
+    }
     membership_choose(&l->members, &up);
     grant_hosts(l, buf_span(&up));
     buf_fini(&up);
@@ -117,11 +140,12 @@ struct sole_job *launch_new(const struct sole_job_setup *setup)
                                             .awaits_hosts = awaits_hosts,
                                             .unreached = unreached,
                                             .take = take,
+                                            .checks = {.sick = note_sick_host},
                                             .list_spares = list_spares};
     struct launch *l = NEW(struct launch);
 
     sole_job_init(&l->sole, setup, &ops);
-    membership_init(&l->members, l->sole.fleet);
+    membership_init(&l->members, l->sole.fleet, l->sole.checks);
     return &l->sole;
 }
 

@@ -1,5 +1,7 @@
 #include "launcher/sole_job.h"
 
+#include "base/text.h"
+
 #include <signal.h>
 
 #include "job/news.h"
@@ -17,6 +19,8 @@ static bool deliver(void *ctx, const struct message *m)
 {
     struct sole_job *s = ctx;
 
+    if (checks_take(s->checks, m))
+        return true;
     if ((m->type == MSG_LOST || m->type == MSG_LEAVING) && job_stage(s->job) < JOB_SHIP &&
         s->ops->awaits_hosts(s)) {
         struct error why = error_from_text(m->type == MSG_LOST ? m->lost.why : m->error);
@@ -66,7 +70,11 @@ static void describe_wait(void *ctx, struct buf *out)
 {
     const struct sole_job *s = ctx;
 
-    if (has_other_wait(s))
+    size_t testing = checks_count(s->checks, HEALTH_TESTING);
+
+    if (testing)
+        buf_printf(out, "the checks of %zu host%s", testing, plural(testing));
+    else if (has_other_wait(s))
         buf_puts(out, s->ops->other_wait);
     else
         fleet_describe_missing(s->fleet, out);
@@ -100,6 +108,7 @@ void sole_job_init(struct sole_job *s, const struct sole_job_setup *setup,
 
     *s = (struct sole_job){.ops = ops, .output = setup->output};
     s->fleet = fleet_new(setup->loop, setup->plan, setup->access, &fleet_ops, s);
+    s->checks = checks_new(s->fleet, &ops->checks, s);
     s->job = job_new(&(struct job_setup){.loop = setup->loop,
                                          .plan = setup->plan,
                                          .output = setup->output,
@@ -116,6 +125,7 @@ void sole_job_init(struct sole_job *s, const struct sole_job_setup *setup,
 void sole_job_fini(struct sole_job *s)
 {
     job_free(s->job);
+    checks_free(s->checks);
     fleet_free(s->fleet);
 }
 

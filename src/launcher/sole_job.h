@@ -3,7 +3,7 @@
 #pragma once
 
 #include "console/progress.h"
-#include "hosts/fleet.h"
+#include "hosts/checks.h"
 #include "job/job.h"
 
 /* The owner embeds this as its first member, and gets a pointer to it in each callback. */
@@ -12,6 +12,7 @@ struct sole_job {
     struct output *output;
     struct fleet *fleet;
     struct job *job;
+    struct checks *checks; /* NULL without --check and --check-pairs */
     struct progress progress;
     bool has_gathered; /* the fleet knows its hosts, and the job has been told */
     bool keeps_fleet;  /* while the owner sets this, the job ends and leaves the fleet up */
@@ -26,6 +27,7 @@ struct sole_job_ops {
     bool (*unreached)(struct sole_job *s, uint32_t host,
                       const struct error *why);                /* see fleet_ops */
     bool (*take)(struct sole_job *s, const struct message *m); /* false if M is malformed */
+    struct checks_ops checks;                                  /* their context is the sole job */
     /* NULL, or what keeps the job from running once it has its hosts, for --status. */
     const char *other_wait;
     void (*list_spares)(const struct sole_job *s, struct strv *names); /* may be NULL */

@@ -144,6 +144,7 @@ void job_config_encode(const struct job_config *c, struct buf *out)
     buf_u8(out, c->terminal);
     buf_u8(out, c->merge_stderr);
     buf_u8(out, c->is_task);
+    buf_u8(out, c->is_check);
     buf_u16(out, c->rows);
     buf_u16(out, c->columns);
     buf_u8(out, c->hold);
@@ -178,6 +179,7 @@ bool job_config_decode(struct job_config *c, struct reader *r)
     c->terminal = reader_u8(r);
     c->merge_stderr = reader_u8(r);
     c->is_task = reader_u8(r);
+    c->is_check = reader_u8(r);
     c->rows = reader_u16(r);
     c->columns = reader_u16(r);
     c->hold = reader_u8(r);

@@ -103,6 +103,7 @@ struct job_config {
     /* A task shares its output with other tasks, so even a lone rank's lines are kept whole. It has
      * no report and no debugger, so the launcher is not told its pids. */
     bool is_task;
+    bool is_check; /* a host that joined runs this command, and not its own; it shows no output */
     struct strv debugger;   /* if any, the words to put before the command of STDIN_RANK */
     uint16_t rows, columns; /* of the terminal */
     bool hold;              /* ranks of the first world wait for a debugger */

@@ -20,6 +20,7 @@ void history_fini(struct history *h)
 {
     for (size_t i = 0; i < h->count; i++)
         forget(&h->past[i]);
+    sick_hosts_fini(&h->sick);
     strv_fini(&h->spares);
 }
 
@@ -72,6 +73,7 @@ void history_json(const struct history *h, const struct rank_table *table,
                   const struct strv *spares, struct buf *out)
 {
     attempt_hosts_json(table, spares, out);
+    sick_hosts_json(&h->sick, out);
     json_open(out, "earlier_attempts", '[');
     for (const struct past_attempt *a = h->past; a < h->past + h->count; a++) {
         json_open(out, NULL, '{');
@@ -127,6 +129,7 @@ void history_text(const struct history *h, const struct rank_table *table,
         add_hosts(spares, out);
         buf_u8(out, '\n');
     }
+    sick_hosts_text(&h->sick, out);
     for (size_t i = h->count - MIN(h->count, ATTEMPTS_SHOWN); i < h->count; i++) {
         buf_puts(out, "an earlier attempt, on ");
         add_hosts(&h->past[i].hosts, out);

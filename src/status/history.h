@@ -2,6 +2,7 @@
 #pragma once
 
 #include "placement/rank_table.h"
+#include "status/sick_hosts.h"
 
 enum { ATTEMPTS_KEPT = 8 };
 
@@ -15,6 +16,7 @@ struct history {
     } past[ATTEMPTS_KEPT]; /* the most recent attempts, the oldest first */
     size_t count;
     struct strv spares; /* the hosts that were held back when the current attempt started */
+    struct sick_hosts sick;
 };
 
 void history_fini(struct history *h);

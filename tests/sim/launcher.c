@@ -134,8 +134,9 @@ static int run_launcher(const struct scenario *s)
                  : s->mode == MODE_SURVIVE ? "--survive"
                                            : "";
     char *work = s->tasks ? xformat(":%u --tasks - --task-log /log", s->each)
-                          : xformat(" --ppn %u --restarts %u --oversubscribe %s /rank", s->each,
-                                    s->restarts, mode);
+                          : xformat(" --ppn %u --restarts %u --oversubscribe %s %s /rank", s->each,
+                                    s->restarts, mode,
+                                    s->checks ? "--check /check --check-pairs /check" : "");
     char *fanout = s->fanout ? xformat("--fanout %u", s->fanout) : "";
     char *line =
         xformat("muster %s --warn-signal USR1@1 --agent /ssh --bind-to none -H node[00000-%05u]%s",

@@ -146,6 +146,8 @@ int main(int argc, char **argv)
         return run_faults(n[0], n[1]);
     if (argc == 4 && strcmp(argv[1], "pools") == 0)
         return run_pools(n[0], n[1]);
+    if (argc == 4 && strcmp(argv[1], "sick") == 0)
+        return run_sick_hosts(n[0], n[1]);
     if (is_job)
         return run_one_job(argv[2], n + 1);
     if (argc == 2 && strcmp(argv[1], "rate") == 0)

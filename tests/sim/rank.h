@@ -42,6 +42,7 @@ struct rank {
 };
 
 /* ranks.c */
+void rank_leave(struct rank *r, int status);
 bool rank_is_victim(const struct rank *r);
 bool rank_has_sound_peer(const struct rank *r, uint32_t peer);
 
@@ -52,6 +53,9 @@ uint32_t program_last_step(void); /* of LIBRARY_PLAIN: its finalize */
 /* protocols.c */
 void protocol_send(struct rank *r, struct ask request);
 void protocol_check_reply(const struct rank *r, struct span reply);
+
+/* sick.c */
+void sick_start_rank(struct rank *r, bool is_check);
 
 /* tasks.c */
 void tasks_note_start(struct rank *r);

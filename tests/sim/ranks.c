@@ -23,7 +23,7 @@ static struct rank *rank_of(pid_t pid)
     return pid >= FIRST_PID && (size_t)pid - FIRST_PID < nranks ? ranks[pid - FIRST_PID] : NULL;
 }
 
-static void leave(struct rank *r, int status)
+void rank_leave(struct rank *r, int status)
 {
     if (r->exited)
         return;
@@ -43,7 +43,7 @@ static void die(void *ctx)
 {
     struct rank *r = ctx;
 
-    leave(r, r->fatal_signal);
+    rank_leave(r, r->fatal_signal);
 }
 
 /* In two writes, so that a line can be cut anywhere. */
@@ -80,7 +80,7 @@ static bool misbehave(struct rank *r, uint32_t step)
     if (s->fault == FAULT_ABORT)
         protocol_send(r, (struct ask){ASK_ABORT});
     else
-        leave(r, s->fault == FAULT_EXIT ? 3 << 8 : s->fault == FAULT_CRASH ? SIGSEGV : 0);
+        rank_leave(r, s->fault == FAULT_EXIT ? 3 << 8 : s->fault == FAULT_CRASH ? SIGSEGV : 0);
     return true;
 }
 
@@ -146,7 +146,7 @@ static void advance(void *ctx)
         r->step--;
     } else if (request.kind == ASK_EXIT) {
         r->finished = true;
-        leave(r, 0);
+        rank_leave(r, 0);
     } else if (request.kind == ASK_NOTHING) {
         sim_at(sim.now, advance, r);
     } else if (request.kind != ASK_INIT || !sim.s->pmix || !r->daemon->gone) {
@@ -249,6 +249,8 @@ REPLACE(pid_t, process_spawn, const struct spawn *how)
     if (r->task) {
         r->attempt = variable(how->envp, "MUSTER_RESTART=");
         tasks_note_start(r);
+    } else if (sim.s->sick_hosts) {
+        r->attempt = variable(how->envp, "MUSTER_RESTART=");
     } else {
         note_start(r);
     }
@@ -259,7 +261,10 @@ REPLACE(pid_t, process_spawn, const struct spawn *how)
         sim.result->opened_us = sim.now;
     if (!r->spawned)
         sim.result->started_us = MAX(sim.result->started_us, started);
-    sim_at(started + sim_jitter(), advance, r);
+    if (sim.s->sick_hosts)
+        sick_start_rank(r, strcmp(how->argv[0], "/rank") != 0);
+    else
+        sim_at(started + sim_jitter(), advance, r);
     process_enter(p);
     return r->pid;
 }
@@ -349,7 +354,7 @@ REPLACE(size_t, sweep_some, bool (*is_doomed)(const void *, pid_t), const void *
 void ranks_sweep(struct process *p)
 {
     LIST_FOR_EACH (r, &p->ranks, struct rank, link)
-        leave(r, SIGKILL);
+        rank_leave(r, SIGKILL);
 }
 
 void ranks_check_gone(void)

@@ -87,11 +87,13 @@ struct scenario {
     uint64_t signal_us;          /* PASSED_SIGNAL comes by this long after a fence; 0 for never */
     enum mode mode;
     uint32_t restarts, slack;
-    bool grows;       /* the last host takes no login at first, and the ranks outlast that */
-    bool head_only;   /* only the launcher can log in */
-    bool stubborn;    /* every third rank ignores SIGTERM */
-    bool slow_reader; /* of the launcher's stdout */
-    uint64_t jitter;  /* up to this much is added to every wait */
+    uint32_t sick_hosts; /* if not 0, sick.c plays the ranks */
+    bool checks;         /* --check and --check-pairs */
+    bool grows;          /* the last host takes no login at first, and the ranks outlast that */
+    bool head_only;      /* only the launcher can log in */
+    bool stubborn;       /* every third rank ignores SIGTERM */
+    bool slow_reader;    /* of the launcher's stdout */
+    uint64_t jitter;     /* up to this much is added to every wait */
     struct strike strikes[STRIKES];
     struct costs costs;
     uint64_t seed;
@@ -133,6 +135,7 @@ bool sim_confine(void);
 
 extern const struct costs measured;
 int run_faults(uint64_t first, uint64_t count);
+int run_sick_hosts(uint64_t first, uint64_t count);
 int run_pools(uint64_t first, uint64_t count);
 
 /* The rest is shared by the simulator's own files. */
