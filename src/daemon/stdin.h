@@ -14,8 +14,9 @@ struct stdin_feed {
     uint64_t taken,
         reported; /* bytes that every reader has taken; and as last told to the launcher */
     struct list readers;
-    bool ended;    /* the input has reached its end */
-    bool complete; /* no more readers will come */
+    struct list held; /* pipes that are kept open only so that --attach --stdin can write to them */
+    bool ended;       /* the input has reached its end */
+    bool complete;    /* no more readers will come */
 };
 
 void stdin_feed_fini(struct stdin_feed *f);
@@ -23,3 +24,13 @@ void stdin_feed_fini(struct stdin_feed *f);
 int stdin_feed_open(struct stdin_feed *f);
 void stdin_feed_complete(struct stdin_feed *f);
 void stdin_feed_add(struct stdin_feed *f, const struct msg_input *input);
+
+/* Returns a pipe at end of file, for a rank that gets no input; or -1 and errno. The pipe is the
+ * rank's own, so that stdin_reopen can give that rank alone some input later. */
+int stdin_open_empty(void);
+/* Opens a further, non-blocking write end of the pipe that is the stdin of the process PID. Returns
+ * -1 if its stdin is no pipe. */
+int stdin_reopen(pid_t pid);
+/* Keeps the stdin of RANK, whose process is PID, from ending when a user who types to it leaves. */
+void stdin_feed_hold(struct stdin_feed *f, uint32_t rank, pid_t pid);
+void stdin_feed_end(struct stdin_feed *f, uint32_t rank); /* that user has typed an end of file */

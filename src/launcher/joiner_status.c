@@ -25,6 +25,17 @@ static const char *describe(const struct joiner_status *s, uint32_t running, str
     return running ? "run" : "launch";
 }
 
+static void add_way_to_whole_job(struct buf *out)
+{
+    struct found_job *jobs;
+    size_t count = status_find_jobs(NULL, &jobs);
+
+    for (const struct found_job *job = jobs; job < jobs + count; job++)
+        if (job->joined && job->local_pid == (uint32_t)getpid() && job->pid != job->local_pid)
+            buf_printf(out, ", as `muster --status --job %u` does here", job->pid);
+    free(jobs);
+}
+
 static void answer(void *ctx, struct status_request *request, uint8_t wants)
 {
     const struct joiner_status *s = ctx;
@@ -48,6 +59,7 @@ static void answer(void *ctx, struct status_request *request, uint8_t wants)
     } else {
         text_printable(&text, buf_span(&line));
         buf_puts(&text, "\n`muster --status` on node 0 shows the whole job");
+        add_way_to_whole_job(&text);
     }
     buf_u8(&text, '\n');
     status_reply(request, span_is(span_of(phase), "run"), buf_span(&text));

@@ -11,9 +11,26 @@ struct run {
     struct sole_job *sole;
 };
 
+/* A viewer on another host learns the verdict through that host's daemon, so the daemons stay until
+ * it has. Only the fleet's end gives up a silent host under --host-timeout 0, so a job that has
+ * been stopped there does not put that end off. */
+static bool viewers_need_fleet(const struct run *r)
+{
+    const struct reception *reception = &r->supervisor.reception;
+    const struct fleet *fleet = r->sole->fleet;
+
+    return reception->viewers.all.count && reception->tunnels.answered &&
+           fleet->stage < FLEET_ENDING &&
+           (fleet->plan->tree.host_ms || !job_is_stopped(r->sole->job));
+}
+
 static bool advance(void *ctx)
 {
-    return sole_job_advance(((struct run *)ctx)->sole);
+    struct run *r = ctx;
+    struct sole_job *sole = r->sole;
+
+    sole->keeps_fleet = viewers_need_fleet(r);
+    return sole_job_advance(sole) || (!sole->keeps_fleet && sole->fleet->stage != FLEET_OVER);
 }
 
 static void stop(void *ctx, enum cause cause, const struct error *why)
@@ -69,12 +86,15 @@ int launch_run(struct loop *loop, struct plan *plan, struct host_access access)
     supervisor_follow_slurm(s, plan, &setup.access);
     r.sole = plan->options->doctor ? examination_new(&setup) : launch_new(&setup);
     supervisor_watch(s, r.sole->job);
+    reception_reach_hosts(&s->reception, r.sole->fleet, job_ranks(r.sole->job));
     supervisor_run(s);
 
     struct error verdict = supervisor_conclude(s);
     job_add_culprits_words(r.sole->job, &last_words);
     termination_log_write(plan->options, buf_span(&last_words), &verdict);
     buf_fini(&last_words);
+    if (r.sole->fleet->stage != FLEET_OVER)
+        supervisor_run(s); /* the viewers have gone, so this ends the fleet */
     sole_job_say_goodbye(r.sole, &verdict);
     join_server_free(access.join_server, &verdict);
     supervisor_finish(s);

@@ -11,6 +11,7 @@
 enum {
     READER_PATIENCE_MS = 2000, /* how long a stopped job waits for a slow reader */
     IMPATIENCE_MS = 500,
+    VIEWER_PATIENCE_MS = 3000, /* how long a job that is over waits for a stopped viewer */
 };
 
 struct report_file {
@@ -93,20 +94,23 @@ static void check_output(struct supervisor *s)
         timer_start(&s->impatience, s->loop, READER_PATIENCE_MS + IMPATIENCE_MS, lose_patience, s);
 }
 
+/* Does all that is due before the loop waits. Returns false once the work is over. */
+static bool advance(struct supervisor *s)
+{
+    check_output(s);
+    /* Flush before advancing: that empties the backlog, so the hosts are allowed to send more. */
+    output_flush(&s->output);
+
+    bool running = s->ops->advance(s->ctx);
+    output_flush(&s->output);
+    viewers_flush(&s->reception.viewers);
+    return running;
+}
+
 void supervisor_run(struct supervisor *s)
 {
-    for (;;) {
-        check_output(s);
-        /* Flush before advancing: that empties the backlog, so the hosts are allowed to send more.
-         */
-        output_flush(&s->output);
-
-        bool running = s->ops->advance(s->ctx);
-        output_flush(&s->output);
-        if (!running && output_is_idle(&s->output) && s->slurm.term != TERM_HELD)
-            return;
+    while (advance(s) || !output_is_idle(&s->output))
         loop_turn(s->loop);
-    }
 }
 
 static void write_report_file(void *ctx)
@@ -152,6 +156,7 @@ void supervisor_init(struct supervisor *s, struct loop *loop, const struct super
 {
     *s = (struct supervisor){.loop = loop, .ops = ops, .ctx = ctx};
     output_init(&s->output, loop);
+    reception_init(&s->reception, loop, &s->output);
     log_to(log_through_output, &s->output);
     loop_on_signal(loop, signalled, s);
 }
@@ -194,9 +199,26 @@ void supervisor_follow_slurm(struct supervisor *s, const struct plan *plan,
 
 void supervisor_watch(struct supervisor *s, struct job *job)
 {
-    if (!s->job)
+    if (!s->job) {
         status_server_start(&s->status, s->loop, status_answer_by_survey, job_surveys(job));
+        reception_open(&s->reception, &s->status);
+    }
     s->job = job;
+}
+
+void supervisor_see_viewers_off(struct supervisor *s, uint8_t status)
+{
+    struct viewers *viewers = &s->reception.viewers;
+    struct timer patience = {0};
+
+    viewers_end(viewers, status);
+    timer_start(&patience, s->loop, VIEWER_PATIENCE_MS, NULL, NULL);
+    while (viewers->all.count && timer_running(&patience)) {
+        advance(s);
+        loop_turn(s->loop);
+    }
+    timer_stop(&patience);
+    viewers_fini(viewers);
 }
 
 struct error supervisor_conclude(struct supervisor *s)
@@ -210,6 +232,7 @@ struct error supervisor_conclude(struct supervisor *s)
         output_error(&s->output, &err);
         verdict = verdict.status ? verdict : err;
     }
+    supervisor_see_viewers_off(s, verdict.status);
     return verdict;
 }
 

@@ -2,6 +2,7 @@
  * verdict. The work in that loop is a plain launch, --doctor, a submission to a pool, or a pool. */
 #pragma once
 
+#include "attach/reception.h"
 #include "hosts/source.h"
 #include "job/job.h"
 #include "launcher/slurm_signals.h"
@@ -26,6 +27,7 @@ struct supervisor {
     struct output output;
     struct input input;
     struct status_server status;
+    struct reception reception;
     struct slurm_signals slurm;
     struct timer impatience;
     bool stopped, interrupted, impatient;
@@ -40,4 +42,6 @@ void supervisor_watch(struct supervisor *s, struct job *job); /* and serves its 
 void supervisor_run(struct supervisor *s); /* until the work is over and its output delivered */
 /* Says how the watched job ended, writes its report, and returns the verdict. */
 struct error supervisor_conclude(struct supervisor *s);
+/* Gives the viewers the exit STATUS, and a moment to take it. supervisor_conclude does this too. */
+void supervisor_see_viewers_off(struct supervisor *s, uint8_t status);
 void supervisor_finish(struct supervisor *s); /* writes out what was printed after supervisor_run */

@@ -1,69 +1,45 @@
 #include "status/client.h"
 
 #include <errno.h>
-#include <sys/socket.h>
-#include <sys/un.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/json.h"
-#include "base/procfs.h"
-#include "cli/option.h"
 
 /* How long the launcher may take to answer. Its own wait for the hosts is shorter. */
 enum { ANSWER_SECONDS = 10, STACKS_SECONDS = 45 };
 
-static bool ask(uint32_t pid, struct status_question question, struct buf *answer,
+static uint32_t pid_of(const struct found_job *job)
+{
+    return job->local_pid ? job->local_pid : job->pid;
+}
+
+static bool ask(const struct found_job *job, struct status_question question, struct buf *answer,
                 struct error *err)
 {
     bool is_slow = question.wants & WANTS_STACKS || question.profile_ms;
-    struct timeval patience = {.tv_sec = question.profile_ms / 1000 +
-                                         (is_slow ? STACKS_SECONDS : ANSWER_SECONDS)};
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    struct sockaddr_un name;
-    socklen_t size = status_socket_name(&name, pid);
-    struct process_stat launcher;
-    ssize_t count = -1;
+    uint32_t seconds = question.profile_ms / 1000 + (is_slow ? STACKS_SECONDS : ANSWER_SECONDS);
+    char joiner[12];
+    ssize_t count;
 
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    if (connect(fd, (struct sockaddr *)&name, size) < 0 || !status_peer_is_us(fd)) {
-        fail(err, "no job of yours has a launcher with pid %u on this host", pid);
-    } else if (process_stat((pid_t)pid, &launcher) && launcher.state == 'T') {
-        fail(err, "the launcher with pid %u is stopped; `fg` or SIGCONT resumes it", pid);
-    } else {
-        status_question_send(fd, question);
-        while ((count = buf_read(answer, fd, 65536)) > 0)
-            continue;
-        fail(err, "the launcher with pid %u did not answer", pid);
-    }
+    if (!found_job_is_awake(job, err))
+        return false;
+    snprintf(joiner, sizeof joiner, "%u", job->local_pid);
+
+    /* A joiner answers even while node 0 cannot, which a readiness probe relies on. */
+    int fd = status_connect(job->joined && !is_slow ? joiner : job->socket, seconds);
+    if (fd < 0)
+        return fail(err, "no job of yours has a launcher with pid %u on this host", pid_of(job));
+    status_question_send(fd, question);
+    while ((count = buf_read(answer, fd, 65536)) > 0)
+        continue;
     close(fd);
-    return count == 0 && answer->len;
+    return (count == 0 && answer->len) ||
+           fail(err, "the launcher with pid %u did not answer", pid_of(job));
 }
 
-/* Finds this user's launchers by their listening sockets, and returns how many there are. */
-static size_t find_jobs(uint32_t **pids)
-{
-    char *prefix = xformat("@muster/%u/", geteuid());
-    struct buf table = {0};
-    size_t count = 0;
-
-    for (struct span lines = file_read_at(&table, "/proc/net/unix"); lines.len;) {
-        struct span line = span_cut(&lines, '\n'), words[8];
-        uint32_t pid;
-
-        for (size_t i = 0; i < LENGTH(words); i++)
-            words[i] = span_word(&line);
-        if (span_is(words[3], "00010000") && /* listening */
-            span_skip(&words[7], prefix) && span_u32(words[7], INT32_MAX, &pid))
-            *PUSH(*pids, count) = pid;
-    }
-    buf_fini(&table);
-    free(prefix);
-    return count;
-}
-
-static void list_jobs(const uint32_t *pids, size_t count, bool json, struct buf *out)
+static void list_jobs(const struct found_job *jobs, size_t count, bool json, struct buf *out)
 {
     if (json) {
         json_open(out, NULL, '{');
@@ -75,18 +51,18 @@ static void list_jobs(const uint32_t *pids, size_t count, bool json, struct buf 
     for (size_t i = 0; i < count; i++) {
         struct buf answer = {0};
         struct error err;
-        struct span text = ask(pids[i], (struct status_question){0}, &answer, &err)
+        struct span text = ask(&jobs[i], (struct status_question){0}, &answer, &err)
                                ? buf_span(&answer)
                                : span_of(err.cause);
         char *line = span_dup(span_cut(&text, '\n'));
 
         if (json) {
             json_open(out, NULL, '{');
-            json_integer(out, "pid", pids[i]);
+            json_integer(out, "pid", pid_of(&jobs[i]));
             json_string(out, "diagnosis", line);
             json_close(out, '}');
         } else {
-            buf_printf(out, "%8u  %s\n", pids[i], line);
+            buf_printf(out, "%8u  %s\n", pid_of(&jobs[i]), line);
         }
         free(line);
         buf_fini(&answer);
@@ -95,55 +71,73 @@ static void list_jobs(const uint32_t *pids, size_t count, bool json, struct buf 
         buf_puts(out, "]}\n");
 }
 
-static bool is_ready(uint32_t pid)
+static bool is_ready(const struct found_job *job, uint8_t wants)
 {
     struct buf answer = {0};
     struct error ignored;
-    bool ready = ask(pid, (struct status_question){.wants = WANTS_READY}, &answer, &ignored) &&
-                 answer.ptr[0] == 1;
+    bool ready =
+        ask(job, (struct status_question){.wants = wants}, &answer, &ignored) && answer.ptr[0] == 1;
 
     buf_fini(&answer);
     return ready;
 }
 
-static int ask_and_print(const char *pid, struct status_question question)
+bool status_has_started(pid_t pid)
+{
+    struct found_job job = {.pid = (uint32_t)pid};
+
+    snprintf(job.socket, sizeof job.socket, "%d", pid);
+    return is_ready(&job, WANTS_READY | WANTS_STARTED);
+}
+
+/* A job that the user named by its launcher's pid or its batch id is shown whole, even on a host
+ * that joined it. */
+static size_t find_named(const char *name, struct found_job **jobs)
+{
+    size_t count = status_find_jobs(name, jobs);
+    uint32_t pid;
+
+    if (!found_jobs_are_one(*jobs, count))
+        return count;
+    (*jobs)->joined &= span_u32(span_of(name), INT32_MAX, &pid) && pid == (*jobs)->local_pid;
+    return 1;
+}
+
+static int ask_and_print(const char *name, struct status_question question)
 {
     uint8_t wants = question.wants;
-    uint32_t *pids = NULL;
-    size_t count = 0;
+    struct found_job *jobs;
+    size_t count = (name ? find_named : status_find_jobs)(name, &jobs);
     struct buf answer = {0};
     struct error err;
     bool answered = true, ready = true;
 
-    if (pid)
-        answered = option_number(pid, 1, INT32_MAX, PUSH(pids, count), &err) ||
-                   fail_at(&err, "--status: ");
-    else if ((count = find_jobs(&pids)) == 0)
-        answered = fail(&err, "you have no job whose launcher runs on this host");
-    if (answered && count == 1)
-        answered = ask(pids[0], question, &answer, &err);
-    else if (answered)
-        list_jobs(pids, count, wants & WANTS_JSON, &answer);
+    if (count == 0)
+        answered = status_explain_no_job(name, &err);
+    else if (count == 1)
+        answered = ask(jobs, question, &answer, &err);
+    else
+        list_jobs(jobs, count, wants & WANTS_JSON, &answer);
     if (answered && count == 1 && wants & WANTS_READY) {
         ready = answer.ptr[0] == 1;
         buf_consume(&answer, (uint8_t)answer.ptr[0] <= 1);
     }
     for (size_t i = 0; count > 1 && wants & WANTS_READY && i < count; i++)
-        ready &= is_ready(pids[i]);
+        ready &= is_ready(&jobs[i], WANTS_READY);
     if (answered && !file_write_all(STDOUT_FILENO, buf_span(&answer)))
         answered = fail(&err, "cannot write to stdout: %s", explain(errno));
     buf_fini(&answer);
-    free(pids);
+    free(jobs);
     return answered ? !ready : error_print(&err);
 }
 
-int status_ask(const char *pid, uint8_t wants)
+int status_ask(const char *job, uint8_t wants)
 {
-    return ask_and_print(pid, (struct status_question){.wants = wants});
+    return ask_and_print(job, (struct status_question){.wants = wants});
 }
 
-int status_ask_profile(const char *pid, bool json, uint32_t profile_ms)
+int status_ask_profile(const char *job, bool json, uint32_t profile_ms)
 {
     return ask_and_print(
-        pid, (struct status_question){.wants = json ? WANTS_JSON : 0, .profile_ms = profile_ms});
+        job, (struct status_question){.wants = json ? WANTS_JSON : 0, .profile_ms = profile_ms});
 }

@@ -1,14 +1,13 @@
 #include "status/server.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "status/print.h"
+#include "status/visit.h"
 
-enum { CLIENTS_MAX = 16, CLIENT_PATIENCE_MS = 10000 };
+enum { CLIENTS_MAX = 128, CLIENT_PATIENCE_MS = 10000 };
 
 struct status_request {
     struct status_server *server;
@@ -17,23 +16,6 @@ struct status_request {
     struct status_question question;
     struct buf answer;
 };
-
-socklen_t status_socket_name(struct sockaddr_un *name, uint32_t pid)
-{
-    *name = (struct sockaddr_un){.sun_family = AF_UNIX};
-
-    int length =
-        snprintf(name->sun_path + 1, sizeof name->sun_path - 1, "muster/%u/%u", geteuid(), pid);
-    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
-}
-
-bool status_peer_is_us(int fd)
-{
-    struct ucred peer;
-
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
-           peer.uid == geteuid();
-}
 
 void status_question_send(int fd, struct status_question question)
 {
@@ -91,10 +73,29 @@ static void surveyed(void *ctx, const struct survey *survey)
 
 void status_answer_by_survey(void *ctx, struct status_request *request, uint8_t wants)
 {
-    if (request->question.profile_ms)
+    const struct world_record *first = rank_table_first(((struct surveys *)ctx)->table);
+
+    if (wants & WANTS_STARTED)
+        status_reply(request, first && first->started == first->plan->size, NO_BYTES);
+    else if (request->question.profile_ms)
         survey_start_profile(ctx, request->question.profile_ms, surveyed, request);
     else
         survey_start(ctx, wants & WANTS_STACKS, surveyed, request);
+}
+
+static void begin_visit(struct status_request *c)
+{
+    const struct status_server *s = c->server;
+    int fd = watch_release(&c->watch);
+    struct error why;
+
+    if (s->visit_take) {
+        s->visit_take(s->visit_ctx, fd, c->question);
+    } else {
+        fail(&why, "this host has no place in the job at present");
+        visit_refuse_take(fd, &why);
+    }
+    client_free(c);
 }
 
 static void ready(void *ctx)
@@ -104,20 +105,20 @@ static void ready(void *ctx)
     if (c->answer.len) {
         if ((buf_write(&c->answer, c->watch.fd) < 0 && errno != EAGAIN) || c->answer.len == 0)
             client_free(c);
-    } else if (read_question(c->watch.fd, &c->question)) {
+    } else if (!read_question(c->watch.fd, &c->question)) {
+        client_free(c);
+    } else if (c->question.wants >= VISIT_VIEW) {
+        begin_visit(c);
+    } else {
         watch_set(&c->watch, 0);
         timer_stop(&c->deadline);
         c->server->answer(c->server->ctx, c, c->question.wants);
-    } else {
-        client_free(c);
     }
 }
 
-static void accepted(void *ctx, int fd)
+void status_server_take(struct status_server *s, int fd)
 {
-    struct status_server *s = ctx;
-
-    if (!status_peer_is_us(fd) || s->clients == CLIENTS_MAX) {
+    if (s->clients == CLIENTS_MAX) {
         close(fd);
         return;
     }
@@ -129,22 +130,39 @@ static void accepted(void *ctx, int fd)
     timer_start(&c->deadline, s->loop, CLIENT_PATIENCE_MS, client_free, c);
 }
 
+static void accepted(void *ctx, int fd)
+{
+    if (status_peer_is_us(fd))
+        status_server_take(ctx, fd);
+    else
+        close(fd);
+}
+
+static void listen_take(struct status_server *s, struct listener *listener, int fd)
+{
+    static const struct listener_ops ops = {.accepted = accepted};
+
+    if (fd >= 0)
+        listener_start_take(listener, s->loop, fd, &ops, s);
+}
+
 void status_server_start(struct status_server *s, struct loop *loop, status_answerer *answer,
                          void *ctx)
 {
-    static const struct listener_ops ops = {.accepted = accepted};
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    struct sockaddr_un name;
-    socklen_t size = status_socket_name(&name, (uint32_t)getpid());
-
     *s = (struct status_server){.loop = loop, .answer = answer, .ctx = ctx};
-    if (fd >= 0 && bind(fd, (struct sockaddr *)&name, size) == 0 && listen(fd, CLIENTS_MAX) == 0)
-        listener_start_take(&s->listener, loop, fd, &ops, s);
-    else if (fd >= 0)
-        close(fd);
+    listen_take(s, &s->listener, status_listen_as_process());
+}
+
+void status_server_stand_for_job(struct status_server *s)
+{
+    char *name = job_name_of_this_process();
+
+    listen_take(s, &s->job_listener, status_listen_as_job(name, 0));
+    free(name);
 }
 
 void status_server_stop(struct status_server *s)
 {
     listener_stop(&s->listener);
+    listener_stop(&s->job_listener);
 }

@@ -1,24 +1,28 @@
-/* The launcher's side of --status. It listens on an abstract Unix socket, which leaves no file
- * behind, and serves only its own user. A client sends one question, and reads the answer until the
- * launcher closes the connection. */
+/* The launcher's side of --status, on the sockets of status/sockets.h. A client sends one question,
+ * and reads the answer until the launcher closes the connection. */
 #pragma once
 
 #include <sys/un.h>
 
 #include "link/listener.h"
 #include "status/collect.h"
+#include "status/sockets.h"
 
 enum {
     WANTS_JSON = 1,
     WANTS_STACKS = 2,
-    WANTS_READY = 4, /* the answer starts with a byte that is 1 if ranks are running, or else 0 */
+    WANTS_READY = 4,   /* the answer starts with a byte that is 1 if ranks are running, or else 0 */
+    WANTS_STARTED = 8, /* with WANTS_READY: the byte is 1 only once every rank has started */
 };
 
 /* On the socket this is the byte WANTS and then PROFILE_MS. The released client sends no
  * PROFILE_MS. */
 struct status_question {
-    uint8_t wants;
-    uint32_t profile_ms; /* how long to sample the ranks; 0 for an ordinary --status */
+    uint8_t wants; /* or an enum visit_kind */
+    union {
+        uint32_t profile_ms; /* how long to sample the ranks; 0 for an ordinary --status */
+        uint32_t target;     /* of a visit: see status/visit.h */
+    };
 };
 
 void status_question_send(int fd, struct status_question question);
@@ -31,12 +35,20 @@ struct status_server {
     struct loop *loop;
     status_answerer *answer;
     void *ctx;
-    struct listener listener;
+    /* Takes the socket of a visit, whose question has been read. If it is NULL, visits are refused.
+     */
+    void (*visit_take)(void *ctx, int fd, struct status_question question);
+    void *visit_ctx;
+    struct listener listener, job_listener;
     size_t clients;
 };
 
 void status_server_start(struct status_server *s, struct loop *loop, status_answerer *answer,
                          void *ctx);
+/* Also listens on the job's socket, as a launcher does and a joiner does not. */
+void status_server_stand_for_job(struct status_server *s);
+/* Serves a client that is known to be of our own user. FD is a non-blocking socket. */
+void status_server_take(struct status_server *s, int fd);
 /* Stops accepting. Clients that are connected are still served, so S must stay allocated. */
 void status_server_stop(struct status_server *s);
 /* READY says whether ranks are running. TEXT is copied. */
@@ -44,6 +56,3 @@ void status_reply(struct status_request *request, bool ready, struct span text);
 
 /* Answers by asking a job's hosts. Its context is the job's struct surveys. */
 status_answerer status_answer_by_survey;
-
-socklen_t status_socket_name(struct sockaddr_un *name, uint32_t pid);
-bool status_peer_is_us(int fd); /* whether the process at the other end has our user id */
