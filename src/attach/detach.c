@@ -139,7 +139,7 @@ static _Noreturn void wait_and_report(pid_t launcher, int from_launcher, const s
     _exit(0);
 }
 
-void detach(void)
+void detach(void (*restart_threads)(void))
 {
     sigset_t signals, before;
     struct error err;
@@ -163,6 +163,7 @@ void detach(void)
     close(ends[pid ? 1 : 0]);
     if (pid)
         wait_and_report(pid, ends[0], &signals);
+    restart_threads();
     become_launcher(ends[1]);
     sigprocmask(SIG_SETMASK, &before, NULL);
 }

@@ -5,8 +5,9 @@
 #include "base/error.h"
 
 /* Returns only in the new launcher. The calling process waits until the ranks have started, prints
- * the launcher's pid and exits; or it shows why they could not, and exits with that status. */
-void detach(void);
+ * the launcher's pid and exits; or it shows why they could not, and exits with that status.
+ * RESTART_THREADS runs first in the new launcher, which the fork has left with one thread. */
+void detach(void (*restart_threads)(void));
 /* If this launcher is detached, writes the last line of its file. Returns STATUS. */
 int detach_record_end(int status);
 
