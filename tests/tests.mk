@@ -12,8 +12,12 @@ PARALLEL := $(MAKE) --no-print-directory -j$(shell nproc)
 
 demo:
 	@ci/packages build demo
-	@$(PARALLEL) $(BUILD)/muster $(BUILD)/mpi/mpich4
-	$(BUILD)/muster -n 4 $(BUILD)/mpi/mpich4
+	@$(PARALLEL) $(BUILD)/muster $(BUILD)/examples/solver $(BUILD)/examples/deadlock
+	@PATH=$(abspath $(BUILD)):$$PATH docs/examples/demo.sh $(abspath $(BUILD))/examples
+
+$(BUILD)/examples/%: docs/examples/%.c
+	@mkdir -p $(@D)
+	mpicc.openmpi -g -O1 -o $@ $<
 
 test:
 	@ci/packages build demo test

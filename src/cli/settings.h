@@ -65,7 +65,7 @@ struct options {
     char *topology;      /* for --dry-run: a saved host */
 
     char *agent, *agent_arguments, *launcher, *remote_path, *daemon_wrapper;
-    uint32_t fanout;
+    uint32_t fanout, pretend_hosts;
     bool head_only, no_qrsh, forward_x;
     struct port_range ports;
     char *net, *net_include, *net_exclude;

@@ -189,6 +189,7 @@ const struct option own_options[] = {
 
     {"--agent", "COMMAND", OPTION_TEXT, "log in with COMMAND HOST WORD... (default: ssh)", AT(agent),
      .heading = "Reaching the hosts"},
+    {"--pretend-hosts", "N", OPTION_COUNT, "play N hosts on this machine, to try muster out", AT(pretend_hosts), 1024},
     {"--fanout", "N", OPTION_COUNT, "log in to N hosts at once (default: 128)", AT(fanout), MAX_HOSTS},
     {"--remote-path", "PATH", OPTION_TEXT, "run the muster at PATH there, with no shell",
      AT(remote_path)},

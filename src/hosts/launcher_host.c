@@ -25,7 +25,7 @@ static void guard_exited(void *ctx, int status, const struct rusage *usage)
     forget(ctx);
 }
 
-void launcher_host_start_daemon(struct launcher_host *l, uint32_t host)
+pid_t launcher_host_start_daemon(struct launcher_host *l, uint32_t host)
 {
     struct error why;
     pid_t pid = -1;
@@ -37,7 +37,7 @@ void launcher_host_start_daemon(struct launcher_host *l, uint32_t host)
     if (pid < 0) {
         fail(&why, "cannot start on %s: %s", l->overlay->names[host], explain(errno));
         overlay_arrivals.failed(l->overlay, host, 0, &why);
-        return;
+        return -1;
     }
 
     struct local_guard *guard = NEW(struct local_guard);
@@ -46,6 +46,7 @@ void launcher_host_start_daemon(struct launcher_host *l, uint32_t host)
     child_watch(&guard->child, l->overlay->loop);
     list_append(&l->guards, &guard->link);
     overlay_arrivals.arrived(l->overlay, host, link_new_take(ends[0], ends[0], codec_plain()));
+    return pid;
 }
 
 const struct interfaces *launcher_host_interfaces(struct launcher_host *l)

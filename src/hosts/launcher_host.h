@@ -15,5 +15,6 @@ void launcher_host_fini(struct launcher_host *l);
 
 /* Looks the interfaces up on first use, since a job on one host never needs them. */
 const struct interfaces *launcher_host_interfaces(struct launcher_host *l);
-void launcher_host_start_daemon(struct launcher_host *l, uint32_t host);
+/* Returns the pid of the daemon's guard, or -1 once the overlay has been told of the failure. */
+pid_t launcher_host_start_daemon(struct launcher_host *l, uint32_t host);
 void launcher_host_forget_guards(struct launcher_host *l); /* stops waiting for them to exit */

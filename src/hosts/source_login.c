@@ -1,6 +1,17 @@
 /* The source that logs in to the plan's hosts through an agent. */
 #include "hosts/source.h"
 
+#include "base/log.h"
+
+static void start_here(struct source *s, uint32_t host)
+{
+    enum { PRETENDED_HOSTS_NAMED = 8 };
+    pid_t guard = launcher_host_start_daemon(s->local, host);
+
+    if (guard > 0 && s->plan->options->pretend_hosts && host < PRETENDED_HOSTS_NAMED)
+        notice("pretending to be %s; `kill -9 %d` makes it fail", s->roster->names.v[host], guard);
+}
+
 static void open_source(struct source *s)
 {
     s->offered = (uint32_t)s->plan->hosts.count - s->plan->options->spares;
@@ -17,7 +28,7 @@ static bool forms_levels(const struct source *s)
 static void start(struct source *s, uint32_t host, uint32_t patience_ms)
 {
     if (plan_is_local(s->plan, s->plan->hosts.v[host].name)) {
-        launcher_host_start_daemon(s->local, host);
+        start_here(s, host);
     } else {
         launcher_host_interfaces(s->local);
         overlay_log_in(s->overlay, host, 1, patience_ms);
@@ -45,7 +56,7 @@ static void start_all(struct source *s)
         while (!local[host] && size < share && host + size < count && !local[host + size])
             size++;
         if (local[host])
-            launcher_host_start_daemon(s->local, host);
+            start_here(s, host);
         else
             overlay_log_in(s->overlay, host, size, plan->tree.launch_ms);
     }

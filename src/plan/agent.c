@@ -121,7 +121,7 @@ bool plan_choose_agent(struct plan *plan, const struct strv *env, struct error *
     struct tree_config *tree = &plan->tree;
 
     consult_slurm(o, env);
-    if (o->launcher && strcmp(o->launcher, "fork") == 0) {
+    if (o->pretend_hosts || (o->launcher && strcmp(o->launcher, "fork") == 0)) {
         tree->agent_kind = AGENT_LOCAL;
         return true;
     }

@@ -33,6 +33,14 @@ static bool read_offered(struct plan *plan, const struct strv *env, bool listed,
     enum scheduler scheduler = allocation_detect(env);
     const char *file = o->hostfile;
 
+    if (!file && o->pretend_hosts) {
+        char *list = xformat("host[1-%u]", o->pretend_hosts);
+        bool valid = hosts_add_list(offered, span_of(list), err);
+
+        xreplace(&plan->hosts_source, "--pretend-hosts");
+        free(list);
+        return valid;
+    }
     if (!file && listed)
         return true;
     if (!file && scheduler) {

@@ -83,7 +83,7 @@ static struct event pop(void)
 
 bool sim_step(void)
 {
-    if (nevents == 0 || sim.now > PATIENCE_US)
+    if (nevents == 0 || sim.now > (sim.s->sick_hosts ? 10 : 1) * PATIENCE_US)
         return false;
 
     for (size_t i = 0; i < STRIKES; i++)
