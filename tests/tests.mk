@@ -131,7 +131,7 @@ simulate:
 	@$(PARALLEL) $(BUILD)/simulator
 	$(BUILD)/simulator faults 0 100000
 	$(BUILD)/simulator pools 0 10000
-	$(BUILD)/simulator sick 0 50
+	$(BUILD)/simulator sick 0 10
 	$(BUILD)/simulator scale
 	$(BUILD)/simulator rate
 

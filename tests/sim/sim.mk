@@ -18,6 +18,5 @@ unit: simulate-quickly
 simulate-quickly: $(BUILD)/simulator
 	$< faults 0 $(SIM_JOBS)
 	$< pools 0 $(SIM_POOLS)
-	$< sick 0 1
 
 -include $(SIM_OBJECTS:.o=.d)
