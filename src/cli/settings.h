@@ -98,6 +98,7 @@ struct options {
     enum pty_mode pty;
     char *tag, *stdout_pattern, *stderr_pattern;
     bool local_output, timestamps, tee, merge_stderr, verbose, show_plan, show_exit_codes;
+    bool fold, summary;
     uint32_t stdin_rank;
 
     char *show_ranks; /* NULL for all, or a list such as 0,4-7 */
