@@ -58,8 +58,8 @@ static void name_descriptor(int fd, char name[PATH_MAX])
     char link[32];
 
     snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    readlink(link, name, PATH_MAX - 1);
-    if (name[0] != '/' || span_among(span_of(name), "/dev/*") || fcntl(fd, F_GETPIPE_SZ) >= 0)
+    if (readlink(link, name, PATH_MAX - 1) < 0 || name[0] != '/' ||
+        span_among(span_of(name), "/dev/*") || fcntl(fd, F_GETPIPE_SZ) >= 0)
         name[0] = '\0';
 }
 
