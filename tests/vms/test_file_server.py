@@ -36,6 +36,7 @@ def test_squashed_root_is_told_that_permission_is_denied(nfs):
     assert muster_on("alice@n1", "--wdir", "/mnt/private", "pwd").ok().out == "/mnt/private\n"
 
 
+@pytest.mark.slow
 def test_guard_removes_the_files_of_a_squashed_root(nfs):
     job = start("-H", "n1", "--tmpdir", "/mnt/open", "--ship", ACTOR, "wait")
     job.ready(1)

@@ -24,11 +24,12 @@ def test_replaced_host_that_wakes_up_kills_its_rank_without_sigterm(shared, undo
     vm(go, "n2")
     on("n2", f"while [ -e /proc/{old_daemon} ]; do sleep 0.1; done; ! pgrep -f 'saved-[$]'")
     (shared / "finish").touch()
-    said, = job.finish().ok().said
-    assert re.match("lost n2: .*restart 1 of 1", said)
+    said = job.finish().ok().said
+    assert re.match("lost n2: .*restart 1 of 1", said[0]) and "n3 takes the place of n2" in said
     assert [path.name for path in shared.glob("saved-*")] == ["saved-n1"]
 
 
+@pytest.mark.slow
 def test_clocks_that_are_wrong_and_jump_change_nothing(undo):
     undo(lambda: on("n1 n2", "date -s @$(cat /sys/class/rtc/rtc0/since_epoch)"))
     on("n1", "date -s 2001-01-01")
@@ -49,8 +50,8 @@ def test_rebooted_host_is_used_again():
     job.signal(signal.SIGSTOP)  # so the launcher first meets the new kernel, however long the boot takes
     vm("off", "n2")
     vm("on", "n2")
-    said, = job.signal(signal.SIGCONT).finish().ok().said
-    assert re.match("lost n2: .*reset.*restart 1 of 1", said)
+    said = job.signal(signal.SIGCONT).finish().ok().said
+    assert re.match("lost n2: .*reset.*restart 1 of 1", said[0])
     assert [line for line in job.lines if not line.startswith("ready")] == ["n1", "n2"]
 
 
@@ -61,8 +62,8 @@ def test_checkpointing_mpi_job_survives_a_power_cut_on_a_spare(shared):
                 "--report", shared / "report", mpi("openmpi4"), "checkpoint", shared / "state", midway)
     job.ready(1)
     vm("off", "n2")
-    said, = job.finish().ok().said
-    assert re.match("lost n2: .*restart 1 of 1", said)
+    said = job.finish().ok().said
+    assert re.match("lost n2: .*restart 1 of 1", said[0]) and "n3 takes the place of n2" in said
     assert "sum=820" in job.lines
     assert re.search(r"^n3 at (19|20)$", job.out, re.M), "the spare must go on from the checkpoint"
     attempts = json.loads((shared / "report").read_text())["attempts"]
