@@ -211,4 +211,4 @@ $(BUILD)/test-cert.pem:
 	@openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -days 3650 -subj /CN=n1 \
 	    -keyout $(@:.pem=.key) -out $@ 2>/dev/null
 
--include tests/sim/sim.mk $(UNIT_OBJECTS:.o=.d) $(FUZZ_OBJECTS:.o=.d)
+-include tests/sim/sim.mk tests/vms/vms.mk $(UNIT_OBJECTS:.o=.d) $(FUZZ_OBJECTS:.o=.d)
