@@ -83,6 +83,14 @@ static void add_hint(const struct blame *b, struct buf *out)
         next_clause(out);
         buf_puts(out, culprit->error.hint);
     }
+    if (span_has_text(culprit->death.words, "BdbQuit") && culprit->world == 0) {
+        next_clause(out);
+        buf_printf(out,
+                   "Python's debugger was quit or found no input; --stdin %u gives that rank the "
+                   "terminal, and "
+                   "`muster --attach --stdin %u` types to it",
+                   culprit->rank, culprit->rank);
+    }
     if (b->rival) {
         next_clause(out);
         buf_printf(out, "this may have come first: %s", b->rival->error.cause);

@@ -13,12 +13,18 @@ static const struct query {
     {.name = "--help", .options = "--help", .is_lenient = true},
     {.name = "--version", .options = "--version", .is_lenient = true},
     {.name = "--keygen", .options = "--keygen -v"},
-    {.name = "--status", .options = "--status --json --stacks --profile --ready -v", .words = 1},
+    {.name = "--status",
+     .options = "--status --job --json --stacks --profile --ready -v",
+     .words = 1},
+    {.name = "--cancel", .options = "--cancel --job -v"},
+    {.name = "--attach", .options = "--attach --job --show-ranks --stdin -v"},
+    {.name = "--exec", .options = "--exec --job -v", .words = SIZE_MAX},
 };
 
 static const struct query *find_query(const struct options *o)
 {
-    const bool is_asked[LENGTH(queries)] = {o->help, o->version, o->keygen, o->status};
+    const bool is_asked[LENGTH(queries)] = {o->help,   o->version, o->keygen, o->status,
+                                            o->cancel, o->attach,  o->exec};
 
     for (size_t i = 0; i < LENGTH(queries); i++)
         if (is_asked[i])
@@ -43,6 +49,11 @@ static bool check_query(const struct options *o, const struct query *query, stru
     }
     if (extra && query->is_lenient)
         notice("ignoring '%s' and what follows: %s runs no program", extra, query->name);
+    else if (extra && query->words == SIZE_MAX)
+        return fail(err, "%s runs one command, so it cannot have the word ':'", query->name);
+    else if (extra && !query->words && !o->keygen)
+        return fail(err, "%s runs no program, so '%s' has no meaning; --job names the job",
+                    query->name, extra);
     else if (extra)
         return fail(err, "%s takes one %s and runs no program, so '%s' has no meaning", query->name,
                     query->words ? "PID" : "FILE", extra);
@@ -62,6 +73,10 @@ static void check_launch(const struct options *o)
 {
     if (!o->dry_run && !o->doctor)
         warn_if_given(o, "--json", "it is for --dry-run, --doctor and --status; see --report");
+    warn_if_given(o, "--show-ranks", "it is for --attach");
+    warn_if_given(o, "--job", "it is for --status, --attach, --exec and --cancel");
+    if (o->dry_run || o->doctor)
+        warn_if_given(o, "--detach", "no job is started");
     if (!o->dry_run)
         warn_if_given(o, "--topology", "it is for --dry-run");
     else if (o->doctor)

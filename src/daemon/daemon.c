@@ -7,6 +7,7 @@
 #include "base/spawn.h"
 #include "boot/attach.h"
 #include "daemon/diagnosis.h"
+#include "daemon/guests.h"
 #include "daemon/job.h"
 #include "daemon/pmi_server.h"
 #include "daemon/rank_start.h"
@@ -34,6 +35,7 @@ struct daemon {
     enum daemon_phase phase;
     struct strv names; /* of this host, and then of the hosts below it */
     struct timer share_deadline;
+    struct guests guests;
     struct join_outcome *outcome, unread_outcome;
     callback *pinged;
     void *ping_ctx;
@@ -127,6 +129,7 @@ static bool take_share(struct daemon *d, uint32_t number, struct reader r)
                            host->config.launch_ms / 2);
     }
     host->no_input = process_empty_input();
+    guests_start(&d->guests, host, d->outcome->joiner);
     pmi_server_start(host, ranks_any_stopped, rank_start_locality);
     return true;
 }
@@ -134,6 +137,7 @@ static bool take_share(struct daemon *d, uint32_t number, struct reader r)
 static void shut_down(struct daemon *d, int number)
 {
     d->host.shutting_down = true;
+    guests_stop(&d->guests);
     overlay_end(&d->host.overlay);
     jobs_end(&d->host, number);
 }
@@ -240,6 +244,9 @@ static bool deliver(void *ctx, const struct message *m)
     case MSG_FETCHED:
     case MSG_REPLY:
         return pmi_take(host->pmi, m);
+    case MSG_TUNNEL_DOWN:
+        guests_take(&d->guests, m);
+        return true;
     case MSG_PROBE:
         return net_probe_start(host->loop, host->tree, m->payload);
     case MSG_WORLD:

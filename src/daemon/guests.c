@@ -54,6 +54,8 @@ static void start_guest(void *ctx, int fd, struct span purpose)
         close(fd);
         return;
     }
+    if (kind == VISIT_TYPE)
+        streams_show_prompts(&w->streams, rank->rank);
     if (kind == VISIT_TYPE && !w->job->config.shares_stdin)
         stdin_feed_hold(&w->input, rank->rank, rank->child.pid);
 

@@ -26,7 +26,8 @@ struct stream {
     struct buf held; /* an unfinished line */
     size_t sniffed;
     bool is_terminal, binary, paused, hurried;
-    bool redrawing; /* the last line ended in a bare CR, as those of a progress bar do */
+    bool is_typed_to; /* by --attach --stdin, whose user needs to see the prompts */
+    bool redrawing;   /* the last line ended in a bare CR, as those of a progress bar do */
     struct timer timer;
 };
 
@@ -121,7 +122,7 @@ static void take(struct stream *s, struct span text)
         s->binary = true; /* it has no lines worth the name, so the launcher must add no newline */
         send_held(s, NO_BYTES, false);
     }
-    if (s->held.len && (s->all->config->terminal || s->redrawing) && !s->paused &&
+    if (s->held.len && (s->all->config->terminal || s->redrawing || s->is_typed_to) && !s->paused &&
         !timer_running(&s->timer))
         timer_start(&s->timer, s->all->loop, PROMPT_PAUSE_MS, show_prompt, s);
 }
@@ -179,6 +180,17 @@ static bool open_terminal(int ends[2])
     cfmakeraw(&modes);
     tcsetattr(ends[1], TCSANOW, &modes);
     return true;
+}
+
+void streams_show_prompts(struct streams *all, uint32_t rank)
+{
+    LIST_FOR_EACH (s, &all->paused, struct stream, link)
+        s->is_typed_to |= s->rank == rank;
+    LIST_FOR_EACH (s, &all->reading, struct stream, link) {
+        s->is_typed_to |= s->rank == rank;
+        if (s->rank == rank && !timer_running(&s->timer))
+            timer_start(&s->timer, all->loop, PROMPT_PAUSE_MS, show_prompt, s);
+    }
 }
 
 bool streams_want_terminal(const struct streams *all, bool program_expects_one)

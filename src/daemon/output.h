@@ -55,3 +55,5 @@ void streams_hurry(struct streams *all);
 
 /* Answers MSG_END, behind all the output of that world or job. */
 void streams_send_end(struct sender to, uint32_t world_or_job);
+/* From now on, an unfinished line of RANK is sent after a pause, as it is for a terminal. */
+void streams_show_prompts(struct streams *all, uint32_t rank);

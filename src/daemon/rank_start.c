@@ -1,6 +1,7 @@
 #include "daemon/rank_start.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "base/env.h"
@@ -140,14 +141,26 @@ static void renew_deadline(struct starter *s)
         timer_start(&s->deadline, s->loop, s->world->host->config.launch_ms, step_is_late, s);
 }
 
+static int open_stdin(const struct rank *r)
+{
+    struct host_world *w = r->world;
+    const struct job_config *config = &w->job->config;
+
+    if (w->plan->index || config->is_task)
+        return w->host->no_input;
+    if (config->shares_stdin)
+        return fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3);
+    if (config->stdin_rank == r->rank || config->stdin_rank == ALL_RANKS)
+        return stdin_feed_open(&w->input, r->rank);
+    return stdin_open_empty();
+}
+
 static bool open_descriptors(struct rank *r, bool terminal, int fds[4])
 {
     struct host_world *w = r->world;
     const struct job_config *config = &w->job->config;
-    bool reads =
-        w->plan->index == 0 && (config->stdin_rank == r->rank || config->stdin_rank == ALL_RANKS);
 
-    return (fds[0] = reads ? stdin_feed_open(&w->input) : w->host->no_input) >= 0 &&
+    return (fds[0] = open_stdin(r)) >= 0 &&
            (fds[1] = streams_open(&w->streams, MSG_STDOUT, r->rank, terminal)) >= 0 &&
            (fds[2] = config->merge_stderr
                          ? fds[1]

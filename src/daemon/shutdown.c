@@ -5,6 +5,7 @@
 
 #include "base/sweep.h"
 #include "daemon/diagnosis.h"
+#include "daemon/guests.h"
 #include "daemon/heartbeat.h"
 #include "daemon/last_words.h"
 #include "daemon/pmi_server.h"
@@ -47,6 +48,7 @@ static void sweep(struct host_world *w)
     if (w->stage != STAGE_SWEEPING)
         w->deadline_ms = now(w) + SWEEP_PATIENCE_MS;
     w->stage = STAGE_SWEEPING;
+    guests_kill(w);
     loop_reap(w->host->loop);
     ranks_send_held_exits(w);
     ranks_signal(w, SIGKILL); /* a rank that started as the world ended has had only SIGTERM */
@@ -121,6 +123,7 @@ void shutdown_begin(struct host_world *w, int number)
     w->at_once |= at_once;
     if (w->stage == STAGE_RUNNING) {
         w->deadline_ms = now(w) + grace_ms;
+        guests_dismiss(w);
         if (!at_once)
             ranks_end(w, number);
         enter(w, STAGE_GRACE, grace_ms);
@@ -176,7 +179,8 @@ void shutdown_advance(struct host_world *w)
         else
             wait_for_strays(w);
     }
-    if (w->stage == STAGE_STRAYS && (w->at_once || (quiet && !grace_is_owed(w))))
+    if (w->stage == STAGE_STRAYS &&
+        (w->at_once || (quiet && !w->guests.count && !grace_is_owed(w))))
         sweep_strays(w);
     if (w->stage == STAGE_DRAINING && quiet)
         remove_files(w);

@@ -87,14 +87,14 @@ static struct feed_reader *reader_new_take(struct stdin_feed *f, struct list *li
     return r;
 }
 
-int stdin_feed_open(struct stdin_feed *f)
+int stdin_feed_open(struct stdin_feed *f, uint32_t rank)
 {
     int ends[2];
 
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -1;
     fcntl(ends[1], F_SETFL, O_NONBLOCK);
-    pour(f, reader_new_take(f, &f->readers, NO_RANK, ends[1]));
+    pour(f, reader_new_take(f, &f->readers, rank, ends[1]));
     return ends[0];
 }
 

@@ -21,7 +21,7 @@ struct stdin_feed {
 
 void stdin_feed_fini(struct stdin_feed *f);
 /* Returns the rank's end, which the caller closes; or -1 and errno. */
-int stdin_feed_open(struct stdin_feed *f);
+int stdin_feed_open(struct stdin_feed *f, uint32_t rank);
 void stdin_feed_complete(struct stdin_feed *f);
 void stdin_feed_add(struct stdin_feed *f, const struct msg_input *input);
 

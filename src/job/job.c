@@ -182,7 +182,7 @@ static void start_stdin(struct job *job, const struct world *world)
     uint32_t reader = job->options.stdin_rank;
     struct buf hosts = {0};
 
-    if (reader == NO_RANK || !job->input)
+    if (reader == NO_RANK || !job->input || job->plan.job.shares_stdin)
         return;
     if (reader != ALL_RANKS)
         host_set_add(&hosts, placement_host_of(&world->placement, reader), 1);

@@ -103,6 +103,7 @@ static void describe_job(struct plan *plan, const struct strv *env)
     job->net = o->net;
     job->tmpdir = o->tmpdir ? file_resolve(job->directory, o->tmpdir) : NULL;
     job->stdin_rank = o->stdin_rank;
+    job->shares_stdin = o->torchrun.called && !o->debugger.count;
     job->debugger = o->debugger;
     job->terminal = (!o->stdout_pattern || o->tee) && isatty(STDOUT_FILENO);
     if (job->terminal)

@@ -4,9 +4,10 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
-#include "status/server.h"
+#include "status/sockets.h"
 
 enum { BACKLOG = 4096 };
 

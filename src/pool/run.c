@@ -107,11 +107,14 @@ int pool_run(struct loop *loop, struct plan *plan, struct host_access access, st
     supervisor_init(&r.supervisor, loop, &ops, &r);
     pool_init(&r.pool, loop, plan, access, output);
     pool_status_start(&r.status, &r.pool, w);
+    reception_open(&r.supervisor.reception, &r.status.server);
+    reception_reach_hosts(&r.supervisor.reception, r.pool.fleet, NULL);
     supervisor_run(&r.supervisor);
 
     struct error verdict = r.started ? w->ops->verdict(w) : r.pool.failure;
     output_error(output, &verdict);
     termination_log_write(plan->options, NO_BYTES, &verdict);
+    supervisor_see_viewers_off(&r.supervisor, verdict.status);
     fleet_say_goodbye(r.pool.fleet, &verdict, false);
     join_server_free(access.join_server, &verdict);
     supervisor_finish(&r.supervisor);

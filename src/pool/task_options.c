@@ -67,9 +67,11 @@ static bool check_own(const struct options *own, struct error *err)
 {
     for (const struct origin *given = own->origins; given < own->origins + own->norigins; given++)
         if (is_option_of_pool(given->name) ||
-            span_among(given->name, "--report --ship --debug-rank --dry-run --doctor --status "
-                                    "--keygen --version --help -v --stdin --report-pid --json "
-                                    "--ready --termination-log --local-output"))
+            span_among(
+                given->name,
+                "--report --ship --debug-rank --dry-run --doctor --status "
+                "--keygen --version --help -v --stdin --report-pid --json "
+                "--detach --attach --exec --cancel --job --ready --termination-log --local-output"))
             return fail(err, "%s is not an option for one task", given->source);
     if (own->apps.count > 1)
         return fail(err, "a task is one shell command, and not several programs");

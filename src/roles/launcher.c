@@ -6,6 +6,8 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "attach/commands.h"
+#include "attach/detach.h"
 #include "base/clock.h"
 #include "base/env.h"
 #include "base/file.h"
@@ -27,7 +29,7 @@
 #include "pool/run.h"
 #include "pool/submit.h"
 #include "pool/tasks.h"
-#include "status/client.h"
+#include "status/sockets.h"
 
 static int print_take(struct buf *text)
 {
@@ -150,6 +152,7 @@ static bool launch(struct options *o, char **argv, const struct strv *env, int *
         return false;
     if (o->dry_run)
         return plan_dry_run(&plan, &text, end) && (*status = print_take(&text), true);
+    plan.tree.job_name = job_name_of_this_process();
     if (o->torchrun.called && !rank_logs_prepare(&o->torchrun, end))
         return false;
     /* Of the hosts that join, only node 0 need have the files. */
@@ -204,6 +207,11 @@ static void give_up_on_file(const char *path, uint32_t patience_ms)
     _exit(error_print(&why));
 }
 
+static void watch_file_calls(void)
+{
+    stall_watch_start(file_patience_ms, give_up_on_file);
+}
+
 static int run(parser *parse, char **argv)
 {
     static struct options o;
@@ -215,7 +223,7 @@ static int run(parser *parse, char **argv)
     int status;
 
     watched_options = &o;
-    stall_watch_start(file_patience_ms, give_up_on_file);
+    watch_file_calls();
     environment_drop_guesses(&inherited, &env);
 
     bool valid = parse(&o, argv[0], argv + 1, &env, &end) && modes_check(&o, &end);
@@ -232,15 +240,13 @@ static int run(parser *parse, char **argv)
     }
     if (valid && o.keygen)
         return key_generate_file(o.keygen, &end) ? 0 : error_print(&end);
-    if (valid && o.status && o.profile_ms)
-        return status_ask_profile(o.apps.v[0].argv.count ? o.apps.v[0].argv.v[0] : NULL, o.json,
-                                  o.profile_ms);
-    if (valid && o.status)
-        return status_ask(o.apps.v[0].argv.count ? o.apps.v[0].argv.v[0] : NULL,
-                          (o.json ? WANTS_JSON : 0) | (o.stacks ? WANTS_STACKS : 0) |
-                              (o.ready ? WANTS_READY : 0));
+    if (valid && asks_for_running_job(&o))
+        return turn_to_running_job(&o, argv);
 
-    if (valid && check_request(&o, &end) && run_request(&o, argv, &env, &status, &end))
+    valid = valid && check_request(&o, &end);
+    if (valid && o.detach && !o.dry_run && !o.doctor)
+        detach(watch_file_calls);
+    if (valid && run_request(&o, argv, &env, &status, &end))
         return status;
 
     if (!env_get(&env, POOL_VARIABLE))
@@ -254,7 +260,7 @@ static int run(parser *parse, char **argv)
 
 int launcher_main(int argc, char **argv)
 {
-    return run(options_parse_as, argv);
+    return detach_record_end(run(options_parse_as, argv));
 }
 
 int torchrun_main(int argc, char **argv)

@@ -2,8 +2,6 @@
  * and reads the answer until the launcher closes the connection. */
 #pragma once
 
-#include <sys/un.h>
-
 #include "link/listener.h"
 #include "status/collect.h"
 #include "status/sockets.h"

@@ -22,6 +22,7 @@ const struct target targets[] = {
     {"elf", run_elf, seed_elf},
     {"death", run_death, seed_death},
     {"attach", run_attach, seed_attach},
+    {"sockets", run_sockets, seed_sockets},
     {"spawn", run_spawn, seed_spawn},
     {"torchrun", run_torchrun, seed_torchrun},
     {"torch_store", run_torch_store, seed_torch_store},

@@ -66,6 +66,10 @@ bool seed_python(unsigned index, struct buf *out);
 void run_demangle(struct span input);
 bool seed_demangle(unsigned index, struct buf *out);
 
+/* And in sockets.c. */
+void run_sockets(struct span input);
+bool seed_sockets(unsigned index, struct buf *out);
+
 /* And in torchrun.c. */
 void run_torchrun(struct span input);
 bool seed_torchrun(unsigned index, struct buf *out);
