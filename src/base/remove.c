@@ -36,6 +36,11 @@ uint64_t remove_progress(void)
     return progress;
 }
 
+void remove_note_progress(void)
+{
+    progress++;
+}
+
 static void note_failure(struct removal *r, const char *name, int errnum)
 {
     if (!r->failed)

@@ -10,3 +10,4 @@
 bool remove_directory(const char *path, const char *keep, struct error *err);
 /* A counter that grows while any thread's removal is making progress. */
 uint64_t remove_progress(void);
+void remove_note_progress(void); /* for work that prepares a removal */

@@ -1,4 +1,5 @@
-/* Gets a job's shipped files to each of its hosts, once. */
+/* Gets a job's shipped files to each of its hosts, once, and the results that --fetch names back
+ * from them. */
 #pragma once
 
 #include "job/awaited.h"
@@ -7,9 +8,11 @@
 struct shipping {
     struct job_context *job;
     struct shipment *shipment; /* NULL if there is nothing to ship */
+    struct fetcher *fetcher;   /* NULL if there is nothing to fetch */
     struct buf has_files;      /* a byte for each host: whether it has received them all */
     struct awaited lacking;
-    bool sending;
+    struct awaited unanswered; /* the hosts that have yet to say what their caches lack */
+    uint64_t round;            /* see shipment_start; 0 unless one is under way */
 };
 
 void shipping_init(struct shipping *s, struct job_context *job);
@@ -23,6 +26,7 @@ bool shipping_advance(struct shipping *s, bool congested);
 void shipping_rewind(struct shipping *s); /* starts over, since some host has missed a part */
 bool shipping_is_listing(const struct shipping *s);
 bool shipping_has_failed(const struct shipping *s, struct error *why);
+bool shipping_take_fetch_failure(struct shipping *s, struct error *why); /* true only once */
 
 bool shipping_take(struct shipping *s, const struct message *m); /* a MSG_SHIPPED */
 void shipping_lose_hosts(struct shipping *s, struct span hosts);

@@ -2,138 +2,199 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/remove.h"
+#include "base/tmpdir.h"
+#include "ship/cache.h"
 
-/* The list holds the date and then the paths, each ended by a NUL. Renaming it to LIST_WITH_RESULTS
- * records that results are to be kept, and works even on a full disk. */
-#define LIST "list"
-#define LIST_WITH_RESULTS "list.keep"
+#define CACHE_MARK "cached" /* holds a struct cache_mark, and is locked while the job lives */
+#define RESULTS "results"   /* holds the results while the rest moves to the cache */
 
-bool received_open(struct received *r, const char *job_directory)
+struct cache_mark {
+    uint64_t project, limit;
+};
+
+struct sorting {
+    const char *job_directory;
+    char *tree;
+    uint64_t shipped_ns; /* when the last file had been written */
+    uint64_t bytes;
+    bool failed;
+};
+
+static int open_in(const char *directory, const char *name, int flags)
 {
-    int top = open(job_directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    char date[24];
+    char *path = xformat("%s/%s", directory, name);
+    int fd = open(path, flags | O_NOFOLLOW | O_CLOEXEC, 0600);
 
-    *r = (struct received){.directory = -1, .list = -1, .date = time(NULL) - 2};
-    snprintf(date, sizeof date, "%lld", (long long)r->date);
-
-    bool made = top >= 0 && mkdirat(top, SHIP_SUBDIRECTORY, 0700) == 0 &&
-                (r->directory = openat(top, SHIP_SUBDIRECTORY, O_DIRECTORY | O_CLOEXEC)) >= 0 &&
-                (r->list = openat(top, LIST, O_WRONLY | O_CREAT | O_CLOEXEC, 0600)) >= 0 &&
-                received_add(r, date);
-    if (top >= 0)
-        close(top);
-    return made;
+    free(path);
+    return fd;
 }
 
-void received_close(struct received *r)
+int received_mark_cached(const char *job_directory, uint64_t project, uint64_t limit)
 {
-    if (r->directory >= 0)
-        close(r->directory);
-    if (r->list >= 0)
-        close(r->list);
-}
+    const struct cache_mark mark = {.project = project, .limit = limit};
+    int fd = open_in(job_directory, CACHE_MARK, O_WRONLY | O_CREAT);
 
-bool received_add(const struct received *r, const char *path)
-{
-    return file_write_all(r->list, (struct span){path, strlen(path) + 1});
-}
-
-bool received_close_file(const struct received *r, int fd)
-{
-    futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {.tv_sec = r->date}});
-    return close(fd) == 0;
+    flock(fd, LOCK_EX);
+    file_write_all(fd, BYTES_OF(mark));
+    return fd;
 }
 
 void received_keep_results(const char *job_directory)
 {
-    char *from = xformat("%s/" LIST, job_directory);
-    char *to = xformat("%s/" LIST_WITH_RESULTS, job_directory);
+    char *from = xformat("%s/" SHIP_NEW_INVENTORY, job_directory);
+    char *to = xformat("%s/" SHIP_INVENTORY, job_directory);
 
-    (void)rename(from, to); /* fails harmlessly if an earlier world has renamed the list */
+    (void)rename(from, to); /* fails harmlessly if an earlier world has renamed the inventory */
     free(from);
     free(to);
 }
 
-/* Removes PATH if it is unchanged since it was shipped. Returns true for a non-empty directory,
- * whose contents should be examined. A directory that has become a mount point or a symbolic link
- * returns false, since it leads to files that are not the job's. */
-static bool remove_if_unchanged(int directory, const char *path, time_t date)
+bool received_walk(const char *job_directory, bool prune, file_visitor *visit, void *ctx)
 {
-    struct stat file;
+    char *inventory = xformat("%s/" SHIP_INVENTORY, job_directory);
+    char *tree = xformat("%s/" SHIP_SUBDIRECTORY, job_directory);
+    bool walked = inventory_walk(inventory, tree, prune, visit, ctx);
 
-    if (fstatat(directory, path, &file, AT_SYMLINK_NOFOLLOW) < 0)
-        return false;
-    if (S_ISDIR(file.st_mode))
-        return unlinkat(directory, path, AT_REMOVEDIR) < 0 && errno == ENOTEMPTY;
-    if (file.st_mtim.tv_sec == date && file.st_mtim.tv_nsec == 0)
-        unlinkat(directory, path, 0);
-    return false;
+    free(inventory);
+    free(tree);
+    return walked;
 }
 
-/* Python writes a cache beside any module that it imports. The cache is not a result to keep. */
-static void remove_python_cache(const char *top, const char *subdirectory)
+/* Whether FILE is a result. If it is neither that nor a shipped file, removes it. */
+static bool is_result(const struct sorting *s, const struct found_file *file)
 {
-    char *path = xformat("%s/%s/__pycache__", top, subdirectory);
-    struct error ignored; /* what stays is reported as a result */
-
-    remove_directory(path, NULL, &ignored);
-    free(path);
+    if (file->origin == FILE_BYTECODE)
+        remove_within(s->tree, file->path);
+    return file->origin == FILE_RESULT && (!S_ISDIR(file->status.st_mode) ||
+                                           unlinkat(file->directory, file->name, AT_REMOVEDIR) < 0);
 }
 
-/* Removes the unchanged files in LIST from the directory TOP, which is open as DIRECTORY. */
-static void remove_listed(int directory, const char *top, struct span list)
+/* A directory that has become a mount point has another inode, so it is never entered. */
+static bool remove_if_shipped(void *ctx, const struct found_file *file)
 {
-    struct strv entered = {0};
-    struct buf skipped = {0};
-    uint64_t date = 0;
+    if (!is_result(ctx, file) && file->origin == FILE_SHIPPED && !S_ISDIR(file->status.st_mode))
+        unlinkat(file->directory, file->name, 0);
+    return file->origin == FILE_SHIPPED;
+}
 
-    span_number(span_cut(&list, '\0'), INT64_MAX, &date);
-    while (list.len) {
-        char *path = span_dup(span_cut(&list, '\0'));
+static bool move_if_result(void *ctx, const struct found_file *file)
+{
+    struct sorting *s = ctx;
 
-        if (skipped.len && strncmp(path, skipped.ptr, skipped.len) == 0) {
-            free(path);
-        } else if (remove_if_unchanged(directory, path, (time_t)date)) {
-            fchmodat(directory, path, 0700, AT_SYMLINK_NOFOLLOW);
-            strv_add_take(&entered, path);
-        } else {
-            buf_clear(&skipped);
-            buf_printf(&skipped, "%s/", path);
-            free(path);
-        }
+    if (file->origin == FILE_SHIPPED && S_ISREG(file->status.st_mode) &&
+        nanoseconds_of(file->status.st_ctim) > s->shipped_ns) {
+        unlinkat(file->directory, file->name, 0); /* a rank may have changed it, and hidden that */
+    } else if (file->origin == FILE_SHIPPED) {
+        s->bytes += (uint64_t)file->status.st_blocks * 512 /
+                    (S_ISDIR(file->status.st_mode) ? 1 : MAX(file->status.st_nlink, 1));
+    } else if (is_result(s, file)) {
+        char *to = xformat("%s/" RESULTS "/%s", s->job_directory, file->path), *above = xstrdup(to);
+
+        s->failed |= !file_make_directories(dirname(above)) ||
+                     renameat(file->directory, file->name, AT_FDCWD, to) < 0;
+        free(to);
+        free(above);
     }
-    for (size_t i = entered.count; i--;) {
-        remove_python_cache(top, entered.v[i]);
-        unlinkat(directory, entered.v[i], AT_REMOVEDIR);
+    return file->origin == FILE_SHIPPED;
+}
+
+static void move_to_cache(struct sorting *s, int top)
+{
+    int fd = openat(top, CACHE_MARK, O_RDONLY | O_CLOEXEC);
+    struct cache_mark mark;
+    struct stat inventory;
+
+    if (fd < 0)
+        return;
+    if (fstatat(top, SHIP_INVENTORY, &inventory, 0) == 0)
+        s->shipped_ns = nanoseconds_of(inventory.st_mtim);
+    if (read(fd, &mark, sizeof mark) == sizeof mark &&
+        received_walk(s->job_directory, false, move_if_result, s) && !s->failed &&
+        utimensat(top, SHIP_INVENTORY, NULL, 0) == 0 &&
+        fstatat(top, SHIP_INVENTORY, &inventory, 0) == 0) {
+        char *cache = xstrdup(s->job_directory);
+
+        cache_put(dirname(cache), s->tree,
+                  &(struct cached_tree){.stored_ns = nanoseconds_of(inventory.st_ctim),
+                                        .project = mark.project,
+                                        .bytes = s->bytes,
+                                        .entries = (uint64_t)inventory.st_size / sizeof(uint64_t)},
+                  mark.limit, s->job_directory);
+        free(cache);
     }
-    remove_python_cache(top, ".");
-    strv_fini(&entered);
-    buf_fini(&skipped);
+    close(fd);
+}
+
+static bool sort_out(const char *job_directory, bool may_cache)
+{
+    int top = open(job_directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool has_results = faccessat(top, SHIP_INVENTORY, F_OK, 0) == 0;
+    struct sorting s = {.job_directory = job_directory,
+                        .tree = xformat("%s/" SHIP_SUBDIRECTORY, job_directory)};
+
+    if (has_results) {
+        if (may_cache)
+            move_to_cache(&s, top);
+        received_walk(job_directory, true, remove_if_shipped, &s);
+        /* The second place is for when only some of the results could be moved. */
+        if (renameat(top, RESULTS, top, SHIP_SUBDIRECTORY) < 0)
+            renameat(top, RESULTS, top, SHIP_SUBDIRECTORY "/muster-" RESULTS);
+        has_results = rmdir(s.tree) < 0 && errno != ENOENT;
+    }
+    if (top >= 0)
+        close(top);
+    free(s.tree);
+    return has_results;
 }
 
 bool received_sort_out(const char *job_directory)
 {
-    char *list = xformat("%s/" LIST_WITH_RESULTS, job_directory);
-    char *top = xformat("%s/" SHIP_SUBDIRECTORY, job_directory);
-    struct buf text = {0};
-    bool has_results = access(list, F_OK) == 0 && rmdir(top) < 0 && errno == ENOTEMPTY;
-    int directory = has_results ? open(top, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+    return sort_out(job_directory, true);
+}
 
-    if (directory >= 0) {
-        file_read(list, SIZE_MAX, &text);
-        remove_listed(directory, top, buf_span(&text));
-        close(directory);
-        has_results = rmdir(top) < 0;
+/* If only its daemon was killed, a job's guard may be at work on the directory. So unless no rank
+ * ever ran, this removes nothing that could hold a result. */
+static void sweep_job(const char *directory)
+{
+    int mark = open_in(directory, CACHE_MARK, O_RDWR);
+    struct stat status;
+
+    if (mark < 0)
+        return;
+    if (fstat(mark, &status) == 0 && status.st_uid == geteuid() && status.st_size &&
+        flock(mark, LOCK_EX | LOCK_NB) == 0) {
+        int unused = open_in(directory, SHIP_NEW_INVENTORY, O_RDONLY);
+
+        remove_within(directory, CACHE_MARK);
+        if (unused >= 0) {
+            close(unused);
+            remove_within(directory, SHIP_SUBDIRECTORY);
+            remove_within(directory, SHIP_NEW_INVENTORY);
+        } else if (!sort_out(directory, false)) {
+            remove_within(directory, SHIP_INVENTORY);
+        }
     }
-    buf_fini(&text);
-    free(list);
-    free(top);
-    return has_results;
+    close(mark);
+    rmdir(directory);
+}
+
+void received_sweep(const char *cache)
+{
+    struct strv names = {0};
+
+    file_list(cache, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        char *path = xformat("%s/%s", cache, names.v[i]);
+
+        if (span_among(span_of(names.v[i]), TMPDIR_PREFIX "*"))
+            sweep_job(path);
+        free(path);
+    }
+    strv_fini(&names);
 }

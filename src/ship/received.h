@@ -1,27 +1,26 @@
-/* Keeps a host's list of the files that were shipped to it. Ranks may write results into the same
- * directory, and the list tells results from shipped files when the job ends. The list is a file in
- * the job's directory, so that the guard process can use it if the daemon dies. These functions
- * block, and leave errno set on failure. */
+/* The directory in which a host keeps a job's shipped files, and what becomes of it when the job
+ * ends. All that is needed for that is in the directory, so that the guard process can finish if
+ * the daemon dies. These functions block. */
 #pragma once
 
-#include <stdbool.h>
-#include <time.h>
+#include "ship/inventory.h"
 
-#define SHIP_SUBDIRECTORY "ship" /* within the job's directory */
+/* The names within the job's directory. */
+#define SHIP_SUBDIRECTORY "ship"
+#define SHIP_NEW_INVENTORY "list"
+/* Renaming the inventory records that results are to be kept, and works even on a full disk. */
+#define SHIP_INVENTORY "list.keep"
 
-struct received {
-    int directory, list;
-    time_t date; /* the mtime given to every shipped file, so that a later write shows */
-};
-
-/* Makes the subdirectory and the list. R needs received_close even after a failure. */
-bool received_open(struct received *r, const char *job_directory);
-void received_close(struct received *r);
-bool received_add(const struct received *r, const char *path);
-bool received_close_file(const struct received *r, int fd);
+/* Records that the shipped files are to go into the cache that holds JOB_DIRECTORY. Returns a
+ * descriptor, or -1, that the caller keeps open for as long as the job lives. */
+int received_mark_cached(const char *job_directory, uint64_t project, uint64_t limit);
+/* Removes the shipped files of jobs in CACHE whose daemon and guard were both killed. */
+void received_sweep(const char *cache);
 
 /* From now on, new or changed files in the subdirectory are the user's results, and are kept. */
 void received_keep_results(const char *job_directory);
-/* If results are to be kept, removes the unchanged shipped files. Returns true if results
- * remain. */
+/* As inventory_walk, for the job's subdirectory once results are to be kept. */
+bool received_walk(const char *job_directory, bool prune, file_visitor *visit, void *ctx);
+/* If results are to be kept, removes the unchanged shipped files, or moves them to the cache.
+ * Returns true if results remain. */
 bool received_sort_out(const char *job_directory);

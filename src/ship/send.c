@@ -1,17 +1,22 @@
 #include "ship/send.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sodium.h>
-#include <unistd.h>
 
+#include "base/file.h"
+#include "base/log.h"
 #include "base/worker.h"
 #include "link/key.h"
 
-enum {
-    CHUNK = 64000, /* bytes of steps in a message; this fits a frame, so no host reassembles it */
-    BATCH = 4,     /* messages that are read and sent together, so that hosts wake less often */
+#define DEFAULT_CACHE_BYTES (UINT64_C(20) << 30)
+
+enum { BATCH = 4 }; /* messages that are read and sent together, so that hosts wake less often */
+
+enum phase {
+    PHASE_IDLE,
+    PHASE_STARTING,
+    PHASE_SENDING,
+    PHASE_ASKING, /* the hosts have yet to say what their caches lack */
 };
 
 struct shipment {
@@ -19,41 +24,39 @@ struct shipment {
     struct sender to;
     uint32_t job;
     struct buf hosts;
-    bool busy, listed, rewind, sending, freed;
+    struct ship_terms terms;
+    enum phase phase;
+    bool busy, listed, freed;
+    uint64_t round, done; /* DONE counts the bytes that were sent, and those that no host wanted */
     uint64_t sent;
+    struct buf wanted;
 
     /* While BUSY, only the worker thread may use the fields below. */
-    struct manifest manifest;
-    size_t next;
-    int file; /* -1 between files */
-    uint64_t left, read;
+    struct ship_order order;
+    struct packer packer;
+    struct buf needed; /* WANTED, once all hosts have answered */
     crypto_onetimeauth_state tag;
-    struct buf messages[BATCH], data;
-    bool finished, failed;
+    struct buf messages[BATCH];
+    bool failed;
     struct error error;
 };
-
-static void close_file(struct shipment *s)
-{
-    if (s->file >= 0)
-        close(s->file);
-    s->file = -1;
-}
 
 void shipment_free(struct shipment *s)
 {
     if (!s)
         return;
     s->freed = true;
-    s->manifest.cancelled = true;
+    s->order.manifest.cancelled = true;
     if (s->busy)
         return;
-    close_file(s);
-    manifest_fini(&s->manifest);
+    packer_fini(&s->packer);
+    ship_order_fini(&s->order);
+    ship_terms_fini(&s->terms);
     buf_fini(&s->hosts);
+    buf_fini(&s->wanted);
+    buf_fini(&s->needed);
     for (size_t i = 0; i < BATCH; i++)
         buf_fini(&s->messages[i]);
-    buf_fini(&s->data);
     free(s);
 }
 
@@ -77,17 +80,20 @@ static void list_files(void *ctx)
 {
     struct shipment *s = ctx;
 
-    s->failed = !manifest_make(&s->manifest, &s->error);
+    s->failed = !ship_order_list(&s->order, &s->error);
 }
 
-struct shipment *shipment_new(struct loop *loop, const struct ship_request *request)
+struct shipment *shipment_new(struct loop *loop, const struct options *o,
+                              const struct job_config *config)
 {
     struct shipment *s = NEW(struct shipment);
 
     s->loop = loop;
-    s->file = -1;
+    s->terms.cache = o->ship_cache ? file_resolve(config->directory, o->ship_cache) : NULL;
+    s->terms.cache_bytes = o->ship_cache_bytes ? o->ship_cache_bytes : DEFAULT_CACHE_BYTES;
+    strv_add_all(&s->terms.fetch, o->fetch.v);
     key_use_fast_code();
-    manifest_init(&s->manifest, request);
+    ship_order_init(&s->order, o, config);
     work(s, list_files);
     return s;
 }
@@ -102,62 +108,22 @@ bool shipment_has_failed(const struct shipment *s, struct error *why)
 
 const struct apps *shipment_apps(const struct shipment *s)
 {
-    return s->listed ? &s->manifest.apps : NULL;
-}
-
-static void add_step(struct shipment *s, struct ship_step step, struct buf *steps)
-{
-    size_t start = steps->len;
-
-    ship_step_encode(&step, steps);
-    crypto_onetimeauth_update(&s->tag, (const uint8_t *)steps->ptr + start, steps->len - start);
-}
-
-static bool read_data(struct shipment *s, struct buf *steps, struct error *err)
-{
-    const char *source = s->manifest.items[s->next - 1].source;
-
-    buf_clear(&s->data);
-
-    ssize_t count = buf_read(&s->data, s->file, CHUNK);
-    if (count < 0)
-        return fail(err, "cannot ship %s: %s", source, explain(errno));
-    if ((uint64_t)count > s->left || (count == 0 && s->left))
-        return fail(err, "cannot ship %s: its size has changed", source);
-    s->left -= (uint64_t)count;
-    s->read += (uint64_t)count;
-    if (count == 0)
-        close_file(s);
-    else
-        add_step(s, (struct ship_step){SHIP_DATA, .bytes = buf_span(&s->data)}, steps);
-    return true;
-}
-
-static bool open_item(struct shipment *s, struct buf *steps, struct error *err)
-{
-    const struct item *item = &s->manifest.items[s->next++];
-
-    if (item->step == SHIP_FILE && (s->file = open(item->source, O_RDONLY | O_CLOEXEC)) < 0)
-        return fail(err, "cannot ship %s: %s", item->source, explain(errno));
-    s->left = item->size;
-    add_step(s, (struct ship_step){item->step, item->mode, span_of(item->path)}, steps);
-    return true;
+    return s->listed ? &s->order.apps : NULL;
 }
 
 static void fill_message(struct shipment *s, struct buf *steps)
 {
+    struct packer *p = &s->packer;
     uint8_t tag[crypto_onetimeauth_BYTES];
 
-    while (!s->failed && !s->finished && steps->len < CHUNK) {
-        if (s->file >= 0) {
-            s->failed = !read_data(s, steps, &s->error);
-        } else if (s->next < s->manifest.count) {
-            s->failed = !open_item(s, steps, &s->error);
-        } else {
-            crypto_onetimeauth_final(&s->tag, tag);
-            ship_step_encode(&(struct ship_step){SHIP_END, .bytes = BYTES_OF(tag)}, steps);
-            s->finished = true;
-        }
+    if (!packer_fill(p, steps, SHIP_CHUNK, &s->error))
+        s->failed = !fail_at(&s->error, "cannot ship ");
+    if (p->finished && p->only_offers)
+        ship_step_encode(&(struct ship_step){.kind = SHIP_ASK}, steps);
+    crypto_onetimeauth_update(&s->tag, (const uint8_t *)steps->ptr, steps->len);
+    if (p->finished && !p->only_offers) {
+        crypto_onetimeauth_final(&s->tag, tag);
+        ship_step_encode(&(struct ship_step){.kind = SHIP_END, .bytes = BYTES_OF(tag)}, steps);
     }
 }
 
@@ -165,60 +131,94 @@ static void read_some(void *ctx)
 {
     struct shipment *s = ctx;
 
-    for (size_t i = 0; i < BATCH; i++)
+    for (size_t i = 0; i < BATCH && !s->failed && !s->packer.finished; i++)
         fill_message(s, &s->messages[i]);
 }
 
-void shipment_start(struct shipment *s, struct sender to, uint32_t job, struct span hosts)
+uint64_t shipment_start(struct shipment *s, struct sender to, uint32_t job, struct span hosts)
 {
     s->to = to;
     s->job = job;
     buf_clear(&s->hosts);
     buf_add(&s->hosts, hosts);
-    s->rewind = s->sending = true;
-    s->sent = 0;
+    buf_clear(&s->wanted);
+    s->phase = PHASE_STARTING;
+    s->done = s->sent = 0;
+    return ++s->round;
 }
 
-static void rewind_files(struct shipment *s)
+void shipment_note_wanted(struct shipment *s, struct span bits)
 {
-    struct key key;
+    for (size_t i = 0; i < MIN(bits.len, SHIP_ITEMS_MAX); i++) {
+        if (i == s->wanted.len)
+            buf_u8(&s->wanted, 0);
+        s->wanted.ptr[i] = (char)(s->wanted.ptr[i] | bits.ptr[i]);
+    }
+}
 
-    close_file(s);
-    s->next = 0;
-    s->read = 0;
-    s->rewind = s->finished = false;
+static void start_pass(struct shipment *s, bool only_offers, const struct buf *wanted)
+{
+    packer_fini(&s->packer);
+    s->packer = (struct packer){
+        .items = &s->order.manifest.items, .only_offers = only_offers, .wanted = wanted};
     for (size_t i = 0; i < BATCH; i++)
         buf_clear(&s->messages[i]);
-    random_fill(&key, sizeof key);
-    crypto_onetimeauth_init(&s->tag, key.bytes);
-    ship_step_encode(&(struct ship_step){SHIP_BEGIN, s->manifest.bytes, BYTES_OF(key)},
-                     s->messages);
+    s->phase = PHASE_SENDING;
 }
 
-void shipment_advance(struct shipment *s)
+static void begin_round(struct shipment *s)
 {
-    if (s->busy || s->failed || !s->sending)
+    struct buf terms = {0};
+
+    start_pass(s, s->terms.cache, NULL);
+    s->terms.bytes = s->order.manifest.items.bytes;
+    s->terms.project = ship_order_project(&s->order);
+    random_fill(s->terms.key, sizeof s->terms.key);
+    crypto_onetimeauth_init(&s->tag, s->terms.key);
+    ship_terms_encode(&s->terms, &terms);
+    ship_step_encode(
+        &(struct ship_step){.kind = SHIP_BEGIN, .number = s->round, .bytes = buf_span(&terms)},
+        s->messages);
+    buf_fini(&terms);
+}
+
+void shipment_advance(struct shipment *s, bool all_have_answered)
+{
+    if (s->busy || s->failed)
         return;
-    if (s->rewind)
-        rewind_files(s);
+    if (s->phase == PHASE_STARTING)
+        begin_round(s);
+    if (s->phase == PHASE_ASKING && all_have_answered) {
+        buf_clear(&s->needed);
+        buf_add(&s->needed, buf_span(&s->wanted));
+        start_pass(s, false, &s->needed);
+    }
+    if (s->phase != PHASE_SENDING)
+        return;
     for (struct buf *steps = s->messages; steps < s->messages + BATCH && steps->len; steps++) {
         message_send(s->to, &(struct message){.type = MSG_SHIP,
                                               .world = s->job,
                                               .hosts = buf_span(&s->hosts),
                                               .payload = buf_span(steps)});
+        s->sent += steps->len;
         buf_clear(steps);
     }
-    s->sent = s->read;
-    s->sending = !s->finished;
-    if (s->sending)
+    s->done = MIN(s->packer.read, s->terms.bytes);
+    if (!s->packer.finished) {
         work(s, read_some);
+    } else if (s->packer.only_offers) {
+        s->phase = PHASE_ASKING;
+    } else {
+        s->phase = PHASE_IDLE;
+        trace("sent %" PRIu64 " bytes to ship %" PRIu64, s->sent, s->terms.bytes);
+    }
 }
 
 void shipment_describe(const struct shipment *s, struct buf *out)
 {
     if (s->listed)
-        buf_printf(out, "%" PRIu64 "%% of %.1f MB sent", 100 * s->sent / MAX(s->manifest.bytes, 1),
-                   (double)s->manifest.bytes / 1e6);
+        buf_printf(out, "%" PRIu64 "%% of %.1f MB sent", 100 * s->done / MAX(s->terms.bytes, 1),
+                   (double)s->terms.bytes / 1e6);
     else
         buf_puts(out, "still being listed");
 }
