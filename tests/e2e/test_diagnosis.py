@@ -103,7 +103,7 @@ def test_last_words_of_lammps_are_its_error_and_not_open_mpis_notice(tmp_path):
 
 def test_last_words_of_a_deep_traceback_have_the_users_frame(tmp_path):
     (tmp_path / "train.py").write_text("import copy, threading\nx = threading.Lock()\nfor _ in range(30): x = [x]\ncopy.deepcopy(x)\n")
-    words = muster(PYTHON, tmp_path / "train.py").fails(1, "rank 0").err.split("last words of rank 0 on head:")[1]
+    words = muster("-n", 1, PYTHON, tmp_path / "train.py").fails(1, "rank 0").err.split("last words of rank 0 on head:")[1]
     assert re.search(r'train.py", line 4.*\n.*deepcopy.*\n +\.\.\. \d+ frames in libraries\n.*\n.*\n +TypeError: cannot pickle', words)
 
 
