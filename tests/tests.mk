@@ -1,7 +1,7 @@
 # Tests, linters and benchmarks. Each entry point installs what it lacks before it builds anything.
 
 .PHONY: demo test test-all test-slow slow-parts unit e2e e2e-large e2e-verbose e2e-slow \
-        e2e-slurm e2e-gridengine e2e-containers lint fuzz chaos culprits simulate bench conda
+        e2e-slurm e2e-gridengine e2e-containers lint fuzz chaos culprits simulate simulate-sick bench conda
 
 PYTHON   := /usr/bin/python3
 CONDA    := $(CACHE)/conda
@@ -126,12 +126,16 @@ culprits: conda
 	@$(PARALLEL) test-programs conda-programs
 	$(TESTBED) -n 2 -- $(PYTHON) -B tests/e2e/culprits.py $(CULPRIT_JOBS) $(ARGS)
 
+SICK_JOBS ?= 10
+simulate-sick: $(BUILD)/simulator
+	$< sick 0 $(SICK_JOBS)
+
 simulate:
 	@ci/packages build
 	@$(PARALLEL) $(BUILD)/simulator
 	$(BUILD)/simulator faults 0 100000
 	$(BUILD)/simulator pools 0 10000
-	$(BUILD)/simulator sick 0 10
+	@$(MAKE) --no-print-directory simulate-sick
 	$(BUILD)/simulator scale
 	$(BUILD)/simulator rate
 

@@ -106,7 +106,10 @@ bool failures_settle(struct options *o, struct error *err)
     if (o->survive)
         strv_add(&o->env, "OMPI_MCA_mpi_ft_enable=1");
     if (o->pretend_hosts && (o->join || o->connect))
-        return fail(err, "--pretend-hosts uses no other machine, so --join and --connect have no meaning");
+        return fail(
+            err, "--pretend-hosts uses no other machine, so --join and --connect have no meaning");
+    if (o->pretend_hosts && !o->net) /* a laptop may have no other network, or a firewall on it */
+        xreplace(&o->net, "lo");
     if (o->join && !o->nodes)
         return fail(err, "--join and --nodes go together");
     return o->join || !o->nodes || o->elastic ||
