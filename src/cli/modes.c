@@ -98,6 +98,11 @@ bool modes_check(const struct options *o, struct error *err)
 
     if (query)
         return check_query(o, query, err);
+    if (o->fetch.count &&
+        !(o->ship || o->ship_files.count || o->ship_dir || o->ship_env || o->tasks)) {
+        fail(err, "--fetch brings files back from a shipped copy, and nothing is shipped");
+        return hint(err, "--ship-dir . ships this directory");
+    }
     check_launch(o);
     return true;
 }

@@ -137,6 +137,39 @@ static bool set_ship_file(struct options *o, char *const *values, struct error *
     return true;
 }
 
+static bool set_fetch(struct options *o, char *const *values, struct error *err)
+{
+    struct span pattern = span_of(values[0]);
+
+    span_skip(&pattern, "./");
+    pattern.len -= pattern.len && pattern.ptr[pattern.len - 1] == '/';
+    for (struct span rest = values[0][0] ? pattern : SPAN("/"); rest.len;) {
+        struct span part = span_cut(&rest, '/');
+
+        if (!part.len || span_is(part, ".."))
+            return fail(err, "'%s' is not a pattern within the shipped directory", values[0]);
+    }
+    strv_add_take(&o->fetch, span_dup(pattern.len && !span_is(pattern, ".") ? pattern : SPAN("*")));
+    return true;
+}
+
+static bool set_cache_size(struct options *o, char *const *values, struct error *err)
+{
+    static const char *const units[] = {"K KB KiB k", "M MB MiB m", "G GB GiB g", "T TB TiB t"};
+    struct span unit = span_trim(span_of(values[0]));
+    struct span digits = span_take(&unit, strspn(unit.ptr, "0123456789"));
+    uint64_t count;
+
+    for (unsigned i = 0; i < LENGTH(units); i++) {
+        if (span_among(span_trim(unit), units[i]) && span_number(digits, 1 << 20, &count) &&
+            count) {
+            o->ship_cache_bytes = count << 10 * (i + 1);
+            return true;
+        }
+    }
+    return fail(err, "'%s' is not a size such as 500M or 20G", values[0]);
+}
+
 static bool set_ports(struct options *o, char *const *values, struct error *err)
 {
     struct span text = span_trim(span_of(values[0]));
@@ -185,6 +218,16 @@ const struct option own_options[] = {
     {"--wdir", "DIR", OPTION_CUSTOM, "start the ranks in DIR", .set = set_directory},
     {"--ship", NULL, OPTION_FLAG, "send the program and its libraries along", AT(ship)},
     {"--ship-file", "PATH", OPTION_CUSTOM, "send a file or directory along", .set = set_ship_file},
+    {"--ship-dir", "DIR", OPTION_TEXT, "send DIR along, and start the ranks in its copy", AT(ship_dir),
+     .no_variable = true}, /* MUSTER_SHIP_DIR tells a rank where the copy is */
+    {"--ship-env", NULL, OPTION_FLAG, "send the program's conda or virtual environment along",
+     AT(ship_env)},
+    {"--fetch", "GLOB", OPTION_CUSTOM, "bring matching files back from each host's copy",
+     .set = set_fetch},
+    {"--ship-cache", "DIR", OPTION_TEXT, "keep shipped files in DIR on each host, for the next job",
+     AT(ship_cache)},
+    {"--ship-cache-size", "SIZE", OPTION_CUSTOM, "the most that it holds (default: 20G)",
+     .set = set_cache_size},
     {"--tmpdir", "DIR", OPTION_TEXT, "keep the job's temporary files in DIR", AT(tmpdir)},
 
     {"--agent", "COMMAND", OPTION_TEXT, "log in with COMMAND HOST WORD... (default: ssh)", AT(agent),

@@ -155,6 +155,7 @@ static void remove_files_early(struct daemon *d)
     struct local_host *host = &d->host;
     struct strv directories = {0};
 
+    jobs_keep_results(host);
     if (!d->removing_early && !jobs_have_shipped_files(host)) {
         LIST_FOR_EACH (w, &host->worlds, struct host_world, link) {
             if (w->stage < STAGE_REMOVING && w->tmpdir)

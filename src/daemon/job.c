@@ -99,6 +99,8 @@ static void add_world(struct host_job *job, struct world *plan)
 
 static void end_worlds(struct host_job *job, uint32_t world_or_job, int number)
 {
+    if (world_or_job == job->id && number == SIGKILL)
+        receiver_keep_results(job->receiver);
     if (world_or_job == job->id && job->state == JOB_OPEN) {
         job->state = JOB_ENDING;
         if (job->receiver) {
@@ -129,6 +131,8 @@ static void advance_job(struct host_job *job)
 
     if (job->state != JOB_ENDING || job->unclean_worlds ||
         (writing && timer_running(&job->receiver_deadline)))
+        return;
+    if (job->receiver && !writing && receiver_return_results(job->receiver))
         return;
     job->state = JOB_REMOVING;
     timer_stop(&job->receiver_deadline);
@@ -190,7 +194,7 @@ static void take_files(struct host_job *job, struct span steps)
 {
     struct local_host *host = job->host;
 
-    if (job->state != JOB_OPEN)
+    if (job->state != JOB_OPEN && !job->receiver)
         return;
     if (!job->receiver)
         job->receiver = receiver_new(host->loop, host->tree, job->id, host->name,
@@ -254,6 +258,9 @@ static bool take_for_job(struct host_job *job, const struct message *m)
         return true;
     case MSG_SHIP:
         take_files(job, m->payload);
+        return true;
+    case MSG_NO_FETCH:
+        receiver_keep_results(job->receiver);
         return true;
     case MSG_PAUSE:
         LIST_FOR_EACH (w, &host->worlds, struct host_world, link)
@@ -335,6 +342,12 @@ bool jobs_are_clean(const struct local_host *host)
         if (job->state != JOB_CLEAN)
             return false;
     return true;
+}
+
+void jobs_keep_results(const struct local_host *host)
+{
+    LIST_FOR_EACH (job, &host->jobs, struct host_job, link)
+        receiver_keep_results(job->receiver);
 }
 
 bool jobs_have_shipped_files(const struct local_host *host)

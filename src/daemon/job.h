@@ -12,6 +12,7 @@ void jobs_end(struct local_host *host, int number);                /* as for shu
 void jobs_advance(struct local_host *host);                        /* call before each wait */
 bool jobs_is_check(const struct local_host *host, uint32_t world); /* see hosts/checks.h */
 bool jobs_are_clean(const struct local_host *host);
+void jobs_keep_results(const struct local_host *host); /* rather than wait for --fetch */
 bool jobs_have_shipped_files(const struct local_host *host);
 size_t jobs_ship_backlog(const struct local_host *host);
 void jobs_free(struct local_host *host); /* once jobs_are_clean */

@@ -395,6 +395,8 @@ void job_advance(struct job *job)
 
     if (job->stage <= JOB_RUN && shipping_has_failed(&job->shipping, &why))
         job_fail(job, CAUSE_START, &why);
+    if (job->stage <= JOB_END && shipping_take_fetch_failure(&job->shipping, &why))
+        job_fail(job, CAUSE_START, &why);
     if (job_is_shipping(job) && !attempt->evidence.must_end)
         advance_shipping(job);
     if (job->stage == JOB_RUN)

@@ -177,6 +177,8 @@ static void release(struct lease *l, const struct demand *requeue)
     if (l->awaited) /* unpause: the job's remaining output has no reader to wait for */
         lease_send_to_members(
             l, (struct message){.type = MSG_PAUSE, .world = l->id, .pause = {false}}, NULL);
+    if (l->awaited)
+        lease_send_to_members(l, (struct message){.type = MSG_NO_FETCH, .world = l->id}, NULL);
     l->paused = false;
     l->releasing = true;
     l->requeue = requeue;

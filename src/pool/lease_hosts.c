@@ -167,8 +167,10 @@ static void resend(struct lease *l)
                               NULL);
     else if (l->nmembers > l->portions.count)
         announce_worlds(l);
-    if (l->releasing)
+    if (l->releasing) {
+        lease_send_to_members(l, (struct message){.type = MSG_NO_FETCH, .world = l->id}, NULL);
         return;
+    }
     l->resends_owed++;
     l->ops->deliver(l->ctx,
                     &(struct message){.type = MSG_REATTACHED, .world = l->id, .host = NO_HOST});

@@ -16,6 +16,7 @@ from pathlib import Path
 import ping_pong
 import pools
 import recovery
+import shipping
 import stacks
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
@@ -235,7 +236,7 @@ def main(rounds="5", word=""):
     (STATE / "delay").write_text("0")
     for name, show in [("MPI_Init", show_init), ("restart", show_restart), ("ping-pong", ping_pong.show), ("pools", pools.show_pools),
                        ("PyTorch", recovery.show_torch), ("memory", lambda _: show_memory()), ("growth", show_growth),
-                       ("stacks", stacks.show), ("simulator", show_predictions)]:
+                       ("stacks", stacks.show), ("shipping", shipping.show), ("simulator", show_predictions)]:
         if word in name:
             try:
                 show(int(rounds))

@@ -7,22 +7,13 @@ import signal
 
 import pytest
 
-from cluster import ACTOR, MUSTER, PYTHON, find, mpi, muster, on, run, script, start
-from odd_agents import ENTER
+from cluster import ACTOR, MUSTER, PYTHON, find, mpi, muster, on, run, start
+from strange_hosts import jailed_agent
 
 
 @pytest.fixture
 def bare_agent(tmp_path):
-    """Lands in a root that has busybox, and what the kernel provides."""
-    jail = tmp_path / "jail"
-    for name in ("bin", "tmp", "proc", "sys", "dev", "etc"):
-        (jail / name).mkdir(parents=True)
-    shutil.copy("/bin/busybox", jail / "bin")
-    shutil.copy("/etc/hosts", jail / "etc")
-    run("chroot", jail, "/bin/busybox", "--install", "-s", "/bin").ok()
-    mounts = f"for d in tmp proc sys dev; do mount --rbind /$d {jail}/$d; done"
-    return script(tmp_path / "agent", f'h=$1; shift; exec {ENTER} unshare -m sh -c '
-                  f'\'{mounts}; exec env -i PATH=/bin /usr/sbin/chroot {jail} "$@"\' sh "$@"')
+    return jailed_agent(tmp_path)
 
 
 def test_ship_runs_a_dynamic_program_on_busybox_hosts(bare_agent):
@@ -83,8 +74,10 @@ def test_shipping_is_bounded_in_memory_and_names_a_full_disk(mount, tmp_path):
 
 
 def test_what_cannot_be_shipped(tmp_path):
-    (tmp_path / "loop").symlink_to(".")
-    muster("--ship-file", tmp_path, "true").fails(125, "the limits are 32 levels")
+    (tmp_path / "d").mkdir()
+    (tmp_path / "d/up").symlink_to("..")
+    tmp_path.joinpath(*"x" * 33).mkdir(parents=True)
+    muster("--ship-file", tmp_path / "d", "true").fails(125, "the limits are 32 levels")
     muster("--ship-file", "/dev/null", "true").fails(125, "neither a file nor a directory")
     muster("--ship", "./missing").fails(127, "cannot ship ./missing")
 

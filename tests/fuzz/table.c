@@ -23,6 +23,8 @@ const struct target targets[] = {
     {"death", run_death, seed_death},
     {"attach", run_attach, seed_attach},
     {"sockets", run_sockets, seed_sockets},
+    {"fetch", run_fetch, seed_fetch},
+    {"ignore", run_ignore, seed_ignore},
     {"spawn", run_spawn, seed_spawn},
     {"torchrun", run_torchrun, seed_torchrun},
     {"torch_store", run_torch_store, seed_torch_store},

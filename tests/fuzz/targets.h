@@ -70,6 +70,12 @@ bool seed_demangle(unsigned index, struct buf *out);
 void run_sockets(struct span input);
 bool seed_sockets(unsigned index, struct buf *out);
 
+/* Those that are in ship.c. */
+void run_fetch(struct span input);
+bool seed_fetch(unsigned index, struct buf *out);
+void run_ignore(struct span input);
+bool seed_ignore(unsigned index, struct buf *out);
+
 /* And in torchrun.c. */
 void run_torchrun(struct span input);
 bool seed_torchrun(unsigned index, struct buf *out);

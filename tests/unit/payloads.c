@@ -84,7 +84,8 @@ LAYOUT(probe_layout, ANY(address), ANY(port), ANY(host), ANY(error));
 #undef STRUCT
 
 #define STRUCT struct ship_step
-LAYOUT(ship_step_layout, RANGE(kind, 0, SHIP_END), ANY(number), ANY(bytes));
+LAYOUT(ship_step_layout, RANGE(kind, 0, SHIP_END), ANY(number), ANY(bytes), ANY(target), ANY(mode),
+       ANY(seconds), ANY(nanoseconds));
 #undef STRUCT
 
 #define STRUCT struct rank_pid
@@ -133,8 +134,8 @@ static void end_names(struct host_info *info)
 
 static void give_path(struct ship_step *step)
 {
-    if (step->kind == SHIP_DIRECTORY || step->kind == SHIP_FILE || step->kind == SHIP_MODE)
-        step->bytes = SPAN("a b/..c/\xff");
+    if (step->kind < SHIP_DATA)
+        step->bytes = step->target = SPAN("a b/..c/\xff");
 }
 
 OWNED(tree_config, AS_IT_IS)
