@@ -28,7 +28,8 @@ bool process_stat(pid_t pid, struct process_stat *out)
         START = 22,
         RESIDENT = 24,
         CODE = 26,
-        PF_EXITING = 4
+        PF_EXITING = 4,
+        PF_FORKNOEXEC = 0x40
     };
     uint64_t fields[CODE + 1] = {0};
     struct buf text = {0};
@@ -43,6 +44,7 @@ bool process_stat(pid_t pid, struct process_stat *out)
         for (size_t i = FIRST; i < LENGTH(fields); i++)
             span_number(span_word(&rest), UINT64_MAX, &fields[i]);
         out->exiting = fields[FLAGS] & PF_EXITING;
+        out->is_fork = fields[FLAGS] & PF_FORKNOEXEC;
         out->cpu_us = ticks_to_us(fields[USER] + fields[SYSTEM]);
         out->reaped_cpu_us = ticks_to_us(fields[REAPED_USER] + fields[REAPED_SYSTEM]);
         out->start_ticks = fields[START];

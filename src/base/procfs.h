@@ -10,6 +10,7 @@
 struct process_stat {
     char state;   /* as ps shows it */
     bool exiting; /* on its way out, though not yet a zombie */
+    bool is_fork; /* it has not called exec since it was forked */
     uint64_t cpu_us, resident_bytes;
     uint64_t reaped_cpu_us; /* of the children that it has waited for */
     uint64_t start_ticks;   /* since the system booted */

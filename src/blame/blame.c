@@ -51,9 +51,9 @@ static bool is_rival(const struct observation *o, const struct observation *culp
         observation_signal(o) == SIGSEGV || observation_signal(culprit) == SIGSEGV;
 
     if (o == culprit || !o->is_contender || !either_crashed ||
-        observation_effect(culprit) != EFFECT_SELDOM)
+        observation_effect(culprit) == EFFECT_NEVER)
         return false;
-    return observation_effect(o) == EFFECT_SELDOM ||
+    return observation_effect(o) < EFFECT_OFTEN ||
            (o->cause == CAUSE_ABORT && o->heard_ms < culprit->heard_ms);
 }
 

@@ -41,8 +41,9 @@ int observation_signal(const struct observation *o)
     return o->cause == CAUSE_SIGNAL ? WTERMSIG((int)o->wait_status) : 0;
 }
 
-/* MPI libraries most often answer a peer's death with an abort, SIGABRT or SIGPIPE, and less often
- * with an error exit or SIGSEGV. A rank without MPI is known to have peers only if it says so. */
+/* MPI libraries most often answer a peer's death with an abort, SIGABRT or SIGPIPE, sometimes
+ * with SIGSEGV, and seldom with an error exit. A rank without MPI is known to have peers only if it
+ * says so. */
 enum effect observation_effect(const struct observation *o)
 {
     int number = observation_signal(o);
@@ -59,7 +60,7 @@ enum effect observation_effect(const struct observation *o)
         return EFFECT_OFTEN;
     if (!(o->exit_flags & EXIT_JOINED))
         return EFFECT_NEVER;
-    return number == SIGABRT || number == SIGPIPE ? EFFECT_OFTEN : EFFECT_SELDOM;
+    return number == SIGSEGV ? EFFECT_SOMETIMES : number ? EFFECT_OFTEN : EFFECT_SELDOM;
 }
 
 static struct observation *find(const struct evidence *e, uint32_t world, uint32_t rank)

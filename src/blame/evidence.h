@@ -35,6 +35,7 @@ struct observation {
 enum effect {
     EFFECT_NEVER,
     EFFECT_SELDOM,
+    EFFECT_SOMETIMES,
     EFFECT_OFTEN,
 };
 

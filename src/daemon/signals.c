@@ -63,6 +63,20 @@ static void end_foreground(pid_t parent, int depth)
     free(children.v);
 }
 
+/* A shell's child has the shell's traps until it resets them to run its command, and would lose a
+ * signal that came meanwhile. */
+static bool is_about_to_exec(pid_t pid)
+{
+    struct process_stat now;
+    struct pids children = {0};
+
+    if (!process_stat(pid, &now) || !now.is_fork)
+        return false;
+    process_children(pid, &children);
+    free(children.v);
+    return children.count == 0;
+}
+
 static bool find_listeners(struct search *s, pid_t pid, int depth);
 
 /* Returns whether a listener is below PARENT, which is then a wrapper. */
@@ -104,6 +118,8 @@ static bool find_listeners(struct search *s, pid_t pid, int depth)
         pids_add(&s->listeners, pid);
         return true;
     }
+    if (catches && depth && is_about_to_exec(pid))
+        return false;
     if (s->ending)
         kill(pid, SIGSTOP); /* before its children are listed, so that it starts no more */
 

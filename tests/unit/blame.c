@@ -155,7 +155,8 @@ static void sigsegv_may_follow_from_a_peers_death(void **state)
     assert_verdict(139, "rank 0 on n1 was killed by SIGSEGV");
     assert_rival("rank 2 on n2 was killed by SIGSEGV (Segmentation fault)");
     mpi_ranks_fail(SIGSEGV, 3 << 8, 5);
-    assert_rival("rank 2 on n2 exited with status 3");
+    assert_verdict(3, "rank 2 on n2 exited with status 3");
+    assert_rival("rank 0 on n1 was killed by SIGSEGV (Segmentation fault)");
     mpi_ranks_fail(SIGSEGV, SIGKILL, 5);
     assert_verdict(137, "rank 2 on n2 was killed by SIGKILL");
     assert_int_equal(culprit(EXIT_JOINED, 5), 1);
@@ -237,8 +238,8 @@ static void exit_without_finalize_outranks_the_abort_that_it_caused(void **state
 
 static void programs_own_abort_outranks_the_crash_that_it_caused(void **state)
 {
-    aborts(0, 9, 0);
-    exits(2, SIGSEGV, EXIT_JOINED, 1);
+    exits(2, SIGSEGV, EXIT_JOINED, 0);
+    aborts(0, 9, 1);
     exits_saying(0, 9 << 8, EXIT_JOINED, 2, "application called MPI_Abort(MPI_COMM_WORLD, 9)");
     assert_verdict(9, "rank 0 on n1 called MPI_Abort with code 9");
 }
