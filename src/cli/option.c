@@ -1,6 +1,7 @@
 #include "cli/option.h"
 
 #include <ctype.h>
+#include <float.h>
 #include <string.h>
 
 #include "base/env.h"
@@ -66,18 +67,47 @@ bool option_truth(const char *text, bool *value, struct error *err)
     return fail(err, "'%s' is not 1 or 0", text);
 }
 
+/* Like strtod for an unsigned decimal number, such as 2, .5 or 1e-3. strtod itself would add 6 KB
+ * to the file, and 11 KB on aarch64. */
+static double read_decimal(const char *text, char **end)
+{
+    const char *next = text + strspn(text, " \t\r\n");
+    double digits = 0, divisor = 1;
+    bool has_point = false, has_digit = false;
+
+    for (next += *next == '+'; isdigit((unsigned char)*next) || (*next == '.' && !has_point);
+         next++) {
+        if (*next == '.') {
+            has_point = true;
+        } else {
+            digits = digits * 10 + (*next - '0');
+            divisor *= has_point ? 10 : 1;
+            has_digit = true;
+        }
+    }
+    *end = (char *)(has_digit ? next : text);
+    if (has_digit && (*next == 'e' || *next == 'E') &&
+        isdigit((unsigned char)next[next[1] == '+' || next[1] == '-' ? 2 : 1])) {
+        long exponent = strtol(next + 1, end, 10);
+
+        for (long i = 0; i < DBL_MAX_10_EXP && (i < exponent || -i > exponent); i++)
+            *(exponent > 0 ? &digits : &divisor) *= 10;
+    }
+    return digits / divisor;
+}
+
 bool option_duration(const char *text, uint32_t *ms, struct error *err)
 {
     static const char units[] = "smhd";
     static const double seconds_in[] = {1, 60, 3600, 86400};
     const char *start = text;
     char *end;
-    double part = strtod(start, &end), seconds = part;
+    double part = read_decimal(start, &end), seconds = part;
     int colons = 0;
 
-    for (; end > start && *end == ':' && colons < 2 && part >= 0; colons++) {
-        part = strtod(start = end + 1, &end);
-        seconds = part >= 0 && part < 60 ? seconds * 60 + part : -1;
+    for (; end > start && *end == ':' && colons < 2; colons++) {
+        part = read_decimal(start = end + 1, &end);
+        seconds = part < 60 ? seconds * 60 + part : -1;
     }
 
     struct span unit = span_trim(span_of(end));

@@ -200,6 +200,43 @@ static void open_mpis_wishes_are_no_part_of_a_directory(void **state)
     }
 }
 
+static void a_duration_is_a_decimal_number_with_a_unit_or_a_time(void **state)
+{
+    static const struct {
+        const char *text;
+        uint32_t ms;
+    } valid[] = {{"0", 0},          {"2", 2000},        {" +2.5 ", 2500},       {".5", 500},
+                 {"3.", 3000},      {"0.1", 100},       {"1.1", 1100},          {"0.0001", 1},
+                 {"1e-05", 1},      {"1.5E2", 150000},  {"1e+1m", 600000},      {"0e999", 0},
+                 {"0.5h", 1800000}, {"1:30.25", 90250}, {"4000000", 4000000000}};
+    static const char *const invalid[] = {"",
+                                          ".",
+                                          "+",
+                                          "-1",
+                                          "1e",
+                                          "1e+",
+                                          "e1",
+                                          "1.2.3",
+                                          "1e999",
+                                          "4000001",
+                                          "inf",
+                                          "nan",
+                                          "1:",
+                                          "1:60",
+                                          "1:-1",
+                                          "1:30s",
+                                          "1e99999999999999999999"};
+    struct error err;
+    uint32_t ms;
+
+    for (size_t i = 0; i < LENGTH(valid); i++) {
+        assert_true(option_duration(valid[i].text, &ms, &err));
+        assert_int_equal(ms, valid[i].ms);
+    }
+    for (size_t i = 0; i < LENGTH(invalid); i++)
+        assert_false(option_duration(invalid[i], &ms, &err));
+}
+
 SUITE(cli)
 {
     const struct CMUnitTest tests[] = {
@@ -207,6 +244,7 @@ SUITE(cli)
         cmocka_unit_test(a_line_alone_takes_no_option_from_variables),
         cmocka_unit_test(lists_of_one_source_add_up),
         cmocka_unit_test(each_role_has_its_own_idea_of_programs),
+        cmocka_unit_test(a_duration_is_a_decimal_number_with_a_unit_or_a_time),
         cmocka_unit_test(a_switch_can_be_turned_off),
         cmocka_unit_test(a_star_exports_all_but_the_key),
         cmocka_unit_test(open_mpis_timeout_can_ask_for_stacks),
