@@ -27,20 +27,26 @@ enum option_kind {
     OPTION_REFUSED, /* is an error; TEXT says why */
 };
 
+/* The tables have hundreds of rows, so a row is kept narrow: members that no row uses together
+ * share their space. */
 struct option {
     const char *names;     /* separated by spaces; the user may type one dash or two */
     const char *arguments; /* one word for each argument, such as "NAME VALUE"; NULL for none */
     enum option_kind kind;
     const char *text; /* the line in --help, or as KIND says */
-    size_t field;
-    uint32_t most;
-    option_setter *set;
-    const char *bare; /* the alias's target when its optional number is left out */
-    const char *value;
-    const char *unset;   /* NULL, or the values that mean "not set", separated by spaces */
-    const char *heading; /* printed in --help before this row */
     bool no_variable;
     bool can_turn_off; /* for a switch: SET is also called for a false value, such as "0" */
+    uint16_t field;
+    uint32_t most;
+    union {
+        option_setter *set; /* for OPTION_CUSTOM */
+        const char *value;  /* for OPTION_ALIAS */
+    };
+    union {
+        const char *heading; /* for a row of --help: printed before the row */
+        const char *bare; /* for an alias with an OPTIONAL_NUMBER: its target without the number */
+    };
+    const char *unset; /* NULL, or the values that mean "not set", separated by spaces */
 };
 
 #define AT(member) .field = offsetof(struct options, member)
