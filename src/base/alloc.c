@@ -50,11 +50,19 @@ void xreplace(char **field, const char *text)
 
 char *xformat(const char *format, ...)
 {
-    char *text;
+    char start[256]; /* most texts fit, and are formatted only once */
     va_list args;
 
     va_start(args, format);
-    int length = vasprintf(&text, format, args);
+    int length = vsnprintf(start, sizeof start, format, args);
     va_end(args);
-    return checked(length < 0 ? NULL : text);
+
+    size_t size = (size_t)length + 1;
+    char *text = checked(length < 0 ? NULL : malloc(size));
+    if (size <= sizeof start)
+        return memcpy(text, start, size);
+    va_start(args, format);
+    vsnprintf(text, size, format, args);
+    va_end(args);
+    return text;
 }

@@ -30,6 +30,15 @@ const char *env_get(const struct strv *env, const char *name)
     return entry ? *entry + strlen(name) + 1 : NULL;
 }
 
+static void remove_all(struct strv *env, struct span name)
+{
+    for (char **entry; (entry = find(env, name));) {
+        free(*entry);
+        *entry = env->v[--env->count];
+        env->v[env->count] = NULL;
+    }
+}
+
 void env_put_take(struct strv *env, char *entry)
 {
     char **old = find(env, env_name(entry));
@@ -49,11 +58,17 @@ void env_put(struct strv *env, const char *entry)
 
 void env_put_all(struct strv *env, const struct strv *entries)
 {
+    enum { FEW = 4 }; /* so few are quicker to look for than to index */
     struct table replaced = {0};
     struct strv merged = {0};
 
-    if (entries->count == 0)
+    if (entries->count <= FEW) {
+        for (size_t i = 0; i < entries->count; i++) {
+            remove_all(env, env_name(entries->v[i]));
+            strv_add(env, entries->v[i]);
+        }
         return;
+    }
     for (size_t i = 0; i < entries->count; i++)
         table_put(&replaced, env_name(entries->v[i]), entries->v[i]);
     for (size_t i = 0; i < env->count; i++)
@@ -88,9 +103,5 @@ void env_default(struct strv *env, const char *name, const char *value)
 
 void env_unset(struct strv *env, const char *name)
 {
-    for (char **entry; (entry = find(env, span_of(name)));) {
-        free(*entry);
-        *entry = env->v[--env->count];
-        env->v[env->count] = NULL;
-    }
+    remove_all(env, span_of(name));
 }

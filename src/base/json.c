@@ -1,6 +1,5 @@
 #include "base/json.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -46,13 +45,19 @@ void json_strings(struct buf *out, const char *key, const struct strv *values)
 void json_integer(struct buf *out, const char *key, int64_t value)
 {
     start_value(out, key);
-    buf_printf(out, "%" PRId64, value);
+    buf_puts(out, value < 0 ? "-" : "");
+    buf_decimal(out, value < 0 ? -(uint64_t)value : (uint64_t)value);
 }
 
 void json_seconds(struct buf *out, const char *key, uint64_t microseconds)
 {
     start_value(out, key);
-    buf_printf(out, "%" PRIu64 ".%06" PRIu64, microseconds / 1000000, microseconds % 1000000);
+    buf_decimal(out, microseconds / 1000000);
+
+    /* A leading 1 keeps the fraction's zeros, and then becomes the point. */
+    size_t point = out->len;
+    buf_decimal(out, 1000000 + microseconds % 1000000);
+    out->ptr[point] = '.';
 }
 
 void json_bool(struct buf *out, const char *key, bool value)

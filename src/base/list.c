@@ -8,6 +8,14 @@ void list_append(struct list *list, struct list_link *link)
     list->count++;
 }
 
+void list_prepend(struct list *list, struct list_link *link)
+{
+    *link = (struct list_link){.next = list->first};
+    *(list->first ? &list->first->prev : &list->last) = link;
+    list->first = link;
+    list->count++;
+}
+
 void list_remove(struct list *list, struct list_link *link)
 {
     if (link->prev)

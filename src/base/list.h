@@ -31,4 +31,5 @@ static inline void *list_item_or_null(struct list_link *link, size_t offset)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 void list_append(struct list *list, struct list_link *link);
+void list_prepend(struct list *list, struct list_link *link);
 void list_remove(struct list *list, struct list_link *link);

@@ -21,11 +21,16 @@ static bool is_runnable(const char *path)
 
 static char *try_path(const char *directory, struct span place, const char *name)
 {
-    char *relative = xformat("%.*s%s%s", SPAN_ARG(place), place.len ? "/" : "", name);
-    char *path = file_resolve(directory, relative);
+    struct buf relative = {0};
+
+    buf_add(&relative, place);
+    buf_puts(&relative, place.len ? "/" : "");
+    buf_puts(&relative, name);
+
+    char *path = file_resolve(directory, buf_string(&relative));
     int error = is_runnable(path) ? 0 : errno;
 
-    free(relative);
+    buf_fini(&relative);
     if (!error)
         return path;
     free(path);

@@ -77,8 +77,18 @@ char **strv_pack(const struct strv *s, struct buf *room)
     return copy;
 }
 
+/* The fields that follow a list should not make the buffer grow again, which would copy the list.
+ */
+enum { ROOM_FOR_MORE = 256 };
+
 void strv_encode(const struct strv *s, struct buf *out)
 {
+    size_t size = 0;
+
+    for (size_t i = 0; i < s->count; i++)
+        size += sizeof(uint32_t) + strlen(s->v[i]);
+    if (size)
+        buf_reserve(out, size + ROOM_FOR_MORE);
     buf_u32(out, (uint32_t)s->count);
     for (size_t i = 0; i < s->count; i++)
         buf_text(out, s->v[i]);

@@ -42,9 +42,19 @@ void text_printable(struct buf *out, struct span text)
     }
 }
 
+static bool needs_no_escape(char c)
+{
+    return c >= ' ' && c < 0x7f && c != '"' && c != '\\';
+}
+
 void text_json(struct buf *out, struct span text)
 {
+    size_t plain = 0;
+
+    while (plain < text.len && needs_no_escape(text.ptr[plain]))
+        plain++;
     buf_u8(out, '"');
+    buf_add(out, span_take(&text, plain));
     while (text.len) {
         struct span bytes;
         wint_t c = next_character(&text, &bytes);

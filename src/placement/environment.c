@@ -65,8 +65,15 @@ bool environment_is_wiring(const char *entry)
 
 bool environment_has_any(const struct strv *env, const char *names)
 {
+    bool is_initial[UINT8_MAX + 1] = {false}; /* rules most entries out at a glance */
+
+    for (const char *at = names; *at; at += *at == ' ') {
+        is_initial[(uint8_t)*at] = true;
+        at = strchrnul(at, ' ');
+    }
     for (size_t i = 0; i < env->count; i++)
-        if (span_among(env_name(env->v[i]), names))
+        if ((is_initial[(uint8_t)env->v[i][0]] || is_initial['*']) &&
+            span_among(env_name(env->v[i]), names))
             return true;
     return false;
 }

@@ -75,6 +75,7 @@ void program_init(struct program *p, const struct job_config *job, const struct 
     fill_in_shipped(&p->argv, shipped);
     fill_in_shipped(env, shipped);
 
+    p->has_own_search_path = app->path;
     p->search_path = program_search_path(app, env);
     p->launch_directory = xstrdup(job->directory);
     if (shipped)
@@ -113,17 +114,25 @@ void program_locate(struct program *p)
         p->directory_error = 0;
     }
     if (p->is_shell_line)
-        shell_line_resolve(&p->argv, &p->env.env, p->directory);
+        p->path = shell_line_resolve(&p->argv, &p->env.env, p->directory);
+    if (p->path && !p->has_own_search_path)
+        return;
+    free(p->path);
     p->path = path_find(p->argv.v[0], p->search_path, p->directory);
     p->path_error = errno;
     if (!p->path) /* in `--wdir out ./solver`, the path is relative to where muster started */
         p->path = path_find(p->argv.v[0], p->search_path, p->launch_directory);
 }
 
+bool program_error_is_shortage(int errnum)
+{
+    return errnum == EAGAIN || errnum == ENOMEM || errnum == EMFILE || errnum == ENFILE;
+}
+
 void program_explain(const struct program *p, const char *host, int errnum, struct error *err)
 {
     fail(err, "cannot run %s on %s: %s", p->argv.v[0], host, explain(errnum));
-    if (errnum == EAGAIN || errnum == ENOMEM || errnum == EMFILE || errnum == ENFILE)
+    if (program_error_is_shortage(errnum))
         return;
     err->status = errnum == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
     if (p->follows_another && !p->path && !strchr(p->argv.v[0], '/'))

@@ -17,8 +17,9 @@ struct program {
     char *shipped;                /* the directory of the shipped files, or NULL */
     bool may_start_among_shipped; /* if DIRECTORY is missing, start in SHIPPED */
     bool is_shell_line; /* ARGV is `/bin/sh -c LINE` from --tasks, for program_locate to resolve */
-    bool follows_another; /* a ':' comes before this program on the command line */
-    bool wants_lines;     /* the user has not chosen bulk output with --pty never */
+    bool has_own_search_path; /* --path comes before PATH in it */
+    bool follows_another;     /* a ':' comes before this program on the command line */
+    bool wants_lines;         /* the user has not chosen bulk output with --pty never */
     /* The arguments include GROMACS's -ntomp, and GROMACS fails if OMP_NUM_THREADS differs from
      * it. */
     bool sets_threads;
@@ -40,5 +41,7 @@ void program_fini(struct program *p);
 void program_locate(struct program *p);
 /* Returns false, with the reason in ERR, if program_locate failed. */
 bool program_check(const struct program *p, const char *host, struct error *err);
+/* Whether ERRNUM says that the host is short of descriptors, processes or memory. */
+bool program_error_is_shortage(int errnum);
 /* Fills in ERR for a program that failed to start with the errno ERRNUM. */
 void program_explain(const struct program *p, const char *host, int errnum, struct error *err);

@@ -130,24 +130,26 @@ static bool is_binary(const char *path)
     return binary;
 }
 
-/* Whether bash would do nothing but exec the line's first word. An exported function of that name
+/* Returns the path of the line's first word if bash would do nothing but exec that, or else NULL.
+ * An exported function of that name
  * would run instead, and a start-up file (BASH_ENV) could define such a function. */
-static bool needs_no_shell(struct span line, const struct strv *env, const char *directory)
+static char *find_if_no_shell_is_needed(struct span line, const struct strv *env,
+                                        const char *directory)
 {
     if (!shell_line_is_plain(line) || !env_get(env, "PATH"))
-        return false;
+        return NULL;
 
     char *name = span_dup(span_word(&line));
     char *overrides = xformat("BASH_ENV SHELLOPTS BASH_FUNC_%s%%%% BASH_FUNC_%s()", name, name);
     char *path = environment_has_any(env, overrides)
                      ? NULL
                      : path_find(name, env_get(env, "PATH"), directory);
-    bool binary = is_binary(path);
 
     free(name);
     free(overrides);
-    free(path);
-    return binary;
+    if (!is_binary(path))
+        xreplace(&path, NULL);
+    return path;
 }
 
 static void add_shell(struct strv *argv, const struct strv *env, const char *directory)
@@ -165,14 +167,15 @@ static void add_shell(struct strv *argv, const struct strv *env, const char *dir
     free(bash);
 }
 
-void shell_line_resolve(struct strv *argv, const struct strv *env, const char *directory)
+char *shell_line_resolve(struct strv *argv, const struct strv *env, const char *directory)
 {
     struct strv given = *argv;
     struct span line = span_of(given.v[2]);
     struct buf noting_jobs = {0};
+    char *path = find_if_no_shell_is_needed(line, env, directory);
 
     *argv = (struct strv){0};
-    if (needs_no_shell(line, env, directory)) {
+    if (path) {
         strv_add_words(argv, line);
     } else if (span_has(line, '&') && shell_line_ends_in_background(line, &noting_jobs)) {
         add_shell(argv, env, directory);
@@ -184,4 +187,5 @@ void shell_line_resolve(struct strv *argv, const struct strv *env, const char *d
     }
     buf_fini(&noting_jobs);
     strv_fini(&given);
+    return path;
 }

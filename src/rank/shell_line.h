@@ -5,8 +5,9 @@
 #include "base/strv.h"
 
 /* Replaces ARGV, which is `/bin/sh -c LINE`, with the command that runs LINE in ENV and DIRECTORY.
- * A line that only names a binary and its arguments runs with no shell. Blocks. */
-void shell_line_resolve(struct strv *argv, const struct strv *env, const char *directory);
+ * A line that only names a binary and its arguments runs with no shell. Blocks. If the line needs
+ * no shell, returns where PATH has its program, which the caller frees. */
+char *shell_line_resolve(struct strv *argv, const struct strv *env, const char *directory);
 
 /* Whether LINE has no shell syntax, and starts with no builtin. */
 bool shell_line_is_plain(struct span line);

@@ -1,7 +1,9 @@
 #include "rank/site_files.h"
 
+#include <pthread.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/elf.h"
 #include "base/env.h"
 #include "base/file.h"
@@ -181,4 +183,48 @@ void site_files_read(const char *program, const char *directory, const struct st
     elf_fini(&elf);
     strv_fini(&missing);
     strv_fini(&s.libraries);
+}
+
+/* Appends all that site_files_read depends on, besides the files. */
+static void describe_question(const char *program, const char *directory, const struct strv *env,
+                              struct buf *out)
+{
+    buf_text(out, program);
+    buf_text(out, directory);
+    for (size_t i = 0; i < env->count; i++)
+        if (span_among(env_name(env->v[i]),
+                       "HOME PATH LD_* OPAL_* OMPI_MCA_mca_* UCX_CONFIG_DIR NCCL_CONF_FILE"))
+            buf_text(out, env->v[i]);
+}
+
+void site_files_read_recent(const char *program, const char *directory, const struct strv *env,
+                            struct strv *names)
+{
+    enum { VALID_US = 1000000 };
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* never held while a file is read */
+    static struct {
+        struct buf question;
+        struct strv names;
+        uint64_t valid_until_us;
+    } last;
+    struct buf question = {0};
+    uint64_t now = clock_us();
+
+    describe_question(program, directory, env, &question);
+    pthread_mutex_lock(&lock);
+    if (now >= last.valid_until_us || !span_equal(buf_span(&question), buf_span(&last.question))) {
+        struct strv found = {0};
+
+        pthread_mutex_unlock(&lock);
+        site_files_read(program, directory, env, &found);
+        pthread_mutex_lock(&lock);
+        strv_fini(&last.names);
+        last.names = found;
+        buf_clear(&last.question);
+        buf_add(&last.question, buf_span(&question));
+        last.valid_until_us = now + VALID_US;
+    }
+    strv_add_all(names, last.names.v);
+    pthread_mutex_unlock(&lock);
+    buf_fini(&question);
 }

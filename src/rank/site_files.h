@@ -11,6 +11,11 @@
 void site_files_read(const char *program, const char *directory, const struct strv *env,
                      struct strv *names);
 
+/* As site_files_read, but repeats the last answer if the question is the same and came within the
+ * last second. This is for tasks, of which a host may start thousands in that time. */
+void site_files_read_recent(const char *program, const char *directory, const struct strv *env,
+                            struct strv *names);
+
 /* Adds to NAMES the settings in the TEXT of one file. PREFIX, such as "OMPI_MCA_", turns a
  * setting's name into its variable's name. */
 void site_files_parse(struct span text, const char *prefix, struct strv *names);

@@ -125,7 +125,8 @@ void steering_apply(struct program *p, enum mpi_library library, const struct in
     /* Finding a program's libraries takes a run of the loader, which is skipped for most programs
      * without MPI. For those, the environment alone says where the libraries' files are. */
     bool follows = library != MPI_NONE || chosen->count || env_get(&p->guesses, "OMPI_MCA_topo");
-    site_files_read(follows ? p->path : NULL, p->directory, &p->env.env, &configured);
+    (p->is_shell_line ? site_files_read_recent : site_files_read)(
+        follows ? p->path : NULL, p->directory, &p->env.env, &configured);
     if (p->sets_threads)
         env_unset(&p->guesses, "OMP_NUM_THREADS");
     if (library != MPI_OPEN_MPI && p->wants_lines)

@@ -7,6 +7,7 @@
 
 struct node_world {
     struct list_link link;
+    struct node_world *older; /* the one before it among its job's worlds, or NULL */
     struct world *plan;
     uint32_t *exited; /* the ranks whose exits have passed through this node */
     size_t nexited;
@@ -17,6 +18,7 @@ struct node_world {
 struct node_worlds {
     struct list list;
     struct table by_id;
+    struct table by_job; /* each job's newest world */
 };
 
 void node_worlds_fini(struct node_worlds *all);
