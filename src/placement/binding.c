@@ -209,6 +209,20 @@ bool binding_parse_bind_to(struct binding *b, struct span text, struct error *er
                 SPAN_ARG(text));
 }
 
+bool binding_parse_gpu_share(struct binding *b, const char *text, struct error *err)
+{
+    char *end;
+    double share = strtod(text, &end);
+
+    if (*end || !(share >= 0.01 && share <= 1))
+        return fail(err, "'%s' is neither a whole number nor a fraction from 0.01 to 1", text);
+
+    uint32_t sharers = (uint32_t)(1.005 / share); /* so that 0.167 is a sixth */
+    b->gpus = 1;
+    b->gpu_sharers = sharers > 1 ? sharers : 0;
+    return true;
+}
+
 bool binding_parse_memory(struct binding *b, struct span text, struct error *err)
 {
     static const char *const names[] = {"none default",   "firsttouch", "local local_only",
@@ -331,6 +345,7 @@ void binding_encode(const struct binding *b, struct buf *out)
     buf_u8(out, b->logical);
     buf_u8(out, b->meant_logical);
     buf_u32(out, b->gpus);
+    buf_u32(out, b->gpu_sharers);
     buf_u8(out, b->memory);
     strv_encode(&b->memory_nodes, out);
 }
@@ -355,6 +370,7 @@ void binding_decode(struct binding *b, struct reader *r)
     b->logical = reader_u8(r);
     b->meant_logical = reader_u8(r);
     b->gpus = reader_u32(r);
+    b->gpu_sharers = reader_u32(r);
     b->memory = reader_u8(r);
     strv_decode(&b->memory_nodes, r);
     reader_require(r, b->spread < LEVEL_COUNT && b->bind < LEVEL_COUNT &&

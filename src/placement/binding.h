@@ -42,12 +42,13 @@ struct binding {
     bool may_overload;  /* no warning if ranks share a CPU */
     bool if_they_fit;   /* no binding on a host that has more ranks than CPUs */
     bool report;
-    char *cpu_set;      /* the CPUs that ranks may use, or NULL for all */
-    char *cpu_exclude;  /* the CPUs that ranks must not use, or NULL */
-    struct strv lists;  /* CPUs for each local rank in turn, from user:0,2 */
-    bool logical;       /* CPU_SET and LISTS count the usable cores from 0, as Open MPI does */
-    bool meant_logical; /* CPU_SET may be meant as logical numbers, but no --dialect says so */
-    uint32_t gpus;      /* how many GPUs each rank gets */
+    char *cpu_set;        /* the CPUs that ranks may use, or NULL for all */
+    char *cpu_exclude;    /* the CPUs that ranks must not use, or NULL */
+    struct strv lists;    /* CPUs for each local rank in turn, from user:0,2 */
+    bool logical;         /* CPU_SET and LISTS count the usable cores from 0, as Open MPI does */
+    bool meant_logical;   /* CPU_SET may be meant as logical numbers, but no --dialect says so */
+    uint32_t gpus;        /* how many GPUs each rank gets */
+    uint32_t gpu_sharers; /* 0, or how many ranks may share a GPU; GPUS is then 1 */
     enum memory_policy memory;
     struct strv memory_nodes; /* the NUMA nodes of each local rank in turn; empty for all */
 };
@@ -81,6 +82,8 @@ bool binding_parse_map_by(struct binding *b, struct mapping *m, struct span text
 bool binding_parse_rank_by(struct binding *b, struct mapping *m, struct span text,
                            struct error *err);
 bool binding_parse_bind_to(struct binding *b, struct span text, struct error *err);
+/* Takes a fraction of a GPU, such as 0.25. */
+bool binding_parse_gpu_share(struct binding *b, const char *text, struct error *err);
 bool binding_parse_memory(struct binding *b, struct span text, struct error *err);
 /* Adds one list of CPUs for each CPU that LIST names, in its order: "4,0-1" gives 4, 0 and 1. */
 bool binding_add_each_cpu(struct binding *b, struct span list);

@@ -110,7 +110,7 @@ static void draw_gpus(const struct drawing *d, uint32_t numa_id)
     const struct gpus *gpus = &d->host.gpus;
 
     for (size_t i = 0; i < gpus->count; i++) {
-        size_t owner = i / d->host.binding->gpus;
+        size_t users = 0;
 
         if (gpus->v[i].numa_id != numa_id)
             continue;
@@ -118,10 +118,10 @@ static void draw_gpus(const struct drawing *d, uint32_t numa_id)
         text_printable(d->out, span_of(gpus->v[i].name));
         if (gpus->v[i].nic)
             buf_printf(d->out, " near %s", gpus->v[i].nic);
-        if (owner < d->group->count)
-            buf_printf(d->out, ": rank %u\n", d->group->ranks[owner]);
-        else
-            buf_puts(d->out, ": free\n");
+        for (uint32_t local = 0; local < d->group->count; local++)
+            if (i - affinity_first_gpu(&d->host, local) < d->host.binding->gpus)
+                buf_printf(d->out, "%s%u", users++ ? ", " : ": rank ", d->group->ranks[local]);
+        buf_puts(d->out, users ? "\n" : ": free\n");
     }
 }
 

@@ -55,23 +55,58 @@ static bool read_cpus(struct host_affinity *s, const char *root, const struct cp
 static bool find_gpus(struct host_affinity *s, const char *root, const struct strv *env,
                       struct error *err)
 {
-    uint32_t each = s->binding->gpus;
+    uint32_t each = s->binding->gpus, sharers = s->binding->gpu_sharers;
 
     gpus_find(&s->gpus, root, env);
     nics_match(&s->gpus, root);
-    if ((uint64_t)each * s->ranks <= s->gpus.count)
+    if ((uint64_t)each * s->ranks <= s->gpus.count * MAX(sharers, 1))
         return true;
 
     const char *list = s->gpus.variable && env_get(env, s->gpus.variable) ? s->gpus.variable : NULL;
-    fail(err, "too few GPUs: %u rank%s would need %u each, and %s has %zu%s", s->ranks,
-         plural(s->ranks), each, list ? list : "the host", s->gpus.count,
-         list ? "" : " that muster can open");
+    fail(err, "too few GPUs: %u rank%s would need %s%u each, and %s has %zu%s", s->ranks,
+         plural(s->ranks), sharers ? "1/" : "", sharers ? sharers : each, list ? list : "the host",
+         s->gpus.count, list ? "" : " that muster can open");
     return hint(err, "lower --gpus-per-rank or --ppn");
+}
+
+size_t affinity_first_gpu(const struct host_affinity *s, uint32_t local_rank)
+{
+    return s->shared_gpus ? s->shared_gpus[local_rank] : (size_t)local_rank * s->binding->gpus;
+}
+
+/* Spreads the ranks so that the GPUs end up with loads as even as possible, and gives neighbouring
+ * ranks the same GPU. TAKEN may be NULL. False if a GPU gets more ranks than it should. */
+static bool share_gpus(struct host_affinity *s, const struct taken *taken)
+{
+    struct load {
+        uint32_t all, own;
+    } *loads = xcalloc(s->gpus.count, sizeof *loads);
+    bool fits = true;
+
+    for (size_t i = 0; taken && i < s->gpus.count; i++) {
+        const uint32_t *users = table_get(&taken->gpus, span_of(s->gpus.v[i].name));
+
+        loads[i].all = users ? *users : 0;
+    }
+    for (uint32_t rank = 0; rank < s->ranks; rank++) {
+        struct load *least = loads;
+
+        for (struct load *each = loads; each < loads + s->gpus.count; each++)
+            least = each->all < least->all ? each : least;
+        least->own++;
+        fits &= ++least->all <= s->binding->gpu_sharers;
+    }
+    s->shared_gpus = xrealloc(s->shared_gpus, s->ranks * sizeof *s->shared_gpus);
+    for (uint32_t i = 0, rank = 0; i < s->gpus.count; i++)
+        while (loads[i].own--)
+            s->shared_gpus[rank++] = i;
+    free(loads);
+    return fits;
 }
 
 static const struct gpu *gpus_of(const struct host_affinity *s, uint32_t local_rank)
 {
-    return &s->gpus.v[(size_t)local_rank * s->binding->gpus];
+    return &s->gpus.v[affinity_first_gpu(s, local_rank)];
 }
 
 /* Gives each rank its slot. The first ON_FREE ranks get CPUs that no other world uses. */
@@ -98,6 +133,8 @@ bool host_affinity_init(struct host_affinity *s, const char *root, const struct 
     if (((binding_binds(b) || b->memory || pinned) && !read_cpus(s, root, allowed, err)) ||
         (b->gpus && !find_gpus(s, root, env, err)))
         return false;
+    if (b->gpus && b->gpu_sharers)
+        share_gpus(s, NULL);
     deal(s, 0);
     return true;
 }
@@ -109,6 +146,8 @@ void host_affinity_fini(struct host_affinity *s)
     topology_fini(&s->free);
     free(s->slots);
     s->slots = NULL;
+    free(s->shared_gpus);
+    s->shared_gpus = NULL;
     gpus_fini(&s->gpus);
 }
 
@@ -140,7 +179,9 @@ bool host_affinity_avoid(struct host_affinity *s, const struct taken *taken)
     const struct cpu *end = s->topology.cpus + s->topology.count;
     enum level unit = b->bind == LEVEL_HWTHREAD ? LEVEL_HWTHREAD : LEVEL_CORE;
     struct cpus busy_units = {0}, free_cpus = {0};
-    bool gpus_free = put_free_gpus_first(&s->gpus, &taken->gpus) >= (size_t)b->gpus * s->ranks;
+    bool gpus_free =
+        s->shared_gpus ? share_gpus(s, taken)
+                       : put_free_gpus_first(&s->gpus, &taken->gpus) >= (size_t)b->gpus * s->ranks;
 
     s->first_list = taken->ranks;
     if (!s->slots)
@@ -168,14 +209,20 @@ void taken_add(struct taken *taken, const struct host_affinity *s, uint32_t loca
         return;
     if (own.bound)
         CPU_OR_S(sizeof own.cpus, taken->cpus.words, taken->cpus.words, own.cpus.words);
-    for (uint32_t i = 0; i < s->binding->gpus; i++)
-        table_put(&taken->gpus, span_of(gpus_of(s, local_rank)[i].name), taken);
+    for (uint32_t i = 0; i < s->binding->gpus; i++) {
+        struct span name = span_of(gpus_of(s, local_rank)[i].name);
+        uint32_t *users = table_get(&taken->gpus, name);
+
+        if (!users)
+            table_put(&taken->gpus, name, users = NEW(uint32_t));
+        ++*users;
+    }
     taken->ranks++;
 }
 
 void taken_fini(struct taken *taken)
 {
-    table_fini(&taken->gpus, NULL);
+    table_fini(&taken->gpus, free);
 }
 
 static void name_gpus(const struct host_affinity *s, uint32_t local_rank, struct strv *env)

@@ -18,6 +18,7 @@ struct host_affinity {
     struct slot *slots;       /* by local rank */
     uint32_t first_list;      /* the index of local rank 0 in the binding's per-rank lists */
     struct gpus gpus;         /* in the order in which ranks take them */
+    uint32_t *shared_gpus;    /* by local rank: an index into GPUS; NULL unless ranks share GPUs */
 };
 
 struct affinity {
@@ -29,7 +30,7 @@ struct affinity {
 /* The CPUs and GPUs that the ranks of other worlds hold. A zeroed struct holds none. */
 struct taken {
     struct cpus cpus;
-    struct table gpus; /* by name */
+    struct table gpus; /* by name: a uint32_t, how many ranks use it */
     uint32_t ranks;
 };
 
@@ -51,6 +52,8 @@ void taken_add(struct taken *taken, const struct host_affinity *s, uint32_t loca
                const char *pin);
 void taken_fini(struct taken *taken);
 
+/* The index in S's GPUs of the rank's first. Its others follow that one. */
+size_t affinity_first_gpu(const struct host_affinity *s, uint32_t local_rank);
 /* Sets OWN to the CPUs and memory policy of LOCAL_RANK. PIN is NULL, or the rank's cores from a
  * rank file: "0-3" or "SOCKET:0-1". ENV, if given, gets the names of the rank's GPUs and network
  * card. Calls may come in any order, and may be repeated. */
