@@ -94,6 +94,7 @@ struct options {
 
     bool pool, resume;
     char *tasks, *task_log;
+    uint32_t max_failures; /* 0 for no limit */
 
     enum pty_mode pty;
     char *tag, *stdout_pattern, *stderr_pattern;

@@ -57,6 +57,14 @@ static bool set_bind_to(struct options *o, char *const *values, struct error *er
                                  err);
 }
 
+static bool set_gpus(struct options *o, char *const *values, struct error *err)
+{
+    o->binding.gpu_sharers = 0;
+    return span_has(span_of(values[0]), '.')
+               ? binding_parse_gpu_share(&o->binding, values[0], err)
+               : option_number(values[0], 0, 1024, &o->binding.gpus, err);
+}
+
 static bool set_mem_bind(struct options *o, char *const *values, struct error *err)
 {
     struct span text = span_of(values[0]);
@@ -210,8 +218,8 @@ const struct option own_options[] = {
      .set = set_bind_to},
     {"--mem-bind", "POLICY", OPTION_CUSTOM, "local, interleave, bind:NODES or preferred:NODE",
      .set = set_mem_bind},
-    {"--gpus-per-rank", "N", OPTION_NUMBER, "divide each host's GPUs among its ranks",
-     AT(binding.gpus), 1024},
+    {"--gpus-per-rank", "N", OPTION_CUSTOM, "GPUs for each rank; with 0.25, four share one",
+     .set = set_gpus},
     {"--dialect", "NAME", OPTION_CUSTOM, "place ranks as openmpi[4], hydra, intel or mvapich do",
      .set = dialect_set},
     {"-x", "NAME[=VALUE]", OPTION_CUSTOM, "set a variable for the ranks", .set = set_variable},
@@ -274,6 +282,8 @@ const struct option own_options[] = {
     {"--tasks", "FILE", OPTION_TEXT, "run each line of FILE as a job", AT(tasks), .no_variable = true},
     {"--task-log", "FILE", OPTION_TEXT, "  add a JSON line to FILE as each ends", AT(task_log)},
     {"--resume", NULL, OPTION_FLAG, "  skip those that it shows as successes", AT(resume)},
+    {"--max-failures", "N", OPTION_NUMBER, "  start no more once N have failed", AT(max_failures),
+     UINT32_MAX},
 
     {"--tag-output", NULL, OPTION_CUSTOM, "put [RANK] before each line", .set = set_tag,
      .can_turn_off = true, .heading = "Seeing what happens"},
@@ -338,8 +348,8 @@ static const struct option wrapper_options[] = {
      .set = set_mem_bind},
     {"--map-by", "WHAT", OPTION_CUSTOM, "spread ranks over those; :PE=N gives each N cores",
      .set = set_map_by},
-    {"--gpus-per-rank", "N", OPTION_NUMBER, "divide the host's GPUs among its ranks",
-     AT(binding.gpus), 8192},
+    {"--gpus-per-rank", "N", OPTION_CUSTOM, "GPUs for each rank; with 0.25, four share one",
+     .set = set_gpus},
     {"--report-bindings", NULL, OPTION_FLAG, "say what this rank was given", AT(binding.report)},
     {"--on-terminal", NULL, OPTION_FLAG, AT(on_terminal), .no_variable = true}, /* from a daemon */
     {"--help -h", NULL, OPTION_FLAG, "show this", AT(help), .no_variable = true},

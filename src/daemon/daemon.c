@@ -6,7 +6,6 @@
 #include "base/log.h"
 #include "base/spawn.h"
 #include "boot/attach.h"
-#include "daemon/diagnosis.h"
 #include "daemon/guests.h"
 #include "daemon/job.h"
 #include "daemon/pmi_server.h"
@@ -100,6 +99,8 @@ static bool take_config(struct daemon *d, struct reader r)
         return false;
     d->host.files->host_ms = config->host_ms;
     d->outcome->again = config->may_restart;
+    if (config->pooled) /* the restarts of single tasks are no attempts of the pool's */
+        d->outcome->attempts = 1;
     return true;
 }
 
@@ -130,6 +131,8 @@ static bool take_share(struct daemon *d, uint32_t number, struct reader r)
     }
     host->no_input = process_empty_input();
     guests_start(&d->guests, host, d->outcome->joiner);
+    d->guests.tunnels.is_unlimited = host->config.pooled;
+    host->launch_port = (struct launch_port){.tunnels = &d->guests.tunnels, .host = number};
     pmi_server_start(host, ranks_any_stopped, rank_start_locality);
     return true;
 }
@@ -137,6 +140,7 @@ static bool take_share(struct daemon *d, uint32_t number, struct reader r)
 static void shut_down(struct daemon *d, int number)
 {
     d->host.shutting_down = true;
+    launches_stop(&d->host.launch_port);
     guests_stop(&d->guests);
     overlay_end(&d->host.overlay);
     jobs_end(&d->host, number);
@@ -252,7 +256,8 @@ static bool deliver(void *ctx, const struct message *m)
         return net_probe_start(host->loop, host->tree, m->payload);
     case MSG_WORLD:
         if (!jobs_is_check(host, m->world))
-            d->outcome->attempts = node_world(host->overlay.node, m->world)->restart + 1;
+            if (!host->config.pooled)
+                d->outcome->attempts = node_world(host->overlay.node, m->world)->restart + 1;
         return jobs_take(host, m);
     default:
         return jobs_take(host, m);
@@ -425,10 +430,7 @@ bool daemon_advance(struct daemon *d)
         recent_oom_kills(host); /* read ahead, while the launcher places the ranks */
         d->phase = DAEMON_SERVING;
     }
-    LIST_FOR_EACH (w, &host->worlds, struct host_world, link) {
-        streams_resume(&w->streams);
-        diagnosis_advance(w);
-    }
+    jobs_tend_streams(host);
     if (d->phase < DAEMON_DONE && written && may_finish(d) && jobs_are_clean(host) &&
         node_is_drained(overlay->node)) {
         d->phase = DAEMON_DONE;

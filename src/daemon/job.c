@@ -41,6 +41,8 @@ static bool add_job(struct local_host *host, const struct message *m)
     table_put(&host->jobs_by_id, BYTES_OF(job->id), job);
 
     bool valid = job_config_decode(&job->config, &r);
+    if (valid && job->config.is_task && !host->shutting_down)
+        launches_offer(&host->launch_port, job->id, &job->config, host->name);
     if (host->own_config)
         use_own_environment(&job->config, host->own_config);
     if (host->shutting_down)
@@ -66,6 +68,7 @@ static void start_world(struct host_job *job, const struct world *plan,
                          .config = &job->config,
                          .world = plan,
                          .sink = job->config.is_check ? NULL : host->sink,
+                         .need_care = &host->streams_need_care,
                          .lone = plan->index == 0 && plan->size == 1 && !job->config.is_task,
                          .held = job->output_paused};
     w->input = (struct stdin_feed){.loop = host->loop, .to = host->tree, .world = plan->id};
@@ -87,9 +90,12 @@ static void add_world(struct host_job *job, struct world *plan)
             return;
     *PUSH(job->known_worlds, job->nknown) = world_share(plan);
     pmi_add_world(job->host->pmi, plan);
-    LIST_FOR_EACH (w, &job->host->worlds, struct host_world, link)
-        if (w->job == job && plan->index)
+    for (size_t i = 0; plan->index && i < job->nknown; i++) {
+        struct host_world *w = host_find_world(job->host, job->known_worlds[i]->id);
+
+        if (w)
             w->streams.lone = false;
+    }
 
     world_local_ranks(plan, job->host->number, &here);
     if (here.count && job->state == JOB_OPEN)
@@ -103,14 +109,20 @@ static void end_worlds(struct host_job *job, uint32_t world_or_job, int number)
         receiver_keep_results(job->receiver);
     if (world_or_job == job->id && job->state == JOB_OPEN) {
         job->state = JOB_ENDING;
+        job_make_due(job);
         if (job->receiver) {
             receiver_stop(job->receiver);
             timer_start(&job->receiver_deadline, job->host->loop, CLEANUP_PATIENCE_MS, NULL, NULL);
         }
     }
-    LIST_FOR_EACH (w, &job->host->worlds, struct host_world, link)
-        if (world_is_within(w->plan->id, world_or_job))
+    for (size_t i = 0; i < job->nknown; i++) {
+        struct host_world *w = host_find_world(job->host, job->known_worlds[i]->id);
+
+        if (w && world_is_within(w->plan->id, world_or_job)) {
+            world_make_due(w);
             shutdown_begin(w, number);
+        }
+    }
 }
 
 static void job_is_clean(void *ctx, const struct strv *notices)
@@ -154,6 +166,8 @@ static void free_world(struct local_host *host, uint32_t id)
     if (!w)
         return;
     list_remove(&host->worlds, &w->link);
+    if (w->is_due)
+        list_remove(&host->due_worlds, &w->due_link);
     free(w->ranks);
     free(w->hwloc_xml);
     free(w->tmpdir);
@@ -180,6 +194,8 @@ static bool forget(struct host_job *job, uint32_t world_or_job)
     if (world_or_job != job->id)
         return true;
     list_remove(&host->jobs, &job->link);
+    if (job->is_due)
+        list_remove(&host->due_jobs, &job->due_link);
     table_remove(&host->jobs_by_id, BYTES_OF(job->id));
     timer_stop(&job->roll_call_deadline);
     receiver_free(job->receiver);
@@ -256,6 +272,10 @@ static bool take_for_job(struct host_job *job, const struct message *m)
         if ((reader = host_find_world(host, m->world)) && reader->stage < STAGE_REMOVING)
             stdin_feed_add(&reader->input, &m->input);
         return true;
+    case MSG_LEND:
+    case MSG_RECLAIM:
+        job->has_lent = m->type == MSG_LEND;
+        return true;
     case MSG_SHIP:
         take_files(job, m->payload);
         return true;
@@ -318,14 +338,20 @@ static bool is_all_of_its_job(const struct host_world *w)
 
 void jobs_advance(struct local_host *host)
 {
-    LIST_FOR_EACH (w, &host->worlds, struct host_world, link) {
+    LIST_FOR_EACH (w, &host->due_worlds, struct host_world, due_link) {
         if (w->stage == STAGE_RUNNING && w->exited == w->count && is_all_of_its_job(w))
             end_worlds(w->job, w->job->id, SIGTERM);
         shutdown_advance(w);
+        w->is_due = w->stage != STAGE_RUNNING && w->stage < STAGE_REMOVING;
+        if (!w->is_due)
+            list_remove(&host->due_worlds, &w->due_link);
     }
-    LIST_FOR_EACH (job, &host->jobs, struct host_job, link) {
+    LIST_FOR_EACH (job, &host->due_jobs, struct host_job, due_link) {
         roll_call_advance(job);
         advance_job(job);
+        job->is_due = job->owes_roll_call || job->state == JOB_ENDING;
+        if (!job->is_due)
+            list_remove(&host->due_jobs, &job->due_link);
     }
 }
 
@@ -334,6 +360,18 @@ bool jobs_is_check(const struct local_host *host, uint32_t world)
     const struct host_job *job = find_job(host, world);
 
     return job && job->config.is_check;
+}
+
+void jobs_tend_streams(struct local_host *host)
+{
+    if (!host->streams_need_care)
+        return;
+    host->streams_need_care = false;
+    LIST_FOR_EACH (w, &host->worlds, struct host_world, link) {
+        streams_resume(&w->streams);
+        diagnosis_advance(w);
+        host->streams_need_care |= w->streams.paused.count > 0;
+    }
 }
 
 bool jobs_are_clean(const struct local_host *host)
@@ -371,6 +409,7 @@ void jobs_free(struct local_host *host)
 {
     LIST_FOR_EACH (job, &host->jobs, struct host_job, link)
         forget(job, job->id);
+    launches_stop(&host->launch_port);
     table_fini(&host->jobs_by_id, NULL);
     table_fini(&host->worlds_by_id, NULL);
 }

@@ -11,6 +11,7 @@ void jobs_signal(struct local_host *host, int number);
 void jobs_end(struct local_host *host, int number);                /* as for shutdown_begin */
 void jobs_advance(struct local_host *host);                        /* call before each wait */
 bool jobs_is_check(const struct local_host *host, uint32_t world); /* see hosts/checks.h */
+void jobs_tend_streams(struct local_host *host); /* likewise, once the links are flushed */
 bool jobs_are_clean(const struct local_host *host);
 void jobs_keep_results(const struct local_host *host); /* rather than wait for --fetch */
 bool jobs_have_shipped_files(const struct local_host *host);

@@ -102,6 +102,7 @@ static void take(struct stream *s, struct span text)
     s->binary |= span_has(early, '\0');
     s->all->bytes += text.len;
     s->all->saw_traceback |= carries_stderr(s) && span_has_text(text, TRACEBACK_START);
+    *s->all->need_care |= s->all->saw_traceback;
     if (carries_stderr(s))
         last_words_add_stderr(&s->all->last_words, s->rank, text, loop_now(s->all->loop));
     else if (!s->binary)
@@ -151,7 +152,7 @@ static void readable(void *ctx)
         timer_stop(&s->timer); /* the rest of the line may be waiting in the pipe */
         list_remove(&all->reading, &s->link);
         list_append(&all->paused, &s->link);
-        s->paused = true;
+        s->paused = *all->need_care = true;
         return;
     }
 

@@ -28,6 +28,7 @@ struct streams {
     const struct job_config *config;
     const struct world *world;
     struct output_sink *sink; /* or NULL */
+    bool *need_care;          /* is set when a stream pauses or sees a traceback */
     bool lone;                /* the job has one rank, so there is nothing to keep apart */
     bool held;                /* the launcher has asked for a pause */
 

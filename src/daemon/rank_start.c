@@ -6,7 +6,6 @@
 
 #include "base/env.h"
 #include "base/stall.h"
-#include "base/worker.h"
 #include "daemon/heartbeat.h"
 #include "daemon/pmi_server.h"
 #include "daemon/rank_env.h"
@@ -155,6 +154,16 @@ static int open_stdin(const struct rank *r)
     return stdin_open_empty();
 }
 
+/* A pool gives a host that has run short fewer jobs at once, and runs this one again. */
+static void explain_failure(const struct starter *s, int errnum, struct error *err)
+{
+    const struct host_world *w = s->world;
+
+    program_explain(&s->program, w->host->name, errnum, err);
+    if (w->host->config.pooled && program_error_is_shortage(errnum))
+        message_send(w->host->tree, &(struct message){.type = MSG_SHORTAGE, .world = w->plan->id});
+}
+
 static bool open_descriptors(struct rank *r, bool terminal, int fds[4])
 {
     struct host_world *w = r->world;
@@ -245,7 +254,7 @@ static bool prepare_rank(struct starter *s, struct rank *r, struct starting_rank
 
     bool terminal = streams_want_terminal(&w->streams, s->library == MPI_OPEN_MPI);
     if (!open_descriptors(r, terminal, out->how.fds)) {
-        program_explain(p, w->host->name, errno, err);
+        explain_failure(s, errno, err);
         close_descriptors(s, out->how.fds);
         return false;
     }
@@ -306,7 +315,7 @@ static bool check_batch(struct starter *s, const struct batch *b, struct error *
             s->warned_of_memory = true;
         }
         if (r->pid < 0) {
-            program_explain(&s->program, s->world->host->name, r->error, err);
+            explain_failure(s, r->error, err);
             return false;
         }
     }
@@ -372,7 +381,7 @@ static void start_batch(struct starter *s)
     s->spawning++;
     b->expectation = children_expect(s->loop);
     if (!b->ranks[0].how.hold) {
-        worker_run(s->loop, spawn_ranks, spawned, b);
+        brief_call(&s->world->host->starts, s->loop, spawn_ranks, spawned, b);
         start_next(s);
         return;
     }
@@ -447,7 +456,7 @@ static void start_next(void *ctx)
             starter_free(s);
     } else if (!more_of_program) {
         load_program(s);
-        worker_run(s->loop, locate, start_next, s);
+        brief_call(&s->world->host->starts, s->loop, locate, start_next, s);
     } else if (program_check(&s->program, w->host->name, &err)) {
         start_batch(s);
     } else {
@@ -461,7 +470,9 @@ static void avoid_other_worlds(struct starter *s)
     struct taken taken = {0};
 
     LIST_FOR_EACH (w, &s->world->host->worlds, struct host_world, link) {
-        const struct starter *other = w->starter;
+        /* A task has lent what it holds to the launches inside tasks. */
+        bool has_lent = w->job->has_lent && !s->world->job->config.is_task;
+        const struct starter *other = has_lent ? NULL : w->starter;
 
         for (uint32_t i = 0; other && other != s && i < w->count; i++)
             if (w->ranks[i].child.pid || i >= other->next || other->spawning)
@@ -521,7 +532,7 @@ void rank_start_all(struct host_world *w)
             avoid_other_worlds(s);
         review_affinity(s, &allowed);
         renew_deadline(s);
-        worker_run(s->loop, locate, start_next, s);
+        brief_call(&s->world->host->starts, s->loop, locate, start_next, s);
         w->oom_kills = recent_oom_kills(host); /* while the worker is busy */
         return;
     }

@@ -67,7 +67,8 @@ static void exited(void *ctx, int status, const struct rusage *usage)
     else if (!r->provoked && r->links_mpi)
         e->flags |= EXIT_LINKS_MPI;
     w->running--;
-    w->exited++;
+    if (++w->exited == w->count)
+        world_make_due(w);
     w->host->running--;
     if (may_be_slurms_doing(r, status)) {
         enum { SLURMS_TURN_MS = 500 };

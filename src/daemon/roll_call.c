@@ -52,6 +52,7 @@ void roll_call_begin(struct host_job *job)
                 r->exit.flags |= EXIT_WAS_LEAVING;
     }
     job->owes_roll_call = true;
+    job_make_due(job);
     timer_start(&job->roll_call_deadline, job->host->loop, LEAVING_MS, NULL, NULL);
 }
 

@@ -2,8 +2,10 @@
  * here. daemon/job.h makes and frees them. */
 #pragma once
 
+#include "base/brief_calls.h"
 #include "base/procfs.h"
 #include "daemon/cleanup.h"
+#include "daemon/launches.h"
 #include "daemon/output.h"
 #include "daemon/stdin.h"
 #include "link/listener.h"
@@ -32,7 +34,11 @@ struct local_host {
     struct oom_kills oom_kills;
     uint64_t cpu_quota_valid_until_ms, oom_kills_valid_until_ms;
 
+    struct launch_port launch_port;
+    struct brief_calls starts; /* the searches for programs, and their execs */
     struct list jobs, worlds;
+    struct list due_jobs, due_worlds; /* those that jobs_advance has work for */
+    bool streams_need_care;           /* some stream is paused, or has seen a traceback */
     struct table jobs_by_id, worlds_by_id;
     size_t running;     /* ranks */
     bool shutting_down; /* MSG_DONE then answers for every job, so no MSG_END is answered */
@@ -56,6 +62,9 @@ struct host_job {
     struct world **known_worlds;             /* all of the job's, with ranks on this host or not */
     size_t nknown;
     size_t unclean_worlds;
+    bool has_lent; /* see MSG_LEND */
+    struct list_link due_link;
+    bool is_due;
     bool owes_roll_call; /* the launcher awaits this host's MSG_ROLL_ANSWER */
     struct timer roll_call_deadline;
     struct receiver *receiver; /* NULL unless files are shipped */
@@ -123,6 +132,8 @@ struct host_world {
     char *hwloc_xml;              /* NULL unless the ranks share one topology */
     char *tmpdir, *shared_memory; /* the world's directories; each is NULL until it is made */
 
+    struct list_link due_link;
+    bool is_due;
     enum shutdown_stage stage;
     struct timer timer;
     uint64_t deadline_ms;      /* of the grace, and later of the sweep */
@@ -131,6 +142,21 @@ struct host_world {
     struct pids killed_strays; /* the processes that successful ranks left running */
     struct buf stray_names;
 };
+
+/* These two have jobs_advance look at the job or world until it has nothing more to do there. */
+static inline void job_make_due(struct host_job *job)
+{
+    if (!job->is_due)
+        list_append(&job->host->due_jobs, &job->due_link);
+    job->is_due = true;
+}
+
+static inline void world_make_due(struct host_world *w)
+{
+    if (!w->is_due)
+        list_append(&w->host->due_worlds, &w->due_link);
+    w->is_due = true;
+}
 
 static inline struct host_world *host_find_world(const struct local_host *host, uint32_t id)
 {

@@ -1,5 +1,7 @@
 #include "job/queries.h"
 
+#include "blame/blame.h"
+#include "blame/words.h"
 #include "job/state.h"
 
 uint32_t job_id(const struct job *job)
@@ -78,4 +80,31 @@ int job_allocation_warning(const struct job *job)
     const struct deadlines *d = &job->deadlines;
 
     return d->has_warned && d->warns_of_allocation ? job->options.warn_signal : 0;
+}
+
+/* Once the next attempt has been prepared, only the verdict and the host are left of the last. */
+bool job_last_failure(const struct job *job, struct job_failure *out, struct buf *text)
+{
+    if (job->stage != JOB_OVER) {
+        *out = (struct job_failure){.cause = job->blamed_host == NO_HOST ? CAUSE_IDLE : CAUSE_EXIT,
+                                    .host = job->blamed_host};
+        buf_puts(text, job->verdict.cause);
+        return true;
+    }
+
+    struct blame blame = blame_assign(&job->attempt.evidence);
+    const struct observation *culprit = blame.culprit;
+    if (!culprit)
+        return false;
+
+    bool is_rank = culprit->rank != NO_RANK;
+    struct span gist = words_gist(culprit->death.words);
+    *out = (struct job_failure){.cause = blame.cause,
+                                .host = is_rank ? culprit->host : NO_HOST,
+                                .is_final =
+                                    is_rank && job->options.is_final_status[culprit->error.status]};
+    buf_puts(text, culprit->error.cause);
+    if (gist.len)
+        buf_printf(text, " (%.*s)", SPAN_ARG(gist));
+    return true;
 }

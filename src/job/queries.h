@@ -21,3 +21,13 @@ bool job_may_restart_to_grow(const struct job *job);
 const struct hosts *job_wanted_hosts(const struct job *job);
 /* The --warn-signal that the job has sent because the whole allocation is ending, or 0. */
 int job_allocation_warning(const struct job *job);
+
+struct job_failure {
+    enum cause cause;
+    uint32_t host; /* of the rank that failed first, or NO_HOST */
+    bool is_final; /* its status is one of --final-status */
+};
+
+/* How the last attempt that is over has failed, with the words for it in TEXT. False if it has
+ * succeeded. */
+bool job_last_failure(const struct job *job, struct job_failure *out, struct buf *text);

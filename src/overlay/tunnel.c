@@ -19,6 +19,16 @@ struct tunnel {
     bool closing;       /* the other end has closed */
 };
 
+static uint64_t name_of(uint32_t host, uint32_t id)
+{
+    return (uint64_t)host << 32 | id;
+}
+
+static bool is_full(const struct tunnels *all)
+{
+    return !all->is_unlimited && all->open.count >= TUNNELS_MAX;
+}
+
 static void send_step(const struct tunnels *all, uint32_t host, struct msg_tunnel step)
 {
     message_send(all->to,
@@ -30,11 +40,13 @@ static void send_step(const struct tunnels *all, uint32_t host, struct msg_tunne
 static void tunnel_close(struct tunnel *t)
 {
     struct tunnels *all = t->all;
+    uint64_t name = name_of(t->host, t->id);
 
     if (!t->closing)
         send_step(all, t->host, (struct msg_tunnel){.id = t->id, .step = TUNNEL_CLOSE});
     all->answered -= t->id % 2 != all->at_launcher;
     list_remove(&all->open, &t->link);
+    table_remove(&all->by_name, BYTES_OF(name));
     watch_close(&t->watch);
     buf_fini(&t->arrived);
     free(t);
@@ -88,9 +100,11 @@ static void serve(void *ctx)
 static void add_take(struct tunnels *all, uint32_t host, uint32_t id, int fd)
 {
     struct tunnel *t = NEW(struct tunnel);
+    uint64_t name = name_of(host, id);
 
     *t = (struct tunnel){.all = all, .host = host, .id = id};
     list_append(&all->open, &t->link);
+    table_put(&all->by_name, BYTES_OF(name), t);
     watch_take(&t->watch, all->loop, fd, POLLIN, serve, t);
 }
 
@@ -98,7 +112,7 @@ void tunnels_open_take(struct tunnels *all, uint32_t host, int fd, struct span p
 {
     uint32_t id = 2 * all->made++ + all->at_launcher;
 
-    if (all->open.count >= TUNNELS_MAX) {
+    if (is_full(all)) {
         close(fd);
         return;
     }
@@ -110,7 +124,7 @@ static bool answer(struct tunnels *all, const struct message *m)
 {
     int ends[2];
 
-    if (m->tunnel.id % 2 == all->at_launcher || all->open.count >= TUNNELS_MAX ||
+    if (m->tunnel.id % 2 == all->at_launcher || is_full(all) ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
         return false;
     add_take(all, m->host, m->tunnel.id, ends[0]);
@@ -138,13 +152,12 @@ void tunnels_take(struct tunnels *all, const struct message *m)
                 tunnel_close(t);
         return;
     }
-    LIST_FOR_EACH (t, &all->open, struct tunnel, link) {
-        if (t->host == m->host && t->id == m->tunnel.id) {
-            take_step(t, &m->tunnel);
-            return;
-        }
-    }
-    if (m->tunnel.step == TUNNEL_DATA || (m->tunnel.step == TUNNEL_OPEN && !answer(all, m)))
+
+    uint64_t name = name_of(m->host, m->tunnel.id);
+    struct tunnel *known = table_get(&all->by_name, BYTES_OF(name));
+    if (known)
+        take_step(known, &m->tunnel);
+    else if (m->tunnel.step == TUNNEL_DATA || (m->tunnel.step == TUNNEL_OPEN && !answer(all, m)))
         send_step(all, m->host, (struct msg_tunnel){.id = m->tunnel.id, .step = TUNNEL_CLOSE});
 }
 
@@ -152,4 +165,5 @@ void tunnels_close(struct tunnels *all)
 {
     LIST_FOR_EACH (t, &all->open, struct tunnel, link)
         tunnel_close(t);
+    table_fini(&all->by_name, NULL);
 }

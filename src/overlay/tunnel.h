@@ -1,10 +1,11 @@
 /* Tunnels: each joins a local socket of the launcher to one of a daemon, through the tree's links.
- * They carry --status, --attach and --exec. A tunnel is paced from end to end, so one whose reader
- * has paused takes little memory and holds up no other message. */
+ * They carry --status, --attach, --exec and the launches inside tasks. A tunnel is paced from end
+ * to end, so one whose reader has paused takes little memory and holds up no other message. */
 #pragma once
 
 #include "base/list.h"
 #include "base/loop.h"
+#include "base/table.h"
 #include "tree/message.h"
 
 /* The owner sets the fields down to CTX, and leaves the rest zero. */
@@ -16,8 +17,10 @@ struct tunnels {
      * of that tunnel, and closes it to refuse. */
     void (*answer)(void *ctx, int fd, struct span purpose);
     void *ctx;
+    bool is_unlimited; /* in number, as a pool's are: each of its tasks may need one */
 
     struct list open;
+    struct table by_name; /* a host and an id */
     uint32_t made;
     size_t answered; /* how many of the open tunnels the other side opened */
 };

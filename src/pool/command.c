@@ -13,6 +13,7 @@
 #include "job/deadlines.h"
 #include "pool/request.h"
 #include "pool/submitters.h"
+#include "rank/variables.h"
 
 struct command {
     struct workload workload;
@@ -145,10 +146,12 @@ static void start(struct workload *w, struct pool *pool)
     char *const *argv = c->options->apps.v[0].argv.v;
     struct strv env = {0}, script = {0};
 
-    if (!submitters_start(&c->submitters, pool, &c->verdict))
+    c->submitters.pool = pool;
+    if (!submitters_listen(&c->submitters, &c->verdict))
         return;
     strv_add_all(&env, environ);
     env_set(&env, POOL_VARIABLE, c->submitters.name);
+    env_set_number(&env, "MUSTER_POOL_SLOTS", (uint32_t)MIN(pool->leases.slots.all, MAX_RANKS));
 
     struct spawn how = {.kind = SPAWN_COMMAND,
                         .path = c->path,
@@ -178,6 +181,7 @@ static bool advance(struct workload *w)
 {
     struct command *c = (struct command *)w;
 
+    health_advance(&c->submitters.pool->health);
     if (c->submitters.pool->fleet->stage < FLEET_ENDING)
         leases_start_due(&c->submitters.pool->leases);
     submitters_advance(&c->submitters);
@@ -213,9 +217,10 @@ struct workload *command_new(const struct options *o, struct error *err)
                                             .kill = kill_command,
                                             .hosts_gone = hosts_gone,
                                             .verdict = verdict};
-    static struct command c = {.workload = {&ops}};
+    static struct command c;
     const char *program = o->apps.v[0].argv.v[0], *search_path = getenv("PATH");
 
+    c.workload.ops = &ops;
     c.options = o;
     warn_of_job_options(o);
     if (o->apps.count > 1) {

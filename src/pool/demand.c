@@ -13,6 +13,7 @@ void demand_encode(const struct demand *d, struct buf *out)
     buf_u8(out, d->unit);
     buf_u32(out, d->width);
     buf_u32(out, d->gpus);
+    buf_u8(out, d->gpu_sharers);
     buf_u8(out, d->spread);
     buf_u8(out, d->oversubscribe);
     buf_u8(out, d->exact);
@@ -34,6 +35,7 @@ void demand_decode(struct demand *d, struct reader *r)
     d->unit = reader_u8(r);
     d->width = reader_u32(r);
     d->gpus = reader_u32(r);
+    d->gpu_sharers = reader_u8(r);
     d->spread = reader_u8(r);
     d->oversubscribe = reader_u8(r);
     d->exact = reader_u8(r);

@@ -19,6 +19,7 @@ void grant_encode(uint32_t number, uint16_t port, const struct tree_config *tree
     buf_u32(out, cpus_each);
     buf_u32(out, tree->host_ms);
     buf_u16(out, tree->reattach.port);
+    buf_u8(out, portions->count < slots->usable);
 }
 
 bool grant_decode(struct grant *g, struct span bytes)
@@ -42,6 +43,7 @@ bool grant_decode(struct grant *g, struct span bytes)
     g->cpus_each = reader_u32(&r);
     g->host_ms = reader_u32(&r);
     g->reattach_port = reader_u16(&r);
+    g->has_other_hosts = reader_u8(&r);
     return reader_done(&r) && count && g->number && g->number <= MAX_JOBS;
 }
 

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "placement/config.h"
-#include "pool/slots.h"
+#include "pool/claim.h"
 
 struct grant {
     uint32_t number;
     uint32_t cpus_each; /* CPUs for each slot, on the host where they are fewest */
     uint32_t host_ms;   /* this and the next come from the pool's tree_config */
     uint16_t reattach_port;
+    bool has_other_hosts; /* the pool has hosts that a restart could move to */
     struct hosts hosts;
     struct host_info *info; /* by host */
 };

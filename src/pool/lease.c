@@ -1,14 +1,10 @@
 #include "pool/lease.h"
 
+#include "base/log.h"
 #include "placement/host_set.h"
 #include "pool/grant.h"
 #include "pool/lease_hosts.h"
 #include "tree/recent.h"
-
-static bool is_up(const struct lease *l, uint32_t host)
-{
-    return l->all->slots.v[host].all.slots;
-}
 
 static void introduce(void *ctx, uint32_t seeker, uint32_t publisher)
 {
@@ -32,7 +28,8 @@ static void send_reply(void *ctx, const struct message *m)
 void leases_init(struct leases *all, const struct hosts *names, const struct host_info *info,
                  const struct tree_config *config, struct node *root)
 {
-    *all = (struct leases){.root = root, .tree = node_sender(root), .config = config};
+    *all = (struct leases){
+        .root = root, .tree = node_sender(root), .config = config, .most_jobs = MAX_JOBS};
     all->last_port = info[0].free_port % MASTER_PORTS; /* so that two pools seldom collide */
     slots_init(&all->slots, names, info);
     name_service_init(&all->names, (struct sender){.send = send_reply, .ctx = all}, introduce, all);
@@ -62,25 +59,82 @@ void leases_fini(struct leases *all)
     slots_fini(&all->slots);
 }
 
+static void tell_task(const struct lease *task)
+{
+    if (task && task->ops)
+        task->ops->launches_changed(task->ctx);
+}
+
+/* The daemons, which pick the CPUs and GPUs, must know whose are free for launches. */
+static void set_lent(struct lease *l, bool has_lent)
+{
+    const struct demand *d = l->waiter.claim.demand;
+
+    l->has_lent = has_lent;
+    if (d->gpus || d->unit)
+        lease_send_to_members(
+            l, (struct message){.type = has_lent ? MSG_LEND : MSG_RECLAIM, .world = l->id}, NULL);
+}
+
+static void set_reclaiming(struct lease *l, bool is_reclaiming)
+{
+    if (l->is_reclaiming != is_reclaiming)
+        (is_reclaiming ? list_append : list_remove)(&l->all->reclaiming, &l->in_reclaiming);
+    l->is_reclaiming = is_reclaiming;
+    l->all->may_start = true;
+}
+
+static void leave_task(struct lease *l)
+{
+    struct lease *task = l->task;
+
+    if (!task)
+        return;
+    l->task = NULL;
+    list_remove(&task->launches, &l->in_task);
+    set_reclaiming(task, task->has_lent && !task->launches.count);
+    tell_task(task);
+}
+
 static void grant(struct leases *all, struct lease *l, struct portions portions)
 {
     struct buf bytes = {0};
 
     leases_activate(all, l);
     l->state = LEASE_GRANTED;
+    portions_fini(&l->portions);
     l->portions = portions;
+    l->deserves_rerun = l->launch_lost_host = l->launch_was_cut_off = false;
+    l->launch_failed_on = NO_HOST;
     lease_add_own_hosts(l);
     grant_encode(l->id >> WORLD_BITS, (uint16_t)(FIRST_MASTER_PORT + l->port), all->config,
                  &all->slots, &portions, &bytes);
     l->ops->granted(l->ctx, buf_span(&bytes));
+    tell_task(l->task);
     buf_fini(&bytes);
 }
 
+static void return_loans(struct leases *all)
+{
+    LIST_FOR_EACH (l, &all->reclaiming, struct lease, in_reclaiming) {
+        if (slots_reclaim(&all->slots, &l->portions)) {
+            set_lent(l, false);
+            set_reclaiming(l, false);
+            tell_task(l);
+        }
+    }
+}
+
+/* Work that has begun comes first. If new tasks could pass a launch, every one of them would soon
+ * be running its set-up and then waiting. */
 void leases_start_due(struct leases *all)
 {
-    while (all->may_start && all->by_id.count < MAX_JOBS) {
+    if (all->may_start)
+        return_loans(all);
+    while (all->may_start && all->by_id.count < all->most_jobs) {
+        struct list *queue = all->launch_queue.count ? &all->launch_queue : &all->queue;
         struct portions portions = {0};
-        struct waiter *w = queue_next(&all->queue, &all->slots, &portions);
+        struct waiter *w = queue_next(queue, &all->slots, &portions);
 
         all->may_start = w;
         if (w)
@@ -88,7 +142,12 @@ void leases_start_due(struct leases *all)
     }
 }
 
-static bool enqueue(struct lease *l, const struct demand *d, struct error *err)
+static struct list *queue_of(const struct lease *l)
+{
+    return l->waiter.claim.is_launch ? &l->all->launch_queue : &l->all->queue;
+}
+
+static bool enqueue(struct lease *l, const struct demand *d, bool goes_first, struct error *err)
 {
     if (l->all->closed.status) {
         l->all->turned_away++;
@@ -99,36 +158,64 @@ static bool enqueue(struct lease *l, const struct demand *d, struct error *err)
         return false;
     l->state = LEASE_QUEUED;
     l->all->may_start = true;
-    list_append(&l->all->queue, &l->waiter.link);
+    (goes_first ? list_prepend : list_append)(queue_of(l), &l->waiter.link);
+    tell_task(l->task);
     return true;
 }
 
 static void dequeue(struct lease *l)
 {
-    list_remove(&l->all->queue, &l->waiter.link);
+    list_remove(queue_of(l), &l->waiter.link);
     l->all->may_start = true;
     l->state = LEASE_IDLE;
 }
 
-struct lease *lease_open(struct leases *all, const struct demand *d, const char *label,
-                         const struct lease_ops *ops, void *ctx, struct error *err)
+/* A task that kept its slots while its launch waited for more could hold up the pool for ever. */
+static void enter_task(struct lease *l, struct lease *task)
+{
+    l->task = task;
+    list_append(&task->launches, &l->in_task);
+    slots_lend(&l->all->slots, &task->portions, l->waiter.claim.demand->gpus);
+    set_lent(task, true);
+    set_reclaiming(task, false);
+    tell_task(task);
+}
+
+struct lease *lease_open(struct leases *all, const struct lease_request *request, struct error *err)
 {
     struct lease *l = NEW(struct lease);
+    bool is_retry = request->failed_on != NO_HOST;
 
-    *l = (struct lease){.all = all, .ops = ops, .ctx = ctx, .label = label};
-    if (enqueue(l, d, err))
-        return l;
-    lease_free(l);
-    return NULL;
+    *l = (struct lease){.waiter.claim = {.is_launch = request->task,
+                                         .home = request->task_host,
+                                         .shuns = is_retry,
+                                         .shunned = request->failed_on},
+                        .all = all,
+                        .ops = request->ops,
+                        .ctx = request->ctx,
+                        .label = request->label,
+                        .launch_failed_on = NO_HOST};
+    if (!enqueue(l, request->demand, is_retry && !request->task, err)) {
+        lease_free(l);
+        return NULL;
+    }
+    if (request->task)
+        enter_task(l, request->task);
+    return l;
+}
+
+bool lease_is_waiting(const struct lease *l)
+{
+    LIST_FOR_EACH (launch, &l->launches, struct lease, in_task)
+        if (launch->state == LEASE_QUEUED)
+            return true;
+    return l->state == LEASE_QUEUED || l->is_reclaiming;
 }
 
 static void end_on_hosts(struct lease *l, struct msg_end end)
 {
-    for (size_t i = 0; l->state == LEASE_ANNOUNCED && i < l->nmembers; i++) {
-        if (!is_up(l, l->members[i].host))
-            l->members[i].answers = END_ANSWERS;
+    for (size_t i = 0; l->state == LEASE_ANNOUNCED && i < l->nmembers; i++)
         l->awaited += l->members[i].answers < END_ANSWERS;
-    }
     if (l->state >= LEASE_ANNOUNCED) {
         l->state = LEASE_ENDING;
         l->end = (struct msg_end){.at_once = l->end.at_once || end.at_once, .signal = end.signal};
@@ -152,8 +239,10 @@ static void settle(struct lease *l)
         lease_forget(l, l->id);
     if (l->state >= LEASE_GRANTED) {
         name_service_unpublish_all(&all->names, l->id);
-        slots_give_back(&all->slots, &l->portions);
+        slots_vacate(&all->slots, &l->portions);
         leases_deactivate(all, l);
+        l->has_lent = false;
+        set_reclaiming(l, false);
         all->may_start = true;
     }
     l->state = LEASE_IDLE;
@@ -162,10 +251,12 @@ static void settle(struct lease *l)
     l->releasing = l->paused = l->rerouted = false;
     l->end = (struct msg_end){0};
     l->requeue = NULL;
-    if (!l->ops)
+    if (!l->ops) {
+        leave_task(l);
         lease_free(l);
-    else if (again && !enqueue(l, again, &why))
+    } else if (again && !enqueue(l, again, true, &why)) {
         l->ops->refused(l->ctx, &why);
+    }
 }
 
 static void release(struct lease *l, const struct demand *requeue)
@@ -188,6 +279,8 @@ static void release(struct lease *l, const struct demand *requeue)
 void lease_close(struct lease *l)
 {
     l->ops = NULL;
+    LIST_FOR_EACH (launch, &l->launches, struct lease, in_task)
+        leave_task(launch);
     l->label = "a job that is being cleaned up";
     release(l, NULL);
 }
@@ -283,6 +376,20 @@ static void take_answers(struct lease *l, struct member *from, uint8_t count)
     }
 }
 
+/* A shortage that other jobs have a part in makes the host run one job fewer than it does now. */
+static void take_shortage(struct lease *l, const struct portion *own)
+{
+    struct host_slots *h = &l->all->slots.v[own->host];
+
+    if (h->free.slots + own->taken.slots >= h->all.slots)
+        return;
+    if (!h->withheld)
+        notice("%s is short of descriptors, processes or memory, so it gets fewer jobs at once",
+               l->all->slots.names.v[own->host].name);
+    h->withheld = MIN(MAX(h->withheld, h->free.slots) + 1, h->all.slots - 1);
+    (l->task ? l->task : l)->deserves_rerun = true;
+}
+
 bool lease_take(struct lease *l, const struct message *m)
 {
     struct member *from = lease_find_member(l, m->host);
@@ -304,7 +411,10 @@ bool lease_take(struct lease *l, const struct message *m)
     if (l->state < LEASE_ANNOUNCED ||
         (own.host == NO_HOST && m->type != MSG_FAIL && m->type != MSG_DESERTED))
         return true;
-    return l->ops->deliver(l->ctx, &own);
+    if (m->type != MSG_SHORTAGE)
+        return l->ops->deliver(l->ctx, &own);
+    take_shortage(l, &l->portions.v[own.host]);
+    return true;
 }
 
 static void lose_hosts(struct lease *l, const struct message *lost)
@@ -312,11 +422,23 @@ static void lose_hosts(struct lease *l, const struct message *lost)
     struct message own = *lost;
     struct buf hosts = {0};
 
-    for (struct member *each = l->members; each < l->members + l->nmembers; each++)
-        if (!is_up(l, each->host))
+    for (struct member *each = l->members; each < l->members + l->nmembers; each++) {
+        each->is_lost |= host_set_has(lost->hosts, each->host);
+        if (each->is_lost)
             take_answers(l, each, END_ANSWERS);
-    for (uint32_t i = 0; i < l->portions.count; i++)
-        host_set_add(&hosts, i, host_set_has(lost->hosts, l->portions.v[i].host));
+    }
+    for (uint32_t i = 0; i < l->portions.count; i++) {
+        struct portion *p = &l->portions.v[i];
+
+        if (host_set_has(lost->hosts, p->host)) {
+            host_set_add(&hosts, i, 1);
+            p->taken = p->lent = (struct resources){0};
+        }
+    }
+    if (hosts.len && l->task) {
+        l->task->launch_lost_host = true;
+        l->task->launch_was_cut_off |= lost->lost.loss == LOSS_CUT_OFF;
+    }
     own.host = NO_HOST;
     own.hosts = buf_span(&hosts);
     if (l->releasing)
@@ -326,24 +448,47 @@ static void lose_hosts(struct lease *l, const struct message *lost)
     buf_fini(&hosts);
 }
 
+static void review(struct leases *all, const struct list *queue)
+{
+    struct error why = all->closed;
+
+    LIST_FOR_EACH (w, queue, struct waiter, link) {
+        struct lease *l = LIST_ITEM(w, struct lease, waiter);
+
+        if (all->closed.status || !slots_admit(&all->slots, w->claim.demand, &w->claim, &why)) {
+            all->turned_away += all->closed.status != 0;
+            dequeue(l);
+            l->ops->refused(l->ctx, &why);
+            tell_task(l->task);
+        }
+    }
+}
+
+void leases_review_queue(struct leases *all)
+{
+    review(all, &all->launch_queue);
+    review(all, &all->queue);
+    all->may_start = true;
+}
+
+void leases_rename_hosts(struct leases *all, const struct hosts *names)
+{
+    if (all->forgotten)
+        all->forgotten = xrealloc(all->forgotten, names->count * sizeof *all->forgotten);
+    for (size_t host = all->slots.count; all->forgotten && host < names->count; host++)
+        all->forgotten[host] = (struct buf){0};
+    slots_rename(&all->slots, names);
+}
+
 void leases_lose_hosts(struct leases *all, const struct message *lost)
 {
     struct host_cursor at = host_set_between(lost->hosts, 0, (uint32_t)all->slots.count);
-    struct error why;
 
     for (uint32_t host; host_set_next(&at, &host);)
         slots_lose(&all->slots, host);
     LIST_FOR_EACH (l, &all->active, struct lease, link)
         lose_hosts(l, lost);
-    LIST_FOR_EACH (w, &all->queue, struct waiter, link) {
-        struct lease *l = LIST_ITEM(w, struct lease, waiter);
-
-        if (!slots_admit(&all->slots, w->claim.demand, &w->claim, &why)) {
-            dequeue(l);
-            l->ops->refused(l->ctx, &why);
-        }
-    }
-    all->may_start = true;
+    leases_review_queue(all);
 }
 
 void leases_close(struct leases *all, const struct error *why)
@@ -351,13 +496,7 @@ void leases_close(struct leases *all, const struct error *why)
     if (all->closed.status)
         return;
     all->closed = *why;
-    LIST_FOR_EACH (w, &all->queue, struct waiter, link) {
-        struct lease *l = LIST_ITEM(w, struct lease, waiter);
-
-        dequeue(l);
-        all->turned_away++;
-        l->ops->refused(l->ctx, why);
-    }
+    leases_review_queue(all);
     LIST_FOR_EACH (l, &all->active, struct lease, link) {
         if (l->releasing)
             continue;
@@ -373,7 +512,8 @@ void leases_close(struct leases *all, const struct error *why)
 void leases_signal(struct leases *all, int number)
 {
     LIST_FOR_EACH (l, &all->active, struct lease, link)
-        if (l->state == LEASE_ANNOUNCED)
+        /* A launch gets the signal from its task. */
+        if (l->state == LEASE_ANNOUNCED && !l->waiter.claim.is_launch)
             lease_send_to_members(l,
                                   (struct message){.type = MSG_SIGNAL,
                                                    .world = l->id,

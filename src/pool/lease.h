@@ -12,18 +12,34 @@ void leases_fini(struct leases *all); /* once all are closed */
 
 void leases_start_due(struct leases *all);
 void leases_lose_hosts(struct leases *all, const struct message *lost);
+/* Call after a change to the hosts that jobs may use. Refuses queued jobs that no longer fit. */
+void leases_review_queue(struct leases *all);
+void leases_rename_hosts(struct leases *all, const struct hosts *names); /* see slots_rename */
 void leases_signal(struct leases *all, int number);
 /* Refuses every job that has yet to start, now and later, and warns those that run. */
 void leases_close(struct leases *all, const struct error *why);
 
-/* Queues a job. D and LABEL are borrowed until the lease is closed. NULL if the job can never fit.
- */
-struct lease *lease_open(struct leases *all, const struct demand *d, const char *label,
-                         const struct lease_ops *ops, void *ctx, struct error *err);
+/* Everything that is pointed to is borrowed until the lease is closed. */
+struct lease_request {
+    const struct demand *demand;
+    const char *label;
+    const struct lease_ops *ops;
+    void *ctx;
+    uint32_t failed_on; /* NO_HOST, or where an earlier try failed; the job then goes first */
+    struct lease *task; /* NULL, or the running task that the job is launched inside */
+    uint32_t task_host;
+};
+
+/* Queues a job. NULL if the job can never fit. */
+struct lease *lease_open(struct leases *all, const struct lease_request *request,
+                         struct error *err);
 /* Ends the job if it has not ended, and frees the lease once its hosts are clean. */
 void lease_close(struct lease *l);
-/* Gives the slots back and joins the queue again. The next grant has a new number. */
+/* Gives the slots back and goes to the head of the queue. The next grant has a new number. */
 void lease_renew(struct lease *l);
+
+/* Whether the job waits for slots: its own, or those of a launch inside it. */
+bool lease_is_waiting(const struct lease *l);
 
 bool lease_send(struct lease *l,
                 const struct message *m); /* from the job; false if jobs may not send M */

@@ -30,7 +30,8 @@ void lease_send_to_members(const struct lease *l, struct message m, const struct
     struct buf hosts = {0};
 
     for (const struct member *each = l->members; each < l->members + l->nmembers; each++)
-        host_set_add(&hosts, each->host, !own || host_set_has(*own, each->own_number));
+        host_set_add(&hosts, each->host,
+                     !each->is_lost && (!own || host_set_has(*own, each->own_number)));
     m.hosts = buf_span(&hosts);
     message_send(l->all->tree, &m);
     buf_fini(&hosts);
@@ -52,7 +53,8 @@ void lease_announce_empty_job(const struct lease *l)
     struct buf config = {0}, hosts = {0};
 
     for (const struct member *each = l->members; each < l->members + l->nmembers; each++)
-        host_set_add(&hosts, each->host, each->own_number == NO_HOST || l->state == LEASE_ENDING);
+        host_set_add(&hosts, each->host,
+                     !each->is_lost && (each->own_number == NO_HOST || l->state == LEASE_ENDING));
     job_config_encode(&(struct job_config){0}, &config);
     message_send(l->all->tree, &(struct message){.type = MSG_JOB,
                                                  .world = l->id,
@@ -74,7 +76,8 @@ void lease_add_hosts_of(struct lease *l, const struct lease *other)
     size_t count = 0;
 
     for (size_t i = 0; i < other->portions.count; i++)
-        if (!lease_find_member(l, other->portions.v[i].host))
+        if (!lease_find_member(l, other->portions.v[i].host) &&
+            !lease_find_member(other, other->portions.v[i].host)->is_lost)
             *PUSH(added, count) =
                 (struct member){.host = other->portions.v[i].host, .own_number = NO_HOST};
     if (count == 0)

@@ -12,11 +12,11 @@ struct lease *leases_find(const struct leases *all, uint32_t world)
 static void give_number(struct leases *all, struct lease *l)
 {
     do
-        all->last_number = all->last_number % MAX_JOBS + 1;
+        all->last_number = all->last_number % all->most_jobs + 1;
     while (leases_find(all, all->last_number << WORLD_BITS));
     l->id = all->last_number << WORLD_BITS;
     table_put(&all->by_id, BYTES_OF(l->id), l);
-    all->started++;
+    l->serial = ++all->started;
 }
 
 static void give_port(struct leases *all, struct lease *l)

@@ -18,9 +18,12 @@ struct leases {
     const struct tree_config *config;
     struct slots slots;
     struct list queue, active;
+    struct list launch_queue; /* launches inside tasks; while one waits, no other job starts */
+    struct list reclaiming;   /* tasks whose launches have ended, and that wait for their slots */
     struct table by_id;
     struct name_service names;
-    bool may_start; /* slots have come free, or the queue has changed */
+    bool may_start;     /* slots have come free, or the queue has changed */
+    uint32_t most_jobs; /* the highest job number to give out */
     uint32_t last_number, last_port;
     uint16_t port_users[MASTER_PORTS];
     uint64_t started;
@@ -38,6 +41,9 @@ struct lease_ops {
     void (*refused)(void *ctx, const struct error *why);
     bool (*deliver)(void *ctx, const struct message *m); /* false if it is malformed */
     void (*warned)(void *ctx, const struct error *why);  /* the job must start no further attempt */
+    /* A launch inside this task has started or gone, or the task has its slots back. May be NULL.
+     */
+    void (*launches_changed)(void *ctx);
 };
 
 enum lease_state {
@@ -57,7 +63,9 @@ struct lease {
     const char *label; /* borrowed from the owner, for --status */
     enum lease_state state;
     uint32_t id, port;
-    struct portions portions; /* indexed by the job's own host numbers */
+    uint64_t serial; /* how many grants the pool had made, with this one */
+    /* Indexed by the job's own host numbers. The list stays until the next grant. */
+    struct portions portions;
 
     /* The hosts that know of the job, sorted by their number in the pool: the job's own hosts, and
      * those of jobs that it has connected to through the name service. */
@@ -65,12 +73,29 @@ struct lease {
         uint32_t host;
         uint32_t own_number; /* the job's number for the host, or NO_HOST */
         uint8_t answers;     /* to MSG_END; after END_ANSWERS of them the host has cleaned up */
+        bool is_lost;        /* so a daemon that now has this number knows nothing of the job */
     } * members;
     size_t nmembers, awaited;
     uint32_t *worlds;
     size_t nworlds;
     bool releasing; /* its slots go back as soon as its hosts are clean */
     const struct demand *requeue;
+
+    /* A task lends its slots for as long as it has launches. */
+    struct lease *task; /* that this job was launched inside, or NULL */
+    struct list launches;
+    struct list submitters; /* of those launches; see pool/submitters.h */
+    struct list_link in_task, in_reclaiming;
+    bool has_had_launches, has_lent, is_reclaiming;
+
+    /* What this attempt has met, or a launch inside it. Each grant clears these. */
+    /* A failure is the pool's own doing: a host could not take one job more, or a re-attachment has
+     * cut a launch off from the pool. */
+    bool deserves_rerun;
+    bool launch_lost_host; /* if so, LAUNCH_WAS_CUT_OFF says whether ranks may live on there */
+    bool launch_was_cut_off;
+    uint32_t
+        launch_failed_on; /* the host that the last launch's failure was put down to, or NO_HOST */
 
     bool paused;           /* the hosts were last told to hold back the job's output */
     struct msg_end end;    /* how the hosts were told to end the job */

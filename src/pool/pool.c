@@ -9,6 +9,8 @@
 /* Up to this many hosts, each is the launcher's own child, so that none has to re-attach. */
 enum { FLAT_MAX = 1024 };
 
+enum { FIRST_RETRY_MS = 10000, LONGEST_RETRY_MS = 300000 }; /* between logins to lost hosts */
+
 static void fail_to_open(struct pool *p, const struct error *why)
 {
     if (!p->failure.status)
@@ -35,6 +37,7 @@ static void lose_hosts(struct pool *p, const struct message *m)
         fail_to_open(p, &why);
         return;
     }
+    p->hosts_up = 0;
     note_unrouted(p);
     leases_lose_hosts(&p->leases, m);
     if (slots->all < before && p->fleet->stage < FLEET_ENDING)
@@ -74,11 +77,71 @@ void pool_signal(struct pool *p, int number)
         pool_note_warning(p, number);
 }
 
+static void have_checked(struct pool *p, uint32_t host)
+{
+    struct slots *slots = &p->leases.slots;
+
+    if (!p->checks || !slots->v[host].all.slots || slots->v[host].standing != STANDING_OPEN)
+        return;
+    checks_doubt(p->checks, host);
+    slots_set_standing(slots, host, STANDING_CHECKING);
+    *PUSH(p->checking, p->nchecking) = host;
+}
+
+static void note_sick_host(void *ctx, uint32_t host, const struct error *why, struct span words)
+{
+    struct pool *p = ctx;
+    struct sick_hosts one = {0};
+    struct buf text = {0};
+
+    sick_hosts_add(&one, p->fleet->roster.names.v[host], why, words, &text);
+    output_say(p->output, buf_span(&text));
+    health_condemn(&p->health, host, why->cause, words);
+    sick_hosts_fini(&one);
+    buf_fini(&text);
+}
+
+static void advance_checks(struct pool *p)
+{
+    struct slots *slots = &p->leases.slots;
+    size_t before = p->nchecking;
+
+    checks_advance(p->checks);
+    for (size_t i = p->nchecking; i--;) {
+        uint32_t host = p->checking[i];
+
+        if (checks_health(p->checks, host) == HEALTH_GOOD)
+            slots_set_standing(slots, host, STANDING_OPEN);
+        if (slots->v[host].standing != STANDING_CHECKING)
+            p->checking[i] = p->checking[--p->nchecking];
+    }
+    if (p->nchecking < before) {
+        p->leases.may_start = true;
+        timer_start(&p->wake, p->fleet->loop, 0, NULL, NULL);
+    }
+}
+
+void pool_note_success(struct pool *p, const struct lease *l)
+{
+    health_note_success(&p->health, l);
+}
+
+uint32_t pool_note_failure(struct pool *p, struct lease *l, const struct failure *f)
+{
+    if (p->leases.closed.status || (l->task ? l->task : l)->deserves_rerun)
+        return NO_HOST;
+    for (size_t i = 0; i < l->portions.count && !l->launch_lost_host; i++)
+        have_checked(p, l->portions.v[i].host);
+    return health_note_failure(&p->health, l, f);
+}
+
 static bool deliver(void *ctx, const struct message *m)
 {
     struct pool *p = ctx;
     struct lease *lease = p->is_open ? leases_find(&p->leases, m->world) : NULL;
 
+    if (checks_take(p->checks, m))
+        return true;
     if (m->type == MSG_LOST)
         lose_hosts(p, m);
     else if (m->type == MSG_REATTACHED && p->is_open)
@@ -107,7 +170,12 @@ static size_t backlog(void *ctx, enum lane lane)
 
 static bool unreached(void *ctx, uint32_t host, const struct error *why)
 {
-    fail_to_open(ctx, why);
+    struct pool *p = ctx;
+
+    if (p->is_open)
+        trace("%s", why->cause);
+    else
+        fail_to_open(p, why);
     return false;
 }
 
@@ -116,6 +184,7 @@ void pool_init(struct pool *p, struct loop *loop, struct plan *plan, struct host
 {
     static const struct fleet_ops ops = {
         .deliver = deliver, .backlog = backlog, .unreached = unreached};
+    static const struct checks_ops checks_ops = {.sick = note_sick_host};
     const struct options *o = plan->options;
     size_t hosts = o->join ? o->nodes : plan->hosts.count;
 
@@ -127,9 +196,10 @@ void pool_init(struct pool *p, struct loop *loop, struct plan *plan, struct host
     plan->tree.pooled = plan->tree.list_interfaces = true;
     plan->tree.count_cores = plan->tree.count_places = true;
     plan->tree.resilient = true;
-    plan->tree.may_restart = false;
+    plan->tree.may_restart = o->tasks && o->restarts;
     plan->flat |= hosts <= FLAT_MAX && !options_origin(o, "--fanout");
     p->fleet = fleet_new(loop, plan, access, &ops, p);
+    p->checks = checks_new(p->fleet, &checks_ops, p);
 }
 
 static void open_pool(struct pool *p)
@@ -148,6 +218,13 @@ static void open_pool(struct pool *p)
         if (p->fleet->roster.states[host] !=
             HOST_UP) /* the places that --nodes MIN:MAX left empty */
             slots_lose(slots, host);
+    p->health = (struct pool_health){
+        .loop = p->fleet->loop, .leases = &p->leases, .can_probe = p->plan->options->tasks};
+    p->hosts_up = p->fleet->roster.up;
+    if (p->checks)
+        p->leases.most_jobs = LAST_JOB_BEFORE_TRIALS;
+    for (uint32_t host = 0; host < hosts->count; host++)
+        have_checked(p, host);
     p->is_open = true;
     if (p->warning)
         pool_note_warning(p, p->warning);
@@ -155,9 +232,75 @@ static void open_pool(struct pool *p)
           plural(slots->all), hosts->count, plural(hosts->count));
 }
 
+static void take_new_hosts(struct pool *p)
+{
+    const struct roster *roster = &p->fleet->roster;
+    struct slots *slots = &p->leases.slots;
+    struct host_order order;
+    bool gained = false;
+
+    p->hosts_up = roster->up;
+    for (uint32_t host = 0; host < roster_size(roster); host++) {
+        if (roster->states[host] != HOST_UP || (host < slots->count && slots->v[host].all.slots))
+            continue;
+        if (!gained) {
+            slots_settle(p->plan, roster->info, &order);
+            free(order.v);
+            leases_rename_hosts(&p->leases, &p->plan->hosts);
+        }
+        gained = true;
+        slots_gain(slots, host, &roster->info[host]);
+        health_forget(&p->health, host);
+        have_checked(p, host);
+        notice("%s has joined the pool, which now has %llu slot%s", roster->names.v[host],
+               (unsigned long long)slots->all, plural(slots->all));
+    }
+    if (gained) {
+        leases_review_queue(&p->leases);
+        timer_start(&p->wake, p->fleet->loop, 0, NULL, NULL);
+    }
+}
+
+static void retry_lost_hosts(void *ctx)
+{
+    fleet_restore(((struct pool *)ctx)->fleet);
+}
+
+/* A host that joins takes the place of a lost one, or else a new place. */
+static void seek_hosts(struct pool *p)
+{
+    struct fleet *f = p->fleet;
+    const struct join_server *server = f->source.access.join_server;
+
+    if (server && join_server_waiting(server)) {
+        fleet_restore(f);
+        for (size_t waiting = join_server_waiting(server); waiting; waiting--)
+            fleet_add_waiting(f);
+    }
+    if (!f->roster.failed && !f->roster.starting) {
+        p->retry_ms = 0;
+    } else if (!server && !timer_running(&p->retry)) {
+        p->retry_ms = MIN(MAX(2 * p->retry_ms, FIRST_RETRY_MS), LONGEST_RETRY_MS);
+        timer_start(&p->retry, f->loop, p->retry_ms, retry_lost_hosts, p);
+    }
+}
+
 void pool_advance(struct pool *p)
 {
     fleet_advance(p->fleet);
-    if (!p->is_open && p->fleet->stage == FLEET_UP && !p->failure.status)
+    if (p->fleet->stage != FLEET_UP || p->failure.status)
+        return;
+    if (!p->is_open)
         open_pool(p);
+    if (p->fleet->roster.up != p->hosts_up)
+        take_new_hosts(p);
+    seek_hosts(p);
+    advance_checks(p);
+    fleet_advance(p->fleet); /* which sends what those have ordered */
+    if (p->is_ready || p->nchecking)
+        return;
+    if (p->leases.slots.all || !p->checks)
+        p->is_ready = true;
+    else
+        fail(&p->failure, "no host has passed its check");
 }

@@ -21,13 +21,14 @@ void pooled_job_fini(struct pooled_job *p)
     if (p->job)
         job_free(p->job);
     grant_fini(&p->grant);
+    free(p->refusal);
 }
 
 bool pooled_job_grant(struct pooled_job *p, struct span grant)
 {
     struct grant next;
 
-    if (p->refusal.status || (p->job && job_stage(p->job) >= JOB_SHIP))
+    if (p->refusal || (p->job && job_stage(p->job) >= JOB_SHIP))
         return true; /* the job was stopped while the grant was on its way */
     if (!grant_decode(&next, grant) || (p->exact && next.hosts.count != hosts_of(p)->count)) {
         grant_fini(&next);
@@ -56,7 +57,37 @@ bool pooled_job_take(struct pooled_job *p, const struct message *m)
         return true;
     }
     p->lost_host |= m->type == MSG_LOST;
+    if (m->type == MSG_FAIL && p->unable_host == NO_HOST)
+        p->unable_host = m->host;
     return job_take(p->job, m);
+}
+
+static void report_attempt(struct pooled_job *p)
+{
+    struct buf cause = {0};
+    struct job_failure found;
+    uint64_t lasted_ms = loop_now(p->setup.loop) - p->began_ms;
+
+    p->has_attempt = false;
+    if (!job_last_failure(p->job, &found, &cause)) {
+        p->ops->attempt_ended(p->setup.ctx, NULL);
+        return;
+    }
+
+    bool has_one_host = hosts_of(p)->count == 1;
+    struct failure f = {.host = found.host,
+                        .ran_nothing = found.cause == CAUSE_START && has_one_host,
+                        .lasted_ms = (uint32_t)MIN(lasted_ms, UINT32_MAX),
+                        .cause = buf_string(&cause)};
+    if (found.cause == CAUSE_START)
+        f.host = p->unable_host;
+    else if ((found.cause == CAUSE_IDLE || found.cause == CAUSE_TIMEOUT) && has_one_host)
+        f.host = 0;
+    if (p->lost_host || found.is_final)
+        f.host = NO_HOST;
+    p->needs_new_slots |= f.host != NO_HOST && p->grant.has_other_hosts && !p->exact;
+    p->ops->attempt_ended(p->setup.ctx, &f);
+    buf_fini(&cause);
 }
 
 static void start_attempt(struct pooled_job *p)
@@ -64,8 +95,12 @@ static void start_attempt(struct pooled_job *p)
     struct buf hosts = {0};
 
     job_await_hosts(p->job, JOB_LAUNCH);
-    if (p->lost_host) {
-        p->has_slots = p->lost_host = false;
+    if (p->has_attempt && p->ops->may_restart && !p->ops->may_restart(p->setup.ctx))
+        return;
+    if (p->has_attempt)
+        report_attempt(p);
+    if (p->lost_host || p->needs_new_slots) {
+        p->has_slots = p->lost_host = p->needs_new_slots = false;
         job_hosts_gone(p->job);
         p->ops->renew(p->setup.ctx);
         return;
@@ -74,6 +109,9 @@ static void start_attempt(struct pooled_job *p)
     struct pool_terms terms = {.cpus_each = p->grant.cpus_each,
                                .host_ms = p->grant.host_ms,
                                .reattach_port = p->grant.reattach_port};
+    p->has_attempt = true;
+    p->unable_host = NO_HOST;
+    p->began_ms = loop_now(p->setup.loop);
     host_set_add(&hosts, 0, (uint32_t)p->grant.hosts.count);
     job_grant(p->job, &(struct job_grant){.hosts = hosts_of(p),
                                           .info = p->grant.info,
@@ -88,13 +126,15 @@ bool pooled_job_advance(struct pooled_job *p)
     uint32_t before;
 
     if (!job)
-        return !p->refusal.status;
+        return !p->refusal;
     do {
         before = job_stage_changes(job);
         if (job_stage(job) < JOB_SHIP && p->has_slots && !job_must_end(job))
             start_attempt(p);
         job_advance(job);
     } while (job_stage_changes(job) != before);
+    if (job_stage(job) == JOB_OVER && p->has_attempt)
+        report_attempt(p);
     return job_stage(job) != JOB_OVER;
 }
 
@@ -102,8 +142,8 @@ void pooled_job_stop(struct pooled_job *p, enum cause cause, const struct error 
 {
     if (p->job)
         job_stop(p->job, cause, why);
-    else if (!p->refusal.status)
-        p->refusal = *why;
+    else if (!p->refusal)
+        *(p->refusal = NEW(struct error)) = *why;
 }
 
 void pooled_job_warn(struct pooled_job *p, const struct error *why)
@@ -132,5 +172,5 @@ void pooled_job_abandon(struct pooled_job *p, const struct error *why)
 
 struct error pooled_job_verdict(const struct pooled_job *p)
 {
-    return p->job ? job_verdict(p->job) : p->refusal;
+    return p->job ? job_verdict(p->job) : p->refusal ? *p->refusal : (struct error){0};
 }

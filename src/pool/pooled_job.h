@@ -4,10 +4,17 @@
 
 #include "job/job.h"
 #include "pool/grant.h"
+#include "pool/health.h"
 
 struct pooled_job_ops {
     struct job_ops job;
     void (*renew)(void *ctx); /* as lease_renew */
+    /* Called when an attempt is over: before a restart, and once at the end. F is NULL for a
+     * success.
+     */
+    void (*attempt_ended)(void *ctx, const struct failure *f);
+    /* Asked before a restart, until it returns true. May be NULL. */
+    bool (*may_restart)(void *ctx);
 };
 
 struct pooled_job {
@@ -18,7 +25,11 @@ struct pooled_job {
     struct job *job;
     struct grant grant;
     bool has_slots, lost_host;
-    struct error refusal; /* why it never began; its status is 0 otherwise */
+    bool needs_new_slots;  /* for a restart; the owner may set this */
+    bool has_attempt;      /* one has begun, and ATTEMPT_ENDED has yet to be called for it */
+    uint32_t unable_host;  /* the first that could not start the attempt's ranks, or NO_HOST */
+    uint64_t began_ms;     /* of the attempt */
+    struct error *refusal; /* NULL, or why the job never began */
 };
 
 /* SETUP needs no number and no ops. The job then waits for its first grant. */

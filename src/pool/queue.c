@@ -4,15 +4,19 @@ struct waiter *queue_next(struct list *queue, struct slots *slots, struct portio
 {
     struct portions reserved = {0};
     struct waiter *next = NULL;
+    const struct demand *too_large = NULL;
     size_t seen = 0;
 
     LIST_FOR_EACH (w, queue, struct waiter, link) {
         if (slots->free == 0 || seen++ == QUEUE_LOOKAHEAD)
             break;
-        if (slots_take(slots, &w->claim, out)) {
+        /* A sweep's tasks share their demand, so one search answers for all of them. */
+        if (w->claim.demand != too_large && slots_take(slots, &w->claim, out)) {
             next = w;
             break;
         }
+        if (!w->claim.shuns)
+            too_large = w->claim.demand;
         if (w->passed_by >= slots->all)
             slots_reserve(slots, &w->claim, &reserved);
     }

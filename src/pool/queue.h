@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/list.h"
-#include "pool/slots.h"
+#include "pool/claim.h"
 
 enum { QUEUE_LOOKAHEAD = 64 }; /* a job further back than this passes none */
 

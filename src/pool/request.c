@@ -9,7 +9,7 @@ bool is_option_of_pool(struct span name)
     return span_among(name, "--agent --fanout --remote-path --ports --join --nodes --node-rank "
                             "--job-id --connect --cert --cert-key --ca --key --launch-timeout "
                             "--host-timeout --pool --tasks --task-log --resume --daemon-wrapper "
-                            "--spares");
+                            "--spares --max-failures --check --check-pairs");
 }
 
 bool is_on_command_line(const struct options *o, const char *name)
@@ -35,6 +35,8 @@ static void drop_inherited_hosts(struct options *o)
     o->files.key = NULL;
     if (!o->tasks && (is_on_command_line(o, "--spares") || is_on_command_line(o, "--nodes")))
         options_warn(o, "ignoring --nodes and --spares: the pool chooses the job's hosts");
+    if (!o->tasks && (is_on_command_line(o, "--check") || is_on_command_line(o, "--check-pairs")))
+        options_warn(o, "ignoring --check and --check-pairs: give them to the pool");
     o->nodes = o->least_nodes = o->spares = o->connect = 0;
     o->elastic = false;
 }
@@ -77,6 +79,7 @@ static void describe_binding(const struct options *o, struct demand *d)
     const struct binding *b = &o->binding;
 
     d->gpus = b->gpus;
+    d->gpu_sharers = b->gpu_sharers;
     d->unit = b->cpu_set || b->lists.count || o->rankfile || (b->cpu_exclude && !b->bind)
                   ? WHOLE_HOST
                   : b->bind;

@@ -1,6 +1,7 @@
 /* From a job's options to what it asks of a pool. */
 #pragma once
 
+#include "daemon/pool_socket.h"
 #include "plan/plan.h"
 #include "pool/demand.h"
 
@@ -9,9 +10,6 @@
 bool request_init(struct plan *plan, struct demand *d, struct options *o, const struct strv *env,
                   struct error *err);
 void request_fini(struct plan *plan, struct demand *d);
-
-/* The variable by which a muster finds the pool that it runs in. */
-#define POOL_VARIABLE "MUSTER_POOL"
 
 /* Whether this option, by its first name, is about the pool itself and means nothing to a job. */
 bool is_option_of_pool(struct span name);

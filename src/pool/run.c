@@ -1,5 +1,8 @@
 #include "pool/run.h"
 
+#include <signal.h>
+
+#include "base/text.h"
 #include "console/progress.h"
 #include "console/termination_log.h"
 #include "launcher/supervisor.h"
@@ -22,6 +25,10 @@ static bool describe_progress(void *ctx, struct buf *out)
         r->workload->ops->describe(r->workload, out);
         return false;
     }
+    if (r->pool.is_open) {
+        buf_printf(out, "checking %zu host%s", r->pool.nchecking, plural(r->pool.nchecking));
+        return false;
+    }
     buf_puts(out, "waiting for ");
     fleet_describe_missing(r->pool.fleet, out);
     return r->pool.fleet->stage == FLEET_GATHERING;
@@ -34,7 +41,7 @@ static bool advance(void *ctx)
     struct fleet *fleet = r->pool.fleet;
 
     pool_advance(&r->pool);
-    if (r->pool.is_open && !r->started && !r->stopped) {
+    if (r->pool.is_ready && !r->started && !r->stopped) {
         r->started = true;
         w->ops->start(w, &r->pool);
     }
@@ -77,6 +84,11 @@ static void pass_signal(void *ctx, int number)
     pool_signal(&((struct run *)ctx)->pool, number);
 }
 
+static void warn(void *ctx, int number)
+{
+    pool_note_warning(&((struct run *)ctx)->pool, number);
+}
+
 static void suspend(void *ctx, bool suspended)
 {
     fleet_suspend(((struct run *)ctx)->pool.fleet, suspended);
@@ -90,12 +102,30 @@ static void lose_patience(void *ctx)
         r->workload->ops->lose_patience(r->workload);
 }
 
+/* The tunnel of a visitor, such as --status, has no purpose. */
+static void answer_tunnel(void *ctx, int fd, struct span purpose)
+{
+    struct run *r = ctx;
+
+    if (purpose.len && r->started && r->workload->ops->take_launch)
+        r->workload->ops->take_launch(r->workload, fd, purpose);
+    else
+        status_server_take(&r->status.server, fd);
+}
+
+/* As for a plain job, hosts that joined await a new node 0 if this one was merely told to go. */
+static bool outlives_node_0(const struct options *o, const struct error *verdict)
+{
+    return o->tasks && o->elastic && o->restarts && verdict->status == STATUS_SIGNAL + SIGTERM;
+}
+
 int pool_run(struct loop *loop, struct plan *plan, struct host_access access, struct workload *w)
 {
     static const struct supervisor_ops ops = {.advance = advance,
                                               .stop = stop,
                                               .kill = kill_all,
                                               .signal = pass_signal,
+                                              .warn = warn,
                                               .suspend = suspend,
                                               .lose_patience = lose_patience};
     static struct run r; /* its workers may outlast this call */
@@ -105,17 +135,22 @@ int pool_run(struct loop *loop, struct plan *plan, struct host_access access, st
     r.progress =
         (struct progress){.loop = loop, .output = output, .describe = describe_progress, .ctx = &r};
     supervisor_init(&r.supervisor, loop, &ops, &r);
+    supervisor_follow_slurm(&r.supervisor, plan, &access);
     pool_init(&r.pool, loop, plan, access, output);
     pool_status_start(&r.status, &r.pool, w);
     reception_open(&r.supervisor.reception, &r.status.server);
     reception_reach_hosts(&r.supervisor.reception, r.pool.fleet, NULL);
+    r.supervisor.reception.tunnels.answer = answer_tunnel;
+    r.supervisor.reception.tunnels.ctx = &r;
+    r.supervisor.reception.tunnels.is_unlimited = true;
     supervisor_run(&r.supervisor);
 
     struct error verdict = r.started ? w->ops->verdict(w) : r.pool.failure;
     output_error(output, &verdict);
     termination_log_write(plan->options, NO_BYTES, &verdict);
     supervisor_see_viewers_off(&r.supervisor, verdict.status);
-    fleet_say_goodbye(r.pool.fleet, &verdict, false);
+    fleet_say_goodbye(r.pool.fleet, &verdict,
+                      r.stopped && outlives_node_0(plan->options, &verdict));
     join_server_free(access.join_server, &verdict);
     supervisor_finish(&r.supervisor);
     return verdict.status;

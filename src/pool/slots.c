@@ -1,10 +1,63 @@
 #include "pool/slots.h"
 
-#include "base/text.h"
+enum { WORD_BITS = 64 };
 
-static uint64_t divide_up(uint64_t a, uint64_t b)
+static struct resources sum(struct resources a, struct resources b)
 {
-    return (a + b - 1) / b;
+    return (struct resources){
+        .slots = a.slots + b.slots, .cpus = a.cpus + b.cpus, .gpus = a.gpus + b.gpus};
+}
+
+struct resources resources_less(struct resources a, struct resources b)
+{
+    return (struct resources){.slots = a.slots - MIN(a.slots, b.slots),
+                              .cpus = a.cpus - MIN(a.cpus, b.cpus),
+                              .gpus = a.gpus - MIN(a.gpus, b.gpus)};
+}
+
+static uint64_t *set_of(const struct slots *s, uint32_t free_slots)
+{
+    return s->by_free + free_slots * s->words;
+}
+
+/* Adds HOST to the totals and the index if SIGN is 1, and removes it from them if SIGN is -1. Every
+ * change to a host stands between a removal and an addition. */
+static void tally(struct slots *s, uint32_t host, int64_t sign)
+{
+    const struct host_slots *h = &s->v[host];
+    uint32_t class = MIN(h->free.slots, FREE_CLASSES);
+
+    if (!h->all.slots || h->standing == STANDING_BARRED)
+        return;
+    s->all += (uint64_t)(sign * h->all.slots);
+    s->free += (uint64_t)(sign * h->free.slots);
+    s->usable += (size_t)sign;
+    s->hosts_with_free[class] += (uint32_t)sign;
+    set_of(s, class)[host / WORD_BITS] ^= UINT64_C(1) << host % WORD_BITS;
+}
+
+static void set_free(struct slots *s, uint32_t host, struct resources left)
+{
+    tally(s, host, -1);
+    s->v[host].free = left;
+    tally(s, host, 1);
+}
+
+bool slots_next_free(const struct slots *s, struct free_cursor *at, uint32_t *host)
+{
+    for (; at->free <= FREE_CLASSES; at->free++, at->next = 0) {
+        while (s->hosts_with_free[at->free] && at->next < s->count) {
+            uint64_t rest = set_of(s, at->free)[at->next / WORD_BITS] >> at->next % WORD_BITS;
+
+            if (rest) {
+                *host = at->next + (uint32_t)__builtin_ctzll(rest);
+                at->next = *host + 1;
+                return true;
+            }
+            at->next += WORD_BITS - at->next % WORD_BITS;
+        }
+    }
+    return false;
 }
 
 static struct host_info copy_of(const struct host_info *info)
@@ -18,22 +71,41 @@ static struct host_info copy_of(const struct host_info *info)
     return copy;
 }
 
-void slots_add_host(struct slots *s, const struct host *host, const struct host_info *info)
+void slots_rename(struct slots *s, const struct hosts *hosts)
 {
-    struct resources all = {.slots = host->slots, .cpus = MAX(info->cpus, 1), .gpus = info->gpus};
-    struct error ignored; /* the name was accepted when it entered the plan */
+    struct error ignored; /* each name was accepted when it entered the plan */
 
-    hosts_add(&s->names, host, &ignored);
-    *PUSH(s->v, s->count) = (struct host_slots){.info = copy_of(info), .all = all, .free = all};
-    s->all += all.slots;
-    s->free += all.slots;
+    for (uint32_t host = 0; host < s->count; host++)
+        tally(s, host, -1);
+    hosts_fini(&s->names);
+    for (size_t i = 0; i < hosts->count; i++)
+        hosts_add(&s->names, &hosts->v[i], &ignored);
+    while (s->count < hosts->count)
+        PUSH(s->v, s->count)->standing = STANDING_OPEN;
+    free(s->by_free);
+    s->words = s->count / WORD_BITS + 1;
+    s->by_free = xcalloc((FREE_CLASSES + 1) * s->words, sizeof *s->by_free);
+    for (uint32_t host = 0; host < s->count; host++)
+        tally(s, host, 1);
+}
+
+void slots_gain(struct slots *s, uint32_t host, const struct host_info *info)
+{
+    struct resources all = {.slots = s->names.v[host].slots,
+                            .cpus = MAX(info->cpus, 1),
+                            .gpus = MIN(info->gpus, UINT32_MAX / GPU_PARTS) * GPU_PARTS};
+
+    host_info_fini(&s->v[host].info);
+    s->v[host] = (struct host_slots){.info = copy_of(info), .all = all, .free = all};
+    tally(s, host, 1);
 }
 
 void slots_init(struct slots *s, const struct hosts *hosts, const struct host_info *info)
 {
     *s = (struct slots){.local_host = NO_HOST};
-    for (size_t i = 0; i < hosts->count; i++)
-        slots_add_host(s, &hosts->v[i], &info[i]);
+    slots_rename(s, hosts);
+    for (uint32_t host = 0; host < s->count; host++)
+        slots_gain(s, host, &info[host]);
 }
 
 void slots_fini(struct slots *s)
@@ -41,14 +113,21 @@ void slots_fini(struct slots *s)
     for (size_t i = 0; i < s->count; i++)
         host_info_fini(&s->v[i].info);
     free(s->v);
+    free(s->by_free);
     hosts_fini(&s->names);
 }
 
 void slots_lose(struct slots *s, uint32_t host)
 {
-    s->all -= s->v[host].all.slots;
-    s->free -= s->v[host].free.slots;
-    s->v[host].all = s->v[host].free = (struct resources){0};
+    tally(s, host, -1);
+    s->v[host] = (struct host_slots){.info = s->v[host].info};
+}
+
+void slots_set_standing(struct slots *s, uint32_t host, enum standing standing)
+{
+    tally(s, host, -1);
+    s->v[host].standing = standing;
+    tally(s, host, 1);
 }
 
 uint32_t slots_cpus_each(const struct slots *s, uint32_t host)
@@ -56,335 +135,79 @@ uint32_t slots_cpus_each(const struct slots *s, uint32_t host)
     return MAX(s->v[host].all.cpus / MAX(s->v[host].all.slots, 1), 1);
 }
 
-/* What one rank uses up on HOST. A rank that is bound to more CPUs than go with one slot also takes
- * the slots of those CPUs. */
-static struct resources cost_of_rank(const struct slots *s, const struct claim *c, uint32_t host)
+bool slots_gpus_suit(const struct host_slots *h, uint32_t sharers)
 {
-    const struct demand *d = c->demand;
-    struct resources all = s->v[host].all;
-    uint64_t cpus = 0;
-
-    if (d->unit == WHOLE_HOST)
-        cpus = all.cpus;
-    else if (d->unit && !d->width)
-        cpus = slots_cpus_each(s, host);
-    else if (d->unit)
-        cpus = d->width * divide_up(all.cpus, MAX(s->v[host].info.places[d->unit], 1));
-    cpus = MIN(cpus, all.cpus + 1);
-
-    uint64_t slots = c->shares_cpus ? 1 : divide_up(cpus * MIN(all.slots, all.cpus), all.cpus);
-    return (struct resources){
-        .slots = (uint32_t)MAX(slots, 1), .cpus = (uint32_t)cpus, .gpus = d->gpus};
+    return h->free.gpus == h->all.gpus || h->gpu_sharers == sharers;
 }
 
-/* How many of C's ranks fit on a host: now, or when it is IDLE. */
-static uint32_t room_on(const struct slots *s, const struct claim *c, uint32_t host, bool idle)
+void slots_occupy(struct slots *s, const struct portions *all, struct portion *p,
+                  struct resources wanted)
 {
-    const struct host_slots *h = &s->v[host];
-    struct resources have = idle ? h->all : h->free;
+    struct host_slots *h = &s->v[p->host];
+    struct resources left = resources_less(h->free, wanted), got = resources_less(h->free, left);
 
-    if (have.slots == 0)
-        return 0;
-
-    struct resources each = cost_of_rank(s, c, host);
-    uint32_t room = have.slots / each.slots;
-    if (each.gpus)
-        room = MIN(room, have.gpus / each.gpus);
-    if (each.cpus && !(c->shares_cpus && have.cpus == h->all.cpus))
-        room = MIN(room, have.cpus / each.cpus);
-    return room;
+    if (h->free.gpus == h->all.gpus)
+        h->gpu_sharers = all->gpu_sharers;
+    if (all->is_borrowed)
+        h->borrowed = sum(h->borrowed, got);
+    p->taken = sum(p->taken, got);
+    set_free(s, p->host, left);
 }
 
-/* The ranks that C wants on each host that it uses, or 0 for any number. */
-static uint32_t quota_on(const struct slots *s, const struct claim *c, uint32_t host)
+void slots_vacate(struct slots *s, struct portions *p)
 {
-    const struct demand *d = c->demand;
-    uint64_t places = d->place ? MAX(s->v[host].info.places[d->place], 1) : 1;
+    for (struct portion *each = p->v; each < p->v + p->count; each++) {
+        struct host_slots *h = &s->v[each->host];
 
-    return (uint32_t)MIN(d->per_place * places, MAX_RANKS);
-}
-
-static size_t candidates(const struct slots *s, const struct claim *c)
-{
-    return c->named.count ? c->named.count : s->count;
-}
-
-static uint32_t candidate(const struct claim *c, size_t i)
-{
-    return c->named.count ? c->named.v[i].host : (uint32_t)i;
-}
-
-static void add(struct portions *p, uint32_t host, uint32_t ranks)
-{
-    *PUSH(p->v, p->count) = (struct portion){.host = host, .ranks = ranks};
-}
-
-static int by_host(const void *a, const void *b)
-{
-    uint32_t x = ((const struct portion *)a)->host, y = ((const struct portion *)b)->host;
-
-    return x < y ? -1 : x > y;
-}
-
-static int most_ranks_first(const void *a, const void *b)
-{
-    uint32_t x = ((const struct portion *)a)->ranks, y = ((const struct portion *)b)->ranks;
-
-    return x > y ? -1 : x < y ? 1 : by_host(a, b);
-}
-
-static bool pick_named(const struct slots *s, const struct claim *c, bool idle,
-                       struct portions *out)
-{
-    for (const struct portion *p = c->named.v; p < c->named.v + c->named.count; p++) {
-        if (!s->v[p->host].all.slots || room_on(s, c, p->host, idle) < p->ranks)
-            return false;
-        add(out, p->host, p->ranks);
+        if (p->is_borrowed)
+            h->borrowed = resources_less(h->borrowed, each->taken);
+        h->lent = resources_less(h->lent, each->lent);
+        set_free(s, each->host, sum(h->free, each->taken));
+        each->taken = each->lent = (struct resources){0};
     }
-    return true;
 }
 
-static bool pick_by_quota(const struct slots *s, const struct claim *c, bool idle,
-                          struct portions *out)
-{
-    uint32_t left = c->ranks;
-
-    for (size_t i = 0; left && i < candidates(s, c); i++) {
-        uint32_t host = candidate(c, i), ranks = MIN(quota_on(s, c, host), left);
-
-        if (room_on(s, c, host, idle) >= ranks) {
-            add(out, host, ranks);
-            left -= ranks;
-        }
-    }
-    return left == 0;
-}
-
-/* The fullest host that holds the whole job, which leaves the emptier ones for larger jobs. */
-static bool pick_one_host(const struct slots *s, const struct claim *c, bool idle,
-                          struct portions *out)
-{
-    uint32_t best = NO_HOST, least = UINT32_MAX;
-
-    for (size_t i = 0; i < candidates(s, c) && least > c->ranks; i++) {
-        uint32_t room = room_on(s, c, candidate(c, i), idle);
-
-        if (room >= c->ranks && room < least) {
-            best = candidate(c, i);
-            least = room;
-        }
-    }
-    if (best != NO_HOST)
-        add(out, best, c->ranks);
-    return best != NO_HOST;
-}
-
-static bool pick_several_hosts(const struct slots *s, const struct claim *c, bool idle,
-                               struct portions *out)
-{
-    uint32_t left = c->ranks;
-
-    for (size_t i = 0; i < candidates(s, c); i++) {
-        uint32_t room = room_on(s, c, candidate(c, i), idle);
-
-        if (room)
-            add(out, candidate(c, i), room);
-    }
-    if (out->count == 0)
-        return false;
-    qsort(out->v, out->count, sizeof *out->v, most_ranks_first);
-    if (c->demand->spread) {
-        out->count = MIN(out->count, left);
-        for (size_t i = out->count; i--; left -= out->v[i].ranks)
-            out->v[i].ranks = MIN(out->v[i].ranks, left / (uint32_t)(i + 1));
-    } else {
-        size_t used = 0;
-
-        for (; left && used < out->count; left -= out->v[used++].ranks)
-            out->v[used].ranks = MIN(out->v[used].ranks, left);
-        out->count = used;
-    }
-    qsort(out->v, out->count, sizeof *out->v, by_host);
-    return left == 0;
-}
-
-static void empty(struct portions *p)
+void portions_fini(struct portions *p)
 {
     free(p->v);
-    p->v = NULL;
-    p->count = 0;
-}
-
-static bool pick(const struct slots *s, const struct claim *c, bool idle, struct portions *out)
-{
-    const struct demand *d = c->demand;
-    bool fits = d->exact       ? pick_named(s, c, idle, out)
-                : d->per_place ? pick_by_quota(s, c, idle, out)
-                               : (!d->spread && pick_one_host(s, c, idle, out)) ||
-                                     pick_several_hosts(s, c, idle, out);
-
-    if (!fits)
-        empty(out);
-    return fits;
-}
-
-/* The most ranks like C's that the idle pool holds. */
-static uint32_t capacity(const struct slots *s, const struct claim *c)
-{
-    uint64_t total = 0;
-
-    for (size_t i = 0; i < candidates(s, c); i++) {
-        uint32_t room = room_on(s, c, candidate(c, i), true);
-        uint32_t quota = quota_on(s, c, candidate(c, i));
-
-        total += !quota ? room : room >= quota ? quota : 0;
-    }
-    return (uint32_t)MIN(total, MAX_RANKS);
-}
-
-static bool find_named(const struct slots *s, struct claim *c, struct error *err)
-{
-    const struct demand *d = c->demand;
-    bool local_is_named = false;
-
-    for (size_t i = 0; i < d->hosts.count; i++) {
-        const struct host *h = &d->hosts.v[i];
-        uint32_t host = hosts_find(&s->names, h->name);
-
-        if (host == NO_HOST && span_is(span_of(h->name), "localhost"))
-            host = s->local_host;
-        if (host == NO_HOST)
-            return fail(err, "%s is not one of the pool's hosts", h->name);
-        if (host == s->local_host && local_is_named)
-            return fail(err, "the job names %s twice", s->names.v[host].name);
-        if (d->exact && !s->v[host].all.slots)
-            return fail(err, "the pool has lost %s", h->name);
-        local_is_named |= host == s->local_host;
-        add(&c->named, host, h->slots);
-    }
-    return true;
-}
-
-static bool fits_when_idle(const struct slots *s, struct claim *c)
-{
-    const struct demand *d = c->demand;
-    struct portions portions = {0};
-
-    c->ranks = d->exact ? 0 : d->ranks;
-    for (size_t i = 0; d->exact && i < c->named.count; i++)
-        c->ranks += c->named.v[i].ranks;
-    if (!d->exact && (!d->ranks || (d->oversubscribe && c->shares_cpus && !d->per_place)))
-        c->ranks = MIN(capacity(s, c), d->ranks ? d->ranks : MAX_RANKS);
-
-    bool fits = c->ranks && pick(s, c, true, &portions);
-    empty(&portions);
-    return fits;
-}
-
-static bool refuse(const struct slots *s, const struct claim *c, struct error *err)
-{
-    const struct demand *d = c->demand;
-    uint32_t ranks = MAX(d->ranks, 1);
-    uint64_t hosts = 0, gpus = 0;
-    struct buf each = {0};
-
-    for (const struct portion *p = c->named.v; d->exact && p < c->named.v + c->named.count; p++)
-        if (room_on(s, c, p->host, true) < p->ranks)
-            return fail(err, "the job puts %u rank%s on %s, where the pool has room for %u",
-                        p->ranks, plural(p->ranks), s->names.v[p->host].name,
-                        room_on(s, c, p->host, true));
-    if (s->all == 0)
-        return fail(err, "the pool has lost all its hosts");
-    for (size_t i = 0; i < s->count; i++) {
-        hosts += s->v[i].all.slots > 0;
-        gpus += s->v[i].all.gpus;
-    }
-    if (d->gpus)
-        buf_printf(&each, " with %u GPU%s each", d->gpus, plural(d->gpus));
-    if (d->per_place)
-        buf_printf(&each, ", %u to a %s", d->per_place, d->place ? "place" : "host");
-    buf_printf(&each, ", and %s room for %u: it has %llu slot%s",
-               c->named.count ? "on the job's hosts the pool has" : "the pool has", capacity(s, c),
-               (unsigned long long)s->all, plural(s->all));
-    if (d->gpus)
-        buf_printf(&each, " and %llu GPU%s", (unsigned long long)gpus, plural(gpus));
-    fail(err, "the job needs %u rank%s%s on %llu host%s", ranks, plural(ranks), buf_string(&each),
-         (unsigned long long)hosts, plural(hosts));
-    buf_fini(&each);
-    return d->gpus || d->per_place
-               ? false
-               : hint(err, "give the pool more slots, or the job --oversubscribe");
-}
-
-bool slots_admit(const struct slots *s, const struct demand *d, struct claim *c, struct error *err)
-{
-    claim_fini(c);
-    c->demand = d;
-    c->shares_cpus = d->unit > LEVEL_CORE;
-    if (!find_named(s, c, err))
-        return false;
-    if (fits_when_idle(s, c))
-        return true;
-    c->shares_cpus = true;
-    return fits_when_idle(s, c) || refuse(s, c, err);
-}
-
-void claim_fini(struct claim *c)
-{
-    empty(&c->named);
-}
-
-/* Subtracts the portion's cost from the host's free resources, stopping at zero. */
-static void take(struct slots *s, const struct claim *c, struct portion *p)
-{
-    struct resources each = cost_of_rank(s, c, p->host), *left = &s->v[p->host].free;
-    uint64_t ranks = p->ranks;
-
-    p->taken = (struct resources){.slots = (uint32_t)MIN(ranks * each.slots, left->slots),
-                                  .cpus = (uint32_t)MIN(ranks * each.cpus, left->cpus),
-                                  .gpus = (uint32_t)MIN(ranks * each.gpus, left->gpus)};
-    left->slots -= p->taken.slots;
-    left->cpus -= p->taken.cpus;
-    left->gpus -= p->taken.gpus;
-    s->free -= p->taken.slots;
-}
-
-bool slots_take(struct slots *s, const struct claim *c, struct portions *out)
-{
-    if (s->free < c->ranks || !pick(s, c, false, out))
-        return false;
-    for (size_t i = 0; i < out->count; i++)
-        take(s, c, &out->v[i]);
-    return true;
-}
-
-void slots_reserve(struct slots *s, const struct claim *c, struct portions *out)
-{
-    for (size_t i = 0; i < candidates(s, c); i++) {
-        uint32_t host = candidate(c, i), quota = quota_on(s, c, host);
-        uint32_t wanted = c->demand->exact ? c->named.v[i].ranks
-                          : quota          ? MIN(quota, c->ranks)
-                                           : c->ranks;
-        uint32_t ranks = s->v[host].free.slots ? MIN(wanted, room_on(s, c, host, true)) : 0;
-
-        if (ranks) {
-            add(out, host, ranks);
-            take(s, c, &out->v[out->count - 1]);
-        }
-    }
+    *p = (struct portions){0};
 }
 
 void slots_give_back(struct slots *s, struct portions *p)
 {
-    for (const struct portion *each = p->v; each < p->v + p->count; each++) {
-        struct host_slots *h = &s->v[each->host];
+    slots_vacate(s, p);
+    portions_fini(p);
+}
 
-        if (!h->all.slots)
-            continue;
-        h->free.slots += each->taken.slots;
-        h->free.cpus += each->taken.cpus;
-        h->free.gpus += each->taken.gpus;
-        s->free += each->taken.slots;
+void slots_lend(struct slots *s, struct portions *p, bool with_gpus)
+{
+    for (struct portion *each = p->v; each < p->v + p->count; each++) {
+        struct host_slots *h = &s->v[each->host];
+        struct resources loan = each->taken;
+
+        if (!with_gpus)
+            loan.gpus = 0;
+        each->taken = resources_less(each->taken, loan);
+        each->lent = sum(each->lent, loan);
+        h->lent = sum(h->lent, loan);
+        set_free(s, each->host, sum(h->free, loan));
     }
-    empty(p);
+}
+
+bool slots_reclaim(struct slots *s, struct portions *p)
+{
+    for (const struct portion *each = p->v; each < p->v + p->count; each++) {
+        const struct host_slots *h = &s->v[each->host];
+        struct resources lacking = resources_less(each->lent, h->free);
+
+        if (lacking.slots || lacking.cpus || lacking.gpus ||
+            (each->lent.gpus && !slots_gpus_suit(h, p->gpu_sharers)))
+            return false;
+    }
+    for (struct portion *each = p->v; each < p->v + p->count; each++) {
+        slots_occupy(s, p, each, each->lent);
+        s->v[each->host].lent = resources_less(s->v[each->host].lent, each->lent);
+        each->lent = (struct resources){0};
+    }
+    return true;
 }

@@ -17,8 +17,9 @@ static void summarize(const struct pool_status *s, struct buf *out)
         return;
     }
     buf_printf(out, "a pool: %zu job%s running, %zu queued, %" PRIu64 " of %" PRIu64 " slot%s idle",
-               all->active.count, plural(all->active.count), all->queue.count, all->slots.free,
-               all->slots.all, plural(all->slots.all));
+               all->active.count, plural(all->active.count),
+               all->queue.count + all->launch_queue.count, all->slots.free, all->slots.all,
+               plural(all->slots.all));
     if (s->workload->ops->describe && all->started) {
         buf_puts(out, "; ");
         s->workload->ops->describe(s->workload, out);
@@ -29,6 +30,7 @@ static void summarize(const struct pool_status *s, struct buf *out)
 static bool add_line(const struct lease *l, size_t shown, size_t count, struct buf *out)
 {
     const struct portions *p = &l->portions;
+    size_t hosts = l->state == LEASE_QUEUED ? 0 : p->count;
     uint32_t ranks = l->waiter.claim.ranks;
 
     if (shown == LINES_SHOWN) {
@@ -36,16 +38,26 @@ static bool add_line(const struct lease *l, size_t shown, size_t count, struct b
         return false;
     }
     buf_printf(out, "  %u rank%s", ranks, plural(ranks));
-    for (size_t i = 0; i < MIN(p->count, HOSTS_SHOWN); i++)
+    for (size_t i = 0; i < MIN(hosts, HOSTS_SHOWN); i++)
         buf_printf(out, "%s%s:%u", i ? "," : " on ", l->all->slots.names.v[p->v[i].host].name,
                    p->v[i].ranks);
-    buf_puts(out, p->count > HOSTS_SHOWN ? ",...  " : "  ");
+    buf_puts(out, hosts > HOSTS_SHOWN ? ",...  " : "  ");
     text_printable(out, span_of(l->label));
-    buf_u8(out, '\n');
+    buf_puts(out, l->has_lent ? "  (has lent its slots)\n" : "\n");
     return true;
 }
 
-static void as_text(const struct pool_status *s, struct buf *out)
+/* Launches inside tasks start first, and so are listed first. */
+static struct lease *next_queued(const struct leases *all, const struct lease *after)
+{
+    struct list_link *next = after ? after->waiter.link.next : all->launch_queue.first;
+
+    if (!next && (!after || after->waiter.claim.is_launch))
+        next = all->queue.first;
+    return next ? LIST_ITEM(next, struct lease, waiter.link) : NULL;
+}
+
+static void as_text(const struct pool_status *s, const struct sick_hosts *sick, struct buf *out)
 {
     const struct leases *all = &s->pool->leases;
     size_t running = 0, queued = 0, idle = 0;
@@ -55,17 +67,19 @@ static void as_text(const struct pool_status *s, struct buf *out)
     LIST_FOR_EACH (l, &all->active, struct lease, link)
         if (!add_line(l, running++, all->active.count, out))
             break;
-    buf_puts(out, all->queue.count ? "queued:\n" : "");
-    LIST_FOR_EACH (w, &all->queue, struct waiter, link)
-        if (!add_line(LIST_ITEM(w, struct lease, waiter), queued++, all->queue.count, out))
+    buf_puts(out, next_queued(all, NULL) ? "queued:\n" : "");
+    for (const struct lease *l = NULL; (l = next_queued(all, l));)
+        if (!add_line(l, queued++, all->queue.count + all->launch_queue.count, out))
             break;
     for (size_t i = 0; i < all->slots.count; i++) {
-        if (!all->slots.v[i].free.slots || idle++ >= LINES_SHOWN)
+        if (!all->slots.v[i].free.slots || all->slots.v[i].is_avoided || all->slots.v[i].standing ||
+            idle++ >= LINES_SHOWN)
             continue;
         buf_printf(out, "%s%s:%u", idle == 1 ? "idle: " : ",", all->slots.names.v[i].name,
                    all->slots.v[i].free.slots);
     }
     buf_puts(out, idle > LINES_SHOWN ? ",...\n" : idle ? "\n" : "");
+    sick_hosts_text(sick, out);
 }
 
 static void add_job(const struct lease *l, struct buf *out)
@@ -74,13 +88,14 @@ static void add_job(const struct lease *l, struct buf *out)
     json_string(out, "job", l->label);
     json_integer(out, "ranks", l->waiter.claim.ranks);
     json_open(out, "hosts", '{');
-    for (const struct portion *p = l->portions.v; p < l->portions.v + l->portions.count; p++)
+    for (const struct portion *p = l->portions.v;
+         l->state != LEASE_QUEUED && p < l->portions.v + l->portions.count; p++)
         json_integer(out, l->all->slots.names.v[p->host].name, p->ranks);
     json_close(out, '}');
     json_close(out, '}');
 }
 
-static void as_json(const struct pool_status *s, struct buf *out)
+static void as_json(const struct pool_status *s, const struct sick_hosts *sick, struct buf *out)
 {
     const struct leases *all = &s->pool->leases;
     struct buf summary = {0};
@@ -95,9 +110,10 @@ static void as_json(const struct pool_status *s, struct buf *out)
         add_job(l, out);
     json_close(out, ']');
     json_open(out, "queued", '[');
-    LIST_FOR_EACH (w, &all->queue, struct waiter, link)
-        add_job(LIST_ITEM(w, struct lease, waiter), out);
+    for (const struct lease *l = NULL; (l = next_queued(all, l));)
+        add_job(l, out);
     json_close(out, ']');
+    sick_hosts_json(sick, out);
     json_open(out, "hosts", '[');
     for (size_t i = 0; i < all->slots.count; i++) {
         const struct host_slots *h = &all->slots.v[i];
@@ -107,8 +123,8 @@ static void as_json(const struct pool_status *s, struct buf *out)
         json_bool(out, "lost", !h->all.slots);
         json_integer(out, "slots", h->all.slots);
         json_integer(out, "idle_slots", h->free.slots);
-        json_integer(out, "gpus", h->all.gpus);
-        json_integer(out, "idle_gpus", h->free.gpus);
+        json_integer(out, "gpus", h->all.gpus / GPU_PARTS);
+        json_integer(out, "idle_gpus", h->free.gpus / GPU_PARTS);
         json_close(out, '}');
     }
     buf_puts(out, "]}\n");
@@ -118,10 +134,13 @@ static void as_json(const struct pool_status *s, struct buf *out)
 static void answer(void *ctx, struct status_request *request, uint8_t wants)
 {
     const struct pool_status *s = ctx;
+    struct sick_hosts sick = {0};
     struct buf text = {0};
 
-    (wants & WANTS_JSON ? as_json : as_text)(s, &text);
+    health_list_sick(&s->pool->health, &sick);
+    (wants & WANTS_JSON ? as_json : as_text)(s, &sick, &text);
     status_reply(request, s->pool->is_open, buf_span(&text));
+    sick_hosts_fini(&sick);
     buf_fini(&text);
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 
 #include "base/env.h"
 #include "base/text.h"
@@ -14,7 +15,7 @@
 #include "pool/pooled_job.h"
 #include "pool/request.h"
 
-enum { LABEL_MAX = 200 };
+enum { LABEL_MAX = 200, LONG_WAIT_MS = 10000 };
 
 struct submission {
     struct supervisor supervisor;
@@ -25,6 +26,8 @@ struct submission {
     struct progress progress;
     struct timer final_wait;
     bool paused, told_of_warning;
+    uint32_t task; /* the job number of the task that this launch is inside, or 0 */
+    enum { LOAN_OPEN, LOAN_RETURNING, LOAN_RETURNED } loan; /* of that task's slots */
 };
 
 const char *submit_target(const struct options *o, const struct strv *env)
@@ -65,6 +68,21 @@ static void renew(void *ctx)
     channel_send(&s->channel, FRAME_RENEW, NO_BYTES);
 }
 
+static void attempt_ended(void *ctx, const struct failure *f)
+{
+    struct buf body = {0};
+
+    buf_u8(&body, f != NULL);
+    if (f) {
+        buf_u32(&body, f->host);
+        buf_u8(&body, f->ran_nothing);
+        buf_u32(&body, f->lasted_ms);
+        buf_text(&body, f->cause);
+    }
+    channel_send(&((struct submission *)ctx)->channel, FRAME_OUTCOME, buf_span(&body));
+    buf_fini(&body);
+}
+
 static void ping(void *ctx)
 {
     channel_send(&((struct submission *)ctx)->channel, FRAME_PING, NO_BYTES);
@@ -93,6 +111,10 @@ static bool take_frame(void *ctx, enum frame_kind kind, struct span body)
         return pooled_job_grant(&s->pooled, body);
     if (kind == FRAME_PONG)
         return take_pong(s, r);
+    if (kind == FRAME_RESUME) {
+        s->loan = LOAN_RETURNED;
+        return true;
+    }
 
     enum cause cause = reader_u8(&r);
     error_decode(&why, &r);
@@ -112,6 +134,7 @@ static void lose_pool(void *ctx)
     struct error why;
 
     channel_close(&s->channel);
+    s->loan = LOAN_RETURNED;
     fail(&why, "lost the pool: its muster has exited");
     pooled_job_abandon(&s->pooled, &why);
 }
@@ -148,7 +171,21 @@ static bool describe_progress(void *ctx, struct buf *out)
         buf_puts(out, "waiting for ");
         describe_wait(s, out);
     }
-    return false;
+    /* A tool such as ctest may be counting the time. In a sweep, to wait is the normal thing. */
+    return !s->task && !s->pooled.has_slots &&
+           loop_now(s->progress.loop) - s->progress.began_ms >= LONG_WAIT_MS;
+}
+
+/* The rest of the task's line must not run until the task has its slots again. */
+static bool awaits_return_of_loan(struct submission *s)
+{
+    if (!s->task || s->supervisor.interrupted)
+        return false;
+    if (s->loan == LOAN_OPEN) {
+        s->loan = LOAN_RETURNING;
+        channel_send(&s->channel, FRAME_DONE, NO_BYTES);
+    }
+    return s->loan != LOAN_RETURNED;
 }
 
 static bool advance(void *ctx)
@@ -165,6 +202,7 @@ static bool advance(void *ctx)
     if (job && running)
         pace_output(s);
     progress_set(&s->progress, running && (!job || job_stage(job) < JOB_RUN));
+    running = running || awaits_return_of_loan(s);
     /* While the job ships files, room in the socket must wake the loop for the next part. */
     if (job && job_stage(job) == JOB_SHIP)
         watch_set(&s->channel.watch, POLLIN | (s->channel.out.len ? POLLOUT : 0));
@@ -209,11 +247,41 @@ static void send_request(struct submission *s, const struct options *o)
     strv_join(&o->apps.v[0].argv, " ", &label);
     buf_text(&body, muster_build);
     buf_bytes(&body, (struct span){label.ptr, MIN(label.len, LABEL_MAX)});
+    buf_u32(&body, s->task);
     demand_encode(&s->demand, &body);
     channel_send(&s->channel, FRAME_SUBMIT, buf_span(&body));
     channel_flush(&s->channel);
     buf_fini(&label);
     buf_fini(&body);
+}
+
+/* A launch that asks for no GPUs uses those of its task, and so must stay on the task's host. */
+static void share_gpus_of_task(struct submission *s, struct span host, const struct strv *env)
+{
+    struct error ignored; /* the pool knows the host by this name */
+
+    if (!host.len || s->demand.gpus || s->demand.hosts.count)
+        return;
+
+    char *name = span_dup(host);
+    hosts_add(&s->demand.hosts, &(struct host){.name = name}, &ignored);
+    free(name);
+    for (size_t i = 0; i < env->count; i++)
+        if (span_among(env_name(env->v[i]), "CUDA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES "
+                                            "HIP_VISIBLE_DEVICES ZE_AFFINITY_MASK"))
+            strv_add(&s->plan.job.env, env->v[i]);
+}
+
+/* ADDRESS is the value of POOL_VARIABLE. */
+static int call_pool(struct submission *s, struct span address, const struct strv *env)
+{
+    char name[64];
+    struct span socket_name = span_cut(&address, '/');
+
+    snprintf(name, sizeof name, "%.*s", SPAN_ARG(socket_name));
+    span_u32(span_cut(&address, '/'), UINT32_MAX, &s->task);
+    share_gpus_of_task(s, address, env);
+    return pool_socket_connect(name);
 }
 
 bool submit(const char *pool, struct options *o, const struct strv *env, int *status,
@@ -228,7 +296,8 @@ bool submit(const char *pool, struct options *o, const struct strv *env, int *st
                                                           .is_congested = is_congested,
                                                           .describe_wait = describe_wait,
                                                           .ask_relay = ping},
-                                                  .renew = renew};
+                                                  .renew = renew,
+                                                  .attempt_ended = attempt_ended};
     static const struct channel_ops channel_ops = {.frame = take_frame, .closed = lose_pool};
     static struct submission s; /* its workers may outlast this call */
     struct output *output = &s.supervisor.output;
@@ -236,7 +305,7 @@ bool submit(const char *pool, struct options *o, const struct strv *env, int *st
     if (!request_init(&s.plan, &s.demand, o, env, err))
         return false;
 
-    int fd = channel_connect(pool);
+    int fd = call_pool(&s, span_of(pool), env);
     if (fd < 0) {
         fail(err, "cannot reach the pool that " POOL_VARIABLE " names: %s",
              errno == ECONNREFUSED ? "it has ended, or is on another host"
@@ -264,7 +333,7 @@ bool submit(const char *pool, struct options *o, const struct strv *env, int *st
     channel_close(&s.channel);
     timer_stop(&s.final_wait);
 
-    *err = s.pooled.job ? supervisor_conclude(&s.supervisor) : s.pooled.refusal;
+    *err = s.pooled.job ? supervisor_conclude(&s.supervisor) : pooled_job_verdict(&s.pooled);
     *status = err->status;
     supervisor_finish(&s.supervisor);
     return s.pooled.job;

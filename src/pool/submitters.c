@@ -6,14 +6,20 @@
 
 #include "base/clock.h"
 #include "base/version.h"
+#include "daemon/pool_socket.h"
 #include "link/key.h"
 #include "placement/host_set.h"
 #include "pool/channel.h"
 #include "status/server.h"
 
 struct submitter {
-    struct list_link link;
+    struct list_link link, due_link;
+    struct list *list;
+    bool is_due;
     struct submitters *all;
+    struct lease *task; /* NULL unless this is a launch inside a task */
+    uint32_t host;      /* where that task's launcher runs, or NO_HOST */
+    bool awaits_resume;
     struct channel channel;
     struct demand demand;
     char *label; /* NULL until it has submitted */
@@ -23,13 +29,28 @@ struct submitter {
     uint64_t stopped_ms; /* the pool's total, at the first grant or the last FRAME_PONG */
 };
 
+static void wake(struct submitter *s)
+{
+    if (!s->is_due)
+        list_append(&s->all->due, &s->due_link);
+    s->is_due = true;
+}
+
+static void send_frame(struct submitter *s, enum frame_kind kind, struct span body)
+{
+    channel_send(&s->channel, kind, body);
+    wake(s);
+}
+
 static void submitter_free(void *ctx)
 {
     struct submitter *s = ctx;
 
     if (s->lease)
         lease_close(s->lease);
-    list_remove(&s->all->all, &s->link);
+    list_remove(s->list, &s->link);
+    if (s->is_due)
+        list_remove(&s->all->due, &s->due_link);
     channel_close(&s->channel);
     demand_fini(&s->demand);
     free(s->label);
@@ -43,7 +64,7 @@ static void send_cause(struct submitter *s, enum frame_kind kind, enum cause cau
 
     buf_u8(&body, cause);
     error_encode(why, &body);
-    channel_send(&s->channel, kind, buf_span(&body));
+    send_frame(s, kind, buf_span(&body));
     buf_fini(&body);
 }
 
@@ -62,7 +83,7 @@ static void answer_ping(struct submitter *s)
 
     s->stopped_ms += stopped;
     buf_u64(&body, stopped);
-    channel_send(&s->channel, FRAME_PONG, buf_span(&body));
+    send_frame(s, FRAME_PONG, buf_span(&body));
     buf_fini(&body);
 }
 
@@ -74,7 +95,7 @@ static void granted(void *ctx, struct span grant)
         s->stopped_ms = total_stopped_ms(s);
     s->was_granted = true;
     s->wants_pause = s->paused = false;
-    channel_send(&s->channel, FRAME_GRANT, grant);
+    send_frame(s, FRAME_GRANT, grant);
 }
 
 static void refused(void *ctx, const struct error *why)
@@ -90,7 +111,35 @@ static void warned(void *ctx, const struct error *why)
 static bool deliver(void *ctx, const struct message *m)
 {
     channel_send_message(&((struct submitter *)ctx)->channel, m);
+    wake(ctx);
     return true;
+}
+
+/* False if the task does not run, as when a stray of its has called. */
+static bool enter_task(struct submitter *s, uint32_t id)
+{
+    struct lease *task = leases_find(&s->all->pool->leases, id);
+
+    if (!task || task->state != LEASE_ANNOUNCED || task->releasing)
+        return false;
+    s->task = task;
+    task->has_had_launches = true;
+    list_remove(s->list, &s->link);
+    list_append(s->list = &task->submitters, &s->link);
+    return true;
+}
+
+static char *label_of(const struct submitter *s, struct span command)
+{
+    struct ucred peer = {0};
+
+    if (s->task) {
+        struct span task = span_of(s->task->label), line = span_cut(&task, ':');
+
+        return xformat("launched by %.*s: %.*s", SPAN_ARG(line), SPAN_ARG(command));
+    }
+    getsockopt(s->channel.watch.fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return xformat("pid %d: %.*s", peer.pid, SPAN_ARG(command));
 }
 
 static bool take_request(struct submitter *s, struct reader r)
@@ -98,11 +147,20 @@ static bool take_request(struct submitter *s, struct reader r)
     static const struct lease_ops ops = {
         .granted = granted, .refused = refused, .deliver = deliver, .warned = warned};
     struct span build = reader_bytes(&r), command = reader_bytes(&r);
+    uint32_t task = reader_u32(&r);
     struct error why = s->all->closed;
-    struct ucred peer = {0};
 
-    getsockopt(s->channel.watch.fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    s->label = xformat("pid %d: %.*s", peer.pid, SPAN_ARG(command));
+    if (s->host != NO_HOST && !enter_task(s, task))
+        fail(&why, "the task that this launch belongs to has ended");
+    s->label = label_of(s, command);
+
+    struct lease_request request = {.demand = &s->demand,
+                                    .label = s->label,
+                                    .ops = &ops,
+                                    .ctx = s,
+                                    .failed_on = s->task ? s->task->waiter.claim.shunned : NO_HOST,
+                                    .task = s->task,
+                                    .task_host = s->host};
     demand_decode(&s->demand, &r);
     if (!span_is(build, muster_build)) {
         fail(&why, "the pool's muster is build %s, and this one is build %.*s", muster_build,
@@ -112,9 +170,37 @@ static bool take_request(struct submitter *s, struct reader r)
         return false;
     }
     if (!why.status)
-        s->lease = lease_open(&s->all->pool->leases, &s->demand, s->label, &ops, s, &why);
+        s->lease = lease_open(&s->all->pool->leases, &request, &why);
     if (!s->lease)
         refused(s, &why);
+    return true;
+}
+
+static bool take_outcome(struct submitter *s, struct reader r)
+{
+    struct failure f;
+
+    if (!reader_u8(&r)) {
+        pool_note_success(s->all->pool, s->lease);
+        return reader_done(&r);
+    }
+    f.host = reader_u32(&r);
+    f.ran_nothing = reader_u8(&r);
+    f.lasted_ms = reader_u32(&r);
+    f.cause = reader_text(&r);
+    if (reader_done(&r))
+        pool_note_failure(s->all->pool, s->lease, &f);
+    free((char *)f.cause);
+    return reader_done(&r);
+}
+
+static bool take_done(struct submitter *s)
+{
+    if (s->lease)
+        lease_close(s->lease);
+    s->lease = NULL;
+    s->awaits_resume = true;
+    s->task->ops->launches_changed(s->task->ctx);
     return true;
 }
 
@@ -123,12 +209,17 @@ static bool take_frame(void *ctx, enum frame_kind kind, struct span body)
     struct submitter *s = ctx;
     struct message m;
 
+    wake(s);
+    if (kind == FRAME_DONE)
+        return s->task && take_done(s);
     if (!s->lease)
         return kind == FRAME_SUBMIT && !s->label && take_request(s, reader_of(body));
     if (kind == FRAME_RENEW) {
         lease_renew(s->lease);
         return true;
     }
+    if (kind == FRAME_OUTCOME)
+        return take_outcome(s, reader_of(body));
     if (kind == FRAME_PING) {
         answer_ping(s);
         return true;
@@ -146,33 +237,35 @@ static bool take_frame(void *ctx, enum frame_kind kind, struct span body)
     return true;
 }
 
-static void accepted(void *ctx, int fd)
+static void add_caller_take(struct submitters *all, int fd, uint32_t host)
 {
     static const struct channel_ops ops = {.frame = take_frame, .closed = submitter_free};
-    struct submitters *all = ctx;
-
-    if (!status_peer_is_us(fd)) {
-        close(fd);
-        return;
-    }
-
     struct submitter *s = NEW(struct submitter);
+
     s->all = all;
-    list_append(&all->all, &s->link);
+    s->host = host;
+    list_append(s->list = &all->callers, &s->link);
     channel_open_take(&s->channel, all->pool->fleet->loop, fd, &ops, s);
 }
 
-bool submitters_start(struct submitters *s, struct pool *pool, struct error *err)
+static void accepted(void *ctx, int fd)
+{
+    if (status_peer_is_us(fd))
+        add_caller_take(ctx, fd, NO_HOST);
+    else
+        close(fd);
+}
+
+bool submitters_listen(struct submitters *s, struct error *err)
 {
     static const struct listener_ops ops = {.accepted = accepted};
 
-    s->pool = pool;
     s->name = random_hex(12);
 
-    int fd = channel_listen(s->name);
+    int fd = pool_socket_listen(s->name);
     if (fd < 0)
         return fail(err, "cannot listen for the pool's jobs: %s", explain(errno));
-    listener_start_take(&s->listener, pool->fleet->loop, fd, &ops, s);
+    listener_start_take(&s->listener, s->pool->fleet->loop, fd, &ops, s);
     return true;
 }
 
@@ -196,10 +289,13 @@ static void pace_output(struct submitter *s)
 
 void submitters_advance(struct submitters *all)
 {
-    LIST_FOR_EACH (s, &all->all, struct submitter, link) {
+    LIST_FOR_EACH (s, &all->due, struct submitter, due_link) {
         s->channel.held = s->channel.held && fleet_is_congested(all->pool->fleet, LANE_SHIP);
         channel_flush(&s->channel);
         pace_output(s);
+        s->is_due = s->channel.held || s->paused || s->wants_pause;
+        if (!s->is_due)
+            list_remove(&all->due, &s->due_link);
         if (s->paused && all->pool->fleet->stage >= FLEET_ENDING)
             submitter_free(s); /* otherwise the job's daemons could never finish */
     }
@@ -210,7 +306,7 @@ void submitters_stop(struct submitters *all, const struct error *why)
     if (all->closed.status)
         return;
     all->closed = *why;
-    LIST_FOR_EACH (s, &all->all, struct submitter, link)
+    LIST_FOR_EACH (s, &all->callers, struct submitter, link)
         if (s->lease)
             send_cause(s, FRAME_STOP, CAUSE_INTERRUPT, why);
 }
@@ -218,8 +314,34 @@ void submitters_stop(struct submitters *all, const struct error *why)
 void submitters_disconnect(struct submitters *all)
 {
     listener_stop(&all->listener);
-    LIST_FOR_EACH (s, &all->all, struct submitter, link) {
+    LIST_FOR_EACH (s, &all->callers, struct submitter, link) {
         channel_flush(&s->channel);
         submitter_free(s);
     }
+}
+
+void submitters_take_launch(struct submitters *all, int fd, struct span purpose)
+{
+    struct reader r = reader_of(purpose);
+    uint32_t host = reader_u32(&r);
+
+    if (reader_done(&r) && host < all->pool->leases.slots.count)
+        add_caller_take(all, fd, host);
+    else
+        close(fd);
+}
+
+void submitters_resume(const struct lease *task)
+{
+    LIST_FOR_EACH (s, &task->submitters, struct submitter, link) {
+        if (s->awaits_resume)
+            send_frame(s, FRAME_RESUME, NO_BYTES);
+        s->awaits_resume = false;
+    }
+}
+
+void submitters_drop(const struct lease *task)
+{
+    LIST_FOR_EACH (s, &task->submitters, struct submitter, link)
+        submitter_free(s);
 }

@@ -5,9 +5,11 @@
 #include "base/clock.h"
 #include "base/env.h"
 #include "base/file.h"
+#include "base/json.h"
+#include "boot/attach.h"
 #include "job/summary.h"
 
-enum { LABEL_MAX = 200 };
+enum { LABEL_MAX = 200, STRAYS_MS = 2000 };
 
 static void move_to(struct task *t, struct list *list)
 {
@@ -57,6 +59,8 @@ static bool deliver(void *ctx, const struct message *m)
 {
     struct task *t = ctx;
 
+    if (m->type == MSG_REATTACHED && t->lease->submitters.count)
+        t->lease->deserves_rerun = true;
     if (m->type == MSG_EXIT) {
         t->record.cpu_us += m->exit.cpu_us;
         t->record.peak_bytes = MAX(t->record.peak_bytes, m->exit.peak_bytes);
@@ -95,6 +99,49 @@ static void describe_wait(void *ctx, struct buf *out)
 static void renew(void *ctx)
 {
     lease_renew(((struct task *)ctx)->lease);
+    task_wake(ctx);
+}
+
+static void note_limit_is_due(void *ctx)
+{
+    struct task *t = ctx;
+
+    t->limit_is_due = true;
+    task_wake(t);
+}
+
+/* Ends the task's launches. True once none of their ranks is left. */
+static bool end_launches(void *ctx)
+{
+    struct task *t = ctx;
+    struct lease *l = t->lease;
+
+    if (!l)
+        return true;
+    submitters_drop(l);
+    if (t->pool->fleet->stage >= FLEET_ENDING)
+        return true;
+    if (l->launch_was_cut_off && job_stage(t->pooled.job) != JOB_OVER)
+        timer_start(&t->cut_off, t->pool->fleet->loop,
+                    t->pool->plan->tree.host_ms / 2 + ATTACH_CALL_MS + STRAYS_MS, wake, t);
+    l->launch_was_cut_off = false;
+    t->pooled.needs_new_slots |=
+        l->has_lent || l->launch_lost_host || l->launch_failed_on != NO_HOST;
+    return !l->launches.count && !timer_running(&t->cut_off);
+}
+
+static void attempt_ended(void *ctx, const struct failure *f)
+{
+    struct task *t = ctx;
+
+    t->failed_on = f && !t->is_probe ? pool_note_failure(t->pool, t->lease, f) : NO_HOST;
+    if (!f)
+        pool_note_success(t->pool, t->lease);
+    if (!f || job_stage(t->pooled.job) == JOB_OVER)
+        return;
+    if (!t->earlier.len)
+        buf_u8(&t->earlier, '[');
+    json_string(&t->earlier, NULL, f->cause);
 }
 
 /* DIR/NAME becomes DIR/NUMBER/NAME. */
@@ -124,28 +171,52 @@ static void make_options(struct task *t, struct span command)
                                 : xformat("%u:%s", t->record.line, o->tag);
 }
 
-struct task *task_new(struct pool *pool, struct task_options *shared, struct task_line line,
-                      uint32_t number, struct span command, struct task_group *group)
+struct parked_task *task_park(struct task_line line, uint32_t number, const struct error *failure)
+{
+    struct span cause = span_of(failure ? failure->cause : "");
+    struct parked_task *p = xcalloc(1, sizeof *p + line.text.len + 1 + cause.len + 1);
+
+    p->line = line.number;
+    p->number = number;
+    p->failed_on = NO_HOST;
+    p->status = failure ? failure->status : 0;
+    p->cause = memcpy(p->text + line.text.len + 1, cause.ptr, cause.len);
+    memcpy(p->text, line.text.ptr, line.text.len);
+    return p;
+}
+
+struct task *task_new(struct pool *pool, struct task_options *shared,
+                      const struct parked_task *line, struct span command, struct task_group *group)
 {
     static const struct pooled_job_ops job_ops = {.job = {.send = send_to_pool,
                                                           .is_congested = is_congested,
                                                           .describe_wait = describe_wait,
+                                                          .ask_relay = note_limit_is_due,
                                                           .wake = wake},
-                                                  .renew = renew};
-    static const struct lease_ops lease_ops = {
-        .granted = granted, .refused = refused, .deliver = deliver, .warned = warned};
+                                                  .renew = renew,
+                                                  .attempt_ended = attempt_ended,
+                                                  .may_restart = end_launches};
+    static const struct lease_ops lease_ops = {.granted = granted,
+                                               .refused = refused,
+                                               .deliver = deliver,
+                                               .warned = warned,
+                                               .launches_changed = wake};
     struct task *t = NEW(struct task);
     struct error why;
 
     t->pool = pool;
     t->group = group;
     t->shared = shared;
-    t->record = (struct task_record){.line = line.number,
-                                     .number = number,
-                                     .id = task_id(line.text),
+    t->text = xstrdup(line->text);
+    t->retried_from = line->failed_on;
+    t->is_probe = line->is_probe;
+    t->failed_on = NO_HOST;
+    t->record = (struct task_record){.line = line->line,
+                                     .number = line->number,
+                                     .id = task_id(span_of(t->text)),
                                      .options = shared->text,
-                                     .command = span_dup(command)};
-    t->label = xformat("line %u: %.*s", line.number, LABEL_MAX, t->record.command);
+                                     .command = t->text + (command.ptr - line->text)};
+    t->label = xformat("line %u: %.*s", line->line, LABEL_MAX, t->record.command);
     make_options(t, command);
     t->plan = shared->plan;
     t->plan.options = &t->options;
@@ -156,7 +227,13 @@ struct task *task_new(struct pool *pool, struct task_options *shared, struct tas
                                        .name = t->label,
                                        .ctx = t},
                     shared->demand.exact, &job_ops);
-    t->lease = lease_open(&pool->leases, &shared->demand, t->label, &lease_ops, t, &why);
+    t->lease = lease_open(&pool->leases,
+                          &(struct lease_request){.demand = &shared->demand,
+                                                  .label = t->label,
+                                                  .ops = &lease_ops,
+                                                  .ctx = t,
+                                                  .failed_on = line->failed_on},
+                          &why);
     if (!t->lease)
         refused(t, &why);
     return t;
@@ -164,8 +241,11 @@ struct task *task_new(struct pool *pool, struct task_options *shared, struct tas
 
 void task_free(struct task *t)
 {
-    if (t->lease)
+    timer_stop(&t->cut_off);
+    if (t->lease) {
+        submitters_drop(t->lease);
         lease_close(t->lease);
+    }
     if (t->pooled.job)
         output_forget_job(t->pool->output, job_id(t->pooled.job), !t->shared->has_own_files);
     pooled_job_fini(&t->pooled);
@@ -174,9 +254,25 @@ void task_free(struct task *t)
     free(t->options.stdout_pattern);
     free(t->options.stderr_pattern);
     free(t->options.tag);
-    free((char *)t->record.command);
+    free(t->text);
+    buf_fini(&t->earlier);
     free(t->label);
     free(t);
+}
+
+static void discount_waits(struct task *t)
+{
+    uint64_t now = loop_now(t->pool->fleet->loop);
+
+    if (t->is_waiting)
+        t->waited_ms += now - t->waiting_since_ms;
+    t->is_waiting = t->pooled.job && lease_is_waiting(t->lease);
+    t->waiting_since_ms = now;
+    if (t->limit_is_due && !t->is_waiting) {
+        job_confirm_time(t->pooled.job, t->waited_ms);
+        t->limit_is_due = false;
+        t->waited_ms = 0;
+    }
 }
 
 bool task_advance(struct task *t)
@@ -185,9 +281,12 @@ bool task_advance(struct task *t)
 
     if (warning && !t->pool->warning)
         pool_note_warning(t->pool, warning);
+    discount_waits(t);
     move_to(t, NULL);
+    if (t->lease && !t->lease->is_reclaiming)
+        submitters_resume(t->lease);
 
-    bool running = pooled_job_advance(&t->pooled);
+    bool running = pooled_job_advance(&t->pooled) || !end_launches(t);
     if (!t->due_in && t->pooled.job && job_is_shipping(t->pooled.job))
         move_to(t, &t->group->shipping);
     return running;
@@ -201,6 +300,7 @@ void task_format_record(struct task *t, struct buf *out)
 
     record.hosts = &t->pooled.grant.hosts;
     record.verdict = &verdict;
+    record.earlier = buf_span(&t->earlier);
     record.restarts = job ? job_restarts(job) : 0;
     record.ended_ms = clock_wall_ms();
     record.started_ms = job ? job_started_ms(job) : record.ended_ms;

@@ -3,15 +3,17 @@
 
 #include "pool/pool.h"
 #include "pool/pooled_job.h"
+#include "pool/submitters.h"
 #include "pool/task_file.h"
 #include "pool/task_log.h"
 #include "pool/task_options.h"
 
 /* What all the tasks of a pool share. */
 struct task_group {
-    struct list due;             /* the tasks that need task_advance now */
-    struct list shipping;        /* the tasks that need it at every turn of the loop */
-    const struct task *speaking; /* NULL, or the task that notices are about just now */
+    struct list due;              /* the tasks that need task_advance now */
+    struct list shipping;         /* the tasks that need it at every turn of the loop */
+    const struct task *speaking;  /* NULL, or the task that notices are about just now */
+    struct submitters submitters; /* of the launches inside tasks */
 };
 
 struct task {
@@ -29,12 +31,25 @@ struct task {
     struct lease *lease;
     struct pooled_job pooled;
     struct task_record record;
+    char *text;            /* of its line */
+    struct buf earlier;    /* the attempts that were restarted, as JSON for the log */
+    uint32_t retried_from; /* the host where an earlier run of this line failed, or NO_HOST */
+    bool is_probe;         /* of that host; see pool/health.h */
+    uint32_t failed_on;    /* the host that is charged with this run's failure, or NO_HOST */
+
+    struct timer cut_off; /* for the ranks of a launch to end, on a host that was cut off */
+    /* The time that its launches and restarts wait for slots counts toward no time limit. */
+    bool is_waiting, limit_is_due;
+    uint64_t waited_ms, waiting_since_ms;
 };
 
-/* Queues the task. SHARED is borrowed, and COMMAND is the end of LINE. For NUMBER, see
- * pool/task_numbers.h. */
-struct task *task_new(struct pool *pool, struct task_options *shared, struct task_line line,
-                      uint32_t number, struct span command, struct task_group *group);
+/* For NUMBER, see pool/task_numbers.h. FAILURE may be NULL. The caller frees the result. */
+struct parked_task *task_park(struct task_line line, uint32_t number, const struct error *failure);
+
+/* Queues the task. SHARED is borrowed, and COMMAND is the end of the line's text. */
+struct task *task_new(struct pool *pool, struct task_options *shared,
+                      const struct parked_task *line, struct span command,
+                      struct task_group *group);
 void task_free(struct task *t);
 
 void task_wake(struct task *t);    /* adds the task to those that are due */

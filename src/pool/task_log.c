@@ -44,6 +44,11 @@ void task_record_format(const struct task_record *r, struct buf *out)
     json_integer(out, "status", r->verdict->status);
     json_string(out, "cause", r->verdict->status ? r->verdict->cause : NULL);
     json_integer(out, "restarts", r->restarts);
+    if (r->earlier.len) {
+        buf_puts(out, ",\"earlier\":");
+        buf_add(out, r->earlier);
+        json_close(out, ']');
+    }
     json_seconds(out, "started", r->started_ms * 1000);
     json_seconds(out, "ended", r->ended_ms * 1000);
     json_seconds(out, "cpu_seconds", r->cpu_us);
@@ -119,8 +124,9 @@ bool successes_add(struct successes *s, struct span line, struct error *err)
         return fail(err, "this is not a line of a task log");
     if (!span_u32(task, UINT32_MAX, &found.number)) /* a log from before that field */
         found.number = found.line;
-    if (span_is(status, "0"))
-        *PUSH(s->v, s->count) = found;
+    found.failed = found.spent = !span_is(status, "0");
+    found.order = (uint32_t)s->count;
+    *PUSH(s->v, s->count) = found;
     return true;
 }
 
@@ -137,9 +143,12 @@ void successes_sort(struct successes *s)
 
     if (s->count)
         qsort(s->v, s->count, sizeof *s->v, by_id_and_line);
-    for (size_t i = 0; i < s->count; i++)
+    for (size_t i = 0; i < s->count; i++) {
         if (!kept || by_id_and_line(&s->v[kept - 1], &s->v[i]))
             s->v[kept++] = s->v[i];
+        else if (s->v[i].order > s->v[kept - 1].order)
+            s->v[kept - 1] = s->v[i];
+    }
     s->count = kept;
 }
 
@@ -170,7 +179,7 @@ bool successes_match(struct successes *s, uint64_t id, uint32_t line)
 {
     struct success *found = find(s, id, line);
 
-    if (!found || found->line != line)
+    if (!found || found->line != line || found->failed)
         return false;
     found->spent = true;
     return true;
@@ -180,9 +189,31 @@ void successes_note_line(struct successes *s, uint64_t id, uint32_t line)
 {
     struct success *first = find(s, id, 0);
 
-    if (first)
-        first->is_in_file = true;
+    if (first && first->in_file < 2)
+        first->in_file++;
     successes_match(s, id, line);
+}
+
+void successes_settle(struct successes *s)
+{
+    for (size_t first = 0, end; first < s->count; first = end) {
+        const struct success *newest = &s->v[first];
+
+        for (end = first; end < s->count && s->v[end].id == newest->id; end++)
+            if (s->v[end].order > newest->order)
+                newest = &s->v[end];
+        for (size_t i = first; s->v[first].in_file == 1 && i < end; i++) {
+            s->v[i].failed = newest->failed;
+            s->v[i].spent |= newest->failed;
+        }
+    }
+}
+
+bool successes_has_failed(const struct successes *s, uint64_t id, uint32_t line)
+{
+    const struct success *found = find(s, id, line);
+
+    return found && found->line == line && found->failed;
 }
 
 bool successes_match_moved(struct successes *s, uint64_t id, uint32_t last_line)

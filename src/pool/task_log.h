@@ -18,19 +18,24 @@ struct task_record {
     uint32_t restarts;
     uint64_t started_ms, ended_ms; /* since 1970 */
     uint64_t cpu_us, peak_bytes;
-    uint32_t number; /* see pool/task_numbers.h */
+    uint32_t number;     /* see pool/task_numbers.h */
+    struct span earlier; /* empty, or a JSON array of texts that lacks its closing bracket */
 };
 
 void task_record_format(const struct task_record *r, struct buf *out);
 
-/* The successes in a log. Each lets --resume skip one line. A zeroed struct holds none. */
+/* The results in a log. Each success lets --resume skip one line, unless a later failure of that
+ * task outweighs it. A zeroed struct holds none. */
 struct successes {
     struct success {
         uint64_t id;
         uint32_t line, number;
+        uint32_t order; /* of the record in the log */
+        unsigned failed : 1;
         unsigned spent : 1;
-        unsigned is_in_file : 1; /* in an id's first entry: some line of the file has that id */
-        unsigned searched : 30; /* in an id's first entry: how many entries are known to be spent */
+        unsigned
+            in_file : 2; /* in an id's first entry: the lines of the file with that id, up to 2 */
+        unsigned searched : 28; /* in an id's first entry: how many entries are known to be spent */
     } * v;
     size_t count;
 };
@@ -43,6 +48,10 @@ void successes_fini(struct successes *s);
 
 /* Call for each line of a file, before any task runs. This also calls successes_match. */
 void successes_note_line(struct successes *s, uint64_t id, uint32_t line);
+/* Call after the last successes_note_line. Of a text that stands on one line only, the newest
+ * record decides, wherever the line stood then. */
+void successes_settle(struct successes *s);
+bool successes_has_failed(const struct successes *s, uint64_t id, uint32_t line); /* on that line */
 /* Whether task ID succeeded on that very line. Asking again gives the same answer. */
 bool successes_match(struct successes *s, uint64_t id, uint32_t line);
 /* Uses up a success that task ID had on another line, no later than LAST_LINE. Every line up to

@@ -29,8 +29,14 @@ static bool cannot_write(const char *path, struct error *err)
     return fail(err, "cannot write the task log %s: %s", path, explain(errno));
 }
 
-static bool read_log_lines(struct successes *s, int fd, const char *path, struct error *err)
+bool task_log_may_take_over(const struct options *o)
 {
+    return o->join && o->restarts && !o->resume;
+}
+
+static bool read_log_lines(struct successes *s, int fd, const struct options *o, struct error *err)
+{
+    const char *path = o->task_log;
     struct buf text = {0};
     unsigned number = 0;
     bool valid = true;
@@ -42,6 +48,8 @@ static bool read_log_lines(struct successes *s, int fd, const char *path, struct
         struct span rest = buf_span(&text);
         while (valid && (count ? span_has(rest, '\n') : rest.len > 0)) {
             number++;
+            if (rest.ptr[0] == TASK_LOG_FRESH_START[0] && !o->resume)
+                successes_fini(s);
             valid = successes_add(s, span_cut(&rest, '\n'), err) ||
                     fail_at(err, "%s:%u: ", path, number);
         }
@@ -54,14 +62,15 @@ static bool read_log_lines(struct successes *s, int fd, const char *path, struct
     return valid;
 }
 
-static bool read_log(struct successes *s, const char *path, struct error *err)
+static bool read_log(struct successes *s, const struct options *o, struct error *err)
 {
+    const char *path = o->task_log;
     int fd = open(path, O_RDONLY | O_CLOEXEC);
 
     if (fd < 0)
         return fail(err, "cannot read %s: %s", path, explain(errno));
 
-    bool valid = read_log_lines(s, fd, path, err);
+    bool valid = read_log_lines(s, fd, o, err);
     close(fd);
     successes_sort(s);
     return valid;
@@ -146,16 +155,28 @@ static bool end_torn_line(int fd, const char *path, struct error *err)
     return last == '\n' || file_write_all(fd, SPAN("\n")) || cannot_write(path, err);
 }
 
+static bool check_readable(const struct options *o, struct error *err)
+{
+    return !o->resume || !is_fifo(o->task_log) ||
+           fail(err, "--resume cannot read back the task log %s, which is a pipe", o->task_log);
+}
+
+bool task_log_read(const struct options *o, struct successes *successes, struct error *err)
+{
+    struct stat file;
+    bool is_empty = stat(o->task_log, &file) < 0 ? errno == ENOENT : !S_ISREG(file.st_mode);
+
+    return check_readable(o, err) && (is_empty || read_log(successes, o, err));
+}
+
 int task_log_open(const struct options *o, struct successes *successes, struct error *err)
 {
     const char *path = o->task_log;
     int stream = report_stream(path); /* opened anew, it would have an offset of its own */
     struct stat file;
 
-    if (o->resume && is_fifo(path)) {
-        fail(err, "--resume cannot read back the task log %s, which is a pipe", path);
+    if (!check_readable(o, err))
         return -1;
-    }
 
     int fd = stream >= 0 ? fcntl(stream, F_DUPFD_CLOEXEC, 0) : open_for_appending(o, err);
     if (fd < 0 && stream >= 0)
@@ -163,7 +184,8 @@ int task_log_open(const struct options *o, struct successes *successes, struct e
     if (fd < 0 || (fstat(fd, &file) == 0 && !S_ISREG(file.st_mode)))
         return fd;
     /* A lock on our stdout would last as long as any process that shares it. */
-    if ((stream < 0 && !lock(fd, path, err)) || (o->resume && !read_log(successes, path, err)) ||
+    if ((stream < 0 && !lock(fd, path, err)) ||
+        ((o->resume || task_log_may_take_over(o)) && !read_log(successes, o, err)) ||
         !end_torn_line(fd, path, err)) {
         close(fd);
         return -1;

@@ -15,7 +15,7 @@ void task_numbers_init(struct task_numbers *n, const struct successes *s, bool f
     for (size_t i = 0, first = 0; i < s->count; i++) {
         if (s->v[i].id != s->v[first].id)
             first = i;
-        if (!file_is_known || s->v[first].is_in_file)
+        if (!s->v[i].failed && (!file_is_known || s->v[first].in_file))
             *PUSH(n->taken, n->count) = s->v[i].number;
     }
     if (n->count)

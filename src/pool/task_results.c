@@ -30,9 +30,23 @@ void task_results_add_success(struct task_results *r, struct output_mark mark, s
     buf_bytes(&r->waiting, record);
 }
 
-void task_results_add_failure(struct task_results *r, struct span record)
+void task_results_log_failure(struct task_results *r, struct span record)
 {
     write_record(r, record);
+}
+
+void task_results_count_failure_take(struct task_results *r, struct parked_task *failure)
+{
+    r->failed++;
+    for (size_t i = 0; failure && i < FAILURES_NAMED; i++) {
+        struct parked_task *named = r->first_failures[i];
+
+        if (!named || named->order > failure->order) {
+            r->first_failures[i] = failure;
+            failure = named;
+        }
+    }
+    free(failure);
 }
 
 void task_results_flush(struct task_results *r)

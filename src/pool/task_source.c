@@ -149,6 +149,7 @@ bool task_source_check(struct task_source *s, struct task_options_cache *options
         return cannot_read(s->name, errno, err);
     if (S_ISREG(file.st_mode) && !check_file(s, options, &file, err))
         return false;
+    successes_settle(&s->successes);
     task_numbers_init(&s->numbers, &s->successes, s->is_counted);
     return true;
 }
@@ -172,10 +173,12 @@ bool task_source_open(struct task_source *s, const struct options *o, struct err
 
 /* In a stream, a success that was logged for a later line cannot be used yet: that line may still
  * come. */
-static bool has_succeeded(struct task_source *s, struct task_line line)
+bool task_source_has_succeeded(struct task_source *s, struct task_line line)
 {
     uint64_t id = s->successes.count ? task_id(line.text) : 0;
 
+    if (successes_has_failed(&s->successes, id, line.number))
+        return false;
     return successes_match(&s->successes, id, line.number) ||
            successes_match_moved(&s->successes, id, s->is_counted ? UINT32_MAX : line.number);
 }
@@ -185,7 +188,8 @@ enum task_result task_source_next(struct task_source *s, struct loop *loop, stru
 {
     enum task_result got;
 
-    while ((got = task_file_next(&s->file, line, err)) == TASK_FOUND && has_succeeded(s, *line))
+    while ((got = task_file_next(&s->file, line, err)) == TASK_FOUND &&
+           task_source_has_succeeded(s, *line))
         s->skipped++;
     if (got == TASK_NONE && s->file.skipped > TEXT_FILE_MAX && !s->failure.status)
         fail(&s->failure, "%s:%u: the line has no end within %d MiB, so the rest is not read",
@@ -195,6 +199,24 @@ enum task_result task_source_next(struct task_source *s, struct loop *loop, stru
         worker_run(loop, read_chunk, take_chunk, s);
     }
     return got;
+}
+
+enum task_result task_source_read(struct task_source *s, struct task_line *line, struct error *err)
+{
+    enum task_result got;
+
+    while ((got = task_file_next(&s->file, line, err)) == TASK_NONE && !task_source_is_spent(s)) {
+        read_chunk(s);
+        take_chunk(s);
+    }
+    return got;
+}
+
+void task_source_forget_log(struct task_source *s)
+{
+    successes_fini(&s->successes);
+    task_numbers_fini(&s->numbers);
+    task_numbers_init(&s->numbers, &s->successes, s->is_counted);
 }
 
 bool task_source_is_spent(const struct task_source *s)

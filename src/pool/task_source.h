@@ -33,3 +33,9 @@ bool task_source_check(struct task_source *s, struct task_options_cache *options
 enum task_result task_source_next(struct task_source *s, struct loop *loop, struct task_line *line,
                                   struct error *err);
 bool task_source_is_spent(const struct task_source *s); /* after TASK_NONE */
+void task_source_forget_log(struct task_source *s);     /* so that every line runs */
+
+/* For --dry-run. task_source_read blocks, and skips no task. task_source_has_succeeded must be
+ * called once for each line, in order. */
+enum task_result task_source_read(struct task_source *s, struct task_line *line, struct error *err);
+bool task_source_has_succeeded(struct task_source *s, struct task_line line);

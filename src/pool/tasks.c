@@ -11,10 +11,7 @@
 #include "pool/task_results.h"
 #include "pool/task_source.h"
 
-enum {
-    FAILURES_NAMED = 5,
-    READ_AT_ONCE = 4096, /* lines in one turn of the loop */
-};
+enum { READ_AT_ONCE = 4096 }; /* lines in one turn of the loop */
 
 struct tasks {
     struct workload workload;
@@ -31,9 +28,9 @@ struct tasks {
     struct timer read_on, warning;
     bool spent, has_renumbered;
 
-    uint64_t began_ms, failed;
-    struct strv failures; /* the first few */
-    uint8_t first_status;
+    struct list put_off; /* parked tasks that had yet to start when --max-failures was reached */
+
+    uint64_t began_ms, failed_runs;
     struct error stopped; /* why no more tasks start; its status is 0 otherwise */
 };
 
@@ -48,23 +45,69 @@ static void log_with_line(void *ctx, enum log_level level, const char *text)
     free(placed);
 }
 
-static void count_failure(struct tasks *all, uint32_t line, const struct error *why)
+/* Those that a host is suspected of are among them, until they are run again. */
+static uint64_t failures(const struct tasks *all)
 {
-    if (all->failed++ == 0)
-        all->first_status = why->status;
-    if (all->failures.count < FAILURES_NAMED)
-        strv_add_take(&all->failures, xformat("%s:%u: %s", all->source.name, line, why->cause));
+    const struct pool_health *health = &all->pool->health;
+
+    return all->results.failed + health->held + health->failed.count;
+}
+
+static bool has_too_many_failures(const struct tasks *all)
+{
+    return all->options->max_failures && failures(all) >= all->options->max_failures;
+}
+
+static struct parked_task *park(const struct task *t, const struct error *failure)
+{
+    struct task_line line = {.number = t->record.line, .text = span_of(t->text)};
+
+    return task_park(line, t->record.number, failure);
+}
+
+static void remove_task(struct tasks *all, struct task *t)
+{
+    struct task_options *shared = t->shared;
+
+    list_remove(&all->all, &t->link);
+    task_free(t);
+    task_options_put_back(&all->cache, shared);
+}
+
+/* The queued tasks are kept, since the failures may yet turn out to be a sick host's. */
+static void stop_if_too_many_failures(struct tasks *all)
+{
+    if (!has_too_many_failures(all))
+        return;
+    LIST_FOR_EACH (t, &all->all, struct task, link) {
+        if (!t->pooled.job && !t->pooled.refusal && !t->is_probe) {
+            list_append(&all->put_off, &park(t, NULL)->link);
+            remove_task(all, t);
+        }
+    }
+}
+
+static void note_failure_take(struct tasks *all, struct parked_task *failure)
+{
+    failure->order = all->failed_runs++;
+    if (failure->failed_on == NO_HOST)
+        task_results_count_failure_take(&all->results, failure);
+    else
+        health_hold_take(&all->pool->health, failure);
 }
 
 static void finish(struct tasks *all, struct task *t)
 {
     struct error verdict = pooled_job_verdict(&t->pooled);
     const struct job *job = t->pooled.job;
-    struct task_options *shared = t->shared;
     bool cut_short = all->stopped.status && verdict.status == all->stopped.status;
     bool turned_away = !job && verdict.status == all->pool->leases.closed.status;
+    bool deserves_rerun = job && t->lease->deserves_rerun;
+    bool ran_nothing = deserves_rerun && t->lease->waiter.claim.ranks == 1 && !t->record.peak_bytes;
+    bool had_too_many = has_too_many_failures(all);
 
-    if (job && !verdict.status && job_solo_warning(job)->cause[0])
+    /* The MPI program that a line names may be the one that it has launched. */
+    if (job && !verdict.status && !t->lease->has_had_launches && job_solo_warning(job)->cause[0])
         notice("%s", job_solo_warning(job)->cause);
     buf_clear(&all->record);
     if (all->results.log)
@@ -73,13 +116,23 @@ static void finish(struct tasks *all, struct task *t)
         task_results_add_success(&all->results,
                                  output_mark(all->pool->output, t->used_stdout, t->used_stderr),
                                  buf_span(&all->record));
-    else if (job || !(cut_short || turned_away))
-        task_results_add_failure(&all->results, buf_span(&all->record));
-    if (verdict.status && !cut_short && !turned_away)
-        count_failure(all, t->record.line, &verdict);
-    list_remove(&all->all, &t->link);
-    task_free(t);
-    task_options_put_back(&all->cache, shared);
+    else if (job ? !ran_nothing : !(cut_short || turned_away))
+        task_results_log_failure(&all->results, buf_span(&all->record));
+    if (verdict.status && !cut_short && !turned_away) {
+        struct parked_task *failure = park(t, &verdict);
+
+        failure->failed_on = t->failed_on;
+        if (deserves_rerun)
+            list_append(&all->pool->health.to_run, &failure->link);
+        else
+            note_failure_take(all, failure);
+    }
+    if (verdict.status && t->is_probe)
+        health_note_failed_probe(&all->pool->health, t->retried_from);
+    remove_task(all, t);
+    all->group.speaking = NULL;
+    if (!had_too_many)
+        stop_if_too_many_failures(all);
 }
 
 static void advance_task(struct tasks *all, struct task *t)
@@ -96,36 +149,61 @@ static void wake_all(struct tasks *all)
         task_wake(t);
 }
 
-static void add_task(struct tasks *all, struct task_options *shared, struct task_line line,
-                     struct span command)
+static void start_task_take(struct tasks *all, struct parked_task *line)
 {
-    uint32_t number = task_numbers_give(&all->source.numbers, line.number);
+    struct span command, text = span_of(line->text);
+    struct error why;
+    struct task_options *shared = task_options_get(&all->cache, text, &command, &why);
 
-    if (number != line.number && !all->has_renumbered) {
+    if (shared) {
+        list_append(&all->all, &task_new(all->pool, shared, line, command, &all->group)->link);
+    } else {
+        note_failure_take(all, task_park((struct task_line){line->line, text}, line->number, &why));
+        stop_if_too_many_failures(all);
+    }
+    free(line);
+}
+
+static uint32_t number_task(struct tasks *all, uint32_t line)
+{
+    uint32_t number = task_numbers_give(&all->source.numbers, line);
+
+    if (number != line && !all->has_renumbered) {
         notice("%s:%u: this runs as task %u, since another line has succeeded as task %u; the log "
                "has each task's number",
-               all->source.name, line.number, number, line.number);
+               all->source.name, line, number, line);
         all->has_renumbered = true;
     }
-    list_append(&all->all, &task_new(all->pool, shared, line, number, command, &all->group)->link);
+    return number;
+}
+
+static struct parked_task *take_first(struct list *list)
+{
+    struct list_link *first = list->first;
+
+    list_remove(list, first);
+    return LIST_ITEM(first, struct parked_task, link);
 }
 
 /* Reads and queues the next task. False if no line is available for now. */
 static bool read_task(struct tasks *all)
 {
-    struct task_options *shared = NULL;
     struct task_line line;
-    struct span command;
     struct error why;
-    enum task_result got = task_source_next(&all->source, all->pool->fleet->loop, &line, &why);
 
+    if (all->put_off.count) {
+        start_task_take(all, take_first(&all->put_off));
+        return true;
+    }
+
+    enum task_result got = task_source_next(&all->source, all->pool->fleet->loop, &line, &why);
     all->spent = got == TASK_NONE && task_source_is_spent(&all->source);
-    if (got == TASK_FOUND)
-        shared = task_options_get(&all->cache, line.text, &command, &why);
-    if (shared)
-        add_task(all, shared, line, command);
-    else if (got != TASK_NONE)
-        count_failure(all, line.number, &why);
+    if (got == TASK_FOUND) {
+        start_task_take(all, task_park(line, number_task(all, line.number), NULL));
+    } else if (got == TASK_BAD) {
+        note_failure_take(all, task_park(line, line.number, &why));
+        stop_if_too_many_failures(all);
+    }
     return got != TASK_NONE;
 }
 
@@ -151,7 +229,8 @@ static void check_for_trouble(struct tasks *all)
     else if (all->results.lost)
         fail(&why, "cannot write the tasks' output");
     else if (all->pool->leases.slots.all == 0)
-        fail(&why, "the pool has lost all its hosts");
+        fail(&why, "the pool has lost%s all its hosts",
+             checks_count(all->pool->checks, HEALTH_SICK) ? " or set aside" : "");
     else
         return;
     stop(&all->workload, CAUSE_OUTPUT, &why);
@@ -160,13 +239,49 @@ static void check_for_trouble(struct tasks *all)
 /* After the warning, lines are read only until one shows that there was more to do. */
 static bool is_reading(const struct tasks *all)
 {
-    return !all->spent && !all->stopped.status && !all->pool->leases.turned_away;
+    return (!all->spent || all->put_off.count) && !all->stopped.status &&
+           !all->pool->leases.turned_away && !has_too_many_failures(all);
 }
 
 static bool wants_tasks(const struct tasks *all)
 {
     return is_reading(all) && all->pool->leases.queue.count < QUEUE_LOOKAHEAD &&
            !task_results_are_congested(&all->results);
+}
+
+/* A stream may stay silent for ever, and after the warning none of its tasks could run. A check
+ * may yet show that a failed task must run again. */
+static bool is_busy(const struct tasks *all)
+{
+    return all->all.count || (is_reading(all) && (all->source.is_counted || !all->pool->warning)) ||
+           (all->pool->health.held && all->pool->nchecking && !all->stopped.status);
+}
+
+/* Counts the failures that were no host's fault, and runs the others again. False if there was
+ * nothing to do. */
+static bool review_failures(struct tasks *all)
+{
+    struct pool_health *health = &all->pool->health;
+    bool is_final = all->stopped.status || all->pool->leases.closed.status;
+
+    health_advance(health);
+    if (health->held && !health->to_run.count && !is_busy(all))
+        health_conclude(health, is_final);
+
+    bool any = health->failed.count || health->to_run.count;
+    while (health->failed.count)
+        task_results_count_failure_take(&all->results, take_first(&health->failed));
+    while (health->to_run.count) {
+        struct parked_task *line = take_first(&health->to_run);
+
+        if (is_final)
+            task_results_count_failure_take(&all->results, line);
+        else if (has_too_many_failures(all) && !line->is_probe)
+            list_append(&all->put_off, &line->link);
+        else
+            start_task_take(all, line);
+    }
+    return any;
 }
 
 static bool advance(struct workload *w)
@@ -186,11 +301,11 @@ static bool advance(struct workload *w)
         else if (read++ == READ_AT_ONCE)
             timer_start(&all->read_on, all->pool->fleet->loop, 0, NULL, NULL);
         else
-            more = wants_tasks(all) && read_task(all);
+            more = (wants_tasks(all) && read_task(all)) || review_failures(all);
     }
+    submitters_advance(&all->group.submitters);
     task_results_flush(&all->results);
-    /* A stream may stay silent for ever, and after the warning none of its tasks could run. */
-    return all->all.count || (is_reading(all) && (all->source.is_counted || !all->pool->warning));
+    return is_busy(all) || timer_running(&all->read_on);
 }
 
 static void warning_is_due(void *ctx)
@@ -211,17 +326,33 @@ static void await_warning(struct tasks *all)
         timer_start(&all->warning, all->pool->fleet->loop, left - o->warn_ms, warning_is_due, all);
 }
 
+/* A node 0 that takes over from an earlier one goes on where that one stopped. */
+static void resume_if_taking_over(struct tasks *all)
+{
+    if (!task_log_may_take_over(all->options) || !all->source.successes.count ||
+        all->pool->fleet->source.prior_attempts)
+        return;
+    task_source_forget_log(&all->source);
+    writer_add(all->results.log, (struct piece){.text = SPAN(TASK_LOG_FRESH_START)});
+}
+
 static void start(struct workload *w, struct pool *pool)
 {
     struct tasks *all = (struct tasks *)w;
 
-    all->pool = pool;
+    all->pool = all->group.submitters.pool = pool;
     all->began_ms = loop_now(pool->fleet->loop);
     all->results.output = pool->output;
     if (all->options->task_log)
         all->results.log = writer_new(pool->fleet->loop, all->log_fd, all->options->task_log);
+    resume_if_taking_over(all);
     await_warning(all);
     log_to(log_with_line, all);
+}
+
+static void take_launch(struct workload *w, int fd, struct span purpose)
+{
+    submitters_take_launch(&((struct tasks *)w)->group.submitters, fd, purpose);
 }
 
 static void kill_tasks(struct workload *w)
@@ -250,22 +381,51 @@ static bool hosts_gone(struct workload *w)
     return all->all.count || !task_results_are_settled(&all->results);
 }
 
+static bool has_lines_left(const struct tasks *all)
+{
+    const struct task_source *source = &all->source;
+
+    return all->put_off.count ||
+           (source->is_counted
+                ? source->skipped + all->results.succeeded + failures(all) < source->total
+                : !all->spent);
+}
+
 /* Why the sweep ended early. The status is 0 if every task had its turn. */
 static struct error why_cut_short(const struct tasks *all)
 {
     const struct leases *leases = &all->pool->leases;
+    struct error why;
 
     if (all->stopped.status)
         return all->stopped;
+    if (has_too_many_failures(all) && has_lines_left(all)) {
+        fail(&why, "started no more tasks, since --max-failures is %u", all->options->max_failures);
+        why.status = all->results.first_failures[0]->status;
+        return why;
+    }
     if (all->source.failure.status || (all->spent && !leases->turned_away))
         return all->source.failure;
     return leases->closed;
 }
 
+static void name_sick_hosts(const struct tasks *all)
+{
+    struct sick_hosts sick = {0};
+
+    health_list_sick(&all->pool->health, &sick);
+    for (size_t i = 0; i < MIN(sick.count, FAILURES_NAMED); i++)
+        notice("%s was set aside: %s", sick.v[i].name, sick.v[i].message);
+    if (sick.count > FAILURES_NAMED)
+        notice("%zu hosts were set aside in all", sick.count);
+    sick_hosts_fini(&sick);
+}
+
 static struct error verdict(struct workload *w)
 {
     struct tasks *all = (struct tasks *)w;
-    uint64_t ran = all->results.succeeded + all->failed;
+    struct parked_task *const *named = all->results.first_failures;
+    uint64_t failed = failures(all), ran = all->results.succeeded + failed;
     struct error end = why_cut_short(all);
     bool cut_short = end.status;
 
@@ -274,21 +434,24 @@ static struct error verdict(struct workload *w)
     if (all->source.skipped)
         notice("skipped %" PRIu64 " task%s that had succeeded", all->source.skipped,
                plural(all->source.skipped));
-    for (size_t i = 0; i < all->failures.count; i++)
-        notice("%s", all->failures.v[i]);
+    else if (!ran && !cut_short)
+        notice("%s has no tasks", all->source.name);
+    for (size_t i = 0; i < FAILURES_NAMED && named[i]; i++)
+        notice("%s:%u: %s", all->source.name, named[i]->line, named[i]->cause);
+    name_sick_hosts(all);
     if (cut_short) {
         uint8_t status = end.status;
 
         fail(&end, "%s; %" PRIu64 " task%s had succeeded, and %" PRIu64 " failed", end.cause,
-             all->results.succeeded, plural(all->results.succeeded), all->failed);
+             all->results.succeeded, plural(all->results.succeeded), failed);
         end.status = status;
-    } else if (all->failed) {
-        fail(&end, "%" PRIu64 " of %" PRIu64 " task%s failed", all->failed, ran, plural(ran));
-        end.status = all->first_status;
+    } else if (failed) {
+        fail(&end, "%" PRIu64 " of %" PRIu64 " task%s failed", failed, ran, plural(ran));
+        end.status = named[0]->status;
     }
     if (end.status && all->results.log)
         hint(&end, "--resume runs those that have not succeeded");
-    else if (all->failed > FAILURES_NAMED)
+    else if (failed > FAILURES_NAMED)
         hint(&end, "--task-log records them all");
     return end;
 }
@@ -297,7 +460,7 @@ static void describe(struct workload *w, struct buf *out)
 {
     const struct tasks *all = (struct tasks *)w;
     const struct task_source *source = &all->source;
-    uint64_t done = all->results.succeeded + all->failed;
+    uint64_t done = all->results.succeeded + failures(all);
     uint64_t total = MAX(source->total, source->skipped + done) - source->skipped;
     double seconds = (double)(loop_now(all->pool->fleet->loop) - all->began_ms) / 1000;
     double rate = seconds > 0 ? (double)done / seconds : 0;
@@ -306,7 +469,7 @@ static void describe(struct workload *w, struct buf *out)
     if (source->is_counted)
         buf_printf(out, " of %" PRIu64, total);
     buf_printf(out, " done, %zu running, %" PRIu64 " failed, %.*f/s",
-               all->pool->leases.active.count, all->failed,
+               all->pool->leases.active.count, failures(all),
                rate >= 10  ? 0
                : rate >= 1 ? 1
                            : 3,
@@ -344,9 +507,11 @@ struct workload *tasks_new(const struct options *o, char *const *argv, const str
                                             .hosts_gone = hosts_gone,
                                             .verdict = verdict,
                                             .describe = describe,
+                                            .take_launch = take_launch,
                                             .lose_patience = lose_patience};
-    static struct tasks all = {.workload = {&ops}};
+    static struct tasks all;
 
+    all.workload.ops = &ops;
     all.options = o;
     all.cache = (struct task_options_cache){.argv = argv, .env = env};
     if (!check_options(o, err) || !task_source_open(&all.source, o, err) ||

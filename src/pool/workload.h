@@ -18,5 +18,7 @@ struct workload_ops {
         struct workload *w); /* at each turn once the fleet is over; false when done */
     struct error (*verdict)(struct workload *w);
     void (*describe)(struct workload *w, struct buf *out); /* its progress; may be NULL */
+    /* As submitters_take_launch; may be NULL. */
+    void (*take_launch)(struct workload *w, int fd, struct span purpose);
     void (*lose_patience)(struct workload *w); /* stop waiting for a slow reader; may be NULL */
 };

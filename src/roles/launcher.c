@@ -26,6 +26,7 @@
 #include "plan/dry_run.h"
 #include "pool/command.h"
 #include "pool/request.h"
+#include "pool/resume_preview.h"
 #include "pool/run.h"
 #include "pool/submit.h"
 #include "pool/tasks.h"
@@ -54,6 +55,8 @@ static bool check_request(struct options *o, struct error *err)
         strv_add(&o->apps.v[0].argv, "/bin/sh");
     if (!o->tasks && (is_on_command_line(o, "--task-log") || is_on_command_line(o, "--resume")))
         return fail(err, "--task-log and --resume are for --tasks");
+    if (!o->tasks && is_on_command_line(o, "--max-failures"))
+        return fail(err, "--max-failures is for --tasks");
     if (!o->apps.v[0].argv.count && !o->tasks) {
         fail(err, "no program was given");
         return hint(err, "`muster --help` shows how");
@@ -150,6 +153,8 @@ static bool launch(struct options *o, char **argv, const struct strv *env, int *
 
     if (!plan_init(&plan, o, env, end))
         return false;
+    if (o->dry_run && o->tasks && o->resume)
+        return resume_preview(o, argv, env, &text, end) && (*status = print_take(&text), true);
     if (o->dry_run)
         return plan_dry_run(&plan, &text, end) && (*status = print_take(&text), true);
     plan.tree.job_name = job_name_of_this_process();

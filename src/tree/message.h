@@ -58,6 +58,8 @@ enum message_type {
     MSG_SHIP,      /* payload: struct ship_step, to the end */
     MSG_NO_FETCH,  /* nobody is left to take the files that --fetch names */
     MSG_PAUSE,     /* pause: of a job's output, whose reader is slow */
+    MSG_LEND,      /* the task's CPUs and GPUs are free for the launches inside tasks */
+    MSG_RECLAIM,   /* they are the task's again */
     MSG_NOTIFY,    /* payload: a PMIx event, for the ranks of a job */
     MSG_DEATH,     /* death: survivors are to be told, and fences go on without the dead */
     MSG_QUERY,     /* query */
@@ -76,6 +78,7 @@ enum message_type {
     MSG_PROGRESS,    /* progress: for --idle-timeout */
     MSG_NOTE,        /* note */
     MSG_FAIL,        /* error: the job cannot go on */
+    MSG_SHORTAGE,    /* in a pool: the MSG_FAIL that follows is for want of a host's resources */
     MSG_SHIPPED,     /* payload: struct ship_step, to the end */
     MSG_STARTED,     /* payload: struct rank_pid, to the end */
     MSG_EXIT,        /* exit */

@@ -186,14 +186,6 @@ def test_a_pool_opens_with_fewer_hosts_than_the_most(key):
     assert [job.finish().status for job in jobs] == [0, 0] and jobs[0].lines == greetings(["n1", "n2"])
 
 
-def test_a_host_that_joins_late_is_told_that_it_is_not_used(key):
-    line = [MUSTER, "--pool", "--join", "n1:7000", "--nodes", 2, "--key", key, "sh", "-c", "echo open; cat; exit 3"]
-    jobs = [Job(*line, host="n1", stdin=subprocess.PIPE), Job(*line, host="n2")]
-    jobs[0].expect("open")
-    jobs.append(Job(*line, host="n3").expect("the pool has opened without this host", stream="stderr"))
-    assert [job.finish().status for job in jobs] == [3, 3, 3]
-
-
 @pytest.mark.parametrize("stopped", [False, True])
 def test_a_slow_reader_slows_only_its_own_job(pool, stopped):
     p = pool("-H", "n1:3")

@@ -45,7 +45,6 @@ def test_usage():
     tasks("true\n" * 500, "--task-log", "/dev/full").fails(125, "cannot write the task log /dev/full")
     muster("--tasks", "nonesuch").fails(125, "cannot read nonesuch")
     muster("--task-log", "log", "true").fails(125, "are for --tasks")
-    assert not tasks("").ok().said
 
 
 def test_a_warning_about_the_command_line_comes_once():

@@ -5,6 +5,7 @@
 #include "base/spawn.h"
 #include "boot/agent/login.h"
 #include "rank/program.h"
+#include "rank/site_files.h"
 #include "sim/sim.h"
 
 enum { LATE_HOST_US = 5000000 };
@@ -80,6 +81,7 @@ static void answer(void *ctx)
     call->to->gone = true;
     if (login && !call->from->gone && call->from->cut_at == NEVER) {
         if (!refused) {
+            sim.hosts[call->to->host].was_lost |= sim.hosts[call->to->host].daemon != NULL;
             call->to->gone = false;
             file_pair(call->from, call->to, ends);
             login->link_fd = ends[0];
@@ -166,6 +168,12 @@ REPLACE(void, program_locate, struct program *p)
 REPLACE(bool, program_check, const struct program *p, const char *host, struct error *err)
 {
     return true;
+}
+
+/* The real one keeps its answer in memory that all the simulated hosts would share. */
+REPLACE(void, site_files_read_recent, const char *program, const char *directory,
+        const struct strv *env, struct strv *names)
+{
 }
 
 REPLACE(int, process_empty_input, void)

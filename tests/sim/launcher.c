@@ -32,6 +32,7 @@ static void take_own_line(struct span line)
     struct span rest = line;
 
     trace("%.*s", SPAN_ARG(line));
+    tasks_take_notice(line);
     if (!span_skip(&rest, "muster: hint: "))
         snprintf(sim.result->verdict, sizeof sim.result->verdict, "%.*s", SPAN_ARG(line));
 }

@@ -5,6 +5,7 @@
  * simulator job LIBRARY HOSTS EACH BYTES
  *                                    runs one of them; LIBRARY is none, openmpi5, mpich5 or mpich4
  * simulator rate                     shows how many tasks a second one launcher can run
+ * simulator rate HOSTS SLOTS TASKS   shows that for one pool
  * simulator predict HOSTS EACH FENCES BYTES CORES LOGIN_US RANK_US MESSAGE_US MEGABYTE_US
  *                                    the milliseconds of a job whose hosts share those cores */
 #include <stdio.h>
@@ -88,16 +89,15 @@ static int run_one_job(const char *name, const uint32_t *n)
     return run_large_jobs(&job, 1);
 }
 
-static int run_rate(void)
-{
-    static const struct {
-        uint32_t hosts, slots, tasks;
-    } pools[] = {{1, 16, 20000},   {4, 16, 50000},    {16, 16, 100000},   {16, 16, 1000000},
-                 {64, 16, 100000}, {256, 16, 100000}, {1024, 16, 200000}, {4096, 16, 400000}};
+struct large_pool {
+    uint32_t hosts, slots, tasks;
+};
 
+static int run_large_pools(const struct large_pool *pools, size_t count)
+{
     puts("Simulated: empty tasks of one rank, each logged, with messages of 0.1 ms.\n"
          "  hosts  slots    tasks  tasks/s  metered us  reads and writes  launcher MB");
-    for (size_t i = 0; i < LENGTH(pools); i++) {
+    for (size_t i = 0; i < count; i++) {
         struct scenario s = {pools[i].hosts, pools[i].slots, .tasks = pools[i].tasks};
         struct result r;
 
@@ -108,6 +108,15 @@ static int run_rate(void)
                (double)r.messages / s.tasks, (double)r.memory / 1e6);
     }
     return 0;
+}
+
+static int run_rate(void)
+{
+    static const struct large_pool pools[] = {
+        {1, 16, 20000},   {4, 16, 50000},    {16, 16, 100000},   {16, 16, 1000000},
+        {64, 16, 100000}, {256, 16, 100000}, {1024, 16, 200000}, {4096, 16, 400000}};
+
+    return run_large_pools(pools, LENGTH(pools));
 }
 
 static int run_prediction(const uint32_t *job, const uint32_t *machine)
@@ -152,6 +161,8 @@ int main(int argc, char **argv)
         return run_one_job(argv[2], n + 1);
     if (argc == 2 && strcmp(argv[1], "rate") == 0)
         return run_rate();
+    if (argc == 5 && strcmp(argv[1], "rate") == 0 && n[0] && n[1] && n[2])
+        return run_large_pools(&(struct large_pool){n[0], n[1], n[2]}, 1);
     if (argc == 2 && strcmp(argv[1], "scale") == 0)
         return run_scale();
     if (argc == ARGC_MAX && strcmp(argv[1], "predict") == 0 && n[0] && n[1])

@@ -27,11 +27,15 @@ static struct scenario draw(uint64_t seed)
     s.slow_reader = below(&seed, 4) == 0;
     s.stubborn = below(&seed, 4) == 0;
     s.jitter = 1U << below(&seed, 15);
+    s.sick_every = below(&seed, 3) ? 0 : 2 + below(&seed, 7);
+    s.task_us =
+        below(&seed, 2) ? 0 : below(&seed, 15000000); /* lost hosts then come back in time */
     for (uint32_t i = 0, count = below(&seed, STRIKES + 1); i < count; i++) {
         struct strike strike = {FAULT_DAEMON_DIES + below(&seed, 3), below(&seed, s.hosts)};
 
         if (i == 0 && below(&seed, 8) == 0)
             strike.fault = FAULT_INTERRUPT;
+        strike.stays_down = strikes_host(strike.fault) && below(&seed, 3) == 0;
         strike.at = next_random(&seed) % (simulate(&s).events + 1);
         s.strikes[i] = strike;
     }
@@ -84,9 +88,29 @@ static bool memory_is_flat(void)
            many.daemon_memory < few.daemon_memory * 11 / 10;
 }
 
+static bool sick_hosts_cost_no_task(void)
+{
+    struct scenario s = {.hosts = 300,
+                         .each = 2,
+                         .fences = 1,
+                         .tasks = 6000,
+                         .sick_every = 30,
+                         .task_us = 1000000,
+                         .jitter = 1000,
+                         .costs = measured};
+    struct result r = simulate(&s);
+    const char *wrong = judge(&s, &r);
+
+    printf(
+        "%u tasks on %u hosts, %u of them sick: %u set aside, %u tasks run again, %u failed%s%s\n",
+        s.tasks, s.hosts, s.hosts / s.sick_every, r.set_aside, r.reruns, r.failed_tasks,
+        wrong ? "; " : "", wrong ? wrong : "");
+    return !wrong && !r.failed_tasks && r.set_aside == s.hosts / s.sick_every;
+}
+
 int run_pools(uint64_t first, uint64_t count)
 {
-    uint64_t failed = 0, struck = 0, tasks = 0, failed_tasks = 0;
+    uint64_t failed = 0, struck = 0, tasks = 0, failed_tasks = 0, set_aside = 0, came_back = 0;
 
     for (uint64_t seed = first; seed < first + count; seed++) {
         struct scenario s = draw(seed);
@@ -102,9 +126,12 @@ int run_pools(uint64_t first, uint64_t count)
         struck += r.struck[0] || r.struck[1];
         tasks += r.logged_tasks;
         failed_tasks += r.failed_tasks;
+        set_aside += r.set_aside;
+        came_back += r.came_back;
     }
     printf("%" PRIu64 " simulated pools, %" PRIu64 " struck by a fault, %" PRIu64 " tasks, %" PRIu64
-           " of them failed: %" PRIu64 " pools went wrong\n",
-           count, struck, tasks, failed_tasks, failed);
-    return (count > 1 && !memory_is_flat()) || failed;
+           " of them failed, %" PRIu64 " hosts set aside, %" PRIu64 " came back: %" PRIu64
+           " pools went wrong\n",
+           count, struck, tasks, failed_tasks, set_aside, came_back, failed);
+    return (count > 1 && !(memory_is_flat() && sick_hosts_cost_no_task())) || failed;
 }

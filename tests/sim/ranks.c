@@ -138,6 +138,10 @@ static void advance(void *ctx)
         return;
     if (sim.s->line_bytes)
         print_line(r);
+    if (host_is_sick(r->daemon->host)) {
+        leave(r, SICK_STATUS << 8);
+        return;
+    }
     if (misbehave(r, step) || (r->task && step && task_hangs(r->task)))
         return;
 
@@ -172,6 +176,7 @@ void rank_take_reply(struct rank *r)
     r->fences += r->asked.kind == ASK_FENCE;
 
     uint64_t work = sim.s->grows && r->step == 1 && !r->spawned ? LONG_WORK_US : 0;
+    work += r->step == 1 ? sim.s->task_us : 0;
     sim_at(sim_spend(r->daemon, cost) + work + sim_jitter(), advance, r);
 }
 

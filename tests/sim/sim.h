@@ -72,6 +72,7 @@ struct strike {
     bool stays_down;  /* the host takes no login after it */
 };
 
+enum { SICK_STATUS = 9 };
 enum { STRIKES = 2 }; /* only the first may be of a rank */
 
 struct scenario {
@@ -84,7 +85,10 @@ struct scenario {
     bool pmix;                   /* and not PMI-1 */
     uint32_t tasks;              /* for a pool with EACH slots a host; 0 for one job */
     bool varied_tasks;           /* in size and in fate; otherwise each is one rank that exits */
-    uint64_t signal_us;          /* PASSED_SIGNAL comes by this long after a fence; 0 for never */
+    uint32_t
+        sick_every;   /* 0, or the distance between hosts where every rank exits with SICK_STATUS */
+    uint64_t task_us; /* how long a task's ranks work */
+    uint64_t signal_us; /* PASSED_SIGNAL comes by this long after a fence; 0 for never */
     enum mode mode;
     uint32_t restarts, slack;
     uint32_t sick_hosts; /* if not 0, sick.c plays the ranks */
@@ -120,8 +124,10 @@ struct result {
     uint32_t victims;       /* of a fault, their own or their host's */
     uint32_t survivors;     /* finished, and were no victims */
 
-    uint32_t logged_tasks, failed_tasks;
-    bool has_slots; /* a pool, at its end */
+    uint32_t logged_tasks, failed_tasks; /* by each task's last record */
+    uint32_t lost_to_sickness, reruns;   /* of tasks */
+    uint32_t set_aside, came_back;       /* hosts of a pool */
+    bool has_slots;                      /* a pool, at its end */
     bool signalled;
 
     char wrong[160]; /* empty, or the promise that was broken */
@@ -184,6 +190,7 @@ extern struct sim {
     struct sim_host {
         struct process *daemon; /* the latest */
         bool down;
+        bool was_lost; /* with an earlier daemon */
     } * hosts;
 } sim;
 
@@ -251,7 +258,9 @@ struct file *network_call_pmix_port(struct process *p); /* returns the caller's 
 /* tasks.c */
 size_t tasks_read(char *out, size_t size); /* the launcher's stdin */
 void tasks_take_record(struct span line);  /* from the task log */
-uint32_t tasks_slots_left(void);
+void tasks_take_notice(struct span line);  /* from the launcher's stderr */
+uint32_t tasks_slots_left(void);           /* on the hosts that were never lost */
+bool host_is_sick(uint32_t host);
 
 /* ranks.c */
 void rank_take_reply(struct rank *r);

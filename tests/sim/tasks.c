@@ -13,7 +13,7 @@ struct task {
     struct strike strike;
     uint8_t size, restarts;
     bool hangs, logged;
-    uint8_t attempt;
+    uint8_t attempt, status;             /* STATUS is that of its last record */
     const struct rank *ranks[RANKS_MAX]; /* of that attempt */
 };
 
@@ -80,6 +80,32 @@ static bool runs(const struct task *t, bool counts_forsaken)
     return false;
 }
 
+bool host_is_sick(uint32_t host)
+{
+    return sim.s->sick_every && (host + sim.s->seed) % sim.s->sick_every == 0;
+}
+
+void tasks_take_notice(struct span line)
+{
+    sim.result->came_back += memmem(line.ptr, line.len, "has joined", strlen("has joined")) != NULL;
+    if (!span_skip(&line, "muster: setting node"))
+        return;
+    sim.result->set_aside++;
+    if (!host_is_sick((uint32_t)strtoul(line.ptr, NULL, 10)))
+        sim_wrong("a healthy host is set aside: node%.*s", SPAN_ARG(line));
+}
+
+static void begin_again(struct task *t)
+{
+    sim.result->logged_tasks--;
+    sim.result->failed_tasks--;
+    sim.result->lost_to_sickness -= t->status == SICK_STATUS;
+    sim.result->reruns++;
+    memset(t->ranks, 0, sizeof t->ranks);
+    t->attempt = 0;
+    t->logged = false;
+}
+
 void tasks_note_start(struct rank *r)
 {
     struct task *t = &tasks[r->task];
@@ -91,8 +117,11 @@ void tasks_note_start(struct rank *r)
         sim_wrong("task %u shares a slot on host %u", r->task, r->daemon->host);
     if (r->size != t->size || r->attempt > t->restarts)
         sim_wrong("task %u has the wrong size, or too many attempts", r->task);
-    if (t->logged && !is_forsaken(r->daemon))
-        sim_wrong("task %u starts after its end was logged", r->task);
+    if (t->logged && !t->status && !is_forsaken(r->daemon))
+        sim_wrong("task %u starts after its success was logged", r->task);
+    /* A forsaken host may start a rank late, and that is no new run. */
+    if (t->logged && t->status && (!is_forsaken(r->daemon) || t->ranks[r->rank]))
+        begin_again(t);
     if (r->attempt < t->attempt || (r->attempt > t->attempt && runs(t, true)))
         sim_wrong("task %u has ranks of two attempts at once", r->task);
     if (r->attempt > t->attempt) {
@@ -123,16 +152,17 @@ static uint32_t number(struct span record, const char *name)
 
 static bool is_lost(uint32_t host)
 {
-    return sim.hosts[host].daemon && is_forsaken(sim.hosts[host].daemon);
+    return sim.hosts[host].was_lost ||
+           (sim.hosts[host].daemon && is_forsaken(sim.hosts[host].daemon));
 }
 
-static bool was_on_lost_host(struct span record)
+static bool was_on(struct span record, bool (*is_such)(uint32_t host))
 {
     struct span rest = field(record, "\"hosts\":"), hosts = span_cut(&rest, ']');
 
     while (span_has(hosts, 'e')) {
         span_cut(&hosts, 'e');
-        if (is_lost((uint32_t)strtoul(hosts.ptr, NULL, 10)))
+        if (is_such((uint32_t)strtoul(hosts.ptr, NULL, 10)))
             return true;
     }
     return false;
@@ -161,10 +191,12 @@ static bool is_true(const struct task *t, uint32_t status, struct span record)
         return finished == t->size;
     if (status == fault_status(FAULT_INTERRUPT))
         return interrupted;
+    if (status == SICK_STATUS)
+        return is_last && was_on(record, host_is_sick);
     if (status == STATUS_TIMEOUT)
         return t->hangs;
     if (status == STATUS_MUSTER)
-        return !fits || (was_on_lost_host(record) && (is_last || finished == t->size));
+        return !fits || (was_on(record, is_lost) && (is_last || finished == t->size));
     return is_last && victim && victim->misbehaved && status == fault_status(t->strike.fault);
 }
 
@@ -173,6 +205,10 @@ void tasks_take_record(struct span record)
     uint32_t line = number(record, "\"line\":"), status = number(record, "\"status\":");
 
     trace("%.*s", SPAN_ARG(record));
+    /* A task that runs again may fail before any of its ranks starts. */
+    if (line && line <= lines && tasks[line].logged && tasks[line].status &&
+        status == STATUS_MUSTER)
+        begin_again(&tasks[line]);
     if (line == 0 || line > lines || tasks[line].logged)
         sim_wrong("task %u is logged twice, or was never given", line);
     if (runs(&tasks[line], false))
@@ -181,6 +217,8 @@ void tasks_take_record(struct span record)
         sim_wrong("task %u has status %u for no true reason: %.*s", line, status,
                   SPAN_ARG(field(record, "\"cause\":")));
     tasks[line].logged = true;
+    tasks[line].status = (uint8_t)status;
+    sim.result->lost_to_sickness += status == SICK_STATUS;
     sim.result->failed_tasks += status != 0;
     sim.result->logged_tasks++;
 }

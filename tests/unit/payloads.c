@@ -25,7 +25,7 @@ LAYOUT(job_config_layout, ANY(env), ANY(overrides), ANY(exports), TEXT(directory
        ANY(binding.width), ANY(binding.divide), ANY(binding.by_number), ANY(binding.hwthreads),
        ANY(binding.may_overload), ANY(binding.if_they_fit), ANY(binding.report),
        ANY(binding.cpu_set), ANY(binding.cpu_exclude), ANY(binding.lists), ANY(binding.logical),
-       ANY(binding.meant_logical), ANY(binding.gpus),
+       ANY(binding.meant_logical), ANY(binding.gpus), ANY(binding.gpu_sharers),
        RANGE(binding.memory, 0, MEMORY_POLICY_COUNT - 1), ANY(binding.memory_nodes),
        ANY(limits.soft), ANY(limits.umask), ANY(idle_ms), ANY(startup_ms),
        RANGE(progress.kind, 0, PROGRESS_FILE), ANY(progress.text), ANY(grace_ms), ANY(max_restarts),

@@ -146,9 +146,8 @@ static void take_admission(void *ctx, struct span frame)
         fail(&c->last, "node 0 is still waiting for other hosts, or its job is full");
     } else if (admission == ADMISSION_SPARE) {
         c->was_spare = true;
-        notice("%s", c->join->for_pool
-                         ? "the pool has opened without this host, which only waits for its end"
-                         : "the job has started; this host waits as a spare");
+        if (!c->join->for_pool) /* an open pool takes the host at once */
+            notice("the job has started; this host waits as a spare");
         timer_stop(&c->deadline);
     } else if (admission == ADMISSION_OVER) {
         *c->err = why;
