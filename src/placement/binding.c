@@ -211,13 +211,19 @@ bool binding_parse_bind_to(struct binding *b, struct span text, struct error *er
 
 bool binding_parse_gpu_share(struct binding *b, const char *text, struct error *err)
 {
-    char *end;
-    double share = strtod(text, &end);
+    enum { WHOLE = 1000 };
+    struct span decimals = span_of(text), units = span_cut(&decimals, '.');
+    uint32_t share = 0, digit;
+    bool valid = !units.len || span_u32(units, 1, &share);
 
-    if (*end || !(share >= 0.01 && share <= 1))
+    share *= WHOLE;
+    for (uint32_t weight = WHOLE / 10; valid && decimals.len; weight /= 10)
+        if ((valid = span_u32(span_take(&decimals, 1), 9, &digit)))
+            share += digit * weight;
+    if (!valid || share < WHOLE / 100 || share > WHOLE)
         return fail(err, "'%s' is neither a whole number nor a fraction from 0.01 to 1", text);
 
-    uint32_t sharers = (uint32_t)(1.005 / share); /* so that 0.167 is a sixth */
+    uint32_t sharers = (WHOLE + 5) / share; /* so that 0.167 is a sixth */
     b->gpus = 1;
     b->gpu_sharers = sharers > 1 ? sharers : 0;
     return true;

@@ -139,7 +139,7 @@ static void advance(void *ctx)
     if (sim.s->line_bytes)
         print_line(r);
     if (host_is_sick(r->daemon->host)) {
-        leave(r, SICK_STATUS << 8);
+        rank_leave(r, SICK_STATUS << 8);
         return;
     }
     if (misbehave(r, step) || (r->task && step && task_hangs(r->task)))
