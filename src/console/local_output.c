@@ -34,6 +34,11 @@ static void take(struct output_sink *sink, const struct world *world, const stru
     output_take(&of(sink)->output, of(sink)->plan, world, m);
 }
 
+static void end_world(struct output_sink *sink, const struct world *world)
+{
+    output_end_world(&of(sink)->output, world->id);
+}
+
 static bool is_congested(struct output_sink *sink, enum lane lane)
 {
     return output_backlog(&of(sink)->output, lane) >= BACKLOG_MAX;
@@ -67,6 +72,7 @@ struct output_sink *local_output_new(const struct plan *plan)
 
     *l = (struct local_output){.sink = {.add_world = add_world,
                                         .take = take,
+                                        .end_world = end_world,
                                         .is_congested = is_congested,
                                         .flush = flush},
                                .plan = plan};

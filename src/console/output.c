@@ -8,8 +8,10 @@
 
 #include "base/text.h"
 #include "console/rank_logs.h"
+#include "status/visit.h"
 
 #define MUSTER_ITSELF UINT64_MAX
+#define ERASE_BARS SPAN("\r\033[J")
 
 struct source {
     const struct plan *plan;
@@ -24,6 +26,8 @@ static bool lead_to_one_place(int a, int b)
     return fstat(a, &x) == 0 && fstat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
 }
 
+static rank_text_taker show_rank_text, fold_or_show;
+
 void output_init(struct output *o, struct loop *loop)
 {
     *o = (struct output){.on_terminal = isatty(STDERR_FILENO)};
@@ -36,6 +40,9 @@ void output_init(struct output *o, struct loop *loop)
         o->err = &o->outlets[1];
         o->err->writer = writer_new(loop, STDERR_FILENO, "stderr");
     }
+    o->screen = o->on_terminal ? o->err : isatty(STDOUT_FILENO) ? o->out : NULL;
+    o->bars = (struct bars){.next = fold_or_show, .ctx = o};
+    o->folds[0] = o->folds[1] = (struct fold){.loop = loop, .next = show_rank_text, .ctx = o};
 }
 
 static int digits(uint32_t number)
@@ -83,7 +90,8 @@ static void expand(const char *pattern, struct source from, struct buf *out)
     }
 }
 
-static void make_prefix(struct output *o, struct source from)
+/* Returns the length of the timestamp that starts the prefix. */
+static uint8_t make_prefix(struct output *o, struct source from)
 {
     buf_clear(&o->prefix);
     if (from.plan->options->timestamps) {
@@ -93,13 +101,48 @@ static void make_prefix(struct output *o, struct source from)
         strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S ", localtime(&now));
         buf_puts(&o->prefix, text);
     }
+
+    uint8_t stamp_length = (uint8_t)o->prefix.len;
     if (from.plan->options->tag)
         expand(from.plan->options->tag, from, &o->prefix);
+    return stamp_length;
 }
 
 static void put(struct outlet *to, struct span text)
 {
     writer_add(to->writer, (struct piece){.text = text});
+}
+
+static void erase_bars(struct output *o)
+{
+    if (o->showing_bars)
+        put(o->screen, ERASE_BARS);
+    o->showing_bars = false;
+}
+
+/* The bars are drawn only when the terminal has taken all earlier text, so a slow terminal skips
+ * frames. They do not break into an unfinished line, such as a prompt, unless they have changed. */
+static void draw_bars(struct output *o)
+{
+    struct outlet *to = o->screen;
+    struct winsize size = {0};
+    struct buf text = {0};
+
+    if (!o->bars.all.count) {
+        erase_bars(o);
+        return;
+    }
+    if (writer_is_busy(to->writer) || (!o->bars.changed && (o->showing_bars || to->mid_line)))
+        return;
+    output_progress(o, NULL);
+    erase_bars(o);
+    buf_puts(&text, to->mid_line ? "\n" : "");
+    ioctl(o->on_terminal ? STDERR_FILENO : STDOUT_FILENO, TIOCGWINSZ, &size);
+    bars_draw(&o->bars, (size.ws_row ? size.ws_row : 24U) * 3 / 4, &text);
+    put(to, buf_span(&text));
+    buf_fini(&text);
+    to->mid_line = false;
+    o->showing_bars = true;
 }
 
 static void show(struct output *o, struct outlet *to, uint64_t source, struct span prefix,
@@ -109,6 +152,8 @@ static void show(struct output *o, struct outlet *to, uint64_t source, struct sp
         return;
     if (to == o->err)
         output_progress(o, NULL);
+    if (to == o->screen)
+        erase_bars(o);
     if (to->mid_line && to->source != source &&
         (to->needs_newline || prefix.len || source == MUSTER_ITSELF)) {
         put(to, SPAN("\n"));
@@ -119,6 +164,31 @@ static void show(struct output *o, struct outlet *to, uint64_t source, struct sp
     to->source = source;
     to->mid_line = text.ptr[text.len - 1] != '\n';
     to->needs_newline = is_text;
+}
+
+static void show_rank_text(void *ctx, const struct rank_text *piece)
+{
+    struct output *o = ctx;
+
+    show(o, piece->is_stderr ? o->err : o->out, piece->source, piece->prefix, piece->needs_newline,
+         piece->text);
+}
+
+static void fold_or_show(void *ctx, const struct rank_text *piece)
+{
+    struct output *o = ctx;
+
+    if (piece->folds)
+        fold_take(&o->folds[piece->is_stderr], piece);
+    else
+        show_rank_text(o, piece);
+}
+
+void output_end_world(struct output *o, uint32_t world)
+{
+    bars_end_world(&o->bars, world);
+    fold_release(&o->folds[0]);
+    fold_release(&o->folds[1]);
 }
 
 static void write_to_path(struct output *o, struct source from, struct span prefix,
@@ -227,7 +297,8 @@ bool output_take(struct output *o, const struct plan *plan, const struct world *
     struct source from = {plan, world, m->output.rank};
 
     o->ranks_used_stderr |= !is_stdout;
-    make_prefix(o, from);
+
+    uint8_t stamp_length = make_prefix(o, from);
     tap(o, (struct tapped){.rank = from.rank,
                            .is_stderr = !is_stdout,
                            .prefix = buf_span(&o->prefix),
@@ -235,10 +306,24 @@ bool output_take(struct output *o, const struct plan *plan, const struct world *
     if (pattern)
         write_file(o, pattern, from, m->output.bytes);
     if (!log_as_torchrun(o, from, is_stdout ? LOG_STDOUT : LOG_STDERR, m->output.bytes) ||
-        (pattern && !options->tee))
+        (pattern && !options->tee) ||
+        (options->show_ranks && !rank_list_has(span_of(options->show_ranks), from.rank)))
         return false;
-    show(o, is_stdout ? o->out : o->err, (uint64_t)world->id << 32 | from.rank,
-         buf_span(&o->prefix), m->output.mid_line, m->output.bytes);
+
+    /* A debugger, or a job's only rank, may use the terminal as it likes. */
+    bool is_alone = world->size == 1 && !world->index && !plan->job.is_task;
+    bool owns_terminal = options->debugger.count || (is_alone && !o->prefix.len);
+    struct rank_text piece = {.source = (uint64_t)world->id << 32 | from.rank,
+                              .world_index = world->index,
+                              .is_stderr = !is_stdout,
+                              .folds = options->fold && !is_alone && !owns_terminal &&
+                                       !plan->job.is_task,
+                              .needs_newline = m->output.mid_line,
+                              .stamp_length = stamp_length,
+                              .prefix = buf_span(&o->prefix),
+                              .text = m->output.bytes};
+    if (piece.text.len)
+        fold_or_show(o, &piece);
     return true;
 }
 
@@ -301,6 +386,7 @@ void output_progress(struct output *o, const char *text)
 
 void output_flush(struct output *o)
 {
+    draw_bars(o);
     writer_flush(o->out->writer);
     writer_flush(o->err->writer);
     writer_flush(o->files);
@@ -333,7 +419,7 @@ size_t output_backlog(const struct output *o, enum lane lane)
 bool output_is_idle(const struct output *o)
 {
     return writer_is_idle(o->out->writer) && writer_is_idle(o->err->writer) &&
-           writer_is_idle(o->files);
+           writer_is_idle(o->files) && !o->folds[0].count && !o->folds[1].count;
 }
 
 int output_failure(const struct output *o, struct error *why)

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "base/log.h"
+#include "console/bars.h"
+#include "console/fold.h"
 #include "console/writer.h"
 #include "plan/plan.h"
 #include "tree/message.h"
@@ -26,10 +28,13 @@ struct output {
     void (*tap)(void *ctx, const struct tapped *piece); /* gets hidden output too; may be NULL */
     void *tap_ctx;
     struct outlet outlets[2], *out, *err; /* OUT and ERR are equal if both streams are one file */
+    struct outlet *screen; /* the outlet that is a terminal, and so shows the bars; or NULL */
+    struct bars bars;
+    struct fold folds[2]; /* of stdout and of stderr */
     struct writer *files;
     struct table file_lines; /* the paths of the files whose last line is unfinished */
     struct table job_files;  /* maps a task's job number to a strv of its files' paths */
-    bool on_terminal, showing_progress, ranks_used_stderr;
+    bool on_terminal, showing_progress, showing_bars, ranks_used_stderr;
     uint32_t own_host; /* 0 in the launcher; with --local-output, the daemon's host index */
     struct buf prefix, path;
 };
@@ -37,11 +42,13 @@ struct output {
 void output_init(struct output *o, struct loop *loop);
 /* Creates the output files of a world's ranks, so that no file keeps the text of an earlier run. */
 void output_add_world(struct output *o, const struct plan *plan, const struct world *world);
+/* Shows what is still held back of a world's output: its bars, and lines that wait to be folded. */
+void output_end_world(struct output *o, uint32_t world);
 /* Forgets a finished job that shared this output with other jobs. FILES_TO_ITSELF says that no
  * other job writes to the job's files, so their paths can be forgotten too. Otherwise the paths are
  * remembered, so that a later job does not empty those files. */
 void output_forget_job(struct output *o, uint32_t job, bool files_to_itself);
-/* Shows or saves the rank's output in M. Returns whether the text went to the console. */
+/* Shows or saves the rank's output in M. Returns whether the text goes to the console. */
 bool output_take(struct output *o, const struct plan *plan, const struct world *world,
                  const struct message *m);
 

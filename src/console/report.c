@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -12,6 +14,7 @@
 #include "base/json.h"
 #include "base/version.h"
 #include "blame/verdict.h"
+#include "plan/this_host.h"
 #include "status/history.h"
 
 static void add_text(struct buf *out, const char *key, struct span text)
@@ -180,12 +183,28 @@ static bool is_written_through(const char *path)
     return lstat(path, &file) == 0 && !S_ISREG(file.st_mode);
 }
 
-bool report_check(const char *path, struct error *err)
+void report_name(char **path)
 {
     struct stat file;
+    bool has_slash = (*path)[strlen(*path) - 1] == '/';
+    time_t now = time(NULL);
+    char date[32];
 
-    if (stat(path, &file) == 0 && S_ISDIR(file.st_mode))
-        return fail(err, "the report %s would replace something that is not a file", path);
+    if (has_slash)
+        file_make_directories(*path); /* report_check explains a failure */
+    else if (stat(*path, &file) < 0 || !S_ISDIR(file.st_mode))
+        return;
+    strftime(date, sizeof date, "%Y%m%d-%H%M%S", localtime(&now));
+
+    /* The last number tells apart containers that share a host name and have the same pid. */
+    char *name = xformat("%s%s%s-%s-%d-%06u.json", *path, has_slash ? "" : "/", date,
+                         plan_own_name(), getpid(), (unsigned)(clock_us() % 1000000));
+    free(*path);
+    *path = name;
+}
+
+bool report_check(const char *path, struct error *err)
+{
     if (is_written_through(path))
         return report_stream(path) >= 0 || access(path, W_OK) == 0 || errno == ENOENT ||
                cannot_write(path, err);

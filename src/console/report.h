@@ -37,8 +37,11 @@ void report_add_attempt(struct report *r, uint32_t restart, const struct blame *
 void report_format(const struct report *r, const struct options *o, const struct blame *blame,
                    const struct error *verdict, struct buf *out);
 
-/* The three functions below can block on the file system, so they must not run on a loop. */
+/* The functions below can block on the file system, so they must not run on a loop. */
 
+/* If *PATH is a directory, replaces it with the name of a new file there. A path that ends in a
+ * slash is taken as a directory, which is made if it is missing. */
+void report_name(char **path);
 /* Finds out, before the job runs, whether PATH can be written. */
 bool report_check(const char *path, struct error *err);
 /* If PATH is another name for this process's stdout or stderr, that descriptor; otherwise -1. */

@@ -258,6 +258,11 @@ bool writer_is_idle(const struct writer *w)
     return w->abandoned || (!w->busy && w->queue.len == 0);
 }
 
+bool writer_is_busy(const struct writer *w)
+{
+    return w->busy;
+}
+
 bool writer_is_stuck(const struct writer *w)
 {
     return w->busy && loop_now(w->loop) - w->busy_since_ms >= STUCK_MS;

@@ -33,6 +33,7 @@ enum delivery writer_delivery(const struct writer *w, uint64_t mark);
 
 size_t writer_backlog(const struct writer *w);
 bool writer_is_idle(const struct writer *w);
+bool writer_is_busy(const struct writer *w);  /* a write is under way */
 bool writer_is_stuck(const struct writer *w); /* one write has taken a long while */
 /* Returns 0, or the errno of a failed write, and then fills in WHY. After a failure, all further
  * output is discarded. */

@@ -71,6 +71,8 @@ static void stream_close(struct stream *s)
 {
     send_held(s, NO_BYTES, true);
     list_remove(&s->all->reading, &s->link);
+    if (s->all->sink && streams_are_closed(s->all))
+        s->all->sink->end_world(s->all->sink, s->all->world);
     watch_close(&s->watch);
     timer_stop(&s->timer);
     buf_fini(&s->held);

@@ -15,6 +15,8 @@ struct output_sink {
     void (*add_world)(struct output_sink *s, struct loop *loop, const struct world *world,
                       uint32_t host);
     void (*take)(struct output_sink *s, const struct world *world, const struct message *m);
+    void (*end_world)(struct output_sink *s,
+                      const struct world *world); /* its streams are closed */
     bool (*is_congested)(struct output_sink *s, enum lane lane);
     /* Call before each wait. After the first call with IMPATIENT, output that a paused reader does
      * not take is dropped. */
