@@ -1,6 +1,7 @@
 #include "ship/cache.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -20,6 +21,19 @@ static void format_path(const char *cache, const struct cached_tree *tree, struc
     buf_printf(out, "%s/" CACHE_PREFIX, cache);
     buf_hex(out, buf_span(&fields));
     buf_fini(&fields);
+}
+
+static int by_bytes(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* file_list orders runs of digits by their value, which is wrong for hexadecimal. */
+static void list_by_age(const char *cache, struct strv *names)
+{
+    file_list(cache, names);
+    if (names->count)
+        qsort(names->v, names->count, sizeof *names->v, by_bytes);
 }
 
 /* Whether NAME is a tree of this user's. PATH then gets its path, and STATUS its status. */
@@ -47,7 +61,7 @@ bool cache_take(const char *cache, uint64_t project, const char *to, struct cach
     struct stat status;
     bool found = false;
 
-    file_list(cache, &names);
+    list_by_age(cache, &names);
     for (size_t i = names.count; !found && i--;)
         found = read_tree(cache, span_of(names.v[i]), tree, &path, &status) &&
                 tree->project == project && (!to || rename(buf_string(&path), to) == 0);
@@ -67,7 +81,7 @@ bool cache_put(const char *cache, const char *from, const struct cached_tree *tr
     format_path(cache, tree, &path);
 
     bool stored = tree->bytes <= limit && rename(from, buf_string(&path)) == 0;
-    file_list(cache, &names);
+    list_by_age(cache, &names);
     for (size_t i = names.count; i--;) {
         if (!read_tree(cache, span_of(names.v[i]), &other, &path, &status))
             continue;

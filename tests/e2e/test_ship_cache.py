@@ -123,6 +123,15 @@ def test_the_oldest_trees_make_room(project, tmp_path):
     muster("--ship-cache-size", "20", "true").fails(125, "'20' is not a size such as")
 
 
+def test_the_age_of_a_tree_is_read_as_hexadecimal(project):
+    older, newer = (file_on("n1", f"{CACHE}/muster-cache.{date:016x}{0:016x}{400_000:016x}{0:016x}")
+                    for date in (0x1a44b << 44, 0x1a4d0 << 44))
+    for tree in (older, newer):
+        tree.mkdir(parents=True)
+    sent(project, "--ship-cache-size", "500K", hosts="n1")
+    assert newer.exists() and not older.exists()
+
+
 @pytest.mark.parametrize("victims", [["musterd"], ["musterd", "muster-guard"]])
 def test_the_cache_survives_a_kill(victims, project):
     job = launch(project, hosts="n1")
