@@ -33,8 +33,7 @@ static bool check_options(const struct options *o, uint32_t *rank, struct error 
             *rank = o->stdin_rank;
         if (*rank == ALL_RANKS)
             return fail(err, "--attach types to one rank, so --stdin cannot be all");
-        return !o->show_ranks || rank_list_is_valid(span_of(o->show_ranks)) ||
-               fail(err, "--show-ranks: '%s' is not a list of ranks, such as 0,4-7", o->show_ranks);
+        return true;
     }
     if (!is_for_hosts(o) && !span_u32(span_of(o->exec), MAX_RANKS - 1, rank))
         return fail(err, "--exec: '%s' is neither a rank nor the word hosts", o->exec);

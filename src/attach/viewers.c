@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "placement/rank_list.h"
 #include "status/visit.h"
 
 enum {

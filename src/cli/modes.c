@@ -73,7 +73,6 @@ static void check_launch(const struct options *o)
 {
     if (!o->dry_run && !o->doctor)
         warn_if_given(o, "--json", "it is for --dry-run, --doctor and --status; see --report");
-    warn_if_given(o, "--show-ranks", "it is for --attach");
     warn_if_given(o, "--job", "it is for --status, --attach, --exec and --cancel");
     if (o->dry_run || o->doctor)
         warn_if_given(o, "--detach", "no job is started");
@@ -85,6 +84,10 @@ static void check_launch(const struct options *o)
         warn_if_given(o, "--progress", "it is for --idle-timeout and --startup-timeout");
     if (o->torchrun.called)
         return;
+    if (!o->stdout_pattern && !o->stderr_pattern)
+        warn_if_given(o, "--tee", "it is for --output-dir");
+    if (o->tasks || o->pool)
+        warn_if_given(o, "--fold --summary", "it is for a single job");
     if (o->join)
         warn_if_given(o, "--hostfile --default-hostfile -rf -nolocal",
                       "with --join the hosts come by themselves");

@@ -6,6 +6,7 @@
 #include "cli/dialect.h"
 #include "cli/failures.h"
 #include "placement/keywords.h"
+#include "placement/rank_list.h"
 
 static bool set_count(struct options *o, char *const *values, struct error *err)
 {
@@ -98,10 +99,17 @@ static bool set_tag(struct options *o, char *const *values, struct error *err)
     return valid;
 }
 
+static bool set_shown_ranks(struct options *o, char *const *values, struct error *err)
+{
+    xreplace(&o->show_ranks, values[0]);
+    return rank_list_is_valid(span_of(values[0])) ||
+           fail(err, "'%s' is not a list of ranks, such as 0,4-7", values[0]);
+}
+
 static bool set_output_directory(struct options *o, char *const *values, struct error *err)
 {
     options_write_output_under(o, values[0], "%r.");
-    o->tee = false;
+    o->tee &= options_origin(o, "--tee") != NULL; /* --output-filename also sets it */
     return *values[0] || fail(err, "the value is empty");
 }
 
@@ -287,12 +295,16 @@ const struct option own_options[] = {
 
     {"--tag-output", NULL, OPTION_CUSTOM, "put [RANK] before each line", .set = set_tag,
      .can_turn_off = true, .heading = "Seeing what happens"},
+    {"--fold", NULL, OPTION_FLAG, "show equal lines of several ranks once", AT(fold)},
+    {"--show-ranks", "LIST", OPTION_CUSTOM, "show only these ranks' output, such as 0,4-7", .set = set_shown_ranks},
     {"--output-dir", "DIR", OPTION_CUSTOM, "write to DIR/RANK.stdout and DIR/RANK.stderr",
      .set = set_output_directory},
+    {"--tee", NULL, OPTION_FLAG, "  and show the output as well", AT(tee)},
     {"--local-output", NULL, OPTION_FLAG, "with --join, each host shows its own ranks' output",
      AT(local_output)},
     {"--pty", "WHEN", OPTION_CUSTOM, "give ranks a terminal: auto (default), always or never", .set = set_pty},
-    {"--report", "FILE", OPTION_TEXT, "write an account of the job, as JSON", AT(report)},
+    {"--summary", NULL, OPTION_FLAG, "at the end, show the time, CPU and memory used", AT(summary)},
+    {"--report", "FILE", OPTION_TEXT, "write an account of the job, as JSON; FILE may be a directory", AT(report)},
     {"--termination-log", "FILE", OPTION_TEXT, AT(termination_log)},
     {"--report-bindings", NULL, OPTION_FLAG, "show each rank's CPUs and GPUs", AT(binding.report)},
     {"-v --verbose", NULL, OPTION_FLAG, "show a timeline of the job", AT(verbose)},
@@ -319,7 +331,6 @@ const struct option own_options[] = {
     {"--exec", "RANK|hosts", OPTION_TEXT, "run PROGRAM where that rank runs, or on each host", AT(exec),
      .no_variable = true},
     {"--cancel", NULL, OPTION_FLAG, "end a job, as Ctrl-C would", AT(cancel), .no_variable = true},
-    {"--show-ranks", "LIST", OPTION_TEXT, "with --attach, show only these ranks' output", AT(show_ranks)},
     {"--job", "JOB", OPTION_TEXT, "  which job: its launcher's PID or its batch id", AT(job)},
     {"--version -V", NULL, OPTION_FLAG, "show the version", AT(version), .no_variable = true},
     {"--help -h", NULL, OPTION_FLAG, "show this", AT(help), .no_variable = true},

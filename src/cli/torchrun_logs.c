@@ -1,5 +1,7 @@
 #include "cli/torchrun_logs.h"
 
+#include "placement/rank_list.h"
+
 enum { BOTH_STREAMS = LOG_STDOUT | LOG_STDERR };
 
 /* Finds the streams that TEXT picks for one rank. TEXT is NULL for none, one number for all ranks,
@@ -24,20 +26,6 @@ static bool streams_of(const char *text, uint32_t local_rank, uint32_t *streams)
     return true;
 }
 
-/* Sets *FOUND to whether LIST names the rank; NULL names all. False if LIST is malformed. */
-static bool list_has(const char *list, uint32_t local_rank, bool *found)
-{
-    *found = !list;
-    for (struct span rest = span_of(list ? list : ""); rest.len;) {
-        uint32_t rank;
-
-        if (!span_u32(span_trim(span_cut(&rest, ',')), MAX_RANKS, &rank))
-            return false;
-        *found |= rank == local_rank;
-    }
-    return true;
-}
-
 static bool check_streams(const char *option, const char *text, struct error *err)
 {
     return streams_of(text, 0, &(uint32_t){0}) ||
@@ -53,7 +41,7 @@ bool torchrun_check_logs(struct options *o, struct error *err)
     if (!t->tag || !*t->tag)
         xreplace(&t->tag, options_getenv(o, "TORCHELASTIC_LOG_LINE_PREFIX_TEMPLATE"));
     return check_streams("--redirects", t->redirects, err) && check_streams("--tee", t->tee, err) &&
-           (list_has(t->shown_ranks, 0, &(bool){0}) ||
+           (!t->shown_ranks || rank_list_is_valid(span_of(t->shown_ranks)) ||
             fail(err, "--local-ranks-filter: '%s' is not a list such as 0,1", t->shown_ranks));
 }
 
@@ -61,11 +49,10 @@ struct log_route torchrun_route(const struct torchrun *t, uint32_t local_rank,
                                 enum log_stream stream)
 {
     uint32_t redirected, copied;
-    bool shown;
+    bool shown = !t->shown_ranks || rank_list_has(span_of(t->shown_ranks), local_rank);
 
     streams_of(t->redirects, local_rank, &redirected);
     streams_of(t->tee, local_rank, &copied);
-    list_has(t->shown_ranks, local_rank, &shown);
 
     bool to_file = (redirected | copied) & stream, tagged = copied & stream;
     return (struct log_route){to_file, shown && (tagged || !to_file), tagged};

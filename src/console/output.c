@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 #include "console/rank_logs.h"
-#include "status/visit.h"
+#include "placement/rank_list.h"
 
 #define MUSTER_ITSELF UINT64_MAX
 #define ERASE_BARS SPAN("\r\033[J")

@@ -171,9 +171,9 @@ static bool open_descriptors(struct rank *r, bool terminal, int fds[4])
 
     return (fds[0] = open_stdin(r)) >= 0 &&
            (fds[1] = streams_open(&w->streams, MSG_STDOUT, r->rank, terminal)) >= 0 &&
-           (fds[2] = config->merge_stderr
-                         ? fds[1]
-                         : streams_open(&w->streams, MSG_STDERR, r->rank, false)) >= 0 &&
+           (fds[2] = config->merge_stderr ? fds[1]
+                                          : streams_open(&w->streams, MSG_STDERR, r->rank,
+                                                         config->stderr_is_terminal)) >= 0 &&
            (fds[3] = pmi_server_connect(r)) >= 0;
 }
 

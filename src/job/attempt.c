@@ -139,6 +139,9 @@ static void drop_world(struct attempt *a, struct world_record *w)
         awaited_fini(awaited);
     free(awaited);
     evidence_note_world_ended(&a->evidence, w);
+    output_end_world(a->job->output, w->plan->id);
+    if (a->job->plan->options->summary)
+        usage_add_world(&a->job->usage, &a->ranks, w);
     if (a->job->plan->options->report)
         rank_reports_add(&a->reports, &a->evidence, w);
     survival_forget_world(&a->survival, w->plan->id);

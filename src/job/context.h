@@ -2,6 +2,7 @@
 #pragma once
 
 #include "console/output.h"
+#include "console/usage.h"
 #include "plan/plan.h"
 
 /* How far the job has got with the new hosts that a spawn has named. */
@@ -27,6 +28,7 @@ struct job_context {
     size_t nactive;
     bool may_gain_hosts;
     enum growth growth;
+    struct usage usage; /* for --summary */
 };
 
 static inline void send_to_job(const struct job_context *job, struct message m)

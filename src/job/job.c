@@ -127,6 +127,7 @@ struct job *job_new(const struct job_setup *setup)
                         .plan = *setup->plan,
                         .options = *setup->plan->options,
                         .stage = JOB_LAUNCH,
+                        .created_us = clock_us(),
                         .blamed_host = NO_HOST,
                         .report.started_ms = clock_wall_ms()};
     job->plan.options = &job->options;
@@ -160,6 +161,7 @@ void job_free(struct job *job)
     deadlines_stop(&job->deadlines);
     timer_stop(&job->pause);
     report_fini(&job->report);
+    usage_fini(&job->context.usage);
     history_fini(&job->history);
     buf_fini(&job->context.hosts);
     hosts_fini(&job->plan.hosts);

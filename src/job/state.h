@@ -20,6 +20,7 @@ struct job {
     enum job_stage stage;
     enum job_ending ending;
     uint32_t stage_changes;
+    uint64_t created_us;
     uint64_t entered_us[JOB_PAUSE + 1]; /* in this attempt; 0 for a stage that was skipped */
     struct attempt attempt;
     struct shipping shipping;

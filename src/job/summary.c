@@ -28,6 +28,16 @@ void job_add_culprits_words(const struct job *job, struct buf *out)
     verdict_add_culprits_words(&blame, out);
 }
 
+void job_print_usage(const struct job *job)
+{
+    struct buf text = {0};
+
+    if (job->options.summary)
+        usage_format(&job->context.usage, job->created_us, &text);
+    output_say(job->context.output, buf_span(&text));
+    buf_fini(&text);
+}
+
 const char *job_report_path(const struct job *job)
 {
     return job->options.report;
@@ -144,6 +154,7 @@ void summary_record_attempt(struct job *job, const struct blame *blame)
     output_say(job->context.output, buf_span(&text));
     buf_fini(&text);
     job->verdict = verdict_of(blame);
+    usage_end_attempt(&job->context.usage, job->entered_us[JOB_RUN], job->entered_us[JOB_END]);
     if (job->options.report)
         report_add_attempt(&job->report, job->attempt.restart, blame, phases, LENGTH(phases),
                            &job->attempt.reports, &job->history.spares);

@@ -16,6 +16,7 @@ struct error job_verdict(const struct job *job);
 /* The warning that ranks ran as separate MPI jobs of one rank each. Its cause is empty if not. */
 const struct error *job_solo_warning(const struct job *job);
 void job_add_culprits_words(const struct job *job, struct buf *out);
+void job_print_usage(const struct job *job);        /* with --summary */
 const char *job_report_path(const struct job *job); /* NULL without --report */
 void job_format_report(const struct job *job, const struct error *verdict, struct buf *out);
 

@@ -225,6 +225,7 @@ struct error supervisor_conclude(struct supervisor *s)
 {
     struct error verdict = job_verdict(s->job), err;
 
+    job_print_usage(s->job);
     if (!verdict.status)
         output_error(&s->output, job_solo_warning(s->job));
     output_error(&s->output, &verdict);

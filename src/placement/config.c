@@ -142,6 +142,7 @@ void job_config_encode(const struct job_config *c, struct buf *out)
     buf_u8(out, c->pty);
     strv_encode(&c->debugger, out);
     buf_u8(out, c->terminal);
+    buf_u8(out, c->stderr_is_terminal);
     buf_u8(out, c->merge_stderr);
     buf_u8(out, c->is_task);
     buf_u8(out, c->is_check);
@@ -177,6 +178,7 @@ bool job_config_decode(struct job_config *c, struct reader *r)
     c->pty = reader_u8(r);
     strv_decode(&c->debugger, r);
     c->terminal = reader_u8(r);
+    c->stderr_is_terminal = reader_u8(r);
     c->merge_stderr = reader_u8(r);
     c->is_task = reader_u8(r);
     c->is_check = reader_u8(r);

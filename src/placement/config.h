@@ -96,7 +96,8 @@ struct job_config {
     uint32_t stdin_rank;
     bool shares_stdin; /* every rank reads the stdin of its host's muster, as under torchrun */
     enum pty_mode pty;
-    bool terminal; /* the launcher's output goes to a terminal */
+    bool terminal;           /* the launcher's output goes to a terminal */
+    bool stderr_is_terminal; /* the launcher's is, so each rank's is too */
     bool merge_stderr;
     bool survive; /* ranks then ignore SIGPIPE, which a write to a dead peer would raise */
     bool expands_arguments; /* ${local_rank}, as torchrun does */

@@ -3,6 +3,9 @@
 
 #include "base/buf.h"
 
+bool rank_list_is_valid(struct span list);
+bool rank_list_has(struct span list, uint32_t rank);
+
 /* A list that is being written. A zeroed struct is empty. */
 struct rank_list {
     struct buf text;

@@ -83,12 +83,29 @@ static void pass_on_key_path(struct job_config *job, const struct strv *env)
     free(path);
 }
 
+static void describe_terminal(const struct options *o, struct job_config *job)
+{
+    enum { RANK_TAG = sizeof "[1000] " - 1, TIMESTAMP = sizeof "2000-01-01T00:00:00 " - 1 };
+    const struct torchrun *t = &o->torchrun;
+    struct winsize size = {0};
+
+    job->terminal = (!o->stdout_pattern || o->tee) && isatty(STDOUT_FILENO);
+    job->stderr_is_terminal = (!o->stderr_pattern || o->tee) && !t->redirects && !t->tee &&
+                              o->pty != PTY_NEVER && isatty(STDERR_FILENO);
+    if (job->terminal || job->stderr_is_terminal)
+        ioctl(job->terminal ? STDOUT_FILENO : STDERR_FILENO, TIOCGWINSZ, &size);
+
+    /* A progress bar fills the width that its rank is told, so that must leave room for the tag. */
+    unsigned margin = (o->tag || o->fold ? RANK_TAG : 0U) + (o->timestamps ? TIMESTAMP : 0U);
+    job->rows = size.ws_row;
+    job->columns = (uint16_t)(size.ws_col - MIN(margin, size.ws_col / 2U));
+}
+
 static void describe_job(struct plan *plan, const struct strv *env)
 {
     const struct options *o = plan->options;
     struct job_config *job = &plan->job;
     struct strv travelling = {0};
-    struct winsize size = {0};
 
     environment_for_job(env, &travelling);
     for (size_t i = 0; i < travelling.count; i++)
@@ -105,15 +122,11 @@ static void describe_job(struct plan *plan, const struct strv *env)
     job->stdin_rank = o->stdin_rank;
     job->shares_stdin = o->torchrun.called && !o->debugger.count;
     job->debugger = o->debugger;
-    job->terminal = (!o->stdout_pattern || o->tee) && isatty(STDOUT_FILENO);
-    if (job->terminal)
-        ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+    describe_terminal(o, job);
     job->pty = o->pty;
     job->survive = o->survive;
     job->expands_arguments = o->torchrun.called;
     job->leaves_threads = o->called_as != CALLED_MUSTER || o->torchrun.called;
-    job->rows = size.ws_row;
-    job->columns = size.ws_col;
     job->merge_stderr = o->merge_stderr;
     job->max_restarts = o->restarts;
     job->limits = limits_of_this_process();

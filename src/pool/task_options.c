@@ -71,6 +71,7 @@ static bool check_own(const struct options *own, struct error *err)
                 given->name,
                 "--report --ship --debug-rank --dry-run --doctor --status "
                 "--keygen --version --help -v --stdin --report-pid --json "
+                "--fold --summary "
                 "--detach --attach --exec --cancel --job --ready --termination-log --local-output"))
             return fail(err, "%s is not an option for one task", given->source);
     if (own->apps.count > 1)

@@ -248,6 +248,8 @@ static int run(parser *parse, char **argv)
     if (valid && asks_for_running_job(&o))
         return turn_to_running_job(&o, argv);
 
+    if (o.report)
+        report_name(&o.report);
     valid = valid && check_request(&o, &end);
     if (valid && o.detach && !o.dry_run && !o.doctor)
         detach(watch_file_calls);

@@ -39,7 +39,3 @@ enum { VISIT_INPUT_MAX = 32 * 1024 };
 
 /* Sends one FRAME_REFUSAL on a socket that has carried nothing else, and closes the socket. */
 void visit_refuse_take(int fd, const struct error *why);
-
-/* Whether RANK is in LIST, which is as --show-ranks takes it, such as "0,4-7". */
-bool rank_list_has(struct span list, uint32_t rank);
-bool rank_list_is_valid(struct span list);

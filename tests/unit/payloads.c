@@ -30,9 +30,9 @@ LAYOUT(job_config_layout, ANY(env), ANY(overrides), ANY(exports), TEXT(directory
        ANY(limits.soft), ANY(limits.umask), ANY(idle_ms), ANY(startup_ms),
        RANGE(progress.kind, 0, PROGRESS_FILE), ANY(progress.text), ANY(grace_ms), ANY(max_restarts),
        ANY(slot_cpus), ANY(leaves_threads), ANY(stdin_rank), ANY(shares_stdin),
-       RANGE(pty, 0, PTY_NEVER), ANY(terminal), ANY(merge_stderr), ANY(survive),
-       ANY(expands_arguments), ANY(is_task), ANY(is_check), ANY(ends_unasked), ANY(debugger),
-       ANY(rows), ANY(columns), ANY(hold));
+       RANGE(pty, 0, PTY_NEVER), ANY(terminal), ANY(stderr_is_terminal), ANY(merge_stderr),
+       ANY(survive), ANY(expands_arguments), ANY(is_task), ANY(is_check), ANY(ends_unasked),
+       ANY(debugger), ANY(rows), ANY(columns), ANY(hold));
 #undef STRUCT
 
 #define STRUCT struct app
