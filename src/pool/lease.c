@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "placement/host_set.h"
-#include "pool/grant.h"
 #include "pool/lease_hosts.h"
 #include "tree/recent.h"
 
@@ -59,128 +58,6 @@ void leases_fini(struct leases *all)
     slots_fini(&all->slots);
 }
 
-static void tell_task(const struct lease *task)
-{
-    if (task && task->ops)
-        task->ops->launches_changed(task->ctx);
-}
-
-/* The daemons, which pick the CPUs and GPUs, must know whose are free for launches. */
-static void set_lent(struct lease *l, bool has_lent)
-{
-    const struct demand *d = l->waiter.claim.demand;
-
-    l->has_lent = has_lent;
-    if (d->gpus || d->unit)
-        lease_send_to_members(
-            l, (struct message){.type = has_lent ? MSG_LEND : MSG_RECLAIM, .world = l->id}, NULL);
-}
-
-static void set_reclaiming(struct lease *l, bool is_reclaiming)
-{
-    if (l->is_reclaiming != is_reclaiming)
-        (is_reclaiming ? list_append : list_remove)(&l->all->reclaiming, &l->in_reclaiming);
-    l->is_reclaiming = is_reclaiming;
-    l->all->may_start = true;
-}
-
-static void leave_task(struct lease *l)
-{
-    struct lease *task = l->task;
-
-    if (!task)
-        return;
-    l->task = NULL;
-    list_remove(&task->launches, &l->in_task);
-    set_reclaiming(task, task->has_lent && !task->launches.count);
-    tell_task(task);
-}
-
-static void grant(struct leases *all, struct lease *l, struct portions portions)
-{
-    struct buf bytes = {0};
-
-    leases_activate(all, l);
-    l->state = LEASE_GRANTED;
-    portions_fini(&l->portions);
-    l->portions = portions;
-    l->deserves_rerun = l->launch_lost_host = l->launch_was_cut_off = false;
-    l->launch_failed_on = NO_HOST;
-    lease_add_own_hosts(l);
-    grant_encode(l->id >> WORLD_BITS, (uint16_t)(FIRST_MASTER_PORT + l->port), all->config,
-                 &all->slots, &portions, &bytes);
-    l->ops->granted(l->ctx, buf_span(&bytes));
-    tell_task(l->task);
-    buf_fini(&bytes);
-}
-
-static void return_loans(struct leases *all)
-{
-    LIST_FOR_EACH (l, &all->reclaiming, struct lease, in_reclaiming) {
-        if (slots_reclaim(&all->slots, &l->portions)) {
-            set_lent(l, false);
-            set_reclaiming(l, false);
-            tell_task(l);
-        }
-    }
-}
-
-/* Work that has begun comes first. If new tasks could pass a launch, every one of them would soon
- * be running its set-up and then waiting. */
-void leases_start_due(struct leases *all)
-{
-    if (all->may_start)
-        return_loans(all);
-    while (all->may_start && all->by_id.count < all->most_jobs) {
-        struct list *queue = all->launch_queue.count ? &all->launch_queue : &all->queue;
-        struct portions portions = {0};
-        struct waiter *w = queue_next(queue, &all->slots, &portions);
-
-        all->may_start = w;
-        if (w)
-            grant(all, LIST_ITEM(w, struct lease, waiter), portions);
-    }
-}
-
-static struct list *queue_of(const struct lease *l)
-{
-    return l->waiter.claim.is_launch ? &l->all->launch_queue : &l->all->queue;
-}
-
-static bool enqueue(struct lease *l, const struct demand *d, bool goes_first, struct error *err)
-{
-    if (l->all->closed.status) {
-        l->all->turned_away++;
-        *err = l->all->closed;
-        return false;
-    }
-    if (!slots_admit(&l->all->slots, d, &l->waiter.claim, err))
-        return false;
-    l->state = LEASE_QUEUED;
-    l->all->may_start = true;
-    (goes_first ? list_prepend : list_append)(queue_of(l), &l->waiter.link);
-    tell_task(l->task);
-    return true;
-}
-
-static void dequeue(struct lease *l)
-{
-    list_remove(queue_of(l), &l->waiter.link);
-    l->all->may_start = true;
-    l->state = LEASE_IDLE;
-}
-
-/* A task that kept its slots while its launch waited for more could hold up the pool for ever. */
-static void enter_task(struct lease *l, struct lease *task)
-{
-    l->task = task;
-    list_append(&task->launches, &l->in_task);
-    slots_lend(&l->all->slots, &task->portions, l->waiter.claim.demand->gpus);
-    set_lent(task, true);
-    set_reclaiming(task, false);
-    tell_task(task);
-}
-
 struct lease *lease_open(struct leases *all, const struct lease_request *request, struct error *err)
 {
     struct lease *l = NEW(struct lease);
@@ -195,21 +72,13 @@ struct lease *lease_open(struct leases *all, const struct lease_request *request
                         .ctx = request->ctx,
                         .label = request->label,
                         .launch_failed_on = NO_HOST};
-    if (!enqueue(l, request->demand, is_retry && !request->task, err)) {
+    if (!lease_enqueue(l, request->demand, is_retry && !request->task, err)) {
         lease_free(l);
         return NULL;
     }
     if (request->task)
-        enter_task(l, request->task);
+        lease_enter_task(l, request->task);
     return l;
-}
-
-bool lease_is_waiting(const struct lease *l)
-{
-    LIST_FOR_EACH (launch, &l->launches, struct lease, in_task)
-        if (launch->state == LEASE_QUEUED)
-            return true;
-    return l->state == LEASE_QUEUED || l->is_reclaiming;
 }
 
 static void end_on_hosts(struct lease *l, struct msg_end end)
@@ -241,8 +110,7 @@ static void settle(struct lease *l)
         name_service_unpublish_all(&all->names, l->id);
         slots_vacate(&all->slots, &l->portions);
         leases_deactivate(all, l);
-        l->has_lent = false;
-        set_reclaiming(l, false);
+        lease_forget_loan(l);
         all->may_start = true;
     }
     l->state = LEASE_IDLE;
@@ -252,9 +120,9 @@ static void settle(struct lease *l)
     l->end = (struct msg_end){0};
     l->requeue = NULL;
     if (!l->ops) {
-        leave_task(l);
+        lease_leave_task(l);
         lease_free(l);
-    } else if (again && !enqueue(l, again, true, &why)) {
+    } else if (again && !lease_enqueue(l, again, true, &why)) {
         l->ops->refused(l->ctx, &why);
     }
 }
@@ -262,7 +130,7 @@ static void settle(struct lease *l)
 static void release(struct lease *l, const struct demand *requeue)
 {
     if (l->state == LEASE_QUEUED)
-        dequeue(l);
+        lease_dequeue(l);
     if (l->state == LEASE_ANNOUNCED)
         end_on_hosts(l, (struct msg_end){0});
     if (l->awaited) /* unpause: the job's remaining output has no reader to wait for */
@@ -280,7 +148,7 @@ void lease_close(struct lease *l)
 {
     l->ops = NULL;
     LIST_FOR_EACH (launch, &l->launches, struct lease, in_task)
-        leave_task(launch);
+        lease_leave_task(launch);
     l->label = "a job that is being cleaned up";
     release(l, NULL);
 }
@@ -446,29 +314,6 @@ static void lose_hosts(struct lease *l, const struct message *lost)
     else if (hosts.len)
         l->ops->deliver(l->ctx, &own);
     buf_fini(&hosts);
-}
-
-static void review(struct leases *all, const struct list *queue)
-{
-    struct error why = all->closed;
-
-    LIST_FOR_EACH (w, queue, struct waiter, link) {
-        struct lease *l = LIST_ITEM(w, struct lease, waiter);
-
-        if (all->closed.status || !slots_admit(&all->slots, w->claim.demand, &w->claim, &why)) {
-            all->turned_away += all->closed.status != 0;
-            dequeue(l);
-            l->ops->refused(l->ctx, &why);
-            tell_task(l->task);
-        }
-    }
-}
-
-void leases_review_queue(struct leases *all)
-{
-    review(all, &all->launch_queue);
-    review(all, &all->queue);
-    all->may_start = true;
 }
 
 void leases_rename_hosts(struct leases *all, const struct hosts *names)

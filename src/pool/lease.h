@@ -3,17 +3,14 @@
  * translated here in both directions. This module makes no system call. */
 #pragma once
 
-#include "pool/lease_table.h"
+#include "pool/lease_queue.h"
 
 /* CONFIG and ROOT are borrowed. */
 void leases_init(struct leases *all, const struct hosts *names, const struct host_info *info,
                  const struct tree_config *config, struct node *root);
 void leases_fini(struct leases *all); /* once all are closed */
 
-void leases_start_due(struct leases *all);
 void leases_lose_hosts(struct leases *all, const struct message *lost);
-/* Call after a change to the hosts that jobs may use. Refuses queued jobs that no longer fit. */
-void leases_review_queue(struct leases *all);
 void leases_rename_hosts(struct leases *all, const struct hosts *names); /* see slots_rename */
 void leases_signal(struct leases *all, int number);
 /* Refuses every job that has yet to start, now and later, and warns those that run. */
@@ -37,9 +34,6 @@ struct lease *lease_open(struct leases *all, const struct lease_request *request
 void lease_close(struct lease *l);
 /* Gives the slots back and goes to the head of the queue. The next grant has a new number. */
 void lease_renew(struct lease *l);
-
-/* Whether the job waits for slots: its own, or those of a launch inside it. */
-bool lease_is_waiting(const struct lease *l);
 
 bool lease_send(struct lease *l,
                 const struct message *m); /* from the job; false if jobs may not send M */

@@ -1,38 +1,11 @@
 #include "pool/tasks.h"
 
-#include <inttypes.h>
-#include <string.h>
-
-#include "base/text.h"
 #include "job/deadlines.h"
 #include "job/summary.h"
-#include "pool/task.h"
+#include "pool/sweep.h"
 #include "pool/task_log_file.h"
-#include "pool/task_results.h"
-#include "pool/task_source.h"
 
 enum { READ_AT_ONCE = 4096 }; /* lines in one turn of the loop */
-
-struct tasks {
-    struct workload workload;
-    const struct options *options;
-    struct pool *pool;
-    struct task_options_cache cache;
-    struct task_source source;
-    int log_fd;
-    struct task_results results;
-    struct buf record;
-
-    struct list all;
-    struct task_group group;
-    struct timer read_on, warning;
-    bool spent, has_renumbered;
-
-    struct list put_off; /* parked tasks that had yet to start when --max-failures was reached */
-
-    uint64_t began_ms, failed_runs;
-    struct error stopped; /* why no more tasks start; its status is 0 otherwise */
-};
 
 static void log_with_line(void *ctx, enum log_level level, const char *text)
 {
@@ -43,19 +16,6 @@ static void log_with_line(void *ctx, enum log_level level, const char *text)
 
     output_log(all->pool->output, level, NULL, placed ? placed : text);
     free(placed);
-}
-
-/* Those that a host is suspected of are among them, until they are run again. */
-static uint64_t failures(const struct tasks *all)
-{
-    const struct pool_health *health = &all->pool->health;
-
-    return all->results.failed + health->held + health->failed.count;
-}
-
-static bool has_too_many_failures(const struct tasks *all)
-{
-    return all->options->max_failures && failures(all) >= all->options->max_failures;
 }
 
 static struct parked_task *park(const struct task *t, const struct error *failure)
@@ -77,7 +37,7 @@ static void remove_task(struct tasks *all, struct task *t)
 /* The queued tasks are kept, since the failures may yet turn out to be a sick host's. */
 static void stop_if_too_many_failures(struct tasks *all)
 {
-    if (!has_too_many_failures(all))
+    if (!sweep_has_too_many_failures(all))
         return;
     LIST_FOR_EACH (t, &all->all, struct task, link) {
         if (!t->pooled.job && !t->pooled.refusal && !t->is_probe) {
@@ -104,7 +64,7 @@ static void finish(struct tasks *all, struct task *t)
     bool turned_away = !job && verdict.status == all->pool->leases.closed.status;
     bool deserves_rerun = job && t->lease->deserves_rerun;
     bool ran_nothing = deserves_rerun && t->lease->waiter.claim.ranks == 1 && !t->record.peak_bytes;
-    bool had_too_many = has_too_many_failures(all);
+    bool had_too_many = sweep_has_too_many_failures(all);
 
     /* The MPI program that a line names may be the one that it has launched. */
     if (job && !verdict.status && !t->lease->has_had_launches && job_solo_warning(job)->cause[0])
@@ -240,7 +200,7 @@ static void check_for_trouble(struct tasks *all)
 static bool is_reading(const struct tasks *all)
 {
     return (!all->spent || all->put_off.count) && !all->stopped.status &&
-           !all->pool->leases.turned_away && !has_too_many_failures(all);
+           !all->pool->leases.turned_away && !sweep_has_too_many_failures(all);
 }
 
 static bool wants_tasks(const struct tasks *all)
@@ -276,7 +236,7 @@ static bool review_failures(struct tasks *all)
 
         if (is_final)
             task_results_count_failure_take(&all->results, line);
-        else if (has_too_many_failures(all) && !line->is_probe)
+        else if (sweep_has_too_many_failures(all) && !line->is_probe)
             list_append(&all->put_off, &line->link);
         else
             start_task_take(all, line);
@@ -381,107 +341,6 @@ static bool hosts_gone(struct workload *w)
     return all->all.count || !task_results_are_settled(&all->results);
 }
 
-static bool has_lines_left(const struct tasks *all)
-{
-    const struct task_source *source = &all->source;
-
-    return all->put_off.count ||
-           (source->is_counted
-                ? source->skipped + all->results.succeeded + failures(all) < source->total
-                : !all->spent);
-}
-
-/* Why the sweep ended early. The status is 0 if every task had its turn. */
-static struct error why_cut_short(const struct tasks *all)
-{
-    const struct leases *leases = &all->pool->leases;
-    struct error why;
-
-    if (all->stopped.status)
-        return all->stopped;
-    if (has_too_many_failures(all) && has_lines_left(all)) {
-        fail(&why, "started no more tasks, since --max-failures is %u", all->options->max_failures);
-        why.status = all->results.first_failures[0]->status;
-        return why;
-    }
-    if (all->source.failure.status || (all->spent && !leases->turned_away))
-        return all->source.failure;
-    return leases->closed;
-}
-
-static void name_sick_hosts(const struct tasks *all)
-{
-    struct sick_hosts sick = {0};
-
-    health_list_sick(&all->pool->health, &sick);
-    for (size_t i = 0; i < MIN(sick.count, FAILURES_NAMED); i++)
-        notice("%s was set aside: %s", sick.v[i].name, sick.v[i].message);
-    if (sick.count > FAILURES_NAMED)
-        notice("%zu hosts were set aside in all", sick.count);
-    sick_hosts_fini(&sick);
-}
-
-static struct error verdict(struct workload *w)
-{
-    struct tasks *all = (struct tasks *)w;
-    struct parked_task *const *named = all->results.first_failures;
-    uint64_t failed = failures(all), ran = all->results.succeeded + failed;
-    struct error end = why_cut_short(all);
-    bool cut_short = end.status;
-
-    if (cut_short && !end.cause[0])
-        return end; /* the reader has quit */
-    if (all->source.skipped)
-        notice("skipped %" PRIu64 " task%s that had succeeded", all->source.skipped,
-               plural(all->source.skipped));
-    else if (!ran && !cut_short)
-        notice("%s has no tasks", all->source.name);
-    for (size_t i = 0; i < FAILURES_NAMED && named[i]; i++)
-        notice("%s:%u: %s", all->source.name, named[i]->line, named[i]->cause);
-    name_sick_hosts(all);
-    if (cut_short) {
-        uint8_t status = end.status;
-
-        fail(&end, "%s; %" PRIu64 " task%s had succeeded, and %" PRIu64 " failed", end.cause,
-             all->results.succeeded, plural(all->results.succeeded), failed);
-        end.status = status;
-    } else if (failed) {
-        fail(&end, "%" PRIu64 " of %" PRIu64 " task%s failed", failed, ran, plural(ran));
-        end.status = named[0]->status;
-    }
-    if (end.status && all->results.log)
-        hint(&end, "--resume runs those that have not succeeded");
-    else if (failed > FAILURES_NAMED)
-        hint(&end, "--task-log records them all");
-    return end;
-}
-
-static void describe(struct workload *w, struct buf *out)
-{
-    const struct tasks *all = (struct tasks *)w;
-    const struct task_source *source = &all->source;
-    uint64_t done = all->results.succeeded + failures(all);
-    uint64_t total = MAX(source->total, source->skipped + done) - source->skipped;
-    double seconds = (double)(loop_now(all->pool->fleet->loop) - all->began_ms) / 1000;
-    double rate = seconds > 0 ? (double)done / seconds : 0;
-
-    buf_printf(out, "%" PRIu64, done);
-    if (source->is_counted)
-        buf_printf(out, " of %" PRIu64, total);
-    buf_printf(out, " done, %zu running, %" PRIu64 " failed, %.*f/s",
-               all->pool->leases.active.count, failures(all),
-               rate >= 10  ? 0
-               : rate >= 1 ? 1
-                           : 3,
-               rate);
-    if (source->is_counted && rate > 0) {
-        uint64_t left = (uint64_t)((double)(total - done) / rate);
-
-        buf_printf(out, ", %" PRIu64 ":%02u:%02u left", left / 3600, (unsigned)(left / 60 % 60),
-                   (unsigned)(left % 60));
-    }
-}
-
 static bool check_options(const struct options *o, struct error *err)
 {
     if (is_on_command_line(o, "--report")) {
@@ -505,8 +364,8 @@ struct workload *tasks_new(const struct options *o, char *const *argv, const str
                                             .stop = stop,
                                             .kill = kill_tasks,
                                             .hosts_gone = hosts_gone,
-                                            .verdict = verdict,
-                                            .describe = describe,
+                                            .verdict = sweep_verdict,
+                                            .describe = sweep_describe,
                                             .take_launch = take_launch,
                                             .lose_patience = lose_patience};
     static struct tasks all;
