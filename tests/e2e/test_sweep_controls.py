@@ -33,7 +33,8 @@ def test_a_dry_run_lists_what_resume_would_do():
     assert Path("log").read_text() == before and not Path("ran").exists()
 
 
-@pytest.mark.parametrize("above", [["", "", "", ""], ["", "\n", "\n\n", "\n"], ["", "\n", "", "\n"]], ids=["in place", "moved", "moved back"])
+@pytest.mark.parametrize("above", [["", "", "", ""], ["", "\n", "\n\n", "\n"], ["", "\n", "", "\n"]],
+                         ids=["in place", "moved", "moved back"])
 def test_the_newest_record_of_a_task_decides(above):
     def runs(blank_lines, *options):
         return tasks(f"{blank_lines}echo ran; test ! -e broken\n", "--task-log", "log", *options).lines == ["ran"]
@@ -72,7 +73,8 @@ def test_tasks_share_gpus_and_a_whole_gpu_is_never_shared():
 
 @pytest.mark.slow
 def test_a_long_wait_for_slots_is_mentioned_without_a_terminal():
-    job = start("--pool", "-H", "n1", "sh", "-c", f"{MUSTER} sh -c 'touch began; {until('go')}' & {until('began')}; {MUSTER} -n 1 true; wait")
+    busy = f"{MUSTER} sh -c 'touch began; {until('go')}'"
+    job = start("--pool", "-H", "n1", "sh", "-c", f"{busy} & {until('began')}; {MUSTER} -n 1 true; wait")
     job.expect("muster: waiting for 1 free slot in the pool", stream="stderr")
     Path("go").touch()
     job.finish().ok()
