@@ -322,7 +322,9 @@ bool output_take(struct output *o, const struct plan *plan, const struct world *
                               .stamp_length = stamp_length,
                               .prefix = buf_span(&o->prefix),
                               .text = m->output.bytes};
-    if (piece.text.len)
+    if ((is_stdout ? o->out : o->err) == o->screen && !owns_terminal)
+        bars_take(&o->bars, piece);
+    else if (piece.text.len)
         fold_or_show(o, &piece);
     return true;
 }

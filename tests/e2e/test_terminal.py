@@ -33,7 +33,7 @@ def test_launcher_in_the_background_leaves_the_terminal_alone(terminal):
 
 def test_prompt_with_no_newline_and_a_progress_bar_are_shown(terminal, tmp_path):
     rank = script(tmp_path / "rank", r"[ $RANK = 1 ] && exit; printf 'Name? '; read x; printf '\r10%%\r20%%'; read x")
-    terminal.type(f"{MUSTER} -H n1,n2 {rank}\n").expect("Name? ").type("a\n").expect("\r10%\r20%").type("b\n").status(0)
+    terminal.type(f"{MUSTER} -H n1,n2 {rank}\n").expect("Name? ").type("a\n").expect("20%").type("b\n").status(0)
 
 
 def test_ranks_write_to_a_terminal_only_if_the_launcher_does(terminal):
