@@ -103,7 +103,7 @@ void rank_env_add_world(const struct host_world *w, bool crowded, struct program
 {
     describe_job(w, &p->env.env);
     /* torchrun offers no PMI, so a rank that loads an MPI library is a world of one. */
-    p->env.without_mpi = w->job->config.expands_arguments;
+    p->env.without_mpi = w->job->config.as_torchrun;
     if (!p->env.without_mpi)
         wire(w, &p->env.env);
     guess(w, crowded, p);

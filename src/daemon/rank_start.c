@@ -244,7 +244,7 @@ static bool prepare_rank(struct starter *s, struct rank *r, struct starting_rank
                               .hold = w->job->config.hold && w->plan->index == 0};
     if (!assign_cpus(s, r, out, err))
         return false;
-    if (w->job->config.expands_arguments && w->plan->index == 0)
+    if (w->job->config.as_torchrun && w->plan->index == 0)
         out->how.argv = rank_arguments(&p->argv, s->facts[FACT_LOCAL_RANK], &out->argv);
     if (w->job->config.debugger.count && w->plan->index == 0 &&
         r->rank == w->job->config.stdin_rank)

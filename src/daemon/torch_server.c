@@ -168,7 +168,7 @@ bool torch_server_start(struct torch_server **server, const struct host_world *w
 {
     struct strv given = {0};
 
-    if (!w->job->config.expands_arguments || w->ranks[0].rank != 0)
+    if (!w->job->config.as_torchrun || w->ranks[0].rank != 0)
         return true;
     job_config_set_variables(&w->job->config, &w->plan->apps.v[0], &given);
 

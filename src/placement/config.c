@@ -150,7 +150,7 @@ void job_config_encode(const struct job_config *c, struct buf *out)
     buf_u16(out, c->columns);
     buf_u8(out, c->hold);
     buf_u8(out, c->survive);
-    buf_u8(out, c->expands_arguments);
+    buf_u8(out, c->as_torchrun);
     buf_u8(out, c->ends_unasked);
 }
 
@@ -186,7 +186,7 @@ bool job_config_decode(struct job_config *c, struct reader *r)
     c->columns = reader_u16(r);
     c->hold = reader_u8(r);
     c->survive = reader_u8(r);
-    c->expands_arguments = reader_u8(r);
+    c->as_torchrun = reader_u8(r);
     c->ends_unasked = reader_u8(r);
     return reader_done(r);
 }

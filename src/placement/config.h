@@ -99,8 +99,8 @@ struct job_config {
     bool terminal;           /* the launcher's output goes to a terminal */
     bool stderr_is_terminal; /* the launcher's is, so each rank's is too */
     bool merge_stderr;
-    bool survive; /* ranks then ignore SIGPIPE, which a write to a dead peer would raise */
-    bool expands_arguments; /* ${local_rank}, as torchrun does */
+    bool survive;     /* ranks then ignore SIGPIPE, which a write to a dead peer would raise */
+    bool as_torchrun; /* muster was called by that name: it serves the store, and offers no PMI */
     /* A task shares its output with other tasks, so even a lone rank's lines are kept whole. It has
      * no report and no debugger, so the launcher is not told its pids. */
     bool is_task;

@@ -125,7 +125,7 @@ static void describe_job(struct plan *plan, const struct strv *env)
     describe_terminal(o, job);
     job->pty = o->pty;
     job->survive = o->survive;
-    job->expands_arguments = o->torchrun.called;
+    job->as_torchrun = o->torchrun.called;
     job->leaves_threads = o->called_as != CALLED_MUSTER || o->torchrun.called;
     job->merge_stderr = o->merge_stderr;
     job->max_restarts = o->restarts;

@@ -17,7 +17,8 @@ def test_spare_replaces_a_sick_host(tmp_path):
     message = "--check failed on n2: it exited with status 3"
     assert job.lines == ["0/3 n1", "1/3 n4", "2/3 n3"] and "    fan has stopped\n" in job.err
     assert job.said == [f"set aside a host: {message}", "n4 takes the place of n2"]
-    assert json.loads((tmp_path / "report").read_text())["set_aside"] == [{"host": "n2", "message": message, "last_words": "fan has stopped\n"}]
+    report = json.loads((tmp_path / "report").read_text())
+    assert report["set_aside"] == [{"host": "n2", "message": message, "last_words": "fan has stopped\n"}]
 
 
 def test_elastic_job_goes_on_without_a_sick_host_and_status_says_so():
@@ -82,7 +83,8 @@ def test_doctor_counts_the_problems_that_it_lists():
 
 def test_doctor_judges_what_the_launch_would_do(alter):
     alter("head", f"cp {ACTOR} /tmp/only-here", "rm /tmp/only-here")
-    job = run("prlimit", "--stack=77000000:", MUSTER, "--agent", "prlimit --stack=8000000: rsh", "--doctor", "--ship", "-H", "n1", "/tmp/only-here")
+    agent = "prlimit --stack=8000000: rsh"
+    job = run("prlimit", "--stack=77000000:", MUSTER, "--agent", agent, "--doctor", "--ship", "-H", "n1", "/tmp/only-here")
     assert "stack size    77000000" in job.ok().out
 
 

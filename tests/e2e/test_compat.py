@@ -247,10 +247,11 @@ def test_lines_that_tools_generate(tool, library, line, env, root, tmp_path):
     assert job.err == ""
 
 
-def test_version_is_truthful_and_help_fits_a_screen():
+def test_version_is_truthful_and_help_opens_with_the_common_options():
     assert re.fullmatch(r"muster \d\S+ .*\naccepts Open MPI and MPICH options\n", muster("--version").ok().out)
     lines = muster("--help").ok().out.splitlines()
-    assert len(lines) <= 70 and max(map(len, lines)) <= 80
+    assert {"-n", "-H", "--hostfile", "-x", "--timeout", "--doctor"} <= {line.split()[0] for line in lines[:24]}
+    assert max(map(len, lines)) <= 80
 
 
 def test_man_page_has_every_option_and_parameter():

@@ -47,5 +47,6 @@ def test_transcript(section, tmp_path):
 
 
 def test_pretended_hosts_need_no_agent_and_use_only_loopback():
-    job = muster("--pretend-hosts", "3", "sh", "-c", "echo $MUSTER_HOSTNAME $MASTER_ADDR $GLOO_SOCKET_IFNAME", env={"MUSTER_AGENT": "false"})
+    rank = "echo $MUSTER_HOSTNAME $MASTER_ADDR $GLOO_SOCKET_IFNAME"
+    job = muster("--pretend-hosts", "3", "sh", "-c", rank, env={"MUSTER_AGENT": "false"})
     assert job.ok().lines == [f"host{i} 127.0.0.1 lo" for i in (1, 2, 3)]

@@ -31,7 +31,7 @@ static const struct sickness *sickness_of(uint32_t host)
             sicknesses[each].from_us = NEVER;
         for (uint64_t i = 0, random = sim.s->seed + 1; i < sim.s->sick_hosts; i++) {
             random = random * 6364136223846793005U + 1442695040888963407U;
-            sicknesses[(random >> 33) % sim.s->hosts] =
+            sicknesses[(random >> 33) % HOSTS] =
                 (struct sickness){i < 2 ? 0 : (random >> 13) % WORK_US, i % 2};
         }
     }

@@ -31,7 +31,7 @@ LAYOUT(job_config_layout, ANY(env), ANY(overrides), ANY(exports), TEXT(directory
        RANGE(progress.kind, 0, PROGRESS_FILE), ANY(progress.text), ANY(grace_ms), ANY(max_restarts),
        ANY(slot_cpus), ANY(leaves_threads), ANY(stdin_rank), ANY(shares_stdin),
        RANGE(pty, 0, PTY_NEVER), ANY(terminal), ANY(stderr_is_terminal), ANY(merge_stderr),
-       ANY(survive), ANY(expands_arguments), ANY(is_task), ANY(is_check), ANY(ends_unasked),
+       ANY(survive), ANY(as_torchrun), ANY(is_task), ANY(is_check), ANY(ends_unasked),
        ANY(debugger), ANY(rows), ANY(columns), ANY(hold));
 #undef STRUCT
 
