@@ -324,7 +324,8 @@ bool evidence_wants_roll_call(const struct evidence *e, uint64_t now)
         if (o->is_contender && !o->is_survived && observation_effect(o) == EFFECT_NEVER)
             return false;
     }
-    return e->failed && e->ranks->live && now - e->first_ms <= CONTENTION_MS;
+    return e->failed && (e->ranks->live || e->ranks->live_helpers) &&
+           now - e->first_ms <= CONTENTION_MS;
 }
 
 void evidence_note_roll_call(struct evidence *e, uint32_t host, bool answered)

@@ -191,7 +191,8 @@ static bool has_two_ranks_at_most(const struct options *o)
     uint64_t ranks = 0;
 
     for (size_t i = 0; i < o->apps.count; i++)
-        ranks += o->apps.v[i].count ? o->apps.v[i].count : MAX_RANKS;
+        if (!o->apps.v[i].is_helper)
+            ranks += o->apps.v[i].count ? o->apps.v[i].count : MAX_RANKS;
     return ranks <= 2;
 }
 

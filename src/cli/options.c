@@ -82,7 +82,8 @@ static bool drop_empty_program(struct options *o, struct error *err)
         return true;
     if (o->apps.count == 1)
         return !file || o->tasks || o->doctor || fail(err, "%s names no program", file->value);
-    if (last->count || last->hosts || last->directory || last->path || last->inherit) {
+    if (last->count || last->hosts || last->directory || last->path || last->inherit ||
+        last->is_helper) {
         fail(err, "a program must come after ':' and its options");
         return options_hint_at_colon(o, err);
     }
@@ -121,9 +122,19 @@ static bool complete_join_from_pod(struct options *o, struct error *err)
            fail_at(err, "LWS_GROUP_SIZE: ");
 }
 
+static bool has_ranks(const struct options *o, struct error *err)
+{
+    for (size_t i = 0; i < o->apps.count; i++)
+        if (!o->apps.v[i].is_helper)
+            return true;
+    fail(err, "--helper: there is no other program to serve");
+    return hint(err, "write `muster --helper HELPER : PROGRAM`");
+}
+
 bool options_settle(struct options *o, struct error *err)
 {
-    if (!drop_empty_program(o, err) || !complete_join_from_pod(o, err) || !failures_settle(o, err))
+    if (!drop_empty_program(o, err) || !has_ranks(o, err) || !complete_join_from_pod(o, err) ||
+        !failures_settle(o, err))
         return false;
     if (o->debugger.count)
         o->stdin_rank = o->debug_rank;

@@ -84,6 +84,12 @@ static bool set_variable(struct options *o, char *const *values, struct error *e
     return valid;
 }
 
+static bool set_helper(struct options *o, char *const *values, struct error *err)
+{
+    options_app(o)->is_helper = true;
+    return true;
+}
+
 static bool set_directory(struct options *o, char *const *values, struct error *err)
 {
     xreplace(&options_app(o)->directory, values[0]);
@@ -303,6 +309,8 @@ const struct option own_options[] = {
     {"--termination-log", "FILE", OPTION_TEXT, AT(termination_log)},
     {"--debug-rank", "RANK CMD", OPTION_CUSTOM, "run that rank under CMD, such as gdb, on this terminal",
      .set = set_debug_rank, .no_variable = true},
+    {"--helper", NULL, OPTION_CUSTOM, "this program serves the others, and ends after them",
+     .set = set_helper, .no_variable = true},
     {"--ship", NULL, OPTION_FLAG, "send the program and its libraries along", AT(ship),
      .heading = "Shipping files"},
     {"--ship-file", "PATH", OPTION_CUSTOM, "send a file or directory along", .set = set_ship_file},

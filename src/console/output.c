@@ -74,13 +74,13 @@ static void expand(const char *pattern, struct source from, struct buf *out)
         if (*c != '%' || !c[1] || !strchr("rRhgjpt%", c[1]))
             buf_u8(out, (uint8_t)*c);
         else if (*++c == 'r' && world->index)
-            buf_printf(out, "%u.%u", world->index, from.rank);
+            buf_printf(out, "%s.%u", world_label(world->index), from.rank);
         else if (*c == 'r' || *c == 'R')
             buf_printf(out, "%0*u", *c == 'R' ? digits(world->size) : 1, from.rank);
         else if (*c == 'h')
             buf_puts(out, host_name_of(from));
         else if (*c == 'g' || *c == 'j')
-            buf_decimal(out, world->index + (*c == 'j'));
+            buf_puts(out, world_label(world->index + (*c == 'j' && !world_is_helpers(world))));
         else if (*c == 'p')
             buf_decimal(out, host);
         else if (*c == 't')

@@ -38,7 +38,7 @@ static void add_death(struct buf *out, const struct observation *f)
 
 static void add_failed_rank(struct buf *out, const struct blame *blame, const struct observation *o)
 {
-    json_integer(out, "world", o->world);
+    world_json(out, o->world);
     json_integer(out, "rank", o->rank);
     json_string(out, "host", blame->evidence->ranks->hosts->v[o->host].name);
     if (o->details)
@@ -83,7 +83,7 @@ static void add_rank(struct buf *out, const struct evidence *evidence, const str
     int status = r->wait_status;
 
     json_open(out, NULL, '{');
-    json_integer(out, "world", w->plan->index);
+    world_json(out, w->plan->index);
     json_integer(out, "rank", rank);
     json_string(out, "host", rank_table_host(evidence->ranks, w, rank));
     if (failure && failure->details)
@@ -107,10 +107,12 @@ static void add_rank(struct buf *out, const struct evidence *evidence, const str
 void rank_reports_add(struct rank_reports *r, const struct evidence *evidence,
                       const struct world_record *w)
 {
-    while (r->count <= w->plan->index)
+    bool helpers = world_is_helpers(w->plan);
+
+    while (!helpers && r->count <= w->plan->index)
         PUSH(r->worlds, r->count);
     for (uint32_t rank = 0; rank < w->plan->size; rank++)
-        add_rank(&r->worlds[w->plan->index], evidence, w, rank);
+        add_rank(helpers ? &r->helpers : &r->worlds[w->plan->index], evidence, w, rank);
 }
 
 void rank_reports_fini(struct rank_reports *r)
@@ -118,6 +120,7 @@ void rank_reports_fini(struct rank_reports *r)
     for (size_t i = 0; i < r->count; i++)
         buf_fini(&r->worlds[i]);
     free(r->worlds);
+    buf_fini(&r->helpers);
     buf_fini(&r->stacks);
 }
 
@@ -148,6 +151,9 @@ void report_add_attempt(struct report *r, uint32_t restart, const struct blame *
         buf_puts(out, i ? ", " : "");
         buf_add(out, buf_span(&ranks->worlds[i]));
     }
+    json_close(out, ']');
+    json_open(out, "helpers", '[');
+    buf_add(out, buf_span(&ranks->helpers));
     json_close(out, ']');
     json_close(out, '}');
 }

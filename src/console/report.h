@@ -10,6 +10,7 @@
 struct rank_reports {
     struct buf *worlds;
     size_t count;
+    struct buf helpers;
     struct buf stacks; /* a JSON array if the attempt ran out of time; otherwise empty */
 };
 

@@ -1,6 +1,7 @@
 #include "daemon/rank_env.h"
 
 #include "base/env.h"
+#include "daemon/frameworks.h"
 #include "daemon/pmi_server.h"
 #include "daemon/readings.h"
 #include "placement/intel_platform.h"
@@ -20,7 +21,7 @@ static void wire_pmi(const struct host_world *w, struct strv *env)
         env_put_take(env, xformat("PMI_PORT=127.0.0.1:%u", pmi_server_world_port(w)));
     else
         env_set(env, "PMI_FD", "3");
-    if (w->plan->index)
+    if (w->plan->parent_name)
         env_set(env, "PMI_SPAWNED", "1");
     env_default(env, "MPIR_CVAR_PMI_VERSION", "1");
 }
@@ -92,6 +93,8 @@ static void describe_job(const struct host_world *w, struct strv *env)
     const struct world *world = w->plan;
 
     env_set(env, "MUSTER_HOSTNAME", w->host->name);
+    env_set(env, "MUSTER_HEAD_ADDR", address_format(&world->head).text);
+    env_set_number(env, "MUSTER_HEAD_PORT", world->head_port);
     env_set_number(env, "MUSTER_RESTART", world->restart);
     env_set_number(env, "TORCHELASTIC_RESTART_COUNT", world->restart);
     env_set_number(env, "TORCHELASTIC_MAX_RESTARTS", w->job->config.max_restarts);
@@ -104,8 +107,10 @@ void rank_env_add_world(const struct host_world *w, bool crowded, struct program
     describe_job(w, &p->env.env);
     /* torchrun offers no PMI, so a rank that loads an MPI library is a world of one. */
     p->env.without_mpi = w->job->config.as_torchrun;
-    if (!p->env.without_mpi)
+    if (!p->env.without_mpi) {
         wire(w, &p->env.env);
+        frameworks_add_variables(w, &p->env.env);
+    }
     guess(w, crowded, p);
 }
 
@@ -134,7 +139,7 @@ uint32_t rank_env_threads(const struct host_world *w, const struct host_affinity
 {
     uint32_t share;
 
-    if (w->job->config.leaves_threads && !w->job->config.slot_cpus)
+    if (world_is_helpers(w->plan) || (w->job->config.leaves_threads && !w->job->config.slot_cpus))
         return 0;
     if (threads_of_bound_ranks("", affinity, pins, &share))
         return share;

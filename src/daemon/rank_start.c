@@ -196,7 +196,7 @@ static bool assign_cpus(struct starter *s, const struct rank *r, struct starting
                          env, err))
         return fail_at(err, "cannot place %s on %s: ", rank_name(w->plan->index, r->rank),
                        w->host->name);
-    if (w->job->config.binding.report) {
+    if (world_binding(w)->report) {
         buf_printf(&text, "%s on %s ", rank_name(w->plan->index, r->rank), w->host->name);
         affinity_describe(&s->affinity, &own, env, &text);
         job_notice(w->job, buf_string(&text));
@@ -409,19 +409,29 @@ static void locate(void *ctx)
         s->hwloc_xml = hwloc_xml(&s->program);
 }
 
-/* A host that joined runs its own command line, unless the launcher has shipped one. */
+/* A host that joined runs its own command line. Returns the program there that corresponds to
+ * program NUMBER of W, or else the launcher's. */
+static const struct app *own_program(const struct host_world *w, uint32_t number)
+{
+    const struct apps *own = w->host->own_apps;
+    uint32_t seen = 0;
+
+    if (own && !w->job->config.is_check && !w->plan->parent_name)
+        for (const struct app *app = own->v; app < own->v + own->count; app++)
+            if (app->is_helper == world_is_helpers(w->plan) && seen++ == number)
+                return app;
+    return &w->plan->apps.v[number];
+}
+
 static void load_program(struct starter *s)
 {
     const struct host_world *w = s->world;
-    const struct apps *own = w->job->config.is_check ? NULL : w->host->own_apps;
     char *shipped = s->job_directory ? xformat("%s/" SHIP_SUBDIRECTORY, s->job_directory) : NULL;
 
     s->app = w->ranks[s->next].app;
-
-    bool use_own = own && w->plan->index == 0 && s->app < own->count && !shipped;
     program_fini(&s->program);
-    program_init(&s->program, &w->job->config, &(use_own ? own : &w->plan->apps)->v[s->app],
-                 shipped);
+    program_init(&s->program, &w->job->config,
+                 shipped ? &w->plan->apps.v[s->app] : own_program(w, s->app), shipped);
     s->program.follows_another = s->app > 0 && w->plan->index == 0;
     if (!s->networks.count)
         networks_choose(&w->host->info, &w->plan->good, &w->plan->bad, w->job->config.net,
@@ -514,7 +524,7 @@ void rank_start_all(struct host_world *w)
         .facts = {0, w->plan->size, 0, (uint32_t)w->count, w->node, w->plan->nodes}};
     s->crowded = busy > 1 && (busy > cpus_count(&allowed) || busy > recent_cpu_quota(host));
     s->one_by_one = host->config.daemon_wrapper.count; /* valgrind cannot follow a batch */
-    s->one_by_one |= w->job->config.binding.memory != MEMORY_INHERITED;
+    s->one_by_one |= world_binding(w)->memory != MEMORY_INHERITED;
     s->shares_topology = w->count >= RANKS_TO_SHARE_TOPOLOGY && w->plan->apps.count == 1;
     s->limits = w->job->config.limits;
     /* A rank takes three descriptors, and three more while its batch lasts. */
@@ -526,7 +536,7 @@ void rank_start_all(struct host_world *w)
     heartbeat_start(w);
 
     load_program(s);
-    if (host_affinity_init(&s->affinity, "", &allowed, &w->job->config.binding, w->plan->npins,
+    if (host_affinity_init(&s->affinity, "", &allowed, world_binding(w), w->plan->npins,
                            (uint32_t)w->count, &s->program.env.env, &err)) {
         if (host_affinity_holds_any(&s->affinity))
             avoid_other_worlds(s);

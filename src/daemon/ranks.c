@@ -117,6 +117,8 @@ void ranks_signal(struct host_world *w, int number)
     bool whole_group = number == SIGKILL || number == SIGSTOP || number == SIGCONT;
     uint64_t bit = number < 64 ? UINT64_C(1) << number : 0;
 
+    if (world_is_helpers(w->plan) && !whole_group)
+        return; /* a signal that asks the ranks for a checkpoint would kill most helpers */
     if (number == SIGSTOP || number == SIGCONT)
         w->stopped = number == SIGSTOP;
     for (struct rank *r = w->ranks; r < w->ranks + w->count; r++) {

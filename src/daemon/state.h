@@ -163,6 +163,14 @@ static inline struct host_world *host_find_world(const struct local_host *host, 
     return table_get(&host->worlds_by_id, BYTES_OF(id));
 }
 
+/* Helpers are not bound, and see all of their host's GPUs. */
+static inline const struct binding *world_binding(const struct host_world *w)
+{
+    static const struct binding none;
+
+    return world_is_helpers(w->plan) ? &none : &w->job->config.binding;
+}
+
 /* These two send a notice, or an error that ends the job, to the job's launcher. */
 static inline void job_notice(const struct host_job *job, const char *text)
 {

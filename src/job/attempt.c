@@ -107,7 +107,8 @@ static void send_world(const struct attempt *a, const struct world *world)
 static void add_world_take(struct attempt *a, struct world *world)
 {
     world->id = free_world_id(a);
-    world->index = a->worlds_made++;
+    if (!world_is_helpers(world))
+        world->index = a->worlds_made++;
     world->restart = a->restart;
     world->name = world_name(a, world->index);
     world->fabric = xstrdup(a->fabric);
@@ -128,6 +129,8 @@ const struct world *attempt_start(struct attempt *a)
     trace("starting %u rank%s on %u host%s", world->size, plural(world->size), world->nodes,
           plural(world->nodes));
     add_world_take(a, world);
+    if (world->helpers)
+        add_world_take(a, world_share(world->helpers));
     return world;
 }
 
@@ -187,6 +190,19 @@ void attempt_end_worlds(struct attempt *a)
         end_world(a, w);
 }
 
+bool attempt_holds_helpers(const struct attempt *a)
+{
+    return a->ranks.live && a->ranks.live_helpers;
+}
+
+void attempt_end_ranks(struct attempt *a)
+{
+    a->closed = true;
+    LIST_FOR_EACH (w, &a->ranks.worlds, struct world_record, link)
+        if (!world_is_helpers(w->plan))
+            end_world(a, w);
+}
+
 bool attempt_has_worlds(const struct attempt *a)
 {
     return a->ranks.worlds.count;
@@ -215,7 +231,7 @@ void attempt_drop_worlds(struct attempt *a)
  * ranks may still name those in a fence. */
 static void end_if_empty(struct attempt *a, struct world_record *w)
 {
-    if (w->live == 0 && w->plan->index && a->ranks.live && !a->closed &&
+    if (w->live == 0 && w->plan->parent_name && a->ranks.live && !a->closed &&
         !survival_has_deaths(&a->survival, w->plan->id))
         end_world(a, w);
 }
@@ -295,6 +311,28 @@ static void take_desertion(struct attempt *a, struct world_record *w, uint32_t r
         evidence_note_desertion(&a->evidence, w, rank, now(a));
 }
 
+/* Once the ranks have succeeded, nothing that a helper does can fail the job. */
+static bool is_spent_helper(const struct attempt *a, const struct world_record *w)
+{
+    return world_is_helpers(w->plan) && !a->ranks.live && !a->evidence.failed;
+}
+
+/* The ranks would wait for a failed helper, so even --keep-going and --survive end there. */
+static void take_helper_exit(struct attempt *a, struct world_record *w, const struct rank_exit *e)
+{
+    bool was_ended = a->closed && (e->flags & (EXIT_PROVOKED | EXIT_WAS_LEAVING)) == EXIT_PROVOKED;
+
+    if (was_ended || is_spent_helper(a, w))
+        return;
+    evidence_note_exit(&a->evidence, w, e, false, now(a));
+    if (exit_is_failure(e)) {
+        rank_table_list_death(&a->ranks, w, e->rank);
+        a->evidence.must_end = true;
+    }
+    if (e->rank == w->a_deserter)
+        evidence_note_desertion(&a->evidence, w, e->rank, now(a));
+}
+
 static bool take_exit(struct attempt *a, struct world_record *w, const struct rank_exit *e)
 {
     const struct options *o = a->job->plan->options;
@@ -305,6 +343,10 @@ static bool take_exit(struct attempt *a, struct world_record *w, const struct ra
     if (o->show_exit_codes || o->verbose)
         (o->show_exit_codes ? notice : trace)("%s %s", rank_table_name(&a->ranks, w, e->rank),
                                               describe_wait_status((int)e->wait_status));
+    if (world_is_helpers(w->plan)) {
+        take_helper_exit(a, w, e);
+        return true;
+    }
     if (exit_is_failure(e) && (!(e->flags & EXIT_PROVOKED) || survives(a)))
         rank_table_list_death(&a->ranks, w, e->rank);
     bool survived = survives(a) && survival_take_exit(&a->survival, a->job, &a->ranks, w, e);
@@ -436,10 +478,12 @@ bool attempt_take(struct attempt *a, const struct message *m)
     case MSG_EXIT:
         return take_exit(a, w, &m->exit);
     case MSG_ABORT:
-        evidence_note_abort(&a->evidence, w, &m->abort, now(a));
+        if (!is_spent_helper(a, w))
+            evidence_note_abort(&a->evidence, w, &m->abort, now(a));
         return true;
     case MSG_DESERTED:
-        take_desertion(a, w, m->rank);
+        if (!is_spent_helper(a, w))
+            take_desertion(a, w, m->rank);
         return true;
     case MSG_EVENT:
         send_to_job(a->job,

@@ -1,6 +1,6 @@
-/* One attempt at a job: its first world, the worlds that ranks spawn, and how they ended. A spawned
- * world is ended and freed as soon as its ranks have exited. The first world lasts as long as the
- * attempt. */
+/* One attempt at a job: its first world, its helpers, the worlds that ranks spawn, and how they
+ * ended. A spawned world is ended and freed as soon as its ranks have exited. The first world and
+ * the helpers' world last as long as the attempt. */
 #pragma once
 
 #include "console/report.h"
@@ -50,6 +50,9 @@ void attempt_resend(struct attempt *a);
 /* Ends every world, but leaves the job known to its hosts. The attempt is over once it has no
  * world. */
 void attempt_end_worlds(struct attempt *a);
+/* Whether helpers must go on running, since ranks may need them to save their work. */
+bool attempt_holds_helpers(const struct attempt *a);
+void attempt_end_ranks(struct attempt *a); /* ends every world but the helpers' */
 bool attempt_has_worlds(const struct attempt *a);
 /* Whether HOST runs ranks of this attempt, or may still hold the output of ranks that have exited.
  */

@@ -188,8 +188,8 @@ static void start_stdin(struct job *job, const struct world *world)
         return;
     if (reader != ALL_RANKS)
         host_set_add(&hosts, placement_host_of(&world->placement, reader), 1);
-    for (uint32_t host = 0; reader == ALL_RANKS && host < job->plan.hosts.count; host++)
-        host_set_add(&hosts, host, rank_table_busy(&job->attempt.ranks, host) > 0);
+    else
+        placement_hosts(&world->placement, job->plan.hosts.count, &hosts);
     input_start(job->input, job->context.loop, job->context.tree, world->id, buf_span(&hosts));
     buf_fini(&hosts);
 }
@@ -382,12 +382,17 @@ static void advance_pause(struct job *job)
     job->stage = JOB_LAUNCH;
 }
 
-bool job_is_due_to_end(const struct job *job)
+static bool ranks_are_due_to_end(const struct job *job)
 {
     const struct attempt *attempt = &job->attempt;
 
     return job->stage < JOB_END && !job->diagnoses && !roll_call_is_open(&attempt->roll_call) &&
            (attempt->evidence.must_end || (job->stage == JOB_RUN && attempt->ranks.live == 0));
+}
+
+bool job_is_due_to_end(const struct job *job)
+{
+    return ranks_are_due_to_end(job) && !attempt_holds_helpers(&job->attempt);
 }
 
 void job_advance(struct job *job)
@@ -407,6 +412,8 @@ void job_advance(struct job *job)
         announce_ranks(job);
     if (job->stage == JOB_RUN && attempt->evidence.must_end)
         roll_call_take(&attempt->roll_call, &job->context, &attempt->evidence);
+    if (attempt_holds_helpers(attempt) && ranks_are_due_to_end(job))
+        attempt_end_ranks(attempt);
     if (job_is_due_to_end(job))
         end_attempt(job);
     else if (job->stage == JOB_END)

@@ -47,8 +47,8 @@ static void subset_init(struct subset *s, const struct job_context *job, bool by
 
 static struct world *subset_finish(struct subset *s, struct world *w)
 {
-    if (w && !s->is_whole)
-        placement_renumber(&w->placement, s->numbers);
+    for (struct world *each = w; each && !s->is_whole; each = each->helpers)
+        placement_renumber(&each->placement, s->numbers);
     hosts_fini(&s->plan.hosts);
     free(s->info);
     free(s->numbers);

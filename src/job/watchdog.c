@@ -61,7 +61,9 @@ void watchdog_take(struct watchdog *w, const struct rank_table *ranks, const str
     const struct world_record *world = rank_table_world(ranks, m->world);
     struct msg_progress progress = m->progress;
 
-    if (!w->watching || !world || progress.rank >= world->plan->size)
+    /* A helper that keeps logging must not hide a hang of the ranks. */
+    if (!w->watching || !world || world_is_helpers(world->plan) ||
+        progress.rank >= world->plan->size)
         return;
     w->has_progressed |= progress.news == PROGRESS_MADE;
     if (progress.news == PROGRESS_STALLED)

@@ -224,13 +224,27 @@ int net_listen(const struct address *only, uint16_t first, uint16_t last, uint16
     return -1;
 }
 
+static bool side_ports_are_free(uint16_t port)
+{
+    for (enum side_port which = 0; which < SIDE_PORTS; which++) {
+        int fd = bind_socket(NULL, net_side_port(port, which));
+
+        if (fd < 0)
+            return false;
+        close(fd);
+    }
+    return true;
+}
+
 uint16_t net_free_port(void)
 {
-    int fd = bind_socket(NULL, 0);
+    enum { TRIES = 64 };
     uint16_t port = 0;
+    bool found = false;
 
-    if (fd >= 0) {
+    for (int fd, tries = 0; !found && tries < TRIES && (fd = bind_socket(NULL, 0)) >= 0; tries++) {
         net_local_end(fd, &port);
+        found = side_ports_are_free(port);
         close(fd);
     }
     return port;

@@ -19,7 +19,20 @@ bool net_names_appear_late(void);
 /* Listens on the first free port from FIRST to LAST, where 0 means any port. ONLY is the address to
  * listen on, or NULL for all. */
 int net_listen(const struct address *only, uint16_t first, uint16_t last, uint16_t *port);
-uint16_t net_free_port(void); /* 0 if there is none */
+
+/* What a job needs a port for on its first host, besides MASTER_PORT. */
+enum side_port { PORT_FOR_JAX, PORT_FOR_HELPERS, PORT_AMONG_HELPERS, SIDE_PORTS };
+
+/* Each side port follows from the main one, so that a host has only one to report, and a pool only
+ * one to assign. Side ports lie above Linux's usual ephemeral ports, where no outgoing connection
+ * takes them, and in the range that JAX uses under other launchers. */
+static inline uint16_t net_side_port(uint16_t port, enum side_port which)
+{
+    return (uint16_t)(61440 + (port + 1365U * which) % 4096);
+}
+
+/* A port that is free, as are its side ports if a few tries find such a port. 0 if none is free. */
+uint16_t net_free_port(void);
 
 int net_connect(const struct address *to, uint16_t port);
 int net_connect_error(int fd); /* once FD is writable: 0, or an errno */

@@ -53,7 +53,8 @@ static const char wiring[] =
     "OMPI_MCA_orte_jobfam_session_dir OMPI_MCA_orte_precondition_transports";
 
 /* A user may own these names, so they are dropped only inside another muster's rank. */
-static const char of_an_outer_muster[] = "ROLE_* MASTER_ADDR MASTER_PORT TORCHELASTIC_*";
+static const char of_an_outer_muster[] =
+    "ROLE_* MASTER_ADDR MASTER_PORT TORCHELASTIC_* JAX_COORDINATOR_ADDRESS JAX_LOCAL_DEVICE_IDS";
 
 bool environment_is_wiring(const char *entry)
 {

@@ -1,5 +1,7 @@
 #include "placement/placement.h"
 
+#include "placement/host_set.h"
+
 enum { MAX_PMI_MAPPING = 673 }; /* bytes; MPICH 4.0 crashes on a longer PMI_process_mapping */
 
 void placement_fini(struct placement *p)
@@ -107,6 +109,18 @@ char *placement_pmi_mapping(const struct placement *p)
     char *mapping = xstrdup(text.len <= MAX_PMI_MAPPING ? buf_string(&text) : "");
     buf_fini(&text);
     return mapping;
+}
+
+void placement_hosts(const struct placement *p, size_t nhosts, struct buf *out)
+{
+    bool *has_ranks = xcalloc(nhosts, sizeof *has_ranks);
+    struct placement_cursor at = {0};
+
+    for (struct share s; placement_next(p, &at, &s);)
+        has_ranks[s.host] = true;
+    for (uint32_t host = 0; host < nhosts; host++)
+        host_set_add(out, host, has_ranks[host]);
+    free(has_ranks);
 }
 
 void placement_encode(const struct placement *p, uint32_t first, uint32_t end, struct buf *out)

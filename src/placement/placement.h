@@ -42,6 +42,9 @@ uint32_t placement_host_of(const struct placement *p, uint32_t rank); /* or NO_H
 uint32_t placement_local_rank(const struct placement *p, uint32_t rank);
 bool placement_next(const struct placement *p, struct placement_cursor *at, struct share *out);
 
+/* Fills the empty host set OUT with the hosts that have ranks, of NHOSTS in all. */
+void placement_hosts(const struct placement *p, size_t nhosts, struct buf *out);
+
 /* The value of PMI_process_mapping, or "" where it would be too long for some library. */
 char *placement_pmi_mapping(const struct placement *p);
 

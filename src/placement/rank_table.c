@@ -36,8 +36,12 @@ struct world_record *rank_table_add_take(struct rank_table *t, struct world *wor
         t->loads[s.host].busy += s.count;
         t->loads[s.host].used = true;
     }
-    t->total += world->size;
-    t->live += world->size;
+    if (world_is_helpers(world)) {
+        t->live_helpers += world->size;
+    } else {
+        t->total += world->size;
+        t->live += world->size;
+    }
     return w;
 }
 
@@ -46,7 +50,10 @@ static void settle(struct rank_table *t, struct world_record *w, uint32_t rank,
 {
     w->ranks[rank].state = (uint8_t)state;
     t->loads[placement_host_of(&w->plan->placement, rank)].busy--;
-    t->live--;
+    if (world_is_helpers(w->plan))
+        t->live_helpers--;
+    else
+        t->live--;
     w->live--;
 }
 

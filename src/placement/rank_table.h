@@ -76,11 +76,12 @@ struct rank_table {
     struct list worlds; /* in the order of their start */
     struct table by_id;
     struct host_load {
-        uint32_t busy; /* live ranks */
+        uint32_t busy; /* live ranks and helpers */
         bool used;     /* the host has had a rank in this attempt */
     } * loads;
     size_t nloads;
-    uint64_t total, live; /* counts of ranks; TOTAL includes worlds that have been removed */
+    uint64_t total, live;  /* counts of ranks; TOTAL includes worlds that have been removed */
+    uint64_t live_helpers; /* helpers count in neither TOTAL nor LIVE */
     uint64_t dead;
     struct rank_death *deaths; /* the first DEATHS_LISTED deaths, in the order they were reported */
     size_t ndeaths;

@@ -2,23 +2,40 @@
 
 #include <stdio.h>
 
+#include "base/json.h"
+
+static void app_fini(struct app *app)
+{
+    strv_fini(&app->argv);
+    strv_fini(&app->env);
+    free(app->inherit);
+    free(app->directory);
+    free(app->path);
+    free(app->hosts);
+    free(app->hostfile);
+    free(app->add_hosts);
+    free(app->add_hostfile);
+}
+
 void apps_fini(struct apps *apps)
 {
-    for (size_t i = 0; i < apps->count; i++) {
-        struct app *app = &apps->v[i];
-
-        strv_fini(&app->argv);
-        strv_fini(&app->env);
-        free(app->inherit);
-        free(app->directory);
-        free(app->path);
-        free(app->hosts);
-        free(app->hostfile);
-        free(app->add_hosts);
-        free(app->add_hostfile);
-    }
+    for (size_t i = 0; i < apps->count; i++)
+        app_fini(&apps->v[i]);
     free(apps->v);
     *apps = (struct apps){0};
+}
+
+void apps_keep(struct apps *apps, bool helpers)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < apps->count; i++) {
+        if (apps->v[i].is_helper == helpers)
+            apps->v[kept++] = apps->v[i];
+        else
+            app_fini(&apps->v[i]);
+    }
+    apps->count = kept;
 }
 
 void apps_encode(const struct apps *apps, struct buf *out)
@@ -38,6 +55,7 @@ void apps_encode(const struct apps *apps, struct buf *out)
         buf_text(out, app->add_hosts);
         buf_text(out, app->add_hostfile);
         buf_u32(out, app->count);
+        buf_u8(out, app->is_helper);
     }
 }
 
@@ -57,6 +75,7 @@ void apps_decode(struct apps *apps, struct reader *r)
         app->add_hosts = reader_optional(r);
         app->add_hostfile = reader_optional(r);
         app->count = reader_u32(r);
+        app->is_helper = reader_u8(r);
         reader_require(r, app->argv.count > 0 && app->count <= MAX_RANKS);
     }
     reader_require(r, apps->count > 0);
@@ -81,6 +100,7 @@ void world_free(struct world *w)
 {
     if (!w || w->shares--)
         return;
+    world_free(w->helpers);
     apps_fini(&w->apps);
     placement_fini(&w->placement);
     free(w->name);
@@ -124,6 +144,8 @@ void world_encode(const struct world *w, uint32_t first, uint32_t end, struct bu
     strv_encode(&w->preput, out);
     address_encode(&w->master, out);
     buf_u16(out, w->master_port);
+    address_encode(&w->head, out);
+    buf_u16(out, w->head_port);
     addresses_encode(&w->good, out);
     addresses_encode(&w->bad, out);
 }
@@ -155,6 +177,8 @@ struct world *world_decode(struct reader *r)
     strv_decode(&w->preput, r);
     w->master = address_decode(r);
     w->master_port = reader_u16(r);
+    w->head = address_decode(r);
+    w->head_port = reader_u16(r);
     addresses_decode(&w->good, r);
     addresses_decode(&w->bad, r);
 
@@ -200,11 +224,29 @@ void world_local_ranks(const struct world *w, uint32_t host, struct local_ranks 
     }
 }
 
+const char *world_label(uint32_t index)
+{
+    static char label[sizeof "4294967295"];
+
+    snprintf(label, sizeof label, "%u", index);
+    return index == HELPERS_WORLD ? "helper" : label;
+}
+
+void world_json(struct buf *out, uint32_t index)
+{
+    if (index == HELPERS_WORLD)
+        json_string(out, "world", world_label(index));
+    else
+        json_integer(out, "world", index);
+}
+
 const char *rank_name(uint32_t index, uint32_t rank)
 {
     static char name[56];
 
-    if (index)
+    if (index == HELPERS_WORLD)
+        snprintf(name, sizeof name, "helper %u", rank);
+    else if (index)
         snprintf(name, sizeof name, "rank %u of spawned world %u", rank, index);
     else
         snprintf(name, sizeof name, "rank %u", rank);

@@ -20,6 +20,7 @@ struct app {
     char *hosts;      /* a list of the hosts to use, or NULL */
     char *hostfile, *add_hosts, *add_hostfile; /* values of MPI_Comm_spawn's info keys, or NULL */
     uint32_t count;                            /* ranks; 0 until the launcher has decided */
+    bool is_helper;
 };
 
 struct apps {
@@ -48,6 +49,9 @@ static inline bool world_is_within(uint32_t world, uint32_t world_or_job)
     return world == world_or_job || job_of(world) == world_or_job;
 }
 
+/* The index of the world that holds an attempt's --helper programs. */
+#define HELPERS_WORLD UINT32_MAX
+
 struct world {
     unsigned shares; /* references besides the first; see world_share() */
     uint32_t id;
@@ -68,13 +72,24 @@ struct world {
 
     struct address master; /* an address of rank 0's host; MASTER_PORT is free there */
     uint16_t master_port;
+    /* The address and free port of the host of helper 0, or of rank 0 in a job with no helpers. */
+    struct address head;
+    uint16_t head_port;
+    struct world *helpers;      /* in a first world at the launcher: the helpers' world, or NULL */
     struct addresses good, bad; /* networks; see placement/networks.h */
 };
+
+static inline bool world_is_helpers(const struct world *w)
+{
+    return w->index == HELPERS_WORLD;
+}
 
 void apps_fini(struct apps *apps);
 void apps_copy(struct apps *to, const struct apps *from); /* TO must be empty */
 void apps_encode(const struct apps *apps, struct buf *out);
 void apps_decode(struct apps *apps, struct reader *r);
+
+void apps_keep(struct apps *apps, bool helpers); /* keeps only the helpers, or only the others */
 
 struct world *world_share(struct world *w); /* adds a reference, which world_free() drops */
 void world_free(struct world *w);
@@ -95,5 +110,10 @@ struct local_ranks {
 /* The ranks of one host, in order. The caller frees OUT's array. */
 void world_local_ranks(const struct world *w, uint32_t host, struct local_ranks *out);
 
-/* "rank 3", or "rank 3 of spawned world 1". Valid until the next call. */
+/* The world's index as text, or "helper". Valid until the next call. */
+const char *world_label(uint32_t index);
+/* Adds the JSON member "world", which is the index or "helper". */
+void world_json(struct buf *out, uint32_t index);
+
+/* "rank 3", "rank 3 of spawned world 1" or "helper 3". Valid until the next call. */
 const char *rank_name(uint32_t index, uint32_t rank);

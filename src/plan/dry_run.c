@@ -109,6 +109,16 @@ static void as_text(const struct plan *plan, const struct world *w, const struct
         buf_puts(out, " run:");
         add_command(&app->argv, out);
     }
+    for (uint32_t i = 0, helper = 0; w->helpers && i < w->helpers->apps.count; i++) {
+        const struct app *app = &w->helpers->apps.v[i];
+
+        buf_puts(out, "helpers ");
+        add_range(helper, app->count, out);
+        buf_printf(out, ", from %s on, run:",
+                   plan->hosts.v[placement_host_of(&w->helpers->placement, helper)].name);
+        add_command(&app->argv, out);
+        helper += app->count;
+    }
     if (plan->tree.agent.count && !o->join && !o->connect) {
         buf_puts(out, "agent:");
         add_command(&plan->tree.agent, out);
@@ -170,6 +180,10 @@ static void as_json(const struct plan *plan, const struct world *w, const struct
         json_string(out, "directory", app->directory ? app->directory : plan->job.directory);
         json_close(out, '}');
     }
+    json_close(out, ']');
+    json_open(out, "helper_hosts", '[');
+    for (uint32_t i = 0; w->helpers && i < w->helpers->size; i++)
+        json_string(out, NULL, plan->hosts.v[placement_host_of(&w->helpers->placement, i)].name);
     json_close(out, ']');
     if (forecast) {
         json_bool(out, "pool", forecast->is_pool);

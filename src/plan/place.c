@@ -5,6 +5,7 @@
 
 #include "base/env.h"
 #include "base/log.h"
+#include "link/net.h"
 #include "placement/networks.h"
 #include "plan/slots.h"
 
@@ -26,17 +27,17 @@ static const char *known_name(const struct plan *plan, const char *name)
     return NULL;
 }
 
-static bool read_own_hosts(const struct plan *plan, const char *list, struct hosts *out,
+static bool read_own_hosts(const struct plan *plan, const struct app *app, struct hosts *out,
                            struct error *err)
 {
     struct hosts listed = {0};
-    bool valid = hosts_add_list(&listed, span_of(list), err);
+    bool valid = hosts_add_list(&listed, span_of(app->hosts), err);
 
     for (size_t i = 0; valid && i < listed.count; i++) {
         struct host host = listed.v[i];
 
         host.name = (char *)known_name(plan, host.name);
-        if (plan->options->mapping.per_host)
+        if (plan->options->mapping.per_host && !app->is_helper)
             host.slots = plan->options->mapping.per_host;
         valid = host.name ? hosts_add(out, &host, err)
                           : fail(err, "%s is not one of the job's hosts", listed.v[i].name);
@@ -60,13 +61,41 @@ static bool deal_apps(const struct plan *plan, struct world *w, struct mapper *m
     for (struct app *app = w->apps.v; valid && app < w->apps.v + w->apps.count; app++) {
         struct hosts own = {0};
 
-        valid = !app->hosts || read_own_hosts(plan, app->hosts, &own, err);
+        valid = !app->hosts || read_own_hosts(plan, app, &own, err);
         if (!app->count &&
             (app->hosts || w->apps.count == 1 || plan->options->mapping.dialect == DIALECT_HYDRA))
             app->count = hosts_total_slots(app->hosts ? &own : &plan->hosts);
         app->count = MAX(app->count, 1);
         valid = valid && add_to_size(w, app->count, err) &&
                 mapper_deal(m, app->count, app->hosts ? &own : NULL, policy, err);
+        hosts_fini(&own);
+    }
+    return valid;
+}
+
+/* Helpers take no slots. Each helper program goes round the job's hosts from the first, with one
+ * process for each; or round its own list, with the counts that the list gives. */
+static bool deal_helpers(const struct plan *plan, struct world *w, struct mapper *m,
+                         struct error *err)
+{
+    bool valid = true;
+
+    for (struct app *app = w->apps.v; valid && app < w->apps.v + w->apps.count; app++) {
+        struct hosts own = {0};
+
+        valid = !app->hosts || read_own_hosts(plan, app, &own, err);
+
+        const struct hosts *hosts = own.count ? &own : &plan->hosts;
+        if (!app->count)
+            app->count = own.count ? hosts_total_slots(&own) : (uint32_t)hosts->count;
+        valid = valid && add_to_size(w, app->count, err);
+        for (uint32_t left = app->count, turn = 0; valid && left; turn++) {
+            const struct host *host = &hosts->v[turn % hosts->count];
+            uint32_t count = MIN(left, own.count ? MAX(host->slots, 1) : 1);
+
+            mapper_put(m, hosts_find(&plan->hosts, host->name), count);
+            left -= count;
+        }
         hosts_fini(&own);
     }
     return valid;
@@ -227,6 +256,29 @@ static struct world *finish(const struct plan *plan, const struct host_info *inf
     return NULL;
 }
 
+/* Places the helpers that serve FIRST, if the command line has any, and sets both worlds' head. */
+static bool add_helpers(const struct plan *plan, const struct host_info *info, struct world *first,
+                        struct error *err)
+{
+    struct world *w = first;
+
+    if (first->apps.count < plan->options->apps.count) {
+        struct mapper *m = mapper_new(&plan->hosts, NULL);
+
+        w = NEW(struct world);
+        w->index = HELPERS_WORLD;
+        apps_copy(&w->apps, &plan->options->apps);
+        apps_keep(&w->apps, true);
+        if (!(first->helpers = finish(plan, info, w, m, deal_helpers(plan, w, m, err), err)))
+            return false;
+    }
+    first->head = w->head = w->master;
+    first->head_port = w->head_port = net_side_port(w->master_port, PORT_FOR_HELPERS);
+    if (w != first) /* the ranks' MASTER_PORT may be on the same host */
+        w->master_port = net_side_port(w->master_port, PORT_AMONG_HELPERS);
+    return true;
+}
+
 struct world *place_first_world(struct plan *plan, const struct host_info *info, struct error *err)
 {
     const struct options *o = plan->options;
@@ -235,6 +287,7 @@ struct world *place_first_world(struct plan *plan, const struct host_info *info,
     uint32_t asked = 0;
 
     apps_copy(&w->apps, &o->apps);
+    apps_keep(&w->apps, false);
     slots_settle(plan, info, &order);
     w->universe = o->universe ? o->universe : hosts_total_slots(&plan->hosts);
     for (size_t i = 0; i < w->apps.count; i++)
@@ -252,8 +305,11 @@ struct world *place_first_world(struct plan *plan, const struct host_info *info,
     if (placed && o->stdin_rank < ALL_RANKS && o->stdin_rank >= w->size)
         placed = fail(err, "%s names rank %u, and there are %u",
                       o->debugger.count ? "--debug-rank" : "--stdin", o->stdin_rank, w->size);
-    if ((w = finish(plan, info, w, m, placed, err)))
-        slots_compare_with_hydra(plan, w, asked > 0);
+    if (!(w = finish(plan, info, w, m, placed, err)) || !add_helpers(plan, info, w, err)) {
+        world_free(w);
+        return NULL;
+    }
+    slots_compare_with_hydra(plan, w, asked > 0);
     return w;
 }
 
@@ -267,7 +323,11 @@ struct world *place_spawned_world(const struct plan *plan, const struct host_inf
                                  .rank = BY_SLOT,
                                  .refuse_overfill = plan->options->mapping.deal.refuse_overfill};
 
-    *w = (struct world){.index = index, .universe = first->universe, .apps = *apps};
+    *w = (struct world){.index = index,
+                        .universe = first->universe,
+                        .apps = *apps,
+                        .head = first->head,
+                        .head_port = first->head_port};
     *apps = (struct apps){0};
     return finish(plan, info, w, m, deal_apps(plan, w, m, policy, err), err);
 }

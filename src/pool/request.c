@@ -105,6 +105,10 @@ bool request_init(struct plan *plan, struct demand *d, struct options *o, const 
 {
     *d = (struct demand){0};
     drop_inherited_hosts(o);
+    if (options_origin(o, "--helper")) {
+        *plan = (struct plan){.options = o};
+        return fail(err, "--helper cannot be used in a pool, where every process needs a slot");
+    }
 
     bool exact = places_its_own_ranks(o);
     if (!plan_init_job(plan, o, env, err) ||

@@ -41,6 +41,8 @@ static void finish(void *ctx)
         qsort(s->ranks, s->count, sizeof *s->ranks, by_rank);
     for (size_t i = 0; i < s->count; i++)
         s->ranks[i].stack = table_get(&s->stacks, BYTES_OF(s->ranks[i].stack_id));
+    for (; s->count && s->ranks[s->count - 1].world == HELPERS_WORLD; s->count--)
+        s->helpers++;
     s->all->summarize(s->all->ctx, &s->job);
     s->done(s->ctx, s);
     table_fini(&s->stacks, seen_stack_free);

@@ -52,6 +52,7 @@ struct survey {
     bool awaits_only_promises; /* the time for a first word from a host is over */
     struct rank_status *ranks; /* the live ranks; in order once the survey is done */
     size_t count;
+    size_t helpers; /* once the survey is done, the live helpers follow the COUNT ranks in RANKS */
     struct strv answers;    /* copies of the hosts' messages, which RANKS point into */
     struct table stacks;    /* struct seen_stack, by id */
     struct job_summary job; /* filled in once the survey is done */

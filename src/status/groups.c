@@ -21,13 +21,13 @@ void groups_sort(struct groups *groups)
         qsort(groups->v, groups->count, sizeof(struct group *), by_precedence);
 }
 
-struct groups groups_make(const struct survey *s, rank_describer *describe)
+struct groups groups_make(const struct survey *s, bool with_helpers, rank_describer *describe)
 {
     struct groups groups = {0};
     struct table by_text = {0};
     struct buf text = {0};
 
-    for (size_t i = 0; i < s->count; i++, buf_clear(&text)) {
+    for (size_t i = 0; i < s->count + (with_helpers ? s->helpers : 0); i++, buf_clear(&text)) {
         unsigned precedence = describe(&s->ranks[i], &text);
         struct group *same = table_get(&by_text, buf_span(&text));
 
@@ -69,7 +69,7 @@ void ranks_add_ranges(const struct ranks *ranks, struct buf *out)
             last = ranks->v[i++];
         buf_puts(out, shown ? "," : "");
         if (first->world)
-            buf_printf(out, "%u.", first->world);
+            buf_printf(out, "%s.", world_label(first->world));
         buf_decimal(out, first->rank);
         if (last != first)
             buf_printf(out, "-%u", last->rank);

@@ -24,7 +24,8 @@ struct groups {
  */
 typedef unsigned rank_describer(const struct rank_status *rank, struct buf *out);
 
-struct groups groups_make(const struct survey *s, rank_describer *describe); /* sorted */
+/* The groups are sorted. */
+struct groups groups_make(const struct survey *s, bool with_helpers, rank_describer *describe);
 void groups_sort(
     struct groups *groups); /* by precedence, the lowest first, and then the smallest first */
 void groups_fini(struct groups *groups);

@@ -103,7 +103,7 @@ bool hang_explain(const struct survey *s, struct buf *out)
     if (!has_any_stack(s))
         return false;
 
-    struct groups groups = groups_make(s, describe_activity);
+    struct groups groups = groups_make(s, false, describe_activity);
     uint64_t exited = s->table->total - s->table->live;
     size_t unnamed = 0;
 
@@ -156,7 +156,7 @@ static unsigned describe_stack(const struct rank_status *r, struct buf *out)
 
 void hang_stacks_text(const struct survey *s, struct buf *out)
 {
-    struct groups groups = groups_make(s, describe_stack);
+    struct groups groups = groups_make(s, true, describe_stack);
 
     for (size_t i = 0; i < groups.count; i++) {
         const struct ranks *ranks = &groups.v[i]->ranks;
@@ -229,7 +229,7 @@ static unsigned identify_stack(const struct rank_status *r, struct buf *out)
 
 void hang_stacks_json(const struct survey *s, const char *key, struct buf *out)
 {
-    struct groups groups = groups_make(s, identify_stack);
+    struct groups groups = groups_make(s, true, identify_stack);
 
     json_open(out, key, '[');
     for (size_t i = 0; i < groups.count; i++) {
@@ -240,7 +240,7 @@ void hang_stacks_json(const struct survey *s, const char *key, struct buf *out)
         json_open(out, "ranks", '[');
         for (size_t j = 0; j < ranks->count; j++) {
             json_open(out, NULL, '{');
-            json_integer(out, "world", ranks->v[j]->world);
+            world_json(out, ranks->v[j]->world);
             json_integer(out, "rank", ranks->v[j]->rank);
             json_close(out, '}');
         }

@@ -57,7 +57,7 @@ void attempt_hosts_json(const struct rank_table *table, const struct strv *spare
         const struct rank_death *d = &table->deaths[i];
 
         json_open(out, NULL, '{');
-        json_integer(out, "world", d->world);
+        world_json(out, d->world);
         json_integer(out, "rank", d->rank);
         json_string(out, "host", table->hosts->v[d->host].name);
         json_string(out, "kind",

@@ -11,7 +11,7 @@
 #include "status/slow_rank.h"
 #include "status/stack.h"
 
-enum { RANKS_SHOWN = 4, HOSTS_SHOWN = 4 };
+enum { RANKS_SHOWN = 4, HOSTS_SHOWN = 4, HELPERS_SHOWN = 16 };
 
 /* The states that --status shows: those of enum pmi_phase, and two more. */
 enum { STATE_STOPPED = PHASE_COUNT, STATE_IN_KERNEL, STATE_COUNT };
@@ -260,6 +260,10 @@ void diagnosis_text(const struct survey *s, struct buf *out)
         buf_printf(out, "  %" PRIu64 " not heard of\n", table->live - s->count);
     if (table->total > table->live)
         buf_printf(out, "  %" PRIu64 " exited\n", table->total - table->live);
+    if (s->helpers)
+        buf_printf(out, "  %zu helper%s\n", s->helpers, plural(s->helpers));
+    for (size_t i = 0; i < MIN(s->helpers, HELPERS_SHOWN); i++)
+        add_rank(s, &s->ranks[s->count + i], "", out);
     history_text(s->job.history, table, &s->job.spares, out);
     if (s->query.stacks && s->count) {
         buf_u8(out, '\n');
@@ -275,7 +279,7 @@ static void add_rank_json(const struct survey *s, const struct rank_status *r, s
     struct buf text = {0};
 
     json_open(out, NULL, '{');
-    json_integer(out, "world", r->world);
+    world_json(out, r->world);
     json_integer(out, "rank", r->rank);
     json_string(out, "host", survey_host_name(s, r->host));
     json_integer(out, "pid", r->pid);
@@ -324,6 +328,10 @@ void diagnosis_json(const struct survey *s, struct buf *out)
     json_open(out, "ranks", '[');
     for (size_t i = 0; i < s->count; i++)
         add_rank_json(s, &s->ranks[i], out);
+    json_close(out, ']');
+    json_open(out, "helpers", '[');
+    for (size_t i = 0; i < s->helpers; i++)
+        add_rank_json(s, &s->ranks[s->count + i], out);
     json_close(out, ']');
     json_close(out, '}');
     buf_u8(out, '\n');

@@ -216,7 +216,7 @@ void slow_rank_json(const struct survey *s, struct buf *out)
         const struct rank_status *r = b.tallies[i].rank;
 
         json_open(out, NULL, '{');
-        json_integer(out, "world", r->world);
+        world_json(out, r->world);
         json_integer(out, "rank", r->rank);
         json_string(out, "host", survey_host_name(s, r->host));
         json_close(out, '}');

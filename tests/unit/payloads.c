@@ -38,7 +38,7 @@ LAYOUT(job_config_layout, ANY(env), ANY(overrides), ANY(exports), TEXT(directory
 #define STRUCT struct app
 LAYOUT(app_layout, AS(FIELD_STRV, argv, 1, 3), ANY(env), ANY(exports), ANY(inherit), ANY(directory),
        ANY(path), ANY(hosts), ANY(hostfile), ANY(add_hosts), ANY(add_hostfile),
-       RANGE(count, 1, 1000));
+       RANGE(count, 1, 1000), ANY(is_helper));
 #undef STRUCT
 
 #define STRUCT struct apps
@@ -58,8 +58,8 @@ LAYOUT(pin_layout, ANY(rank), TEXT(cpus));
 LAYOUT(world_layout, UNSENT(shares), ANY(id), ANY(index), ANY(restart), TEXT(name), TEXT(fabric),
        ANY(size), ANY(nodes), ANY(universe), ARRAY(apps.v, 1, 1, app_layout),
        ARRAY(placement.blocks, 1, 4, block_layout), TEXT(mapping), ARRAY(pins, 0, 3, pin_layout),
-       ANY(parent_name), ANY(parent_rank), ANY(preput), ANY(master), ANY(master_port), ANY(good),
-       ANY(bad));
+       ANY(parent_name), ANY(parent_rank), ANY(preput), ANY(master), ANY(master_port), ANY(head),
+       ANY(head_port), UNSENT(helpers), ANY(good), ANY(bad));
 #undef STRUCT
 
 #define STRUCT struct interface
