@@ -320,7 +320,7 @@ const struct option own_options[] = {
      AT(ship_env)},
     {"--fetch", "GLOB", OPTION_CUSTOM, "bring matching files back from each host's copy",
      .set = set_fetch},
-    {"--ship-cache", "DIR", OPTION_TEXT, "keep shipped files in DIR on each host, for the next job",
+    {"--ship-cache", "DIR", OPTION_TEXT, "keep shipped files in DIR on each host, for reuse",
      AT(ship_cache)},
     {"--ship-cache-size", "SIZE", OPTION_CUSTOM, "the most that it holds (default: 20G)",
      .set = set_cache_size},
