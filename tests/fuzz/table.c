@@ -26,6 +26,7 @@ const struct target targets[] = {
     {"fetch", run_fetch, seed_fetch},
     {"ignore", run_ignore, seed_ignore},
     {"spawn", run_spawn, seed_spawn},
+    {"bars", run_bars, seed_bars},
     {"torchrun", run_torchrun, seed_torchrun},
     {"torch_store", run_torch_store, seed_torch_store},
 };

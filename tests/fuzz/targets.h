@@ -76,6 +76,10 @@ bool seed_fetch(unsigned index, struct buf *out);
 void run_ignore(struct span input);
 bool seed_ignore(unsigned index, struct buf *out);
 
+/* And in bars.c. */
+void run_bars(struct span input);
+bool seed_bars(unsigned index, struct buf *out);
+
 /* And in torchrun.c. */
 void run_torchrun(struct span input);
 bool seed_torchrun(unsigned index, struct buf *out);
