@@ -162,6 +162,16 @@ static int take_snapshot(struct snapshot *s, pid_t tid, struct thread_state *sta
     return 0;
 }
 
+void backtrace_add_wchan(pid_t tid, struct buf *out)
+{
+    struct buf room = {0};
+    struct span wchan = file_read_at(&room, "/proc/%d/wchan", tid);
+
+    if (wchan.len > 1) /* it is "0" if the thread runs, or if the kernel hides it */
+        frame_add(out, FRAME_KERNEL, wchan, NO_BYTES);
+    buf_fini(&room);
+}
+
 struct thread_state backtrace_take(struct tracee *t, pid_t tid, struct buf *out)
 {
     struct buf room = {0};
@@ -174,12 +184,13 @@ struct thread_state backtrace_take(struct tracee *t, pid_t tid, struct buf *out)
 
     struct snapshot s = {.tracee = t};
     int error = t->refusal ? t->refusal : take_snapshot(&s, tid, &state);
-    if (error || state.letter == 'D') {
-        struct span wchan = file_read_at(&room, "/proc/%d/task/%d/wchan", t->space.pid, tid);
-
-        if (wchan.len > 1) /* it is "0" if the thread runs, or if the kernel hides it */
-            frame_add(out, FRAME_KERNEL, wchan, NO_BYTES);
+    /* A thread that did not stop may have just gone into uninterruptible sleep. */
+    if (error == ETIMEDOUT && read_state(t->space.pid, tid, &room) == 'D') {
+        state.letter = 'D';
+        error = take_snapshot(&s, tid, &state);
     }
+    if (error || state.letter == 'D')
+        backtrace_add_wchan(tid, out);
     if (error) {
         char *why = explain_refusal(tid, error);
 

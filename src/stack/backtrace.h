@@ -25,3 +25,6 @@ struct thread_state {
 /* Adds the thread's frames to OUT, as in stack/frames.h. If some or all are missing, a note says
  * why. */
 struct thread_state backtrace_take(struct tracee *t, pid_t tid, struct buf *out);
+/* Adds only the FRAME_KERNEL, if there is one. This reads neither the process's memory nor its
+ * files. */
+void backtrace_add_wchan(pid_t tid, struct buf *out);

@@ -90,17 +90,17 @@ static void add_subject(const struct survey *s, const struct ranks *ranks, bool 
     }
 }
 
-static bool has_any_stack(const struct survey *s)
+static bool has_any_clue(const struct survey *s)
 {
     for (size_t i = 0; i < s->count; i++)
-        if (s->ranks[i].stack && s->ranks[i].stack->place.len)
+        if (s->ranks[i].state == 'D' || (s->ranks[i].stack && s->ranks[i].stack->place.len))
             return true;
     return false;
 }
 
 bool hang_explain(const struct survey *s, struct buf *out)
 {
-    if (!has_any_stack(s))
+    if (!has_any_clue(s))
         return false;
 
     struct groups groups = groups_make(s, false, describe_activity);

@@ -10,7 +10,7 @@ bool rank_has_raised(const struct rank_status *rank);
 #define AFTER_EXCEPTION "in MPI_Finalize after an exception (%.*s)"
 
 /* "rank 5 on n2 is at data.py:88, and the other 7 wait in all_reduce at train.py:57". Adds nothing
- * and returns false if no rank has a stack. */
+ * and returns false if no rank has a stack or is blocked in the kernel. */
 bool hang_explain(const struct survey *s, struct buf *out);
 
 /* Each stack once, with the ranks that have it, the rarest first. */

@@ -22,6 +22,7 @@ struct finding {
     atomic_bool is_done;
     struct buf text; /* the stack or the profile */
     struct focus focus;
+    struct buf excuse; /* stands in for the stack until IS_DONE; set before IS_MEASURED */
 };
 
 struct inspection {
@@ -175,6 +176,12 @@ static void look(void *ctx)
     struct table modules = {0};
 
     measure(in);
+    for (size_t i = 0; in->query.stacks && i < in->count; i++) {
+        if (in->ranks[i].state == 'D')
+            backtrace_add_wchan((pid_t)in->ranks[i].pid, &in->findings[i].excuse);
+        frame_add(&in->findings[i].excuse, FRAME_NOTE,
+                  SPAN("no stack: a rank's memory or files could not be read in time"), NO_BYTES);
+    }
     in->is_measured = true;
     if (in->query.profile_ms)
         take_profiles(in);
@@ -193,14 +200,13 @@ static void send_status(const struct inspection *in, struct msg_status status)
 
 static void answer(void *ctx)
 {
-    static const char too_slow[] = "!no stack: its memory or its files could not be read in time\n";
     struct inspection *in = ctx;
     struct buf ranks = {0}, stacks = {0}, call = {0};
 
     for (size_t i = 0; in->is_measured && i < in->count; i++, buf_clear(&call)) {
         const struct finding *f = &in->findings[i];
         struct rank_status r = in->ranks[i];
-        struct span text = in->query.stacks ? SPAN(too_slow) : NO_BYTES;
+        struct span text = buf_span(&f->excuse);
 
         if (f->is_done) {
             text = buf_span(&f->text);
@@ -242,6 +248,7 @@ static void finish(void *ctx)
         answer(in);
     for (size_t i = 0; i < in->count; i++) {
         buf_fini(&in->findings[i].text);
+        buf_fini(&in->findings[i].excuse);
         free((char *)in->ranks[i].exception.ptr);
     }
     free(in->findings);

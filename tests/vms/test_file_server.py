@@ -1,6 +1,7 @@
 """NFS. n3 is the server, and n1 has it mounted. The server squashes root, and hangs when n3 is frozen."""
 
 import re
+import signal
 
 import pytest
 
@@ -65,3 +66,17 @@ def test_launcher_obeys_a_signal_while_its_report_hangs(hang_server, shared):
     (shared / "finish").touch()
     on("n1", "until grep -q rpc_wait /proc/$(pgrep -x muster)/task/*/wchan; do sleep 0.1; done; kill $(pgrep -x muster)")
     job.finish().fails(125, "^gave up writing the report /mnt/private/report")
+
+
+@pytest.mark.parametrize("program", [ACTOR, pytest.param("/mnt/open/actor", marks=pytest.mark.slow)], ids=["data", "program too"])
+def test_rank_that_is_blocked_on_a_hung_mount_is_named(program, hang_server, shared):
+    """With the program on that mount, the daemon blocks too, when it looks for the names of rank 0's frames."""
+    reads = f"echo ready $$; until [ -e {shared}/go ]; do sleep 0.1; done; exec cat /mnt/open/actor"
+    job = start("-H", "n1:2", "sh", "-c", f"[ $RANK = 0 ] && exec {program} wait; {reads}")
+    job.ready(2)
+    hang_server()
+    (shared / "go").touch()
+    verdict = r"\nrank 1 on n1 is blocked in the kernel \(rpc_wait\w+\)" + (r" in \w*open" if program == ACTOR else "")
+    wait_for(lambda: re.search(verdict, muster("--status", "--stacks").ok().out), "the verdict")
+    vm("thaw", "n3")
+    job.signal(signal.SIGTERM).finish()

@@ -3,10 +3,11 @@
 import json
 import re
 import shutil
+import signal
 
 import pytest
 
-from cluster import BUILD, mpi, muster, script
+from cluster import BUILD, mpi, muster, script, start
 from guests import leftovers, muster_on, on, start_on, vm
 
 CGROUP = "/sys/fs/cgroup/job"
@@ -49,10 +50,13 @@ def yama(alter):
 
 
 def test_ordinary_user_gets_stacks_under_yama(yama):
-    job = start_on("alice@n1", "-H", "n1,n2", "--launch-timeout", 300, "sh", "-c", "echo ready $$; exec sleep 1000")
+    job = start_on("alice@n1", "-H", "n1,n2", "--launch-timeout", 300, "timeout", 1000,
+                   "bash", "-c", "echo ready $$; while :; do :; done")
     job.ready(2)
     status = muster_on("alice@n1", "--status", "--stacks").ok()
-    assert re.search(r"stack of 2 ranks: 0-1\n.*nanosleep", status.out), status.out
+    assert "    execute_command" in status.out and "no stack" not in status.out, status.out
+    on("n2", "echo 2 >/proc/sys/kernel/yama/ptrace_scope")
+    assert "no stack: kernel.yama.ptrace_scope is 2" in muster_on("alice@n1", "--status", "--stacks").ok().out
     on("alice@n1", "kill $(pgrep -x muster)")
     job.finish().fails(143, "interrupted by SIGTERM")
 
@@ -101,3 +105,9 @@ def test_job_spans_x86_64_and_aarch64(replace_n3, shared):
     job = muster("-H", "n1,n3", "--wdir", "/", "sh", "-c", f"{barrier}; echo $MUSTER_RANK $(uname -m)").ok()
     assert job.lines == ["0 x86_64", "1 aarch64"] and not job.said
     muster("-H", "n3", "--wdir", "/", "sh", "-c", "kill -SEGV $$").fails(139, "^rank 0 on n3 was killed by SIGSEGV")
+
+    job = start("-H", "n3:2", "--wdir", "/", "sh", "-c", "echo ready $$; [ $RANK = 0 ] && read -r _ <&3; while :; do :; done")
+    job.ready(2)
+    asleep, busy = (rank["stack"].split() for rank in json.loads(muster("--status", "--stacks", "--json").ok().out)["ranks"])
+    job.signal(signal.SIGTERM).finish()
+    assert asleep[0] == "read" and all(len(stack) > 5 and stack[-2] == "__libc_start_main" for stack in (asleep, busy)), (asleep, busy)
