@@ -33,6 +33,11 @@ static void take_own_line(struct span line)
 
     trace("%.*s", SPAN_ARG(line));
     tasks_take_notice(line);
+    if (span_among(line, "stack*")) {
+        meter_pause();
+        sim.result->stacks_us = MAX(sim.now, sim.launcher.busy_until);
+        meter_resume();
+    }
     if (!span_skip(&rest, "muster: hint: "))
         snprintf(sim.result->verdict, sizeof sim.result->verdict, "%.*s", SPAN_ARG(line));
 }
@@ -139,9 +144,10 @@ static int run_launcher(const struct scenario *s)
                                     s->restarts, mode,
                                     s->checks ? "--check /check --check-pairs /check" : "");
     char *fanout = s->fanout ? xformat("--fanout %u", s->fanout) : "";
-    char *line =
-        xformat("muster %s --warn-signal USR1@1 --agent /ssh --bind-to none -H node[00000-%05u]%s",
-                fanout, s->hosts - 1, work);
+    char *limit = s->timeout_s ? xformat("--timeout %u", s->timeout_s) : "";
+    char *line = xformat(
+        "muster %s %s --warn-signal USR1@1 --agent /ssh --bind-to none -H node[00000-%05u]%s",
+        fanout, limit, s->hosts - 1, work);
     struct strv argv = {0};
 
     strv_add_words(&argv, span_of(line));

@@ -4,6 +4,7 @@
  * simulator scale                    runs large jobs, with a core for each process
  * simulator job LIBRARY HOSTS EACH BYTES
  *                                    runs one of them; LIBRARY is none, openmpi5, mpich5 or mpich4
+ * simulator hang HOSTS EACH          shows how long the stacks of a job that hangs take
  * simulator rate                     shows how many tasks a second one launcher can run
  * simulator rate HOSTS SLOTS TASKS   shows that for one pool
  * simulator predict HOSTS EACH FENCES BYTES CORES LOGIN_US RANK_US MESSAGE_US MEGABYTE_US
@@ -157,6 +158,8 @@ int main(int argc, char **argv)
         return run_pools(n[0], n[1]);
     if (argc == 4 && strcmp(argv[1], "sick") == 0)
         return run_sick_hosts(n[0], n[1]);
+    if (argc == 4 && strcmp(argv[1], "hang") == 0 && n[0] && n[1])
+        return run_hang(n[0], n[1]);
     if (is_job)
         return run_one_job(argv[2], n + 1);
     if (argc == 2 && strcmp(argv[1], "rate") == 0)

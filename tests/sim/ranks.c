@@ -142,7 +142,7 @@ static void advance(void *ctx)
         rank_leave(r, SICK_STATUS << 8);
         return;
     }
-    if (misbehave(r, step) || (r->task && step && task_hangs(r->task)))
+    if (misbehave(r, step) || (step && (r->task ? task_hangs(r->task) : sim.s->timeout_s)))
         return;
 
     struct ask request = program_request(r, step);

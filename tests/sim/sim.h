@@ -101,7 +101,8 @@ struct scenario {
     struct strike strikes[STRIKES];
     struct costs costs;
     uint64_t seed;
-    bool verbose; /* show the timeline */
+    bool verbose;       /* show the timeline */
+    uint32_t timeout_s; /* unless it is 0, the ranks hang until this --timeout */
 };
 
 struct result {
@@ -110,6 +111,7 @@ struct result {
     uint64_t memory, daemon_memory;           /* the launcher's peak, and the largest daemon's */
     uint64_t metered_us, messages;            /* the launcher's; its reads and writes of links */
     uint64_t events;                          /* until the launcher's exit */
+    uint64_t stacks_us;                       /* when the launcher printed stacks */
     int status;
     char verdict[512];        /* the launcher's last line, other than a hint */
     uint32_t struck[STRIKES]; /* times that each came */
@@ -143,6 +145,7 @@ extern const struct costs measured;
 int run_faults(uint64_t first, uint64_t count);
 int run_sick_hosts(uint64_t first, uint64_t count);
 int run_pools(uint64_t first, uint64_t count);
+int run_hang(uint32_t hosts, uint32_t each);
 
 /* The rest is shared by the simulator's own files. */
 
