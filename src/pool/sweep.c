@@ -80,7 +80,7 @@ struct error sweep_verdict(struct workload *w)
         fail(&end, "%s; %" PRIu64 " task%s had succeeded, and %" PRIu64 " failed", end.cause,
              all->results.succeeded, plural(all->results.succeeded), failed);
         end.status = status;
-    } else if (failed) {
+    } else if (named[0]) {
         fail(&end, "%" PRIu64 " of %" PRIu64 " task%s failed", failed, ran, plural(ran));
         end.status = named[0]->status;
     }
