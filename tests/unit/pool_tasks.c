@@ -116,8 +116,10 @@ static void only_a_whole_line_of_success_counts(void **state)
     format(7, command, 0, &line);
     for (size_t torn = 0; torn < line.len - 1; torn++)
         assert_true(successes_add(&s, (struct span){line.ptr, torn}, &err));
-    assert_int_equal(s.count, 0);
+    assert_int_equal(s.count, 1);
+    assert_false(successes_match(&s, task_id(span_of(command)), 7));
     assert_true(successes_add(&s, buf_span(&line), &err));
+    successes_sort(&s);
     assert_true(successes_match(&s, task_id(span_of(command)), 7));
 
     assert_false(successes_add(&s, SPAN("{\"version\":2}"), &err));
