@@ -60,7 +60,7 @@ e2e-verbose:
 e2e-slow:
 	@$(MAKE) --no-print-directory -k -O -j2 $(addprefix e2e-slow-part-,$(if $(ARGS),1of1,1of2 2of2))
 e2e-slow-part-%:
-	TEST_PART=$* $(TESTBED) -n 8 --memory 8192 -- $(SUITE) -m slow tests/e2e
+	TEST_PART=$* $(TESTBED) -n 8 --ssh 2 --memory 8192 -- $(SUITE) -m slow tests/e2e
 # The installed Slurm signals every process of a step, and Debian 13's only the step's task.
 SLURM_SUITE = $(TESTBED) -n 3 -- tests/cluster/with-slurm $(SUITE) $(wildcard tests/e2e/test_slurm*.py)
 .PHONY: e2e-slurm-installed e2e-slurm-newer
