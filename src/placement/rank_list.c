@@ -1,6 +1,7 @@
 #include "placement/rank_list.h"
 
 #include "placement/keywords.h"
+#include "placement/world.h"
 
 static bool next_range(struct span *list, struct number_range *range)
 {
@@ -33,7 +34,7 @@ void rank_list_add(struct rank_list *list, uint32_t world, uint32_t rank)
     } else {
         buf_puts(text, text->len ? "," : "");
         if (world)
-            buf_printf(text, "%u.", world);
+            buf_printf(text, "%s.", world_label(world));
         buf_decimal(text, rank);
         list->run_end = text->len;
     }

@@ -141,3 +141,9 @@ def test_lines_that_make_no_sense_are_refused():
     muster("true", ":", "--helper").fails(125, "a program must come after")
     muster("-H", "n1", "--helper", "/nonexistent", ":", "sleep", "600").fails(127, "/nonexistent")
     assert "cannot be used in a pool" in muster("--pool", "-H", "n1", *shell(f"{MUSTER} --helper true : true")).err
+
+
+def test_folded_lines_name_helpers_and_the_summary_leaves_them_out(tmp_path):
+    job = muster("--fold", "--summary", "-H", "n1,n2", "--helper", *serving(tmp_path, "echo same"), ":",
+                 "-n", "1", *served(tmp_path, 2, "true")).ok()
+    assert "helper.0" in job.out and "helper" not in job.err and "1 rank" in job.err
