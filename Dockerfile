@@ -1,4 +1,5 @@
-# An image that holds nothing but muster. Take the file from it with `COPY --from=muster /muster ...`.
+# An image that holds nothing but muster and its libraries' copyright notices. Take the file from it
+# with `COPY --from=muster /muster ...`.
 
 ARG BUILDER=debian:stable-slim
 FROM $BUILDER AS build
@@ -14,4 +15,5 @@ RUN { [ -d "$CACHE/sources" ] || apt-get update; } && make -j"$(nproc)" CACHE="$
 
 FROM scratch
 COPY --from=build /source/build/muster /muster
+COPY --from=build /source/build/copyright /usr/share/doc/muster/copyright
 ENTRYPOINT ["/muster"]

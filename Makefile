@@ -19,29 +19,45 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wformat=2 -Wvla -Wst
 LANGUAGE := -std=c11 -D_GNU_SOURCE -Isrc -DMUSTER_BUILD='"$(BUILD_ID)"' -DMUSTER_MACHINE='"$(ARCH)"'
 CFLAGS   := $(LANGUAGE) $(WARNINGS) -g -fPIE -fstack-protector-strong -ffunction-sections \
             -fdata-sections -fno-asynchronous-unwind-tables -fno-unwind-tables \
-            -ffile-prefix-map=$(CURDIR)=. -ffile-prefix-map=$(VENDOR)=vendor
+            -fomit-frame-pointer -ffile-prefix-map=$(CURDIR)=. -ffile-prefix-map=$(VENDOR)=vendor
 LDFLAGS  := -static-pie -Wl,--gc-sections,-z,relro,-z,now,--build-id=sha1 \
             -Wl,--sort-section=alignment '-Wl,--export-dynamic-symbol=MPIR_*'
-# Packed relocations save 40 KB. The linker has them for aarch64 only from binutils 2.43 on.
-ifeq ($(ARCH),x86_64)
+# Packed relocations save 40 KB. GNU ld has them for aarch64 only from version 2.43 on, and pads that
+# file by up to 64 KiB, so lld links it. A cross compiler has to be told where lld is.
+ifeq ($(ARCH),aarch64)
+LDFLAGS  += -fuse-ld=lld -B$(dir $(realpath $(shell command -v ld.lld))) -Wl,-O2,--pack-dyn-relocs=relr
+else
 LDFLAGS  += -Wl,-z,pack-relative-relocs
 endif
+# $(call replace,OLD,NEW) makes the libraries call NEW in place of OLD, so that OLD is not linked.
+replace = -Wl,--wrap=$1,--undefined=$2,--defsym=__wrap_$1=$2
 # muster never calls crypto_scalarmult_base, but a table of libsodium's X25519 functions points to
 # it. Cutting that reference lets the linker drop 35 KB of precomputed points.
-LDFLAGS  += -Wl,--wrap=ge25519_scalarmult_base,--defsym=__wrap_ge25519_scalarmult_base=abort
+LDFLAGS  += $(call replace,ge25519_scalarmult_base,abort)
+# Regular expressions match in the C locale, where these pairs agree. The wide functions would bring
+# 13 KB of Unicode tables.
+LDFLAGS  += $(call replace,iswalpha,isalpha) $(call replace,iswpunct,ispunct) \
+            $(call replace,towlower,tolower) $(call replace,towupper,toupper)
 SIZE_LIMIT := 1048576
 
-# The file copies itself to hosts, so it is small but for the folders that every message passes.
+# The file copies itself to hosts, so it is built for size, except for the code that every message
+# passes through.
+HOT := base/alloc base/buf base/list base/loop base/reader base/span base/table link/cipher link/codec \
+       link/link link/noise tree/fence tree/lanes tree/message tree/node tree/replay
 OPTIMIZE := -Os
-$(foreach folder,base link tree,$(BUILD)/obj/$(folder)/%.o): OPTIMIZE := -O2
+$(HOT:%=$(BUILD)/obj/%.o): OPTIMIZE := -O2
 
 .PHONY: all clean
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/muster
+all: $(BUILD)/muster $(BUILD)/copyright
 
 $(VENDOR)/done:
 	vendor/build $(ARCH) $(VENDOR) $(CACHE)/sources
+
+# The libraries' licences require these notices to accompany every copy of the file.
+$(BUILD)/copyright: $(VENDOR)/done Makefile
+	@install -D -m 644 $(VENDOR)/notices $@
 
 $(BUILD)/obj/%.o: src/%.c $(VENDOR)/done Makefile
 	@mkdir -p $(@D)
@@ -65,7 +81,7 @@ $(BUILD)/muster.debug: $(filter-out $(MPIR),$(OBJECTS)) $(BUILD)/obj/mpir_rename
 
 $(BUILD)/muster: $(BUILD)/muster.debug
 	@echo "strip $@"
-	@$(CROSS)objcopy --strip-all --wildcard --keep-symbol='MPIR_*' --remove-section=.eh_frame \
+	@$(CROSS)objcopy --strip-all --wildcard --keep-symbol='MPIR_*' \
 	    --keep-section='.debug_mpir_*' $(call rename_sections,debug_mpir,debug) $< $@
 	@size=$$(wc -c <$@); [ $$size -lt $(SIZE_LIMIT) ] || \
 	    { echo "$@ has $$size bytes, and must stay under $(SIZE_LIMIT)" >&2; false; }

@@ -62,6 +62,13 @@ def test_image_holds_the_same_file_as_a_build_here(container):
     assert job.finish().ok().out.split()[0] == run("sha256sum", BUILD / "muster").out.split()[0]
 
 
+def test_image_holds_the_libraries_copyright_notices(tmp_path):
+    podman("create", "--name", "notices", "localhost/muster")
+    podman("cp", "notices:/usr/share/doc/muster/copyright", tmp_path / "copyright")
+    podman("rm", "notices")
+    assert (tmp_path / "copyright").read_text() == (BUILD / "copyright").read_text() != ""
+
+
 def test_scratch_image_as_any_user_exits_with_the_jobs_status(container):
     jobs = [container(f"c{i}", "muster", *join(3), "/actor", "exit", "6", options=LOCKED_DOWN) for i in (2, 1, 0)]
     assert [job.finish().status for job in jobs] == [6] * 3 and "rank 2 on c2 exited with status 6" in jobs[2].err

@@ -21,6 +21,13 @@ def test_only_matching_lines_count():
     assert "no rank wrote a line that matches '^step [0-9]+' for the --idle-timeout of 2 s" in job.said[-1]
 
 
+def test_a_pattern_can_use_character_classes():
+    """The Makefile replaces the library functions behind these classes."""
+    pattern = "line:^[[:upper:]][[:lower:]]+[[:punct:]] [^[:alpha:]]+ [[:alnum:]]+ [^[:alpha:]]+$"
+    job = muster(*IDLE, "--progress", pattern, "sh", "-c", steps("echo Step: $i a1 µ") + "; while sleep 0.1; do echo STEP: 1 a1 µ; done")
+    assert job.status == 124 and job.out.count("Step: 40") == 2
+
+
 def test_only_the_named_file_counts(tmp_path):
     job = muster(*IDLE, "--wdir", tmp_path, "--progress", "file:md.log", "sh", "-c", steps("echo $i >md.log") + f"; {RETRY}")
     assert job.status == 124 and (tmp_path / "md.log").read_text() == "40\n"
