@@ -4,9 +4,10 @@
 #include "base/text.h"
 
 enum {
-    STREAK_MIN = 3,  /* failures in a row; fewer prove nothing */
-    STREAK_MAX = 64, /* if this many are no surprise, tasks fail everywhere */
-    PROBES_MAX = 3,  /* a task that a sick host failed may also be bad in itself */
+    STREAK_MIN = 3,                /* failures in a row; fewer prove nothing */
+    STREAK_MIN_AMID_FAILURES = 48, /* see least_streak */
+    STREAK_MAX = 64,               /* if this many are no surprise, tasks fail everywhere */
+    PROBES_MAX = 3,                /* a task that a sick host failed may also be bad in itself */
     REST_MS = 1000,
     SICK_REST_MS = 60000,
     LONGEST_REST_MS = 3600 * 1000,
@@ -167,13 +168,22 @@ static bool is_unlikely(double failure_rate, uint32_t streak, double chance)
     return likelihood <= chance;
 }
 
+/* Where many tasks fail on the other hosts too, a pattern in the task file can deal one host a long
+ * run of bad lines. A host that has had successes then needs far more evidence against it. That
+ * costs no task, since the failed ones are held until the host is judged. */
+static uint32_t least_streak(const struct host_health *r, double failures, double successes)
+{
+    return r->successes && failures > 0 && 9 * failures >= successes ? STREAK_MIN_AMID_FAILURES
+                                                                     : STREAK_MIN;
+}
+
 /* Other hosts' present streaks are left out, since several sick hosts would hide each other. */
 static bool is_surprising(const struct host_health *r)
 {
     double failures = (double)(r->all->excused - r->excused);
     double successes = (double)(r->all->successes - r->successes);
 
-    return r->streak >= STREAK_MIN &&
+    return r->streak >= least_streak(r, failures, successes) &&
            is_unlikely((failures + 1) / (failures + successes + 2), r->streak, CHANCE_MIDWAY);
 }
 
@@ -339,7 +349,8 @@ void health_conclude(struct pool_health *h, bool is_final)
         double successes = (double)(h->successes - r->successes);
         bool others_succeed = h->latest_success > r->first_serial ||
                               (successes > 0 && begun_to_fail == has_begun_to_fail(r));
-        if (!is_final && others_succeed && (r->streak >= STREAK_MIN || !r->ran_something) &&
+        if (!is_final && others_succeed &&
+            (r->streak >= least_streak(r, failures, successes) || !r->ran_something) &&
             is_unlikely(failures / (failures + successes), r->streak, CHANCE_AT_END)) {
             suspect(r, REST_MS);
             probe(r);

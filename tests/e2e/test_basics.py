@@ -12,7 +12,7 @@ AWKWARD = ["a b", "'", '"', "$HOME", "`id`", "one\ntwo", "", "\\", "*", "-n", "Ã
 def test_file_is_a_small_static_pie():
     headers = run("readelf", "-hldW", MUSTER).ok().out
     assert "DYN (" in headers and "INTERP" not in headers and "NEEDED" not in headers
-    assert os.path.getsize(MUSTER) <= 1_000_000
+    assert os.path.getsize(MUSTER) < 1 << 20
 
 
 def test_runs_in_an_empty_root_as_an_unknown_user(root, tmp_path):

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "fuzz/targets.h"
+#include "placement/rank_list.h"
 #include "status/visit.h"
 
 void run_sockets(struct span input)

@@ -9,6 +9,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "base/stall.h"
 #include "base/worker.h"
 #include "daemon/daemon.h"
 #include "sim/sim.h"
@@ -197,6 +198,11 @@ void process_kill(void *process)
     p->gone = true;
     files_close_all(p);
     sim_at(sim.now + sim_jitter(), guard_sweeps, p);
+}
+
+/* The real one starts a thread, which would race with the simulator for its heap. */
+REPLACE(void, stall_watch_start, uint32_t (*patience_ms)(void), stall_handler *give_up)
+{
 }
 
 REPLACE(int, signalfd, int fd, const sigset_t *wanted, int flags)
