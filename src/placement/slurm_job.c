@@ -40,27 +40,21 @@ struct span slurm_field(struct span text, const char *key)
 
 /* The text from our job's record on. The job's id may also be that of a whole job array, whose
  * other tasks have records too. */
-static struct span own_record(const struct strv *env, struct span text)
+static struct span own_record(const char *job_id, struct span text)
 {
     while (text.len) {
         struct span record = text, line = span_cut(&text, '\n');
 
-        if (span_skip(&line, "JobId=") && span_is(span_word(&line), env_get(env, "SLURM_JOB_ID")))
+        if (span_skip(&line, "JobId=") && job_id && span_is(span_word(&line), job_id))
             return record;
     }
     return NO_BYTES;
 }
 
 /* While a job's processes are being ended its state is COMPLETING, which hides the true state. */
-enum slurm_fate slurm_job_fate(const struct strv *env)
+enum slurm_fate slurm_read_fate(const char *job_id, struct span shown)
 {
-    struct buf text = {0};
-
-    /* Slurm may be sending SIGTERM to all of the job's processes, and so end scontrol too. */
-    for (int tries = 0; tries < 3 && !text.len; tries++)
-        slurm_job_show(env, &text);
-
-    struct span record = own_record(env, buf_span(&text));
+    struct span record = own_record(job_id, shown);
     struct span state = slurm_field(record, "JobState="), reason = slurm_field(record, "Reason=");
     enum slurm_fate fate = SLURM_ENDED;
 
@@ -74,6 +68,19 @@ enum slurm_fate slurm_job_fate(const struct strv *env)
         fate = SLURM_PREEMPTED;
     else if (span_among(state, "CANCELLED COMPLETING") && span_is(reason, "None"))
         fate = SLURM_CANCELLED;
+    return fate;
+}
+
+enum slurm_fate slurm_job_fate(const struct strv *env)
+{
+    struct buf text = {0};
+
+    /* Slurm may be sending SIGTERM to all of the job's processes, and so end scontrol too. */
+    for (int tries = 0; tries < 3 && !text.len; tries++)
+        slurm_job_show(env, &text);
+
+    enum slurm_fate fate = slurm_read_fate(env_get(env, "SLURM_JOB_ID"), buf_span(&text));
+
     buf_fini(&text);
     return fate;
 }
@@ -86,6 +93,18 @@ static bool has_no_kill_option(struct span line)
     return false;
 }
 
+bool slurm_read_no_kill(struct span text)
+{
+    while (text.len) {
+        struct span line = span_trim(span_cut(&text, '\n'));
+
+        if ((span_skip(&line, "#SBATCH") || span_skip(&line, "SubmitLine=")) &&
+            has_no_kill_option(line))
+            return true;
+    }
+    return false;
+}
+
 bool slurm_job_has_no_kill(const struct strv *env)
 {
     bool found = env_get(env, "SBATCH_NO_KILL") || env_get(env, "SALLOC_NO_KILL");
@@ -95,12 +114,7 @@ bool slurm_job_has_no_kill(const struct strv *env)
         ask(env, "scontrol write batch_script", "-", &text);
         slurm_job_show(env, &text); /* which has a SubmitLine in recent releases */
     }
-    for (struct span rest = buf_span(&text); rest.len && !found;) {
-        struct span line = span_trim(span_cut(&rest, '\n'));
-
-        found = (span_skip(&line, "#SBATCH") || span_skip(&line, "SubmitLine=")) &&
-                has_no_kill_option(line);
-    }
+    found |= slurm_read_no_kill(buf_span(&text));
     if (!found) {
         buf_clear(&text);
         ask(env, "sacct --allocations --noheader --parsable2 --format=SubmitLine --jobs", NULL,
@@ -118,7 +132,7 @@ void slurm_job_find_end(const struct strv *env)
     if (!env_get(env, "SLURM_JOB_END_TIME"))
         slurm_job_show(env, &text);
 
-    struct span record = own_record(env, buf_span(&text));
+    struct span record = own_record(env_get(env, "SLURM_JOB_ID"), buf_span(&text));
     if (!span_is(slurm_field(record, "TimeLimit="), "UNLIMITED"))
         span_number(slurm_field(record, "EndTime="), UINT64_MAX / 1000, &found_end);
     buf_fini(&text);

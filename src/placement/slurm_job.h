@@ -20,11 +20,15 @@ enum slurm_fate {
 
 /* Whether Slurm is ending the job, and why. Blocks. */
 enum slurm_fate slurm_job_fate(const struct strv *env);
+/* The same, from the text that slurm_job_show gives. */
+enum slurm_fate slurm_read_fate(const char *job_id, struct span shown);
 
 /* Whether the job is known to have been submitted with --no-kill, without which Slurm ends the job
  * when one of its nodes fails. Slurm shows that setting nowhere, so this searches the variables,
  * the command line and the script that could have set it. Blocks. */
 bool slurm_job_has_no_kill(const struct strv *env);
+/* Whether an #SBATCH line or a SubmitLine in TEXT has that option. */
+bool slurm_read_no_kill(struct span text);
 
 /* Asks Slurm when the job ends, unless SLURM_JOB_END_TIME says, as it does from 23.02. Blocks. */
 void slurm_job_find_end(const struct strv *env);

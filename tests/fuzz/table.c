@@ -25,6 +25,7 @@ const struct target targets[] = {
     {"sockets", run_sockets, seed_sockets},
     {"fetch", run_fetch, seed_fetch},
     {"ignore", run_ignore, seed_ignore},
+    {"slurm", run_slurm, seed_slurm},
     {"spawn", run_spawn, seed_spawn},
     {"bars", run_bars, seed_bars},
     {"torchrun", run_torchrun, seed_torchrun},

@@ -6,16 +6,6 @@
 #include "rank/crash.h"
 #include "unit/saved_host.h"
 
-static void assert_gives(void (*convert)(struct span, struct buf *), const char *text,
-                         const char *expected)
-{
-    struct buf out = {0};
-
-    convert(span_of(text), &out);
-    assert_string_equal(buf_string(&out), expected);
-    buf_fini(&out);
-}
-
 static void details_survive_the_wire_and_nothing_shorter_does(void **state)
 {
     struct death_details sent = {42, OOM_YES, CORE_FILE, SPAN("/core"), SPAN("a\nb\n"), true, 7};

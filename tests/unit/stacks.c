@@ -9,16 +9,6 @@
 #include "status/stack.h"
 #include "tree/stack_merge.h"
 
-static void assert_gives(void (*convert)(struct span, struct buf *), const char *text,
-                         const char *expected)
-{
-    struct buf out = {0};
-
-    convert(span_of(text), &out);
-    assert_string_equal(buf_string(&out), expected);
-    buf_fini(&out);
-}
-
 static void symbols_become_readable_names(void **state)
 {
     static const char *const cases[][2] = {

@@ -16,6 +16,17 @@
 
 #define assert_holds(text, part) assert_non_null(strstr(text, part))
 
+/* Asserts that CONVERT turns TEXT into EXPECTED. */
+static inline void assert_gives(void (*convert)(struct span, struct buf *), const char *text,
+                                const char *expected)
+{
+    struct buf out = {0};
+
+    convert(span_of(text), &out);
+    assert_string_equal(buf_string(&out), expected);
+    buf_fini(&out);
+}
+
 /* Starts the function that runs one file's tests, and returns how many failed. main finds it. */
 #define SUITE(name)                                                                                \
     static int run_##name(void);                                                                   \
