@@ -60,7 +60,6 @@ static void hold_term(struct slurm_signals *s, const char *sender)
     if (s->term != TERM_NONE)
         return;
     s->term = TERM_HELD;
-    s->term_ms = loop_now(s->loop);
     fail(&s->why, "interrupted by SIGTERM%s", sender);
     s->why.status = STATUS_SIGNAL + SIGTERM;
     s->asking = true;

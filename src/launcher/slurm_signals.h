@@ -26,7 +26,6 @@ struct slurm_signals {
     struct timer hold;
 
     enum { TERM_NONE, TERM_HELD, TERM_OBEYED } term;
-    uint64_t term_ms; /* when the first SIGTERM was heard of */
     struct error why; /* what that SIGTERM means, as far as it is known */
     struct timer least_wait, longest_wait;
     bool asking;

@@ -107,9 +107,11 @@ static bool advance(struct supervisor *s)
     return running;
 }
 
+/* Ranks that Slurm's SIGTERM has reached may all exit with 0 while the launcher still holds that
+ * signal. Such a job was cut short, so the run lasts until the signal has stopped it. */
 void supervisor_run(struct supervisor *s)
 {
-    while (advance(s) || !output_is_idle(&s->output))
+    while (advance(s) || !output_is_idle(&s->output) || s->slurm.term == TERM_HELD)
         loop_turn(s->loop);
 }
 

@@ -78,6 +78,12 @@ def test_killed_launcher_leaves_the_ranks_their_grace(tmp_path):
     job.finish()
 
 
+def test_job_whose_ranks_answer_slurms_sigterm_with_status_0_is_no_success(tmp_path):
+    rank = "sh -c 'trap \"exit 0\" TERM; sleep 300 & echo ready; wait'"
+    job = Batch(tmp_path, f"{MUSTER} {rank}").expect("ready", 3).scancel("--signal=TERM").finish()
+    assert "status 143" in job.out, job.out
+
+
 def test_sigterm_that_ends_no_job_is_not_called_a_cancellation(tmp_path):
     job = Batch(tmp_path, f"{MUSTER} --restarts 2 {SAVER}").expect("ready", 3).scancel("--signal=TERM").finish()
     assert job.saved == ["SIGTERM"] * 3 and verdicts(job.said) == ["interrupted by SIGTERM from Slurm"], job.out
