@@ -9,7 +9,7 @@ import termios
 
 import pyte
 
-from cluster import PATIENCE, Job
+from cluster import PATIENCE, TIMELINE, Job
 
 
 class Screen:
@@ -25,7 +25,8 @@ class Screen:
     def lines(self):
         """All that the terminal shows, with the lines that have scrolled off its top."""
         gone = ["".join(row[x].data for x in range(self.emulator.columns)) for row in self.emulator.history.top]
-        return "\n".join(line.rstrip() for line in gone + self.emulator.display).rstrip().splitlines()
+        text = "".join(line.rstrip() + "\n" for line in gone + self.emulator.display)
+        return TIMELINE.sub("", text).rstrip().splitlines()
 
     def read(self):
         """False once the command has closed the terminal."""
