@@ -20,6 +20,7 @@ struct host_ranks {
 struct forecast {
     bool is_pool; /* a pool has no ranks to show, since its jobs are not known yet */
     struct strv spares;
+    struct span appendix;
 };
 
 static const char *start_method(const struct plan *plan, const char *host)
@@ -189,6 +190,8 @@ static void as_json(const struct plan *plan, const struct world *w, const struct
         json_bool(out, "pool", forecast->is_pool);
         json_strings(out, "spares", &forecast->spares);
         draw_hosts(plan, w, true, out);
+        if (forecast->appendix.len)
+            buf_printf(out, ", %.*s", SPAN_ARG(forecast->appendix));
     }
     json_open(out, "settings", '[');
     for (const struct origin *origin = o->origins; origin && origin < o->origins + o->norigins;
@@ -215,6 +218,8 @@ static void describe(const struct plan *plan, const struct world *world, bool js
     for (struct share s; placement_next(&world->placement, &at, &s);)
         *PUSH(ranks[s.host].shares, ranks[s.host].count) = s;
     (json ? as_json : as_text)(plan, world, ranks, forecast, out);
+    if (forecast && forecast->appendix.len && !json)
+        buf_printf(out, "%.*s", SPAN_ARG(forecast->appendix));
     for (size_t i = 0; i < plan->hosts.count; i++)
         free(ranks[i].shares);
     free(ranks);
@@ -285,10 +290,10 @@ static bool is_saved_host(const char *root, struct error *err)
     return found;
 }
 
-bool plan_dry_run(struct plan *plan, struct buf *out, struct error *err)
+bool plan_dry_run(struct plan *plan, struct span appendix, struct buf *out, struct error *err)
 {
     const char *saved = plan->options->topology;
-    struct forecast forecast = {.is_pool = plan->options->pool || plan->options->tasks};
+    struct forecast forecast = {.is_pool = plan->options->pool || plan->options->tasks, .appendix = appendix};
     struct host_info here = {0};
 
     if (saved && !is_saved_host(saved, err))

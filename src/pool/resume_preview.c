@@ -38,7 +38,7 @@ bool resume_preview(const struct options *o, char *const *argv, const struct str
         !task_source_check(&source, &cache, err))
         return false;
     if (o->json)
-        buf_puts(out, "{\"version\":1,\"tasks\":[");
+        json_open(out, "tasks", '[');
     for (enum task_result got; (got = task_source_read(&source, &line, err));) {
         if (got == TASK_BAD)
             return fail_at(err, "%s:%u: ", source.name, line.number);
@@ -48,7 +48,7 @@ bool resume_preview(const struct options *o, char *const *argv, const struct str
         ++*(is_skipped ? &to_skip : &to_run);
     }
     if (o->json)
-        buf_puts(out, "]}\n");
+        json_close(out, ']');
     else
         buf_printf(out, "%zu task%s would run, and %zu would be skipped\n", to_run, plural(to_run),
                    to_skip);

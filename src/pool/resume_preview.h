@@ -3,6 +3,7 @@
 
 #include "cli/settings.h"
 
-/* ARGV is the whole command line. Contacts no host and writes no file. This blocks. */
+/* Writes lines of text, or with --json the member "tasks" of an object. ARGV is the whole command
+ * line. Contacts no host and writes no file. This blocks. */
 bool resume_preview(const struct options *o, char *const *argv, const struct strv *env,
                     struct buf *out, struct error *err);

@@ -142,21 +142,32 @@ static bool open_workload(const struct options *o, char **argv, const struct str
     return *workload;
 }
 
+static bool dry_run(struct plan *plan, char **argv, const struct strv *env, int *status,
+                    struct error *err)
+{
+    const struct options *o = plan->options;
+    struct buf preview = {0}, text = {0};
+    bool planned = (!o->tasks || !o->resume || resume_preview(o, argv, env, &preview, err)) &&
+                   plan_dry_run(plan, buf_span(&preview), &text, err);
+
+    buf_fini(&preview);
+    if (planned)
+        *status = print_take(&text);
+    return planned;
+}
+
 static bool launch(struct options *o, char **argv, const struct strv *env, int *status,
                    struct error *end)
 {
     static struct plan plan;
     struct host_access access = {0};
     struct workload *workload = NULL;
-    struct buf text = {0};
     struct loop *loop;
 
     if (!plan_init(&plan, o, env, end))
         return false;
-    if (o->dry_run && o->tasks && o->resume)
-        return resume_preview(o, argv, env, &text, end) && (*status = print_take(&text), true);
     if (o->dry_run)
-        return plan_dry_run(&plan, &text, end) && (*status = print_take(&text), true);
+        return dry_run(&plan, argv, env, status, end);
     plan.tree.job_name = job_name_of_this_process();
     if (o->torchrun.called && !rank_logs_prepare(&o->torchrun, end))
         return false;
