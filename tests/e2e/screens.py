@@ -9,14 +9,15 @@ import termios
 
 import pyte
 
-from cluster import PATIENCE, TIMELINE, Job
+from cluster import PATIENCE, Job
 
 
 class Screen:
-    def __init__(self, *argv, rows=24, columns=80, **how):
+    def __init__(self, *argv, rows=24, columns=80, env=None, **how):
+        env = {"MUSTER_V": None, **(env or {})}  # the tests count rows, and a timeline would add some
         self.fd, other = pty.openpty()
         fcntl.ioctl(other, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
-        self.job = Job(*argv, **{"stdout": other, "stderr": other, **how})
+        self.job = Job(*argv, env=env, **{"stdout": other, "stderr": other, **how})
         os.close(other)
         self.emulator = pyte.HistoryScreen(columns, rows, history=10000)
         self.stream = pyte.ByteStream(self.emulator)
@@ -26,7 +27,7 @@ class Screen:
         """All that the terminal shows, with the lines that have scrolled off its top."""
         gone = ["".join(row[x].data for x in range(self.emulator.columns)) for row in self.emulator.history.top]
         text = "".join(line.rstrip() + "\n" for line in gone + self.emulator.display)
-        return TIMELINE.sub("", text).rstrip().splitlines()
+        return text.rstrip().splitlines()
 
     def read(self):
         """False once the command has closed the terminal."""

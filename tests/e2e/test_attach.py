@@ -39,7 +39,8 @@ def test_output_file_overwrites_nothing(tmp_path):
     for pid in range(30):
         (tmp_path / f"muster-{pid}.out").symlink_to("precious")
     job = Job("unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", f"job=$({MUSTER} --detach -n 1 echo new); "
-              f"while [ -e /proc/$job/fd/1 ]; do sleep 0.05; done; {MUSTER} --attach --job $job", cwd=tmp_path).finish().ok()
+              f"while [ -e /proc/$job/fd/1 ]; do sleep 0.05; done; {MUSTER} --attach --job $job",
+              cwd=tmp_path, env={"MUSTER_V": None}).finish().ok()
     assert job.out == "new\n" and ".2.out" in job.err and (tmp_path / "precious").read_text() == "kept"
 
 

@@ -152,12 +152,13 @@ def test_a_sweep_of_mpi_runs_finishes_whole_with_a_broken_a_lost_and_a_late_host
     count = 24
     Path("mpirun").symlink_to(MUSTER)
     solver = script(tmp_path / "solver", f"{BROKEN_ON_N3}; exec {mpi('mpich4')}")
-    gate = f"{{ test $MUSTER_TASK -le 8 || {until('go')}; }}"
+    gate = f"{{ test $MUSTER_TASK -le 8 || {{ touch waits.$(hostname).$MUSTER_TASK; {until('go')}; }}; }}"
     Path("tasks").write_text("".join(f"mkdir -p run{i} && {gate} && cd run{i} && ../mpirun -n 2 {solver} >out && grep -c size=2 out >post\n"
                                      for i in range(count)))
     line = ["--tasks", "tasks", "--task-log", "log", "--restarts", 3, "--ppn", 2]
     jobs = [join(host, key, *line) for host in ("n1", "n2", "n3")]
-    wait_for(lambda: len(list(Path().glob("run*"))) > 8, "the sweep to be under way")
+    # MPICH creates a segment before it tells anyone the name, so a crash of n2 during MPI_Init could leave one.
+    wait_for(lambda: len(list(Path().glob("waits.n2.*"))) == 2, "both of n2's slots to hold a task that waits")
     jobs.append(join("n4", key, *line))
     jobs[0].expect("n4 has joined", stream="stderr")
     jobs[1].signal(signal.SIGSTOP)  # or it would join again

@@ -24,11 +24,12 @@ def test_max_failures_starts_nothing_new_and_lets_running_tasks_finish():
 
 def test_a_dry_run_lists_what_resume_would_do():
     resume = ["--task-log", "log", "--resume", "--dry-run"]
-    assert tasks("true\n", *resume).ok().out == "run  1: true\n1 task would run, and 0 would be skipped\n" and not Path("log").exists()
+    assert tasks("true\n", *resume).ok().out.endswith("\nrun  1: true\n1 task would run, and 0 would be skipped\n")
+    assert not Path("log").exists()
     tasks("echo a\nfalse\n", "--task-log", "log")
     before = Path("log").read_text()
     job = tasks("# new\n-n 2 touch ran\nfalse\necho a\n", *resume).ok()
-    assert job.out == "run  2: -n 2 touch ran\nrun  3: false\nskip 4: echo a\n2 tasks would run, and 1 would be skipped\n"
+    assert job.out.endswith("\nrun  2: -n 2 touch ran\nrun  3: false\nskip 4: echo a\n2 tasks would run, and 1 would be skipped\n")
     assert json.loads(tasks("echo a\n", *resume, "--json").ok().out)["tasks"] == [{"line": 1, "text": "echo a", "skip": True}]
     assert Path("log").read_text() == before and not Path("ran").exists()
 

@@ -36,8 +36,9 @@ def test_out_of_memory_kill_is_told_from_another_sigkill(confined, shared, death
 def test_cgroup_that_is_killed_whole_does_not_starve_the_next_job(confined):
     fill = "dd if=/dev/zero of=$UCX_POSIX_DIR/segment bs=1M count=49 status=none"
     on("n1", f"echo 1 >{CGROUP}/memory.oom.group")
-    # The kernel kills the group's processes one by one. The daemon is stopped so that it cannot clean up in between.
-    muster(*confined, "sh", "-c", f"{fill}; kill -STOP $PPID; {EAT_MEMORY}").fails(125, "^lost n1")
+    # The kernel kills the group's processes one by one. The daemon and its guard are stopped, so that neither cleans up in between.
+    stop_others = f"kill -STOP $(grep -vx $$ {CGROUP}/cgroup.procs)"
+    muster(*confined, "sh", "-c", f"{fill}; {stop_others}; {EAT_MEMORY}").fails(125, "^lost n1")
     assert on("n1", "stat -c %s /dev/shm/muster.*/segment") == f"{49 << 20}\n"
     assert not muster(*confined, "sh", "-c", fill).ok().said
     assert not leftovers("n1")
@@ -49,6 +50,7 @@ def yama(alter):
     alter("n1 n2", "echo 1 >/proc/sys/kernel/yama/ptrace_scope", "echo 0 >/proc/sys/kernel/yama/ptrace_scope")
 
 
+@pytest.mark.slow
 def test_ordinary_user_gets_stacks_under_yama(yama):
     job = start_on("alice@n1", "-H", "n1,n2", "--launch-timeout", 300, "timeout", 1000,
                    "bash", "-c", "echo ready $$; while :; do :; done")

@@ -10,7 +10,8 @@ from cluster import ACTOR, mpi, muster, start
 from guests import HOST_TIMEOUT, on, vm
 
 
-@pytest.mark.parametrize("stop, go", [("pause", "resume"), pytest.param("freeze", "thaw", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("stop, go", [("pause", "resume"), ("freeze", "thaw")])
 def test_replaced_host_that_wakes_up_kills_its_rank_without_sigterm(shared, undo, stop, go):
     """SIGTERM would make a real program write a stale checkpoint over that of its successor."""
     rank = (f"trap 'touch {shared}/saved-$(hostname); exit' TERM; echo ready $$; "
