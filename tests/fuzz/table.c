@@ -25,7 +25,7 @@ const struct target targets[] = {
     {"sockets", run_sockets, seed_sockets},
     {"fetch", run_fetch, seed_fetch},
     {"ignore", run_ignore, seed_ignore},
-    {"slurm", run_slurm, seed_slurm},
+    {"slurm_job", run_slurm_job, seed_slurm_job},
     {"spawn", run_spawn, seed_spawn},
     {"bars", run_bars, seed_bars},
     {"torchrun", run_torchrun, seed_torchrun},

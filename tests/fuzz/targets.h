@@ -80,9 +80,9 @@ bool seed_ignore(unsigned index, struct buf *out);
 void run_bars(struct span input);
 bool seed_bars(unsigned index, struct buf *out);
 
-/* And in slurm.c. */
-void run_slurm(struct span input);
-bool seed_slurm(unsigned index, struct buf *out);
+/* And in slurm_job.c. */
+void run_slurm_job(struct span input);
+bool seed_slurm_job(unsigned index, struct buf *out);
 
 /* And in torchrun.c. */
 void run_torchrun(struct span input);

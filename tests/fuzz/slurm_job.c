@@ -2,7 +2,7 @@
 #include "fuzz/targets.h"
 #include "placement/slurm_job.h"
 
-void run_slurm(struct span input)
+void run_slurm_job(struct span input)
 {
     if (slurm_read_fate("7", input) != SLURM_RUNNING && !span_has_text(input, "JobId="))
         abort();
@@ -10,7 +10,7 @@ void run_slurm(struct span input)
         abort();
 }
 
-bool seed_slurm(unsigned index, struct buf *out)
+bool seed_slurm_job(unsigned index, struct buf *out)
 {
     if (index == 0)
         buf_puts(out, "JobId=8 JobName=a\n   JobState=RUNNING Reason=None\nJobId=7 JobName=b\n"
