@@ -5,10 +5,12 @@ import os
 import re
 import shutil
 import signal
+import sysconfig
+from pathlib import Path
 
 import pytest
 
-from cluster import CONDA, MUSTER, PYTHON, ROOT, Job, find, muster, run, start
+from cluster import CONDA, MUSTER, PYTHON, ROOT, Job, find, muster, run, start, wait_for
 from mishap import mishap, place, verdict_becomes
 
 THREE = ["-H", "n1:2,n2"]
@@ -141,26 +143,49 @@ def test_profile_of_pytorch(slow, start_torch):
 
 @pytest.fixture
 def bare_root(root, tmp_path):
-    """The command that enters a root with only muster, the program and its libraries, as an ordinary user."""
-    program, top = mishap("mpich"), tmp_path / "root"
-    for library in re.findall(r"(/\S+) \(0x", run("ldd", program).ok().out):
-        (top / library[1:]).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(library, top / library[1:])
-    for path in (program, MUSTER):
-        shutil.copy(path, top)
-    for name in ("proc", "dev", "sys", "tmp"):
-        (top / name).mkdir()
-    (top / "tmp").chmod(0o1777)
-    mounts = 'for d in proc dev sys; do mount --rbind /$d "$0/$d"; done; exec chroot --userspec=4716:4716 "$0" /muster "$@"'
-    return ["unshare", "--mount", "sh", "-ec", mounts, top]
+    """bare_root(PROGRAM, FOLDER...) is the command that runs muster, as an ordinary user, in a root that holds
+    only muster, the program, its libraries and those folders."""
+    def make(program, *folders):
+        top = tmp_path / "root"
+        for path in [program, *re.findall(r"(/\S+) \(0x", run("ldd", program).ok().out)]:
+            inside = top / os.path.relpath(path, "/")
+            inside.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, inside)
+        shutil.copy(MUSTER, top)
+        (top / "tmp").mkdir(exist_ok=True)
+        (top / "tmp").chmod(0o1777)
+        mounts = "".join(f'mount --mkdir --rbind {folder} "$0{folder}"; ' for folder in ("/proc", "/dev", "/sys", *folders))
+        return ["unshare", "--mount", "sh", "-ec", mounts + 'exec chroot --userspec=4716:4716 "$0" /muster "$@"', top]
+    return make
 
 
 @pytest.mark.slow
 def test_hangs_and_slow_ranks_are_named_in_a_root_that_holds_only_the_program_and_muster(bare_root):
+    program = mishap("mpich")
+    enter = bare_root(program)
     for mode in ("skip", "swap", "blocked"):
-        job = run(*bare_root, "-n", 3, "--idle-timeout", 1.5, "--startup-timeout", 60, "/mishap", mode)
+        job = run(*enter, "-n", 3, "--idle-timeout", 1.5, "--startup-timeout", 60, program, mode)
         job.fails(124, VERDICTS[mode])
-    job = Job(*bare_root, "-n", 3, "/mishap", "loop", 1).expect("step 1", 3)
-    out = run(*bare_root, "--status", "--profile", 9.6).ok().out
+    job = Job(*enter, "-n", 3, program, "loop", 1).expect("step 1", 3)
+    out = run(*enter, "--status", "--profile", 9.6).ok().out
     job.signal(signal.SIGTERM).finish()
     assert_slow(out, "compute (mishap.c)")
+
+
+@pytest.mark.slow
+def test_stuck_dataloader_worker_is_named_in_a_bare_root(bare_root, alter):
+    alter("head", "true", "rm -f /dev/shm/__KMP_REGISTERED_LIB_*")
+    python = CONDA / "pytorch/bin/python3"
+    enter = bare_root(python, CONDA / "pytorch", TORCH.parent, Path("/lib", sysconfig.get_config_var("MULTIARCH")))
+    job = Job(*enter, "-n", 2, "-x", "USER=nobody", python, TORCH, "loader").expect("step 2", 2)
+    stuck = re.compile(rf"rank 1 on \S+ is at {place('# stuck', TORCH)}, and rank 0 on \S+ waits in all_reduce")
+    wait_for(lambda: stuck.search(run(*enter, "--status", "--stacks").ok().out), "the verdict")
+    job.signal(signal.SIGTERM).finish()
+
+
+@pytest.mark.slow
+def test_rank_that_raised_is_named_in_a_bare_root(bare_root):
+    enter = bare_root(PYTHON, "/usr/lib", "/usr/share/openmpi", "/etc/alternatives")
+    job = Job(*enter, "-n", 3, PYTHON, "-c", RAISES)
+    job.expect("waits in MPI_Finalize after an exception (ValueError: bad batch)", stream="stderr")
+    assert re.match(r"rank 1 on \S+ waits in MPI_Finalize after", job.signal(signal.SIGTERM).finish().said[0])
