@@ -293,7 +293,8 @@ static bool is_saved_host(const char *root, struct error *err)
 bool plan_dry_run(struct plan *plan, struct span appendix, struct buf *out, struct error *err)
 {
     const char *saved = plan->options->topology;
-    struct forecast forecast = {.is_pool = plan->options->pool || plan->options->tasks, .appendix = appendix};
+    struct forecast forecast = {.is_pool = plan->options->pool || plan->options->tasks,
+                                .appendix = appendix};
     struct host_info here = {0};
 
     if (saved && !is_saved_host(saved, err))

@@ -12,7 +12,7 @@ SOURCE = ROOT / "tests/programs/mishap.c"
 def mishap(library):
     program = STATE / "mishap" / library / "mishap"
     program.parent.mkdir(parents=True)
-    run(f"mpicc.{library}", "-g", "-O2", "-fopenmp", "-o", program, SOURCE).ok()
+    run(f"mpicc.{library}", "-g", "-O2", "-fopenmp", "-D_GNU_SOURCE", "-o", program, SOURCE).ok()
     return program
 
 

@@ -1,6 +1,6 @@
 /* What scontrol prints of a job and its batch script. */
-#include "fuzz/targets.h"
 #include "placement/slurm_job.h"
+#include "fuzz/targets.h"
 
 void run_slurm_job(struct span input)
 {

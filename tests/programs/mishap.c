@@ -9,7 +9,6 @@
  *     mishap blocked    rank 1 goes into uninterruptible sleep
  *     mishap read FILE  rank 1 reads a file when it gets a line on stdin
  *     mishap loop RANK  steps for ever, and RANK takes 20% longer over each step of a second */
-#define _GNU_SOURCE
 #include <fcntl.h>
 #include <mpi.h>
 #include <omp.h>
@@ -65,7 +64,7 @@ int main(int argc, char **argv)
         abort();
     fflush(stdout);
     while (strcmp(mode, "loop") == 0) {
-        compute(rank == atoi(argv[2]) ? 1200 : 1000);
+        compute(rank == strtol(argv[2], NULL, 10) ? 1200 : 1000);
         MPI_Allreduce(&rank, &message, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
     }
     if ((strcmp(mode, "deadlock") == 0 && rank == 1) || (strcmp(mode, "swap") == 0 && rank < 2))
