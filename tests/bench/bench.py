@@ -14,7 +14,7 @@ from itertools import takewhile
 from pathlib import Path
 
 import ping_pong
-import pools
+import pool_speed
 import recovery
 import shipping
 import stacks
@@ -234,7 +234,7 @@ def main(rounds="5", word=""):
             released = contenders["muster"].replace(MUSTER, str(RELEASE)).replace("/tmp/muster", "/tmp/release/muster")
             show_row(name, compare(contenders | {"release": released}, int(rounds)), targets)
     (STATE / "delay").write_text("0")
-    for name, show in [("MPI_Init", show_init), ("restart", show_restart), ("ping-pong", ping_pong.show), ("pools", pools.show_pools),
+    for name, show in [("MPI_Init", show_init), ("restart", show_restart), ("ping-pong", ping_pong.show), ("pools", pool_speed.show_pools),
                        ("PyTorch", recovery.show_torch), ("memory", lambda _: show_memory()), ("growth", show_growth),
                        ("stacks", stacks.show), ("shipping", shipping.show), ("simulator", show_predictions)]:
         if word in name:

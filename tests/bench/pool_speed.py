@@ -1,4 +1,4 @@
-"""pools.py [ROUNDS [WORD]]: the rows for pools. It needs a testbed of 16 hosts. bench.py calls show_pools."""
+"""pool_speed.py [ROUNDS [WORD]]: the rows for pools. It needs a testbed of 16 hosts. bench.py calls show_pools."""
 
 import contextlib
 import json
