@@ -165,6 +165,8 @@ bool names_serve(struct names *names, const struct message *q, const char *world
         publish(names, q, world_name, &r);
     } else if (q->request.kind == REQUEST_LOOKUP) {
         lookup(names, q, &r);
+    } else if (q->request.kind == REQUEST_CATCH_UP) {
+        reply(names, q, true, NO_BYTES);
     } else {
         while (reader_more(&r))
             success &= forget(names, reader_bytes(&r));

@@ -4,7 +4,11 @@
  *     PUBLISH     u8 forget after one lookup; key, value...
  *     LOOKUP      u8 mode; key...                             world's name, rank, key, value...
  *     UNPUBLISH   key...
+ *     CATCH_UP
  *     SPAWN       struct apps; keys and values to preput      the new world's name
+ *
+ * CATCH_UP does nothing. Its reply arrives after every world that the launcher has announced so
+ * far.
  */
 #pragma once
 

@@ -133,7 +133,13 @@ enum progress_news {
     PROGRESS_STALLED, /* a rank's own heartbeat has stopped */
 };
 
-enum request_kind { REQUEST_PUBLISH, REQUEST_LOOKUP, REQUEST_UNPUBLISH, REQUEST_SPAWN };
+enum request_kind {
+    REQUEST_PUBLISH,
+    REQUEST_LOOKUP,
+    REQUEST_UNPUBLISH,
+    REQUEST_CATCH_UP,
+    REQUEST_SPAWN,
+};
 
 /* See overlay/tunnel.h. */
 enum tunnel_step {

@@ -45,6 +45,7 @@ static void on_send(void *ctx, const struct message *m)
     if (m->type == MSG_ABORT)
         f->abort_code = m->abort.code;
     f->aborts += m->type == MSG_ABORT;
+    f->failures += m->type == MSG_FAIL;
     f->fetches += m->type == MSG_FETCH;
 }
 

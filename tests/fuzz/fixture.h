@@ -13,7 +13,7 @@ struct fixture {
     struct names names;
     struct buf inbox; /* messages for the service, as on a lane */
     struct buf fence_name, printed, spawn;
-    uint32_t fetches, aborts, abort_code;
+    uint32_t fetches, aborts, failures, abort_code;
     bool has_share;
 };
 

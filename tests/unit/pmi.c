@@ -137,6 +137,41 @@ static void fence_may_be_over_some_of_the_ranks(void **state)
     pmi_client_free(c);
 }
 
+static void connect_to(struct pmi_client *c, const char *world)
+{
+    struct buf connect = pmix_command(10);
+
+    v21_add_list(&connect, 2);
+    v21_add_proc(&connect, FIXTURE_WORLD, 1);
+    v21_add_proc(&connect, world, 2);
+    v21_add_list(&connect, 0);
+    send_take(c, &connect);
+}
+
+static void rank_may_name_a_world_that_its_host_has_yet_to_hear_of(void **state)
+{
+    struct fixture *f = *state;
+    struct pmi_client *c = pmix_client(f, 1);
+    struct world *late = world_of(2, 2);
+
+    late->id++;
+    xreplace(&late->name, "late@1");
+    connect_to(c, late->name);
+    assert_int_equal(f->fence_name.len, 0);
+    pmi_add_world(f->pmi, late);
+    fixture_settle(f); /* the host catches up */
+    fixture_settle(f); /* the fence is released */
+    assert_int_equal(take_status(c), 0);
+    assert_int_equal(f->failures, 0);
+
+    connect_to(c, "never@1");
+    fixture_settle(f);
+    assert_int_equal(f->failures, 1);
+    pmi_client_free(c);
+    pmi_remove_world(f->pmi, late->id);
+    world_free(late);
+}
+
 static void die(struct fixture *f, uint32_t serial, uint32_t rank, uint32_t count)
 {
     assert_true(
@@ -377,6 +412,7 @@ SUITE(pmi)
         with_fixture(pmi1_takes_pieces_and_spaces),
         with_fixture(get_is_held_until_the_owner_commits_or_exits),
         with_fixture(fence_may_be_over_some_of_the_ranks),
+        with_fixture(rank_may_name_a_world_that_its_host_has_yet_to_hear_of),
         with_fixture(each_death_is_told_once_even_to_a_late_client),
         with_fixture(a_death_ends_waits_for_the_dead_and_repeats_other_fetches),
         with_fixture(mpich_reads_the_dead_in_order),

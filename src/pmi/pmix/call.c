@@ -1,5 +1,14 @@
 #include "pmi/pmix/call.h"
 
+const struct pmi_world *call_world(struct call *call, struct span name)
+{
+    const struct pmi_world *w = store_world_named(call->client->pmi, name);
+
+    if (!w && name.len && !call->has_caught_up && !call->r.failed)
+        call->r.failed = call->must_catch_up = true;
+    return w;
+}
+
 bool call_reply(struct call *call, enum pmix_status status)
 {
     pmix_reply(call->client, call->tag, status, NO_BYTES);

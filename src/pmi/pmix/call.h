@@ -15,7 +15,13 @@ struct call {
     struct error *err;
     struct buf body, note; /* scratch space, freed after the handler */
     struct rank_set group;
+    bool has_caught_up, must_catch_up; /* see call_world */
 };
+
+/* The world of this NAME, or NULL. A rank can hear of a new world from a peer before this host has
+ * heard of it from the launcher. So an unknown name at first makes R fail, and the request is
+ * served again once the host has caught up with the launcher. */
+const struct pmi_world *call_world(struct call *call, struct span name);
 
 /* Replies with STATUS alone, and returns true. */
 bool call_reply(struct call *call, enum pmix_status status);

@@ -13,7 +13,7 @@ static bool read_group(struct call *call)
     if (count == 0)
         rank_set_add(&call->group, own->id, 0, own->size);
     while (count--) {
-        const struct pmi_world *w = store_world_named(call->client->pmi, v21_string(&call->r));
+        const struct pmi_world *w = call_world(call, v21_string(&call->r));
         uint32_t rank = reader_u32(&call->r);
 
         if (call->r.failed)

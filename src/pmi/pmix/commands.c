@@ -98,27 +98,56 @@ static const struct {
     [38] = {"resolve nodes", pmix_resolve_nodes},
 };
 
-bool pmix_serve(struct pmi_client *c, struct span tag, struct span request, struct error *err)
+static bool serve(struct call *call)
 {
-    struct call call = {.client = c, .tag = tag, .r = reader_of(request), .err = err};
-    uint8_t number = reader_u8(v21_item(&call.r));
+    struct pmi_client *c = call->client;
+    uint8_t number = reader_u8(v21_item(&call->r));
 
-    if (call.r.failed)
-        return fail(err, "it does not start with a command");
+    if (call->r.failed)
+        return fail(call->err, "it does not start with a command");
     if (number >= LENGTH(commands) || !commands[number].handle) {
         if (!c->rank->warned)
             notice("%s on %s asked for PMIx command %u, which muster does not support",
                    store_rank_name(c->rank), c->pmi->host_name, number);
         c->rank->warned = true;
-        return refuse(&call);
+        return refuse(call);
     }
 
-    bool served = commands[number].handle(&call);
-    buf_fini(&call.body);
-    buf_fini(&call.note);
-    rank_set_fini(&call.group);
-    if (served && call.r.failed)
-        return fail(err, "its %s is malformed, or nests values deeper than the limit of %d",
+    bool served = commands[number].handle(call);
+    buf_fini(&call->body);
+    buf_fini(&call->note);
+    rank_set_fini(&call->group);
+    if (served && call->r.failed && !call->must_catch_up)
+        return fail(call->err, "its %s is malformed, or nests values deeper than the limit of %d",
                     commands[number].name, V21_DEPTH_MAX);
+    return served;
+}
+
+/* NOTE holds the request's tag, and then the request. */
+static void serve_again(struct pmi_client *c, struct span note, struct span result)
+{
+    struct error why;
+    struct span tag = span_take(&note, TAG_SIZE);
+
+    if (serve(&(struct call){
+            .client = c, .tag = tag, .r = reader_of(note), .err = &why, .has_caught_up = true}))
+        return;
+    fail_at(&why, "%s on %s sent a bad PMIx request: ", store_rank_name(c->rank),
+            c->pmi->host_name);
+    store_fail(c, &why);
+}
+
+bool pmix_serve(struct pmi_client *c, struct span tag, struct span request, struct error *err)
+{
+    struct call call = {.client = c, .tag = tag, .r = reader_of(request), .err = err};
+    struct buf note = {0};
+    bool served = serve(&call);
+
+    if (!served || !call.must_catch_up)
+        return served;
+    buf_add(&note, tag);
+    buf_add(&note, request);
+    served = request_send(c, REQUEST_CATCH_UP, NO_BYTES, serve_again, buf_span(&note), err);
+    buf_fini(&note);
     return served;
 }

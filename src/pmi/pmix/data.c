@@ -107,7 +107,7 @@ static bool get_node_map(struct call *call, const struct pmi_world *w)
 bool pmix_get(struct call *call)
 {
     struct pmi_client *c = call->client;
-    const struct pmi_world *w = store_world_named(c->pmi, v21_string(v21_item(&call->r)));
+    const struct pmi_world *w = call_world(call, v21_string(v21_item(&call->r)));
     uint32_t rank = reader_u32(v21_item(&call->r));
     struct span infos = v21_infos(&call->r), context;
     struct span key = reader_more(&call->r) ? v21_string(v21_item(&call->r)) : NO_BYTES;

@@ -71,7 +71,7 @@ static const struct pmi_world *read_world(struct call *call)
 {
     struct span name = v21_string(v21_item(&call->r));
 
-    return name.len ? store_world_named(call->client->pmi, name) : call->client->rank->world;
+    return name.len ? call_world(call, name) : call->client->rank->world;
 }
 
 bool pmix_resolve_peers(struct call *call)
