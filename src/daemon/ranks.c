@@ -56,6 +56,8 @@ static void exited(void *ctx, int status, const struct rusage *usage)
     if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL)
         e->flags &= (uint8_t)~EXIT_OUTSTAYED; /* it exited just before the SIGKILL */
     e->flags |= r->provoked ? EXIT_PROVOKED : 0;
+    if (WIFSIGNALED(status))
+        segments_remove_openmp_marker(r->group);
 
     farewell_finish(r->farewell);
     r->farewell = NULL;
@@ -170,7 +172,7 @@ void ranks_end(struct host_world *w, int number)
 
     if (!w->running)
         return;
-    segments_note_held(&w->host->files->segments, w->plan->id, is_in_a_ranks_group, w);
+    segments_prepare_end(&w->host->files->segments, w->plan->id, is_in_a_ranks_group, w);
     /* A rank that is already exiting may be the true first cause, so it is not marked. */
     for (struct rank *r = w->ranks; r < w->ranks + w->count; r++) {
         if (!r->child.pid ||

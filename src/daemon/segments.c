@@ -11,6 +11,7 @@
 
 #define SHM "/dev/shm/"
 #define RANDOM_NAME "mpich_shar_tmp"
+#define OPENMP_MARKER "__KMP_REGISTERED_LIB_" /* then PID_UID */
 
 enum { RANDOM_LENGTH = 6 };
 
@@ -79,16 +80,30 @@ static void note_held_by(struct segments *s, uint32_t world, uint32_t pid)
     free(directory);
 }
 
-void segments_note_held(struct segments *s, uint32_t world,
-                        bool (*is_the_worlds)(const void *ctx, pid_t pid), const void *ctx)
+void segments_remove_openmp_marker(pid_t pid)
+{
+    char *path = xformat(SHM OPENMP_MARKER "%d_%u", pid, getuid());
+
+    unlink(path);
+    free(path);
+}
+
+void segments_prepare_end(struct segments *s, uint32_t world,
+                          bool (*is_the_worlds)(const void *ctx, pid_t pid), const void *ctx)
 {
     struct strv names = {0}, pids = {0};
     uint32_t pid;
 
     file_list(SHM, &names);
-    for (size_t i = 0; i < names.count && !pids.count; i++)
-        if (span_among(span_of(names.v[i]), RANDOM_NAME "*"))
+    for (size_t i = 0; i < names.count; i++) {
+        struct span name = span_of(names.v[i]);
+
+        if (span_skip(&name, RANDOM_NAME) && !pids.count)
             file_list("/proc", &pids);
+        else if (span_skip(&name, OPENMP_MARKER) &&
+                 span_u32(span_cut(&name, '_'), INT32_MAX, &pid) && is_the_worlds(ctx, (pid_t)pid))
+            segments_remove_openmp_marker((pid_t)pid);
+    }
     for (size_t i = 0; i < pids.count; i++)
         if (span_u32(span_of(pids.v[i]), INT32_MAX, &pid) && is_the_worlds(ctx, (pid_t)pid))
             note_held_by(s, world, pid);

@@ -1,6 +1,9 @@
 /* MPICH's shared-memory segments. MPICH creates them directly in /dev/shm, and no variable moves
  * them. It unlinks a segment once all ranks have opened it, so a rank that dies before then leaves
- * the segment behind. */
+ * the segment behind.
+ *
+ * LLVM's and Intel's OpenMP libraries, which PyTorch loads, keep a marker there too. It is named
+ * after the process, and stays if a signal ends that process. */
 #pragma once
 
 #include <sys/types.h>
@@ -23,10 +26,12 @@ struct segments {
 /* Before MPICH 5, a segment has a random name. A rank tells its peers the first segment's name by a
  * PMI put; call this with the value of each put. */
 void segments_note_put(struct segments *s, uint32_t world, struct span value);
-/* Later segments are never put. This finds those that the world's processes have open or mapped. */
-void segments_note_held(struct segments *s, uint32_t world,
-                        bool (*is_the_worlds)(const void *ctx, pid_t pid), const void *ctx);
+/* Call this before the world's processes are signalled to end. Later segments are never put, so it
+ * notes those that the processes have open or mapped. It also removes their OpenMP markers. */
+void segments_prepare_end(struct segments *s, uint32_t world,
+                          bool (*is_the_worlds)(const void *ctx, pid_t pid), const void *ctx);
 /* MPICH 5 names its segments after a hash of the world's name, which no other job knows. */
 void segments_note_world(struct segments *s, uint32_t world, const char *world_name);
 
 void segments_remove(struct segments *s, uint32_t world); /* or ALL_SEGMENTS */
+void segments_remove_openmp_marker(pid_t pid);

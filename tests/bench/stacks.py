@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
-from cluster import BUILD, CONDA, PYTHON, ROOT, STATE, find, muster, on, run, start  # noqa: E402
+from cluster import BUILD, CONDA, PYTHON, ROOT, STATE, find, muster, run, start  # noqa: E402
 
 # A rank that computes and synchronises, 40 Python frames deep. Time in which it neither ran nor waited for a CPU is
 # time in which it was stopped. Five times a second it prints the time, its steps so far, and its longest stop.
@@ -55,8 +55,6 @@ def show_against_py_spy(rounds):
     times = [(seconds(lambda: muster("--status", "--stacks").ok()), seconds(lambda: [run(spy, "dump", "--pid", pid).ok() for pid in pids]))
              for _ in range(rounds)]
     job.signal(signal.SIGTERM).finish()
-    for host in ("n1", "n2"):
-        on(host, "rm -f /dev/shm/__KMP_REGISTERED_LIB_*")
     ours, theirs = map(statistics.median, zip(*times))
     print(f"stacks of 8 PyTorch ranks and their 16 workers: muster {ours * 1000:.0f} ms; py-spy dump of each rank {theirs * 1000:.0f} ms; "
           f"ratio {ours / theirs:.2f} (1.0)")

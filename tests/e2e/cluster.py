@@ -178,10 +178,15 @@ def private_bytes(pids):
                re.findall(r"Pss_(?:Anon|Shmem): +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text()))
 
 
+# What PyTorch leaves under any launcher, even after a clean exit: its cache of compiled code, and the
+# OpenMP marker and socket folder of each worker process, which exits without running its handlers.
+PYTORCHS_OWN = ("torchinductor_", "__KMP_REGISTERED_LIB_", "pymp-")
+
+
 def belongings():
     """Every process, and every temporary file of every host."""
     files = {f"{host}:{place}/{name}" for host in HOSTS for place in ("/tmp", "/var/tmp", "/dev/shm")
-             for name in os.listdir(file_on(host, place))}
+             for name in os.listdir(file_on(host, place)) if not name.startswith(PYTORCHS_OWN)}
     homely = {name for name in os.listdir(STATE / "home") if name.startswith("muster")}
     return files | homely | {f"{pid} {name}" for pid, (name, _) in processes().items()}
 

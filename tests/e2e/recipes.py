@@ -33,5 +33,5 @@ def results(output):
 def remove_own_files():
     """Removes what the frameworks keep in /tmp on purpose."""
     for host in ("n1", "n2"):
-        for name in ("ray", "dask-scratch-space", "torchinductor_root"):
+        for name in ("ray", "dask-scratch-space"):
             shutil.rmtree(file_on(host, f"/tmp/{name}"), ignore_errors=True)

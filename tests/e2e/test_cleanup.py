@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import ACTOR, MUSTER, PYTHON, file_on, find, mpi, muster, on, run, start, wait_for
+from cluster import ACTOR, CONDA, MUSTER, PYTHON, Job, file_on, find, mpi, muster, on, run, start, wait_for
 
 
 def test_mount_below_a_temporary_directory_is_not_crossed():
@@ -55,6 +55,24 @@ def test_segment_that_a_rank_holds_is_removed():
     job.ready(1)
     job.signal(signal.SIGTERM).finish()
     assert not segment.exists()
+
+
+@pytest.mark.slow
+def test_openmp_markers_go_with_a_killed_rank_and_with_its_ended_peers_but_not_with_strangers():
+    def markers():
+        return {int(path.name.split("_")[-2]) for path in Path("/dev/shm").glob("__KMP_REGISTERED_LIB_*")}
+
+    program = ["import ctypes, os, signal", f"ctypes.CDLL('{CONDA}/pytorch/lib/libomp.so').omp_get_max_threads()",
+               "os.write(1, b'ready %d\\n' % os.getpid())", "signal.pause()"]
+    waiter = [PYTHON, "-c", "; ".join(program)]
+    stranger = Job(*waiter).expect("ready")
+    job = start("-n", 1, *waiter, ":", "-n", 1, "sh", "-c", '"$@"; true', "wrapper", *waiter)
+    pids = job.ready(2)
+    assert markers() >= {stranger.pid, *pids}
+    os.kill(next(pid for pid in pids if os.getpgid(pid) == pid), signal.SIGKILL)
+    job.finish().fails(137, "SIGKILL")
+    assert markers() & {stranger.pid, *pids} == {stranger.pid}
+    stranger.signal(signal.SIGINT).finish()
 
 
 def test_no_segment_stays_when_a_rank_dies_as_it_would_remove_one(library):

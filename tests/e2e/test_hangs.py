@@ -78,10 +78,8 @@ def test_rank_that_raised_and_waits_in_finalize_is_named_unasked_and_nothing_is_
 
 
 @pytest.fixture
-def start_torch(alter, tmp_path):
-    """PyTorch and its OpenMP library leave files of their own when a signal ends them."""
-    alter("n1 n2", "true", "rm -f /dev/shm/__KMP_REGISTERED_LIB_*")
-    return lambda python, *args: start("-H", "n1,n2", "-x", f"TMPDIR={tmp_path}", python, TORCH, *args)
+def start_torch():
+    return lambda python, *args: start("-H", "n1,n2", python, TORCH, *args)
 
 
 @pytest.mark.slow
@@ -173,8 +171,7 @@ def test_hangs_and_slow_ranks_are_named_in_a_root_that_holds_only_the_program_an
 
 
 @pytest.mark.slow
-def test_stuck_dataloader_worker_is_named_in_a_bare_root(bare_root, alter):
-    alter("head", "true", "rm -f /dev/shm/__KMP_REGISTERED_LIB_*")
+def test_stuck_dataloader_worker_is_named_in_a_bare_root(bare_root):
     python = CONDA / "pytorch/bin/python3"
     enter = bare_root(python, CONDA / "pytorch", TORCH.parent, Path("/lib", sysconfig.get_config_var("MULTIARCH")))
     job = Job(*enter, "-n", 2, "-x", "USER=nobody", python, TORCH, "loader").expect("step 2", 2)

@@ -147,10 +147,9 @@ def test_a_virtual_environment_runs_on_hosts_that_have_no_python(how, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_manuals_line_trains_a_model_on_hosts_with_no_python_and_fetches_the_checkpoint(tmp_path, alter):
+def test_the_manuals_line_trains_a_model_on_hosts_with_no_python_and_fetches_the_checkpoint(tmp_path):
     line = "muster --ship-dir . --ship-env --fetch 'out/*' -H n1,n2 python train.py"
     assert line in (ROOT / "docs/shipping.md").read_text()
-    alter("n1 n2", "true", "rm -rf /tmp/torchinductor_*")  # PyTorch's own
     project = write_files(tmp_path / "project", {"train.py": (ROOT / "tests/programs/fit.py").read_text()})
     env = {"PATH": f"{CONDA}/pytorch/bin:{ROOT}/build:{ENV['PATH']}", "MUSTER_AGENT": jailed_agent(tmp_path, c_library=True)}
     job = run("sh", "-c", line, cwd=project, env=env, patience=170).ok()
