@@ -27,10 +27,10 @@ void *xrealloc(void *old, size_t size)
 
 void *xgrow(void *array, size_t count, size_t size)
 {
-    enum { LEAST = 4 };
+    size_t least = size < 32 ? 4 : 1; /* many arrays only ever have one element */
 
-    if (count == 0 || (count >= LEAST && (count & (count - 1)) == 0))
-        array = xrealloc(array, MAX(2 * count, LEAST) * size);
+    if (count == 0 || (count >= least && (count & (count - 1)) == 0))
+        array = xrealloc(array, MAX(2 * count, least) * size);
     memset((char *)array + count * size, 0, size);
     return array;
 }

@@ -45,6 +45,11 @@ bool fail_at(struct error *e, const char *format, ...)
     return false;
 }
 
+struct error *error_dup(const struct error *e)
+{
+    return memcpy(xrealloc(NULL, sizeof *e), e, sizeof *e);
+}
+
 void error_encode(const struct error *e, struct buf *out)
 {
     buf_u8(out, e->status);

@@ -19,6 +19,7 @@ bool hint(struct error *e, const char *format, ...) PRINTF(2);
 /* Prefixes E's cause with a location, such as "hosts.txt:3: ". Returns false. */
 bool fail_at(struct error *e, const char *format, ...) PRINTF(2);
 
+struct error *error_dup(const struct error *e); /* the caller frees it */
 void error_encode(const struct error *e, struct buf *out);
 void error_decode(struct error *e, struct reader *r);
 void error_format(const struct error *e, struct buf *out); /* appends the lines that users see */

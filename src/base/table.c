@@ -54,7 +54,7 @@ static void grow(struct table *t)
 {
     struct table old = *t;
 
-    t->size = old.size ? 2 * old.size : 16;
+    t->size = old.size ? 2 * old.size : 4;
     t->buckets = xcalloc(t->size, sizeof(struct table_entry *));
     for (size_t i = 0; i < old.size; i++) {
         for (struct table_entry *e = old.buckets[i], *next; e; e = next) {

@@ -32,6 +32,7 @@ void evidence_fini(struct evidence *e)
     for (size_t i = 0; i < e->count; i++)
         observation_free(e->observations[i]);
     free(e->observations);
+    free(e->solo_warning);
     buf_fini(&e->roll_call_open);
     buf_fini(&e->shown);
 }
@@ -302,17 +303,16 @@ void evidence_note_failure(struct evidence *e, enum cause cause, const struct er
 
 void evidence_note_world_ended(struct evidence *e, const struct world_record *w)
 {
-    struct error *warning = &e->solo_warning;
-
-    for (uint32_t rank = 0; w->an_absentee != NO_RANK && !warning->status && rank < w->plan->size;
+    for (uint32_t rank = 0; w->an_absentee != NO_RANK && !e->solo_warning && rank < w->plan->size;
          rank++) {
         if (!(w->ranks[rank].flags & EXIT_LINKS_MPI))
             continue;
-        fail(warning,
+        e->solo_warning = NEW(struct error);
+        fail(e->solo_warning,
              "warning: %s never joined the job, so if it called MPI_Init it ran alone, "
              "as a job of one rank",
              rank_table_name(e->ranks, w, rank));
-        hint(warning, "%s", wrapper_advice);
+        hint(e->solo_warning, "%s", wrapper_advice);
     }
 }
 

@@ -60,7 +60,7 @@ struct evidence {
     uint32_t unaccounted_host;          /* of the first of them */
     uint64_t outstayed;                 /* ranks that got SIGKILL at the end of the grace */
     struct rank_death first_outstayed;
-    struct error solo_warning; /* for a job that ran as N jobs of one rank; or empty */
+    struct error *solo_warning; /* for a job that ran as N jobs of one rank; or NULL */
     struct buf shown; /* the end of what the ranks have printed to muster's stdout and stderr */
 };
 

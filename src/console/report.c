@@ -158,7 +158,7 @@ void report_add_attempt(struct report *r, uint32_t restart, const struct blame *
     json_close(out, '}');
 }
 
-void report_format(const struct report *r, const struct options *o, const struct blame *blame,
+void report_format(const struct report *r, const struct apps *apps, const struct blame *blame,
                    const struct error *verdict, struct buf *out)
 {
     json_open(out, NULL, '{');
@@ -168,8 +168,8 @@ void report_format(const struct report *r, const struct options *o, const struct
     json_seconds(out, "ended", clock_wall_ms() * 1000);
     add_outcome(out, blame, verdict);
     json_open(out, "programs", '[');
-    for (size_t i = 0; i < o->apps.count; i++)
-        json_strings(out, NULL, &o->apps.v[i].argv);
+    for (size_t i = 0; i < apps->count; i++)
+        json_strings(out, NULL, &apps->v[i].argv);
     json_close(out, ']');
     sick_hosts_json(r->sick, out);
     json_open(out, "attempts", '[');

@@ -35,7 +35,7 @@ void report_add_attempt(struct report *r, uint32_t restart, const struct blame *
                         const struct phase_time *phases, size_t nphases,
                         const struct rank_reports *ranks, const struct strv *spares);
 /* BLAME is NULL if no attempt was made. */
-void report_format(const struct report *r, const struct options *o, const struct blame *blame,
+void report_format(const struct report *r, const struct apps *apps, const struct blame *blame,
                    const struct error *verdict, struct buf *out);
 
 /* The functions below can block on the file system, so they must not run on a loop. */

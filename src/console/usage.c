@@ -13,10 +13,13 @@ enum {
     LIST_SHOWN = 60,          /* bytes */
 };
 
-void usage_fini(struct usage *u)
+void usage_free(struct usage *u)
 {
+    if (!u)
+        return;
     free(u->current.v);
     free(u->last.v);
+    free(u);
 }
 
 static void stand_out(struct standout *s, uint64_t value, const struct rank_table *table,

@@ -27,7 +27,7 @@ struct usage {
     uint64_t earlier_us;                       /* how long the earlier attempts ran */
 };
 
-void usage_fini(struct usage *u);
+void usage_free(struct usage *u);
 void usage_add_world(struct usage *u, const struct rank_table *table, const struct world_record *w);
 /* Ends the current attempt, whose ranks ran between those times. START_US is 0 if none did. */
 void usage_end_attempt(struct usage *u, uint64_t start_us, uint64_t end_us);

@@ -143,8 +143,8 @@ static void drop_world(struct attempt *a, struct world_record *w)
     free(awaited);
     evidence_note_world_ended(&a->evidence, w);
     output_end_world(a->job->output, w->plan->id);
-    if (a->job->plan->options->summary && !world_is_helpers(w->plan))
-        usage_add_world(&a->job->usage, &a->ranks, w);
+    if (a->job->usage && !world_is_helpers(w->plan))
+        usage_add_world(a->job->usage, &a->ranks, w);
     if (a->job->plan->options->report)
         rank_reports_add(&a->reports, &a->evidence, w);
     survival_forget_world(&a->survival, w->plan->id);

@@ -28,7 +28,7 @@ struct job_context {
     size_t nactive;
     bool may_gain_hosts;
     enum growth growth;
-    struct usage usage; /* for --summary */
+    struct usage *usage; /* NULL without --summary */
 };
 
 static inline void send_to_job(const struct job_context *job, struct message m)

@@ -26,16 +26,19 @@ static void apply_pool_terms(struct job *job, const struct pool_terms *terms)
         config->binding.width = terms->cpus_each;
     }
     config->slot_cpus = terms->cpus_each;
-    config->ends_unasked = job->plan.hosts.count == 1 && !job->options.restarts;
-    job->options.host_ms = terms->host_ms;
+    config->ends_unasked = job->plan.hosts.count == 1 && !job->plan.options->restarts;
+    job->plan.tree.host_ms = terms->host_ms;
     job->plan.tree.reattach.port = terms->reattach_port;
 }
 
 void grant_apply(struct job *job, const struct job_grant *grant)
 {
-    hosts_fini(&job->plan.hosts);
+    struct plan before = job->plan;
+
+    hosts_fini(&before.hosts);
     job->plan = *job->request;
-    job->plan.options = &job->options;
+    job->plan.options = before.options;
+    job->plan.other_apps = before.other_apps;
     job->plan.hosts = copy_of(grant->hosts);
     job->plan.job.hold = mpir_is_attached();
     if (grant->pool)

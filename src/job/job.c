@@ -43,10 +43,9 @@ void job_fail(struct job *job, enum cause cause, const struct error *why)
 void job_stop(struct job *job, enum cause cause, const struct error *why)
 {
     if (!job->stopped) {
-        job->why_stopped = *why;
+        job->stopped = error_dup(why);
         job->stop_cause = cause;
     }
-    job->stopped = true;
     job_fail(job, cause, why);
 }
 
@@ -63,7 +62,7 @@ void job_signal(struct job *job, int number)
     struct error why;
 
     /* Ranks that started after the warning would miss it, and be killed at the time limit. */
-    if (signal_is_warning(&job->options, number)) {
+    if (signal_is_warning(job->plan.options, number)) {
         fail(&why, "started no more ranks after the warning signal %s", signal_name(number));
         why.status = STATUS_TIMEOUT;
         job_start_no_more(job, &why);
@@ -125,12 +124,13 @@ struct job *job_new(const struct job_setup *setup)
                         .name = setup->name,
                         .request = setup->plan,
                         .plan = *setup->plan,
-                        .options = *setup->plan->options,
                         .stage = JOB_LAUNCH,
                         .created_us = clock_us(),
                         .blamed_host = NO_HOST,
                         .report.started_ms = clock_wall_ms()};
-    job->plan.options = &job->options;
+    if (setup->options)
+        job->plan.options = setup->options;
+    job->plan.other_apps = setup->apps;
     job->plan.hosts = (struct hosts){0}; /* until the first grant */
     job->context = (struct job_context){.loop = setup->loop,
                                         .plan = &job->plan,
@@ -145,9 +145,11 @@ struct job *job_new(const struct job_setup *setup)
                                     .table = &job->attempt.ranks,
                                     .summarize = summary_for_status,
                                     .ctx = job};
+    if (job->plan.options->summary)
+        job->context.usage = NEW(struct usage);
     job->report.sick = &job->history.sick;
     attempt_init(&job->attempt, &job->context, 0);
-    deadlines_start(&job->deadlines, setup->loop, &job->options, &deadline_ops, job);
+    deadlines_start(&job->deadlines, setup->loop, job->plan.options, &deadline_ops, job);
     shipping_init(&job->shipping, &job->context);
     return job;
 }
@@ -161,10 +163,12 @@ void job_free(struct job *job)
     deadlines_stop(&job->deadlines);
     timer_stop(&job->pause);
     report_fini(&job->report);
-    usage_fini(&job->context.usage);
+    usage_free(job->context.usage);
     history_fini(&job->history);
     buf_fini(&job->context.hosts);
     hosts_fini(&job->plan.hosts);
+    free(job->verdict);
+    free(job->stopped);
     free(job);
 }
 
@@ -176,12 +180,12 @@ void job_renumber(struct job *job, uint32_t number)
 
 void job_count_restarts(struct job *job, uint32_t attempts)
 {
-    job->attempt.restart = MIN(attempts, job->options.restarts);
+    job->attempt.restart = MIN(attempts, job->plan.options->restarts);
 }
 
 static void start_stdin(struct job *job, const struct world *world)
 {
-    uint32_t reader = job->options.stdin_rank;
+    uint32_t reader = job->plan.options->stdin_rank;
     struct buf hosts = {0};
 
     if (reader == NO_RANK || !job->input || job->plan.job.shares_stdin)
@@ -202,7 +206,7 @@ static void start_ranks(struct job *job)
     enter(job, JOB_RUN);
     if (!(world = attempt_start(&job->attempt)))
         return;
-    if (job->options.show_plan) {
+    if (job->plan.options->show_plan) {
         plan_describe(job->context.plan, world, false, &text);
         output_say(job->context.output, buf_span(&text));
         buf_fini(&text);
@@ -280,7 +284,7 @@ static void end_attempt(struct job *job)
     mpir_withdraw();
     if (job->input)
         input_stop(job->input);
-    if (failed && job->options.restarts && !job->stopped)
+    if (failed && job->plan.options->restarts && !job->stopped)
         attempt_end_worlds(&job->attempt);
     else
         orders_end(job, false);
@@ -310,20 +314,20 @@ static void prepare_restart(struct job *job, const struct blame *blame)
     uint64_t ran_us =
         job->entered_us[JOB_RUN] ? job->entered_us[JOB_END] - job->entered_us[JOB_RUN] : 0;
 
-    history_add(&job->history, attempt->restart, &attempt->ranks, job->verdict.cause);
+    history_add(&job->history, attempt->restart, &attempt->ranks, job->verdict);
     job->blamed_host = blame->culprit->host;
     job->next_restart = attempt->restart + (blame->cause != CAUSE_GROWTH);
     if (blame->cause == CAUSE_GROWTH) {
         notice("%s", blame->culprit->error.cause);
         job->quick_failures = 0;
     } else {
-        notice("%s; restart %u of %u", job->verdict.cause, attempt->restart + 1,
-               job->options.restarts);
+        notice("%s; restart %u of %u", job->verdict, attempt->restart + 1,
+               job->plan.options->restarts);
         job->quick_failures = ran_us / 1000 < QUICK_FAILURE_MS ? job->quick_failures + 1 : 0;
     }
     timer_start(&job->pause, job->context.loop,
-                restart_pause_ms(&job->plan.tree, &job->options, blame, job->quick_failures),
-                wake_owner, &job->context);
+                restart_pause_ms(&job->plan.tree, blame, job->quick_failures), wake_owner,
+                &job->context);
 }
 
 static bool awaits_hosts_end(const struct job *job)
@@ -343,7 +347,8 @@ static void advance_end(struct job *job)
 
     struct blame blame = blame_assign(&attempt->evidence);
 
-    if (job->ending == ENDING_NONE && !restart_is_due(&job->options, &blame, attempt->restart)) {
+    if (job->ending == ENDING_NONE &&
+        !restart_is_due(job->plan.options, &blame, attempt->restart)) {
         orders_end(job, false);
         if (job->awaited.hosts)
             return;
@@ -363,7 +368,7 @@ static void advance_pause(struct job *job)
         timer_stop(&job->pause);
         evidence_fini(&attempt->evidence);
         evidence_init(&attempt->evidence, &attempt->ranks, false);
-        attempt_fail(attempt, job->stop_cause, &job->why_stopped);
+        attempt_fail(attempt, job->stop_cause, job->stopped);
         orders_end(job, false);
     }
     if (awaits_hosts_end(job) || timer_running(&job->pause))

@@ -29,7 +29,7 @@ static void note_loss(struct job *job, uint32_t host, enum loss loss, const stru
 {
     struct attempt *attempt = &job->attempt;
     uint64_t now = loop_now(job->context.loop);
-    bool goes_on = job->options.survive && job->stage >= JOB_RUN;
+    bool goes_on = job->plan.options->survive && job->stage >= JOB_RUN;
 
     if (goes_on && is_news)
         notice("%s", why->cause);

@@ -44,7 +44,8 @@ void orders_signal(struct job *job, int number)
 void orders_end(struct job *job, bool at_once)
 {
     struct msg_end end = {.at_once = at_once,
-                          .signal = (uint8_t)signal_for_ending(&job->options, job_interrupt(job))};
+                          .signal =
+                              (uint8_t)signal_for_ending(job->plan.options, job_interrupt(job))};
 
     if (job->ending == ENDING_NONE) {
         job->ending = ENDING_ON_HOSTS;

@@ -41,7 +41,7 @@ bool job_is_shipping(const struct job *job)
 
 int job_interrupt(const struct job *job)
 {
-    return job->stop_cause == CAUSE_INTERRUPT ? job->why_stopped.status - STATUS_SIGNAL : 0;
+    return job->stop_cause == CAUSE_INTERRUPT ? job->stopped->status - STATUS_SIGNAL : 0;
 }
 
 uint32_t job_restarts(const struct job *job)
@@ -66,7 +66,7 @@ bool job_has_used_host(const struct job *job, uint32_t host)
 
 bool job_may_restart_to_grow(const struct job *job)
 {
-    return job->options.restarts && !job->options.survive && !job_must_end(job) &&
+    return job->plan.options->restarts && !job->plan.options->survive && !job_must_end(job) &&
            !job->attempt.evidence.warned;
 }
 
@@ -79,7 +79,7 @@ int job_allocation_warning(const struct job *job)
 {
     const struct deadlines *d = &job->deadlines;
 
-    return d->has_warned && d->warns_of_allocation ? job->options.warn_signal : 0;
+    return d->has_warned && d->warns_of_allocation ? job->plan.options->warn_signal : 0;
 }
 
 /* Once the next attempt has been prepared, only the verdict and the host are left of the last. */
@@ -88,7 +88,7 @@ bool job_last_failure(const struct job *job, struct job_failure *out, struct buf
     if (job->stage != JOB_OVER) {
         *out = (struct job_failure){.cause = job->blamed_host == NO_HOST ? CAUSE_IDLE : CAUSE_EXIT,
                                     .host = job->blamed_host};
-        buf_puts(text, job->verdict.cause);
+        buf_puts(text, job->verdict);
         return true;
     }
 
@@ -99,10 +99,10 @@ bool job_last_failure(const struct job *job, struct job_failure *out, struct buf
 
     bool is_rank = culprit->rank != NO_RANK;
     struct span gist = words_gist(culprit->death.words);
-    *out = (struct job_failure){.cause = blame.cause,
-                                .host = is_rank ? culprit->host : NO_HOST,
-                                .is_final =
-                                    is_rank && job->options.is_final_status[culprit->error.status]};
+    *out = (struct job_failure){
+        .cause = blame.cause,
+        .host = is_rank ? culprit->host : NO_HOST,
+        .is_final = is_rank && job->plan.options->is_final_status[culprit->error.status]};
     buf_puts(text, culprit->error.cause);
     if (gist.len)
         buf_printf(text, " (%.*s)", SPAN_ARG(gist));

@@ -75,15 +75,15 @@ static uint64_t backoff_ms(uint32_t quick_failures)
 
 /* No process of one attempt may meet the next attempt. So a host that is cut off gets the full time
  * to notice that, to fail to re-attach, and to end its ranks. */
-uint64_t restart_pause_ms(const struct tree_config *tree, const struct options *o,
-                          const struct blame *blame, uint32_t quick_failures)
+uint64_t restart_pause_ms(const struct tree_config *tree, const struct blame *blame,
+                          uint32_t quick_failures)
 {
     uint64_t ms = blame->cause == CAUSE_HOST_UNREACHED ? STRAYS_MS
                   : blame->evidence->lost_host         ? SETTLE_MS
                                                        : 0;
 
     if (blame->evidence->cut_off) {
-        ms = (uint64_t)o->host_ms / 2 + (tree->reattach.port ? ATTACH_CALL_MS : 0) + STRAYS_MS;
+        ms = (uint64_t)tree->host_ms / 2 + (tree->reattach.port ? ATTACH_CALL_MS : 0) + STRAYS_MS;
         notice("waiting %g s for the hosts that were cut off to clean up", (double)ms / 1000);
     }
     if (backoff_ms(quick_failures) > MAX(ms, NOTICEABLE_MS))

@@ -15,7 +15,7 @@ int signal_for_ending(const struct options *o, int number);
  */
 bool restart_is_due(const struct options *o, const struct blame *blame, uint32_t restart);
 /* QUICK_FAILURES counts the attempts in a row, this one included, that did not run for long. */
-uint64_t restart_pause_ms(const struct tree_config *tree, const struct options *o,
-                          const struct blame *blame, uint32_t quick_failures);
+uint64_t restart_pause_ms(const struct tree_config *tree, const struct blame *blame,
+                          uint32_t quick_failures);
 
 enum { QUICK_FAILURE_MS = 10000 };

@@ -12,7 +12,7 @@ void shipping_init(struct shipping *s, struct job_context *job)
     *s = (struct shipping){.job = job};
     if (!(o->ship || o->ship_files.count || o->ship_dir || o->ship_env) || o->doctor)
         return;
-    s->shipment = shipment_new(job->loop, o, &job->plan->job);
+    s->shipment = shipment_new(job->loop, o, plan_apps(job->plan), &job->plan->job);
     if (o->fetch.count)
         s->fetcher = fetcher_new(job->loop, job->tree, &job->id, &job->plan->hosts,
                                  o->ship_dir ? o->ship_dir : ".", &o->fetch);
@@ -49,7 +49,7 @@ bool shipping_advance(struct shipping *s, bool congested)
     struct buf hosts = {0};
 
     if (apps && !s->round) {
-        job->plan->options->apps = *apps; /* borrowed, as is all in the job's copy */
+        job->plan->other_apps = apps;
         for (uint32_t host = 0; host < s->has_files.len; host++)
             host_set_add(&hosts, host, awaited_has(&s->lacking, host));
         awaited_fini(&s->unanswered);

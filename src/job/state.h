@@ -14,8 +14,7 @@ struct job {
     const char *name;    /* see struct job_setup */
 
     const struct plan *request; /* the owner's plan, which the job never changes */
-    struct plan plan;       /* a shallow copy that fits the last grant; it owns only its hosts */
-    struct options options; /* a shallow copy, whose commands may name the shipped files */
+    struct plan plan; /* a shallow copy that fits the last grant; it owns only its hosts */
 
     enum job_stage stage;
     enum job_ending ending;
@@ -32,14 +31,13 @@ struct job {
     unsigned diagnoses; /* that are under way; the attempt is not ended until they are done */
     struct report report;
     struct history history;
-    struct error verdict; /* of the last attempt that is over */
+    char *verdict;        /* on the last attempt that is over, or NULL */
     uint32_t blamed_host; /* for that attempt's failure, or NO_HOST */
 
     struct timer pause;      /* before a restart */
     uint32_t next_restart;   /* the number of the attempt that follows the pause */
     uint32_t quick_failures; /* see restart_pause_ms */
 
-    bool stopped; /* by the user or the clock, so there is no restart */
+    struct error *stopped; /* NULL, or why the user or the clock has ruled out a restart */
     enum cause stop_cause;
-    struct error why_stopped;
 };

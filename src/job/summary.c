@@ -18,7 +18,7 @@ struct error job_verdict(const struct job *job)
 
 const struct error *job_solo_warning(const struct job *job)
 {
-    return &job->attempt.evidence.solo_warning;
+    return job->attempt.evidence.solo_warning;
 }
 
 void job_add_culprits_words(const struct job *job, struct buf *out)
@@ -32,22 +32,22 @@ void job_print_usage(const struct job *job)
 {
     struct buf text = {0};
 
-    if (job->options.summary)
-        usage_format(&job->context.usage, job->created_us, &text);
+    if (job->context.usage)
+        usage_format(job->context.usage, job->created_us, &text);
     output_say(job->context.output, buf_span(&text));
     buf_fini(&text);
 }
 
 const char *job_report_path(const struct job *job)
 {
-    return job->options.report;
+    return job->plan.options->report;
 }
 
 void job_format_report(const struct job *job, const struct error *verdict, struct buf *out)
 {
     struct blame blame = blame_assign(&job->attempt.evidence);
 
-    report_format(&job->report, &job->options, &blame, verdict, out);
+    report_format(&job->report, plan_apps(&job->plan), &blame, verdict, out);
 }
 
 struct surveys *job_surveys(struct job *job)
@@ -133,6 +133,7 @@ void summary_print_diagnosis(struct job *job, const struct survey *survey)
 void summary_record_attempt(struct job *job, const struct blame *blame)
 {
     struct phase_time phases[JOB_END + 1];
+    struct error verdict = verdict_of(blame);
     struct buf text = {0};
 
     for (enum job_stage stage = 0; stage <= JOB_END; stage++) {
@@ -153,9 +154,10 @@ void summary_record_attempt(struct job *job, const struct blame *blame)
     verdict_add_last_words(blame, &text);
     output_say(job->context.output, buf_span(&text));
     buf_fini(&text);
-    job->verdict = verdict_of(blame);
-    usage_end_attempt(&job->context.usage, job->entered_us[JOB_RUN], job->entered_us[JOB_END]);
-    if (job->options.report)
+    xreplace(&job->verdict, verdict.cause);
+    if (job->context.usage)
+        usage_end_attempt(job->context.usage, job->entered_us[JOB_RUN], job->entered_us[JOB_END]);
+    if (job->plan.options->report)
         report_add_attempt(&job->report, job->attempt.restart, blame, phases, LENGTH(phases),
                            &job->attempt.reports, &job->history.spares);
 }

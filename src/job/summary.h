@@ -13,7 +13,7 @@ uint64_t job_started_ms(const struct job *job); /* since 1970 */
 /* These are for a job that is over. A failure to deliver its output may still change the verdict.
  */
 struct error job_verdict(const struct job *job);
-/* The warning that ranks ran as separate MPI jobs of one rank each. Its cause is empty if not. */
+/* The warning that ranks ran as separate MPI jobs of one rank each. NULL if they did not. */
 const struct error *job_solo_warning(const struct job *job);
 void job_add_culprits_words(const struct job *job, struct buf *out);
 void job_print_usage(const struct job *job);        /* with --summary */

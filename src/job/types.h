@@ -43,6 +43,8 @@ struct job_ops {
 struct job_setup {
     struct loop *loop;
     const struct plan *plan; /* the job works on a copy */
+    struct options *options; /* NULL, or what replaces the plan's */
+    const struct apps *apps; /* NULL, or what replaces the options' */
     struct output *output;
     struct input *input; /* NULL if the job reads no stdin */
     uint32_t number;     /* from 1 to MAX_JOBS, and unique among the jobs of one tree */

@@ -228,7 +228,7 @@ struct error supervisor_conclude(struct supervisor *s)
     struct error verdict = job_verdict(s->job), err;
 
     job_print_usage(s->job);
-    if (!verdict.status)
+    if (!verdict.status && job_solo_warning(s->job))
         output_error(&s->output, job_solo_warning(s->job));
     output_error(&s->output, &verdict);
     if (job_report_path(s->job) && !deliver_report(s, &verdict, &err)) {

@@ -262,12 +262,12 @@ static bool add_helpers(const struct plan *plan, const struct host_info *info, s
 {
     struct world *w = first;
 
-    if (first->apps.count < plan->options->apps.count) {
+    if (first->apps.count < plan_apps(plan)->count) {
         struct mapper *m = mapper_new(&plan->hosts, NULL);
 
         w = NEW(struct world);
         w->index = HELPERS_WORLD;
-        apps_copy(&w->apps, &plan->options->apps);
+        apps_copy(&w->apps, plan_apps(plan));
         apps_keep(&w->apps, true);
         if (!(first->helpers = finish(plan, info, w, m, deal_helpers(plan, w, m, err), err)))
             return false;
@@ -286,7 +286,7 @@ struct world *place_first_world(struct plan *plan, const struct host_info *info,
     struct host_order order;
     uint32_t asked = 0;
 
-    apps_copy(&w->apps, &o->apps);
+    apps_copy(&w->apps, plan_apps(plan));
     apps_keep(&w->apps, false);
     slots_settle(plan, info, &order);
     w->universe = o->universe ? o->universe : hosts_total_slots(&plan->hosts);

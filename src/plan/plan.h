@@ -10,6 +10,9 @@
 
 struct plan {
     struct options *options;
+    /* NULL, or commands that take the place of the options': a task's, or those that name shipped
+     * files. */
+    const struct apps *other_apps;
     struct tree_config tree;
     struct job_config job; /* borrows from the options */
     struct hosts hosts;
@@ -21,6 +24,11 @@ struct plan {
      * hosts all come from that one source. */
     struct hosts written;
 };
+
+static inline const struct apps *plan_apps(const struct plan *plan)
+{
+    return plan->other_apps ? plan->other_apps : &plan->options->apps;
+}
 
 /* Plans a job that starts its own daemons. The plan borrows O, and needs plan_fini even after a
  * failure. */

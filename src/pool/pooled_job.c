@@ -143,7 +143,7 @@ void pooled_job_stop(struct pooled_job *p, enum cause cause, const struct error 
     if (p->job)
         job_stop(p->job, cause, why);
     else if (!p->refusal)
-        *(p->refusal = NEW(struct error)) = *why;
+        p->refusal = error_dup(why);
 }
 
 void pooled_job_warn(struct pooled_job *p, const struct error *why)

@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/env.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "boot/attach.h"
 #include "job/summary.h"
+#include "rank/variables.h"
 
 enum { LABEL_MAX = 200, STRAYS_MS = 2000 };
 
@@ -154,21 +154,37 @@ static char *own_pattern(const struct task *t, const char *pattern)
     return xformat("%.*s%u/%s", (int)(name - pattern), pattern, t->record.number, name);
 }
 
-static void make_options(struct task *t, struct span command)
+static void make_apps(struct task *t, struct span command)
+{
+    apps_copy(&t->apps, &t->shared->options.apps);
+    strv_add_take(&t->apps.v[0].argv, span_dup(command));
+    env_set_number(&t->apps.v[0].env, "MUSTER_TASK", t->record.number);
+}
+
+static void make_options(struct task *t)
 {
     const struct options *shared = &t->shared->options;
-    struct options *o = &t->options;
 
+    if (!shared->stdout_pattern && !shared->stderr_pattern && !shared->tag)
+        return;
+
+    struct options *o = t->options = NEW(struct options);
     *o = *shared;
-    o->apps = (struct apps){0};
-    apps_copy(&o->apps, &shared->apps);
-    strv_add_take(&o->apps.v[0].argv, span_dup(command));
-    env_put_take(&o->apps.v[0].env, xformat("MUSTER_TASK=%u", t->record.number));
     o->stdout_pattern = own_pattern(t, shared->stdout_pattern);
     o->stderr_pattern = own_pattern(t, shared->stderr_pattern);
     if (o->tag)
         o->tag = *o->tag == '[' ? xformat("[%u:%s", t->record.line, o->tag + 1)
                                 : xformat("%u:%s", t->record.line, o->tag);
+}
+
+static void free_options(struct options *o)
+{
+    if (!o)
+        return;
+    free(o->stdout_pattern);
+    free(o->stderr_pattern);
+    free(o->tag);
+    free(o);
 }
 
 struct parked_task *task_park(struct task_line line, uint32_t number, const struct error *failure)
@@ -217,12 +233,13 @@ struct task *task_new(struct pool *pool, struct task_options *shared,
                                      .options = shared->text,
                                      .command = t->text + (command.ptr - line->text)};
     t->label = xformat("line %u: %.*s", line->line, LABEL_MAX, t->record.command);
-    make_options(t, command);
-    t->plan = shared->plan;
-    t->plan.options = &t->options;
+    make_apps(t, command);
+    make_options(t);
     pooled_job_init(&t->pooled,
                     (struct job_setup){.loop = pool->fleet->loop,
-                                       .plan = &t->plan,
+                                       .plan = &shared->plan,
+                                       .options = t->options,
+                                       .apps = &t->apps,
                                        .output = pool->output,
                                        .name = t->label,
                                        .ctx = t},
@@ -250,10 +267,8 @@ void task_free(struct task *t)
         output_forget_job(t->pool->output, job_id(t->pooled.job), !t->shared->has_own_files);
     pooled_job_fini(&t->pooled);
     move_to(t, NULL);
-    apps_fini(&t->options.apps);
-    free(t->options.stdout_pattern);
-    free(t->options.stderr_pattern);
-    free(t->options.tag);
+    apps_fini(&t->apps);
+    free_options(t->options);
     free(t->text);
     buf_fini(&t->earlier);
     free(t->label);

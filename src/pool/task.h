@@ -25,8 +25,9 @@ struct task {
     bool used_stdout, used_stderr;
 
     struct task_options *shared;
-    struct options options; /* this and PLAN borrow from SHARED, except the command and the files */
-    struct plan plan;
+    struct apps apps;
+    /* NULL, or a shallow copy of the shared options, with the task's own output files and tag. */
+    struct options *options;
     char *label;
     struct lease *lease;
     struct pooled_job pooled;

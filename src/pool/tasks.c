@@ -67,7 +67,7 @@ static void finish(struct tasks *all, struct task *t)
     bool had_too_many = sweep_has_too_many_failures(all);
 
     /* The MPI program that a line names may be the one that it has launched. */
-    if (job && !verdict.status && !t->lease->has_had_launches && job_solo_warning(job)->cause[0])
+    if (job && !verdict.status && !t->lease->has_had_launches && job_solo_warning(job))
         notice("%s", job_solo_warning(job)->cause);
     buf_clear(&all->record);
     if (all->results.log)

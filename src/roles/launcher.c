@@ -270,7 +270,7 @@ static int run(parser *parse, char **argv)
     if (!env_get(&env, POOL_VARIABLE))
         termination_log_write(&o, NO_BYTES, &end);
     if (o.report && report_check(o.report, &ignored)) {
-        report_format(&report, &o, NULL, &end, &text);
+        report_format(&report, &o.apps, NULL, &end, &text);
         report_save(o.report, buf_span(&text), &ignored);
     }
     return error_print(&end);

@@ -37,7 +37,7 @@ struct listing {
     struct error *err;
 };
 
-void ship_order_init(struct ship_order *order, const struct options *o,
+void ship_order_init(struct ship_order *order, const struct options *o, const struct apps *apps,
                      const struct job_config *config)
 {
     *order = (struct ship_order){.programs = o->ship,
@@ -45,7 +45,7 @@ void ship_order_init(struct ship_order *order, const struct options *o,
                                  .starts_in_copy = o->ship_dir || o->fetch.count};
     xreplace(&order->directory, o->ship_dir);
     strv_add_all(&order->files, o->ship_files.v);
-    apps_copy(&order->apps, &o->apps);
+    apps_copy(&order->apps, apps);
     strv_add_all(&order->config.env, config->env.v);
     strv_add_all(&order->config.overrides, config->overrides.v);
     strv_add_all(&order->config.exports, config->exports.v);

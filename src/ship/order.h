@@ -17,7 +17,7 @@ struct ship_order {
     struct manifest manifest;
 };
 
-void ship_order_init(struct ship_order *order, const struct options *o,
+void ship_order_init(struct ship_order *order, const struct options *o, const struct apps *apps,
                      const struct job_config *config);
 void ship_order_fini(struct ship_order *order);
 /* Fills the manifest, and rewrites the programs to run the shipped copies. Blocks. */

@@ -83,7 +83,7 @@ static void list_files(void *ctx)
     s->failed = !ship_order_list(&s->order, &s->error);
 }
 
-struct shipment *shipment_new(struct loop *loop, const struct options *o,
+struct shipment *shipment_new(struct loop *loop, const struct options *o, const struct apps *apps,
                               const struct job_config *config)
 {
     struct shipment *s = NEW(struct shipment);
@@ -93,7 +93,7 @@ struct shipment *shipment_new(struct loop *loop, const struct options *o,
     s->terms.cache_bytes = o->ship_cache_bytes ? o->ship_cache_bytes : DEFAULT_CACHE_BYTES;
     strv_add_all(&s->terms.fetch, o->fetch.v);
     key_use_fast_code();
-    ship_order_init(&s->order, o, config);
+    ship_order_init(&s->order, o, apps, config);
     work(s, list_files);
     return s;
 }

@@ -7,7 +7,7 @@
 #include "tree/message.h"
 
 /* Starts to list the files. What it needs of O and CONFIG is copied. */
-struct shipment *shipment_new(struct loop *loop, const struct options *o,
+struct shipment *shipment_new(struct loop *loop, const struct options *o, const struct apps *apps,
                               const struct job_config *config);
 void shipment_free(struct shipment *s); /* safe even while busy; never waits */
 

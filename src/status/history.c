@@ -20,6 +20,7 @@ void history_fini(struct history *h)
 {
     for (size_t i = 0; i < h->count; i++)
         forget(&h->past[i]);
+    free(h->past);
     sick_hosts_fini(&h->sick);
     strv_fini(&h->spares);
 }
@@ -38,8 +39,8 @@ void history_add(struct history *h, uint32_t restart, const struct rank_table *t
         forget(h->past);
         memmove(h->past, h->past + 1, --h->count * sizeof *h->past);
     }
-    h->past[h->count] = (struct past_attempt){.restart = restart, .ending = xstrdup(ending)};
-    find_used_hosts(table, &h->past[h->count++].hosts);
+    *PUSH(h->past, h->count) = (struct past_attempt){.restart = restart, .ending = xstrdup(ending)};
+    find_used_hosts(table, &h->past[h->count - 1].hosts);
     strv_fini(&h->spares);
 }
 

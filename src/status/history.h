@@ -12,8 +12,8 @@ struct history {
     struct past_attempt {
         uint32_t restart;
         struct strv hosts;
-        char *ending;      /* the message that says why the attempt ended */
-    } past[ATTEMPTS_KEPT]; /* the most recent attempts, the oldest first */
+        char *ending; /* the message that says why the attempt ended */
+    } * past;         /* the last ATTEMPTS_KEPT, the oldest first */
     size_t count;
     struct strv spares; /* the hosts that were held back when the current attempt started */
     struct sick_hosts sick;

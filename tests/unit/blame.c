@@ -224,7 +224,7 @@ static void program_that_never_joined_draws_a_warning(void **state)
         exits(rank, 0, rank == 2 ? EXIT_LINKS_MPI : 0, 0);
     evidence_note_world_ended(&evidence, world);
     assert_int_equal(verdict().status, 0);
-    assert_holds(evidence.solo_warning.cause, "rank 2 on n2 never joined the job");
+    assert_holds(evidence.solo_warning->cause, "rank 2 on n2 never joined the job");
 }
 
 static void exit_without_finalize_outranks_the_abort_that_it_caused(void **state)
