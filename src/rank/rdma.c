@@ -91,3 +91,21 @@ void rdma_list_ports(const char *root, struct strv *ports)
     strv_fini(&devices);
     free(all);
 }
+
+/* Of the drivers that UCX can use, only Soft-RoCE's names a parent interface. */
+bool rdma_has_soft_roce(const char *root)
+{
+    char *all = xformat("%s/sys/class/infiniband", root);
+    struct strv devices = {0};
+    struct buf parent = {0};
+
+    file_list(all, &devices);
+    for (size_t i = 0; !parent.len && i < devices.count; i++)
+        file_read_at(&parent, "%s/%s/parent", all, devices.v[i]);
+
+    bool found = parent.len;
+    buf_fini(&parent);
+    strv_fini(&devices);
+    free(all);
+    return found;
+}

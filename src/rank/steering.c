@@ -38,6 +38,16 @@ static void skip_shmem_probes(struct program *p, const struct strv *configured)
         env_set(&p->env.env, "OMPI_MCA_shmem", "mmap");
 }
 
+/* MPICH 5 flushes and destroys its connections after MPI_Finalize's last barrier. If UCX has sends
+ * for which it asked for no completion, the flush writes to the peer, and hangs once the peer has
+ * destroyed its end. Over Soft-RoCE that is common, and a completion for each send costs nothing
+ * that can be measured. */
+static void complete_every_send(struct program *p, const struct strv *configured)
+{
+    if (rdma_has_soft_roce("") && !is_set(p, configured, "UCX_RC_TX_CQ_MODERATION"))
+        env_set(&p->guesses, "UCX_RC_VERBS_TX_CQ_MODERATION", "0");
+}
+
 /* An Open MPI program that muster did not recognise writes to a pipe, so a crash would lose the
  * output that stdio has buffered. This asks Open MPI to flush each line. The first variable is Open
  * MPI 5's, and the second that of earlier versions. */
@@ -131,6 +141,8 @@ void steering_apply(struct program *p, enum mpi_library library, const struct in
         env_unset(&p->guesses, "OMP_NUM_THREADS");
     if (library != MPI_OPEN_MPI && p->wants_lines)
         write_by_lines(p, &configured);
+    if (library == MPI_OTHER)
+        complete_every_send(p, &configured);
     add_guesses(p, &configured);
     if (library == MPI_OPEN_MPI)
         skip_shmem_probes(p, &configured);

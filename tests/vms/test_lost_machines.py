@@ -52,7 +52,7 @@ def test_rebooted_host_is_used_again():
     vm("off", "n2")
     vm("on", "n2")
     said = job.signal(signal.SIGCONT).finish().ok().said
-    assert re.match("lost n2: .*reset.*restart 1 of 1", said[0])
+    assert re.match("lost n2: the link closed; .*restart 1 of 1", said[0])
     assert [line for line in job.lines if not line.startswith("ready")] == ["n1", "n2"]
 
 

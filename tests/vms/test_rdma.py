@@ -4,8 +4,9 @@ import re
 
 import pytest
 
-from cluster import CONDA, MUSTER, mpi, run
-from guests import add_soft_roce, on
+from cluster import BUILD, CONDA, MUSTER, mpi, run
+from finalize_race import LAUNCHERS, hangs
+from guests import add_soft_roce, leftovers, on
 
 pytestmark = pytest.mark.slow
 
@@ -16,7 +17,15 @@ OWN_LAUNCHERS = {
 }
 # Open MPI takes UCX only for devices that it knows to be fast, and Soft-RoCE is none of those.
 SETTINGS = ["UCX_LOG_LEVEL=info", "OMPI_MCA_pml=ucx", "OMPI_MCA_pml_ucx_devices=any", "OMPI_MCA_pml_ucx_tls=any",
-            "OMPI_MCA_opal_common_ucx_devices=any", "OMPI_MCA_opal_common_ucx_tls=any", "OMPI_MCA_btl=self,tcp"]
+            "OMPI_MCA_opal_common_ucx_devices=any", "OMPI_MCA_opal_common_ucx_tls=any", "OMPI_MCA_btl=self,tcp",
+            # Without this, UCX 1.13 drops Soft-RoCE's datagrams under any launcher.
+            "UCX_UD_VERBS_ETH_DGID_CHECK=n"]
+
+
+@pytest.fixture(autouse=True)
+def soft_roce(nothing_left, undo):
+    add_soft_roce("n1 n2")
+    undo(on, "n1 n2", "rm -rf /dev/shm/*")  # what ranks leave when their library's own launcher kills them
 
 
 def packets_sent():
@@ -24,7 +33,7 @@ def packets_sent():
 
 
 def transports(launcher, library):
-    """The transports between hosts that UCX announces. The last rank aborts: see finalize_race.py for why none finalizes."""
+    """The transports between hosts that UCX announces. The last rank aborts, since MPI_Finalize could hang under Hydra."""
     before = packets_sent()
     job = run(*launcher, "env", *SETTINGS, mpi(library), "amid", 1, "abort", 7)
     assert job.status == 7, job.err
@@ -34,7 +43,12 @@ def transports(launcher, library):
 
 @pytest.mark.parametrize("library", OWN_LAUNCHERS)
 def test_library_picks_rdma_as_under_its_own_launcher(library):
-    add_soft_roce("n1 n2")
     chosen = transports([MUSTER, "-H", "n1,n2"], library)
-    assert "rc_verbs/rxe0:1" in chosen
+    assert "rc_verbs/rxe0:1" in chosen and not leftovers("n1 n2")
     assert chosen == transports(OWN_LAUNCHERS[library], library)
+
+
+def test_mpich_5_finalizes_though_one_rank_is_late():
+    late = ["env", f"LD_PRELOAD={BUILD}/programs/late_disconnect.so"]
+    assert not hangs([*LAUNCHERS["muster"], *late])
+    assert hangs([*LAUNCHERS["Hydra"], *late])

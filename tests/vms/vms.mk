@@ -10,6 +10,10 @@ VMS_SUITE = $(VMS) $(PYTHON) -B -m pytest -p no:cacheprovider -c $(CURDIR)/tests
 $(GUESTS)/%:
 	tests/vms/unpack-guest $* $@
 
+$(BUILD)/programs/late_disconnect.so: tests/programs/late_disconnect.c
+	@mkdir -p $(@D)
+	gcc -O2 -D_GNU_SOURCE -shared -fPIC -o $@ $<
+
 vms-parts:
 	@ci/packages build demo test slow
 	@$(PARALLEL) $(BUILD)/muster $(BUILD)/programs/actor $(BUILD)/mpi/openmpi4 $(GUESTS)/amd64
@@ -18,7 +22,7 @@ e2e-vms-quick: vms-parts
 	$(VMS_SUITE) -m 'not slow'
 
 e2e-vms: vms-parts conda
-	@$(PARALLEL) conda-programs dist-aarch64 $(GUESTS)/arm64
+	@$(PARALLEL) conda-programs $(BUILD)/programs/late_disconnect.so dist-aarch64 $(GUESTS)/arm64
 	$(VMS_SUITE)
 
 # Counts how often MPICH 5 hangs in MPI_Finalize over RDMA, under muster and under Hydra.
