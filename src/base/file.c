@@ -15,12 +15,15 @@ bool file_read(const char *path, size_t limit, struct buf *out)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     size_t start = out->len;
+    char chunk[8192]; /* so that the usual file of a few bytes needs no large block */
     ssize_t count;
 
     if (fd < 0)
         return false;
-    while ((count = buf_read(out, fd, 4096)) > 0 && out->len - start <= limit)
-        continue;
+    do {
+        count = read(fd, chunk, sizeof chunk);
+        buf_add(out, (struct span){chunk, (size_t)MAX(count, 0)});
+    } while (count > 0 && out->len - start <= limit);
 
     int error = count > 0 ? EFBIG : errno;
     close(fd);

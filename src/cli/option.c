@@ -17,10 +17,16 @@ struct span option_undashed(struct span name)
 
 const struct option *option_find(const struct option *table, struct span name)
 {
+    struct span wanted = option_undashed(name);
+
     for (; table->names; table++)
-        for (struct span rest = span_of(table->names); rest.len;)
-            if (span_equal(option_undashed(span_word(&rest)), option_undashed(name)))
+        for (const char *at = table->names, *end; *at; at = end + (*end == ' ')) {
+            at += *at == '-' ? 1 + (at[1] == '-') : 0;
+            end = strchrnul(at, ' ');
+            if ((size_t)(end - at) == wanted.len &&
+                span_equal((struct span){at, wanted.len}, wanted))
                 return table;
+        }
     return NULL;
 }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -12,6 +13,8 @@
 /* No signal tells a running process that `fg` has moved it to the foreground. So while the terminal
  * has input that muster may not read, muster tries again every BACKGROUND_MS. */
 enum { BACKGROUND_MS = 200, CHUNK = 64000 };
+
+#define DEV_NULL makedev(1, 3)
 
 static void pass_on(struct input *in, struct span bytes)
 {
@@ -94,12 +97,14 @@ void input_start(struct input *in, struct loop *loop, struct sender to, uint32_t
                  struct span hosts)
 {
     struct host_cursor at = host_set_all(hosts);
-    struct stat file;
+    struct stat file = {0};
 
     if (!in->started_before) {
-        bool is_file =
-            fstat(STDIN_FILENO, &file) == 0 && (S_ISREG(file.st_mode) || S_ISBLK(file.st_mode));
+        fstat(STDIN_FILENO, &file);
 
+        bool is_file = S_ISREG(file.st_mode) || S_ISBLK(file.st_mode);
+
+        in->ended = S_ISCHR(file.st_mode) && file.st_rdev == DEV_NULL; /* spares a thread */
         in->start = is_file ? lseek(STDIN_FILENO, 0, SEEK_CUR) : -1;
     }
     in->rewind = in->started_before && in->start >= 0;
