@@ -55,7 +55,8 @@ bool span_among(struct span s, const char *names)
             same++, at++;
         if (*at == '*' || (same == s.len && (!*at || *at == ' ')))
             return true;
-        at = strchrnul(at, ' ');
+        while (*at && *at != ' ') /* words are too short for strchr to pay */
+            at++;
     }
     return false;
 }
