@@ -38,6 +38,8 @@ LDFLAGS  += $(call replace,ge25519_scalarmult_base,abort)
 # 13 KB of Unicode tables.
 LDFLAGS  += $(call replace,iswalpha,isalpha) $(call replace,iswpunct,ispunct) \
             $(call replace,towlower,tolower) $(call replace,towupper,toupper)
+# See base/pages.h.
+LDFLAGS  += $(call replace,__mmap,pages_map) $(call replace,munmap,pages_unmap)
 SIZE_LIMIT := 1048576
 
 # The file copies itself to hosts, so it is built for size, except for the code that every message

@@ -11,7 +11,7 @@
 #include "base/file.h"
 #include "base/spawn.h"
 
-enum { TICK_MS = 250, FUTEX_WAIT = 0, FUTEX_WAKE = 1 };
+enum { TICK_MS = 250, STACK_BYTES = 128 * 1024, FUTEX_WAIT = 0, FUTEX_WAKE = 1 };
 
 /* Where a system call's arguments name its file. */
 enum subject { PATH_FIRST, PATH_SECOND, DESCRIPTOR_FIRST };
@@ -125,6 +125,8 @@ static void *keep_watch(void *unused)
 
 void stall_watch_start(uint32_t (*patience_ms)(void), stall_handler *give_up)
 {
+    static char stack[STACK_BYTES]; /* to map and unmap one would slow every launch */
+    pthread_attr_t attributes;
     sigset_t all, before;
 
     process_reserve_descriptors();
@@ -134,7 +136,9 @@ void stall_watch_start(uint32_t (*patience_ms)(void), stall_handler *give_up)
     watch.give_up = give_up;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before); /* signals are the main thread's */
-    if (pthread_create(&watch.thread, NULL, keep_watch, NULL) != 0)
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, stack, sizeof stack);
+    if (pthread_create(&watch.thread, &attributes, keep_watch, NULL) != 0)
         watch.running = false;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

@@ -1,5 +1,6 @@
 #include "base/tmpdir.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
@@ -196,28 +197,28 @@ static bool has_claimed_prefix(const char *name)
 
 /* Other places may be shared with hosts whose claims cannot be seen from here. So a prefix counts
  * as abandoned only if one of its directories is in SHARED_MEMORY. */
-void tmpdirs_list_abandoned(struct strv *paths)
+void tmpdirs_list_abandoned(const struct tmpdirs *own, struct strv *paths)
 {
     const char *places[] = {SHARED_MEMORY, "/tmp", getenv("TMPDIR")};
-    int fd = open(SHARED_MEMORY, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    struct strv names = {0};
+    DIR *memory = opendir(SHARED_MEMORY);
     struct stat file;
 
-    file_list(SHARED_MEMORY, &names);
-    for (size_t i = 0; i < names.count; i++) {
-        char *name = names.v[i];
+    if (!memory)
+        return;
+    for (struct dirent *entry; (entry = readdir(memory));) {
+        char *name = entry->d_name;
 
-        if (!has_claimed_prefix(name) || fstatat(fd, name, &file, AT_SYMLINK_NOFOLLOW) < 0 ||
+        if (!has_claimed_prefix(name) || strncmp(name, own->prefix, CLAIMED_PREFIX_LENGTH) == 0 ||
+            fstatat(dirfd(memory), name, &file, AT_SYMLINK_NOFOLLOW) < 0 ||
             !S_ISDIR(file.st_mode) || file.st_uid != geteuid())
             continue;
 
         struct flock claim = claim_of(name, F_WRLCK);
-        if (fcntl(fd, F_OFD_GETLK, &claim) < 0 || claim.l_type != F_UNLCK)
+        if (fcntl(dirfd(memory), F_OFD_GETLK, &claim) < 0 || claim.l_type != F_UNLCK)
             continue;
         name[CLAIMED_PREFIX_LENGTH] = '\0';
         for (size_t k = 0; k < LENGTH(places) && places[k]; k++)
             list_place(name, places[k], geteuid(), paths);
     }
-    strv_fini(&names);
-    close(fd);
+    closedir(memory);
 }

@@ -29,8 +29,8 @@ struct tmpdirs {
  * lock. Call it before the first directory is made. It does not block. */
 void tmpdirs_claim(struct tmpdirs *all);
 /* Adds this user's directories whose maker has died: the prefix is marked, and nobody holds its
- * lock. */
-void tmpdirs_list_abandoned(struct strv *paths);
+ * lock. OWN is the caller's record. */
+void tmpdirs_list_abandoned(const struct tmpdirs *own, struct strv *paths);
 
 /* In SHARED_MEMORY, so it does not block. The caller frees the result. NULL on failure. */
 char *tmpdir_make_in_memory(const struct tmpdirs *all);

@@ -67,12 +67,12 @@ void host_files_remove(struct host_files *files)
 }
 
 /* A directory with shipped files stays, since it may hold results that an earlier daemon kept. */
-static void remove_abandoned(void)
+static void remove_abandoned(const struct tmpdirs *own)
 {
     struct strv paths = {0};
     struct error ignored; /* what stays is no concern of the present job */
 
-    tmpdirs_list_abandoned(&paths);
+    tmpdirs_list_abandoned(own, &paths);
     for (size_t i = 0; i < paths.count; i++) {
         char *shipped = xformat("%s/" SHIP_SUBDIRECTORY, paths.v[i]);
 
@@ -83,12 +83,12 @@ static void remove_abandoned(void)
     strv_fini(&paths);
 }
 
-void host_files_remove_abandoned(void)
+void host_files_remove_abandoned(const struct host_files *own)
 {
     static atomic_flag done = ATOMIC_FLAG_INIT;
 
     if (!atomic_flag_test_and_set(&done))
-        remove_abandoned();
+        remove_abandoned(&own->dirs);
 }
 
 static void removed(void *ctx)

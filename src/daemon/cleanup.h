@@ -10,8 +10,8 @@
 struct host_files {
     uint32_t host_ms; /* for the guard: how long the daemon may stay stopped */
     pid_t spared;     /* the child that base/sweep must not kill */
-    struct tmpdirs dirs;
     struct segments segments;
+    struct tmpdirs dirs;
 };
 
 struct host_files *host_files_new(void); /* NULL with errno */
@@ -20,7 +20,7 @@ struct host_files *host_files_new(void); /* NULL with errno */
 void host_files_remove(struct host_files *files);
 /* Removes the temporary directories of this user's daemons that died together with their guards, as
  * when the kernel kills a whole cgroup. It blocks. Only a process's first call does anything. */
-void host_files_remove_abandoned(void);
+void host_files_remove_abandoned(const struct host_files *own);
 
 /* As host_files_remove, but for these directories and on a worker. DONE gets the notices. DONE runs
  * exactly once, after this has returned, even if the file system never answers. */

@@ -223,7 +223,7 @@ static void locate(void *ctx)
     struct starter *s = ctx;
 
     s->locator = gettid();
-    host_files_remove_abandoned();
+    host_files_remove_abandoned(s->files);
     program_locate(&s->program);
     if (s->job_directory)
         received_keep_results(s->job_directory);
@@ -347,6 +347,7 @@ void rank_start_all(struct host_world *w)
         .world = w,
         .loop = host->loop,
         .no_input = host->no_input,
+        .files = host->files,
         .facts = {0, w->plan->size, 0, (uint32_t)w->count, w->node, w->plan->nodes}};
     s->crowded = busy > 1 && (busy > cpus_count(&allowed) || busy > recent_cpu_quota(host));
     s->one_by_one = host->config.daemon_wrapper.count; /* valgrind cannot follow a batch */

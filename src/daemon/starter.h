@@ -47,4 +47,5 @@ struct starter {
     size_t capacity; /* of each batch, in ranks */
     struct process_limits limits;
     int no_input;
+    const struct host_files *files;
 };

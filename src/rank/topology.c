@@ -162,7 +162,8 @@ static void read_cores(struct topology *t, const char *root, const struct cpus *
             cpu->place[level] = NOT_READ;
     }
     /* The core_id file cannot identify a core, since it repeats across the dies of one socket. */
-    read_groups(t, root, LEVEL_CORE, "topology/thread_siblings_list", text);
+    if (!span_is(file_read_at(text, "%s/sys/devices/system/cpu/smt/active", root), "0"))
+        read_groups(t, root, LEVEL_CORE, "topology/thread_siblings_list", text);
     for (size_t i = 0; i < t->count; i++)
         if (t->cpus[i].place[LEVEL_CORE] == NOT_READ)
             t->cpus[i].place[LEVEL_CORE] = t->cpus[i].id;
