@@ -14,6 +14,7 @@ static void format_path(const char *cache, const struct cached_tree *tree, struc
     struct buf fields = {0};
 
     buf_u64(&fields, tree->stored_ns);
+    buf_u64(&fields, tree->shipped_ns);
     buf_u64(&fields, tree->project);
     buf_u64(&fields, tree->bytes);
     buf_u64(&fields, tree->entries);
@@ -46,6 +47,7 @@ static bool read_tree(const char *cache, struct span name, struct cached_tree *t
     if (!span_skip(&name, CACHE_PREFIX) || !hex_decode(name, fields, sizeof fields))
         return false;
     tree->stored_ns = reader_u64(&r);
+    tree->shipped_ns = reader_u64(&r);
     tree->project = reader_u64(&r);
     tree->bytes = reader_u64(&r);
     tree->entries = reader_u64(&r);

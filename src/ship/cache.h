@@ -12,8 +12,10 @@
 
 /* What is known of a tree in the cache. Its name holds all of this. */
 struct cached_tree {
-    uint64_t stored_ns; /* on the file system's clock; a file that changes later is not reused */
-    uint64_t project;   /* see struct ship_terms */
+    /* On the file system's clock: when the tree came into the cache, and when its job had written
+     * the last file. A file that has changed since then is not reused. */
+    uint64_t stored_ns, shipped_ns;
+    uint64_t project; /* see struct ship_terms */
     uint64_t bytes;
     uint64_t entries; /* that were shipped; the tree has these or some of them, and no others */
 };

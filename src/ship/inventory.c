@@ -75,7 +75,8 @@ static enum file_origin origin_of(const struct walk *w, const struct stat *file)
     return patterns_cover(&bytecode, buf_span(&w->path)) ? FILE_BYTECODE : FILE_RESULT;
 }
 
-static bool walk_directory(struct walk *w, int parent, const char *name, unsigned depth)
+static bool walk_directory(struct walk *w, int parent, const char *name, unsigned depth,
+                           enum descent descent)
 {
     int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *dir = fd < 0 ? NULL : fdopendir(fd);
@@ -86,6 +87,9 @@ static bool walk_directory(struct walk *w, int parent, const char *name, unsigne
     for (const struct dirent *entry; (entry = readdir(dir)); w->path.len = length) {
         struct found_file file = {.directory = fd, .name = entry->d_name};
 
+        if (descent == DESCEND_TO_DIRECTORIES && entry->d_type != DT_DIR &&
+            entry->d_type != DT_UNKNOWN)
+            continue;
         if (span_among(span_of(file.name), ". ..") ||
             fstatat(fd, file.name, &file.status, AT_SYMLINK_NOFOLLOW) < 0)
             continue;
@@ -94,11 +98,13 @@ static bool walk_directory(struct walk *w, int parent, const char *name, unsigne
         buf_puts(&w->path, file.name);
         file.path = buf_string(&w->path);
         file.origin = origin_of(w, &file.status);
-        if (!w->visit(w->ctx, &file) || !S_ISDIR(file.status.st_mode) || depth > 2 * SHIP_DEPTH_MAX)
+
+        enum descent below = w->visit(w->ctx, &file);
+        if (below == DESCEND_NOT || !S_ISDIR(file.status.st_mode) || depth > 2 * SHIP_DEPTH_MAX)
             continue;
         if (file.origin == FILE_SHIPPED && (file.status.st_mode & S_IRWXU) != S_IRWXU)
             fchmodat(fd, file.name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
-        walk_directory(w, fd, file.name, depth + 1);
+        walk_directory(w, fd, file.name, depth + 1, below);
         if (w->prune)
             unlinkat(fd, file.name, AT_REMOVEDIR);
     }
@@ -110,7 +116,7 @@ bool inventory_walk(const char *inventory, const char *tree, bool prune, file_vi
                     void *ctx)
 {
     struct walk w = {.prune = prune, .visit = visit, .ctx = ctx};
-    bool walked = load(&w, inventory) && walk_directory(&w, AT_FDCWD, tree, 0);
+    bool walked = load(&w, inventory) && walk_directory(&w, AT_FDCWD, tree, 0, DESCEND_TO_ALL);
 
     free(w.slots);
     buf_fini(&w.path);

@@ -23,9 +23,12 @@ struct found_file {
     enum file_origin origin;
 };
 
-/* Returns true to have a directory entered. Each directory that was entered is removed afterwards
- * if it is empty and the walk is to PRUNE. No link is followed. */
-typedef bool file_visitor(void *ctx, const struct found_file *file);
+/* Which of a directory's contents to visit. */
+enum descent { DESCEND_NOT, DESCEND_TO_ALL, DESCEND_TO_DIRECTORIES };
+
+/* The result counts only for a directory. Each directory that was entered is removed afterwards if
+ * it is empty and the walk is to PRUNE. No link is followed. */
+typedef enum descent file_visitor(void *ctx, const struct found_file *file);
 /* Visits the files below the directory TREE. False if it or the file INVENTORY cannot be read. */
 bool inventory_walk(const char *inventory, const char *tree, bool prune, file_visitor *visit,
                     void *ctx);

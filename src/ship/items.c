@@ -8,6 +8,7 @@
 
 enum {
     TAIL_BYTES = 256 * 1024,
+    AHEAD_BYTES = 32 * 1024,
     /* With three bits for each, 200,000 inodes are mistaken for repeats about 20 times. That costs
      * only an entry in a table. */
     SEEN_BITS = 1 << 23,
@@ -19,6 +20,7 @@ void items_fini(struct items *all)
         close(all->file);
     buf_fini(&all->tail);
     buf_fini(&all->record);
+    buf_fini(&all->ahead);
     free(all->seen);
     table_fini(&all->repeated, free);
 }
@@ -81,12 +83,23 @@ void items_add(struct items *all, const struct item *item)
 static bool take(struct items *all, void *out, size_t count)
 {
     uint64_t at = all->next;
+    struct buf *ahead = &all->ahead;
 
     all->next += count;
-    if (at < all->spilled)
-        return pread(all->file, out, count, (off_t)at) == (ssize_t)count;
-    return all->next <= all->spilled + all->tail.len &&
-           memcpy(out, all->tail.ptr + (at - all->spilled), count);
+    if (at >= all->spilled)
+        return all->next <= all->spilled + all->tail.len &&
+               memcpy(out, all->tail.ptr + (at - all->spilled), count);
+    if (at < all->ahead_from || all->next > all->ahead_from + ahead->len) {
+        size_t size = MAX(count, AHEAD_BYTES);
+
+        buf_clear(ahead);
+
+        ssize_t got = pread(all->file, buf_reserve(ahead, size), size, (off_t)at);
+        ahead->len = (size_t)MAX(got, 0);
+        all->ahead_from = at;
+    }
+    return all->next <= all->ahead_from + ahead->len &&
+           memcpy(out, ahead->ptr + (at - all->ahead_from), count);
 }
 
 bool items_next(struct items *all, struct item *item)

@@ -24,6 +24,8 @@ struct items {
     struct buf tail, record;
     int file; /* holds the SPILLED bytes that come before TAIL; 0 until it is needed */
     uint64_t spilled, next;
+    struct buf ahead; /* the file's bytes from AHEAD_FROM on */
+    uint64_t ahead_from;
     uint8_t *seen;         /* a Bloom filter of inodes */
     struct table repeated; /* the inodes that may be listed twice, each with its first path */
 };

@@ -20,7 +20,7 @@ bool ship_path_is_plain(struct span path)
     while (plain && path.len) {
         struct span part = span_cut(&path, '/');
 
-        plain = part.len > 0 && !span_is(part, ".") && !span_is(part, "..");
+        plain = part.len > 0 && (part.ptr[0] != '.' || !span_among(part, ". .."));
     }
     return plain;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -15,14 +16,13 @@
 #define RESULTS "results"   /* holds the results while the rest moves to the cache */
 
 struct cache_mark {
-    uint64_t project, limit;
+    uint64_t project, limit, bytes;
 };
 
 struct sorting {
     const char *job_directory;
     char *tree;
     uint64_t shipped_ns; /* when the last file had been written */
-    uint64_t bytes;
     bool failed;
 };
 
@@ -35,14 +35,19 @@ static int open_in(const char *directory, const char *name, int flags)
     return fd;
 }
 
-int received_mark_cached(const char *job_directory, uint64_t project, uint64_t limit)
+int received_mark_cached(const char *job_directory, const struct ship_terms *terms)
 {
-    const struct cache_mark mark = {.project = project, .limit = limit};
+    const struct cache_mark mark = {.project = terms->project, .limit = terms->cache_bytes};
     int fd = open_in(job_directory, CACHE_MARK, O_WRONLY | O_CREAT);
 
     flock(fd, LOCK_EX);
     file_write_all(fd, BYTES_OF(mark));
     return fd;
+}
+
+void received_note_size(int mark, uint64_t bytes)
+{
+    pwrite(mark, &bytes, sizeof bytes, offsetof(struct cache_mark, bytes));
 }
 
 void received_keep_results(const char *job_directory)
@@ -76,23 +81,31 @@ static bool is_result(const struct sorting *s, const struct found_file *file)
 }
 
 /* A directory that has become a mount point has another inode, so it is never entered. */
-static bool remove_if_shipped(void *ctx, const struct found_file *file)
+static enum descent remove_if_shipped(void *ctx, const struct found_file *file)
 {
     if (!is_result(ctx, file) && file->origin == FILE_SHIPPED && !S_ISDIR(file->status.st_mode))
         unlinkat(file->directory, file->name, 0);
-    return file->origin == FILE_SHIPPED;
+    return file->origin == FILE_SHIPPED ? DESCEND_TO_ALL : DESCEND_NOT;
 }
 
-static bool move_if_result(void *ctx, const struct found_file *file)
+/* Most files are those of an environment, in directories where no rank has made or removed any.
+ * They hold no results, and the next job checks each of them before it uses it. */
+static enum descent descent_into(const struct sorting *s, const struct found_file *directory)
+{
+    bool is_untouched = nanoseconds_of(directory->status.st_ctim) < s->shipped_ns;
+
+    return is_untouched && span_among(span_of(directory->path), SHIP_OWN "/*")
+               ? DESCEND_TO_DIRECTORIES
+               : DESCEND_TO_ALL;
+}
+
+static enum descent move_if_result(void *ctx, const struct found_file *file)
 {
     struct sorting *s = ctx;
 
     if (file->origin == FILE_SHIPPED && S_ISREG(file->status.st_mode) &&
         nanoseconds_of(file->status.st_ctim) > s->shipped_ns) {
         unlinkat(file->directory, file->name, 0); /* a rank may have changed it, and hidden that */
-    } else if (file->origin == FILE_SHIPPED) {
-        s->bytes += (uint64_t)file->status.st_blocks * 512 /
-                    (S_ISDIR(file->status.st_mode) ? 1 : MAX(file->status.st_nlink, 1));
     } else if (is_result(s, file)) {
         char *to = xformat("%s/" RESULTS "/%s", s->job_directory, file->path), *above = xstrdup(to);
 
@@ -101,7 +114,7 @@ static bool move_if_result(void *ctx, const struct found_file *file)
         free(to);
         free(above);
     }
-    return file->origin == FILE_SHIPPED;
+    return file->origin == FILE_SHIPPED ? descent_into(s, file) : DESCEND_NOT;
 }
 
 static void move_to_cache(struct sorting *s, int top)
@@ -122,8 +135,9 @@ static void move_to_cache(struct sorting *s, int top)
 
         cache_put(dirname(cache), s->tree,
                   &(struct cached_tree){.stored_ns = nanoseconds_of(inventory.st_ctim),
+                                        .shipped_ns = s->shipped_ns,
                                         .project = mark.project,
-                                        .bytes = s->bytes,
+                                        .bytes = mark.bytes,
                                         .entries = (uint64_t)inventory.st_size / sizeof(uint64_t)},
                   mark.limit, s->job_directory);
         free(cache);

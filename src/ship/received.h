@@ -4,6 +4,7 @@
 #pragma once
 
 #include "ship/inventory.h"
+#include "ship/protocol.h"
 
 /* The names within the job's directory. */
 #define SHIP_SUBDIRECTORY "ship"
@@ -13,7 +14,9 @@
 
 /* Records that the shipped files are to go into the cache that holds JOB_DIRECTORY. Returns a
  * descriptor, or -1, that the caller keeps open for as long as the job lives. */
-int received_mark_cached(const char *job_directory, uint64_t project, uint64_t limit);
+int received_mark_cached(const char *job_directory, const struct ship_terms *terms);
+/* Adds to that MARK how much of the disk the files take, once all are there. */
+void received_note_size(int mark, uint64_t bytes);
 /* Removes the shipped files of jobs in CACHE whose daemon and guard were both killed. */
 void received_sweep(const char *cache);
 

@@ -116,27 +116,28 @@ static void work(struct results *r, callback *what)
 
 /* The files below a mount point are not the job's to remove. For a mount point, even a bind mount,
  * the kernel answers EBUSY before it looks inside. */
-static bool holds_results(const struct found_file *directory)
+static bool may_hold_results(const struct found_file *directory)
 {
+    if (directory->origin == FILE_SHIPPED)
+        return strcmp(directory->path, SHIP_OWN) != 0;
     return unlinkat(directory->directory, directory->name, AT_REMOVEDIR) < 0 && errno != EBUSY;
 }
 
 /* A link is sent only if it leads downwards, as `latest -> step-900` does. */
-static bool add_if_wanted(void *ctx, const struct found_file *file)
+static enum descent add_if_wanted(void *ctx, const struct found_file *file)
 {
     struct results *r = ctx;
     const struct stat *status = &file->status;
     char target[PATH_MAX] = "";
 
     if (S_ISDIR(status->st_mode))
-        return file->origin == FILE_SHIPPED ? strcmp(file->path, SHIP_OWN) != 0
-                                            : holds_results(file);
+        return may_hold_results(file) ? DESCEND_TO_ALL : DESCEND_NOT;
     if (file->origin != FILE_RESULT || !patterns_cover(&r->patterns, span_of(file->path)))
-        return false;
+        return DESCEND_NOT;
     if (!S_ISREG(status->st_mode) &&
         (readlinkat(file->directory, file->name, target, sizeof target - 1) < 0 ||
          !ship_path_is_plain(span_of(target))))
-        return false;
+        return DESCEND_NOT;
 
     char *source = xformat("%s/" SHIP_SUBDIRECTORY "/%s", r->directory, file->path);
     items_add(&r->items, &(struct item){.entry = {.kind = *target ? SHIP_LINK : SHIP_FILE,
@@ -146,7 +147,7 @@ static bool add_if_wanted(void *ctx, const struct found_file *file)
                                                   .seconds = (uint32_t)status->st_mtim.tv_sec},
                                         .source = span_of(source)});
     free(source);
-    return false;
+    return DESCEND_NOT;
 }
 
 static void list_files(void *ctx)

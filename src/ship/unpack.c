@@ -95,7 +95,7 @@ static bool begin(struct unpacker *u, const struct ship_step *step, struct error
     u->inventory = open(buf_string(&u->path), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     u->tree_path = xformat("%s/" SHIP_SUBDIRECTORY, u->directory);
     if (is_in_cache)
-        u->cache_mark = received_mark_cached(u->directory, u->terms.project, u->terms.cache_bytes);
+        u->cache_mark = received_mark_cached(u->directory, &u->terms);
     if (!is_in_cache || !cache_take(u->terms.cache, u->terms.project, u->tree_path, &u->cached)) {
         u->cached = (struct cached_tree){0};
         mkdir(u->tree_path, 0700);
@@ -119,6 +119,7 @@ static bool flush_records(struct unpacker *u)
 
 static bool record(struct unpacker *u, const struct stat *file)
 {
+    u->disk_bytes += (uint64_t)file->st_blocks * 512;
     inventory_record(buf_span(&u->path), file, &u->records);
     return u->records.len < RECORDS_HELD || flush_records(u);
 }
@@ -166,7 +167,7 @@ static bool is_current(const struct unpacker *u, const struct ship_step *step, c
         return file->st_mode == (S_IFREG | step->mode) && (uint64_t)file->st_size == step->number &&
                file->st_mtim.tv_sec == step->seconds &&
                file->st_mtim.tv_nsec == step->nanoseconds &&
-               nanoseconds_of(file->st_ctim) <= u->cached.stored_ns;
+               nanoseconds_of(file->st_ctim) <= u->cached.shipped_ns;
     }
 }
 
@@ -232,6 +233,8 @@ static bool make_entry(struct unpacker *u, const struct ship_step *step, const c
     }
     if (step->kind == SHIP_DIRECTORY && (file.st_mode & 0777) != (mode | S_IRWXU))
         fchmodat(u->tree, path, mode | S_IRWXU, 0);
+    if (step->kind == SHIP_HARD_LINK)
+        file.st_blocks = 0; /* they are counted under the file's first name */
     return record(u, &file);
 }
 
@@ -248,11 +251,11 @@ static bool take_entry(struct unpacker *u, const struct ship_step *step)
     return made;
 }
 
-static bool remove_if_stale(void *tree, const struct found_file *file)
+static enum descent remove_if_stale(void *tree, const struct found_file *file)
 {
     if (file->origin != FILE_SHIPPED)
         remove_within(tree, file->path);
-    return file->origin == FILE_SHIPPED;
+    return file->origin == FILE_SHIPPED ? DESCEND_TO_ALL : DESCEND_NOT;
 }
 
 /* Removes what the cached tree has beyond the launcher's list, and says what it lacks. */
@@ -281,6 +284,8 @@ static bool end(struct unpacker *u, struct span theirs, struct error *err)
         return cannot_write(u, err);
     close_descriptor(&u->tree);
     buf_fini(&u->records);
+    if (u->cache_mark > 0)
+        received_note_size(u->cache_mark, u->disk_bytes);
     crypto_onetimeauth_final(&u->tag, ours);
     if (!span_equal(theirs, BYTES_OF(ours)))
         return fail(err, "what arrived is not what the launcher read");

@@ -23,7 +23,8 @@ struct unpacker {
 
     char *tree_path;
     int tree, inventory, cache_mark;
-    struct buf records; /* that have yet to be written to the inventory */
+    struct buf records;  /* that have yet to be written to the inventory */
+    uint64_t disk_bytes; /* that the recorded files take */
     crypto_onetimeauth_state tag;
 
     int file;

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import ACTOR, PYTHON, file_on, find, muster, on, start, wait_for
+from cluster import ACTOR, PYTHON, file_on, find, muster, on, run, start, wait_for
 from strange_hosts import read_files, write_files
 
 CACHE = "/tmp/cache"
@@ -99,6 +99,20 @@ def test_a_change_that_a_rank_hides_does_not_reach_the_next_job(project):
     assert sent(project, hosts="n1") < 1000
 
 
+def test_in_an_environment_a_new_file_is_kept_and_a_rewritten_one_is_sent_again(project, tmp_path):
+    run(PYTHON, "-m", "venv", "--without-pip", tmp_path / "venv").ok()
+    write_files(next(tmp_path.glob("venv/lib/*/site-packages")), {"a/__init__.py": "print('one')", "b/deep/data": ""})
+    line = ["-H", "n1", "--ship-dir", project, "--ship-env", "--ship-cache", CACHE, tmp_path / "venv/bin/python", "-B", "-c"]
+    meddle = ("import a, os; old = os.stat(a.__file__); shipped = os.stat('../list.keep').st_mtime_ns\n"
+              "while os.stat(a.__file__).st_ctime_ns <= shipped:\n"
+              "    open(a.__file__, 'w').write(\"print('bad')\"); os.utime(a.__file__, ns=(0, old.st_mtime_ns))\n"
+              "open(a.__path__[0] + '/../b/deep/new', 'w').write('result')")
+    assert muster(*line, "import a").ok().said == []
+    kept = file_on("n1", re.fullmatch("kept what the ranks wrote on n1 in (.*)", muster(*line, meddle).ok().said[0])[1])
+    assert [(Path(name).name, text) for name, text in read_files(kept).items()] == [("new", "result")]
+    assert muster(*line, "import a").ok().lines == ["one"]
+
+
 def test_two_jobs_at_once_share_no_file(project):
     sent(project)
     first = launch(project)
@@ -124,7 +138,7 @@ def test_the_oldest_trees_make_room(project, tmp_path):
 
 
 def test_the_age_of_a_tree_is_read_as_hexadecimal(project):
-    older, newer = (file_on("n1", f"{CACHE}/muster-cache.{date:016x}{0:016x}{400_000:016x}{0:016x}")
+    older, newer = (file_on("n1", f"{CACHE}/muster-cache.{date:016x}{date:016x}{0:016x}{400_000:016x}{0:016x}")
                     for date in (0x1a44b << 44, 0x1a4d0 << 44))
     for tree in (older, newer):
         tree.mkdir(parents=True)
