@@ -116,7 +116,8 @@ bool inventory_walk(const char *inventory, const char *tree, bool prune, file_vi
                     void *ctx)
 {
     struct walk w = {.prune = prune, .visit = visit, .ctx = ctx};
-    bool walked = load(&w, inventory) && walk_directory(&w, AT_FDCWD, tree, 0, DESCEND_TO_ALL);
+    bool walked = access(tree, F_OK) == 0 && load(&w, inventory) &&
+                  walk_directory(&w, AT_FDCWD, tree, 0, DESCEND_TO_ALL);
 
     free(w.slots);
     buf_fini(&w.path);

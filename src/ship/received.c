@@ -22,7 +22,8 @@ struct cache_mark {
 struct sorting {
     const char *job_directory;
     char *tree;
-    uint64_t shipped_ns; /* when the last file had been written */
+    uint64_t shipped_ns;          /* when the last file had been written */
+    bool links_count_directories; /* so that a directory with two links holds no others */
     bool failed;
 };
 
@@ -90,13 +91,17 @@ static enum descent remove_if_shipped(void *ctx, const struct found_file *file)
 
 /* Most files are those of an environment, in directories where no rank has made or removed any.
  * They hold no results, and the next job checks each of them before it uses it. */
-static enum descent descent_into(const struct sorting *s, const struct found_file *directory)
+static enum descent descent_into(struct sorting *s, const struct found_file *directory)
 {
-    bool is_untouched = nanoseconds_of(directory->status.st_ctim) < s->shipped_ns;
+    const struct stat *status = &directory->status;
 
-    return is_untouched && span_among(span_of(directory->path), SHIP_OWN "/*")
-               ? DESCEND_TO_DIRECTORIES
-               : DESCEND_TO_ALL;
+    if (span_is(span_of(directory->path), SHIP_OWN))
+        s->links_count_directories = status->st_nlink > 2;
+    if (!span_among(span_of(directory->path), SHIP_OWN "/*") ||
+        nanoseconds_of(status->st_ctim) >= s->shipped_ns)
+        return DESCEND_TO_ALL;
+    return s->links_count_directories && status->st_nlink == 2 ? DESCEND_NOT
+                                                               : DESCEND_TO_DIRECTORIES;
 }
 
 static enum descent move_if_result(void *ctx, const struct found_file *file)

@@ -30,6 +30,8 @@ void unpacker_fini(struct unpacker *u)
     close_descriptor(&u->tree);
     close_descriptor(&u->inventory);
     close_descriptor(&u->cache_mark);
+    close_descriptor(&u->parent);
+    buf_fini(&u->parent_path);
     free(u->directory);
     free(u->warning);
     free(u->tree_path);
@@ -147,8 +149,24 @@ static bool finish_file(struct unpacker *u)
     return record(u, &file) && close_descriptor(&u->file);
 }
 
-/* Whether FILE, which is from the cache, is what STEP describes. */
-static bool is_current(const struct unpacker *u, const struct ship_step *step, const char *path,
+/* Opens the directory of PATH as U's PARENT, and returns PATH's last name. Most entries follow one
+ * of the same directory, and the kernel then has a single name to look up. */
+static const char *enter_parent(struct unpacker *u, const char *path)
+{
+    const char *name = file_base_name(path);
+    struct span above = {path, (size_t)(name - path)};
+
+    if (u->parent > 0 && span_equal(above, buf_span(&u->parent_path)))
+        return name;
+    close_descriptor(&u->parent);
+    buf_clear(&u->parent_path);
+    buf_add(&u->parent_path, above);
+    u->parent = openat(u->tree, above.len ? buf_string(&u->parent_path) : ".", O_PATH | O_CLOEXEC);
+    return name;
+}
+
+/* Whether FILE, which is NAME in U's PARENT, is what STEP describes. */
+static bool is_current(const struct unpacker *u, const struct ship_step *step, const char *name,
                        const char *target, const struct stat *file)
 {
     char text[PATH_MAX];
@@ -158,7 +176,7 @@ static bool is_current(const struct unpacker *u, const struct ship_step *step, c
     case SHIP_DIRECTORY:
         return S_ISDIR(file->st_mode);
     case SHIP_LINK:
-        return readlinkat(u->tree, path, text, sizeof text) == (ssize_t)step->target.len &&
+        return readlinkat(u->parent, name, text, sizeof text) == (ssize_t)step->target.len &&
                memcmp(text, target, step->target.len) == 0;
     case SHIP_HARD_LINK:
         return fstatat(u->tree, target, &first, AT_SYMLINK_NOFOLLOW) == 0 &&
@@ -175,11 +193,13 @@ static bool is_current(const struct unpacker *u, const struct ship_step *step, c
 static bool reuse(struct unpacker *u, const struct ship_step *step, const char *path,
                   const char *target, struct stat *file)
 {
-    if (!u->cached.stored_ns || fstatat(u->tree, path, file, AT_SYMLINK_NOFOLLOW) < 0)
+    const char *name = u->cached.stored_ns ? enter_parent(u, path) : NULL;
+
+    if (!name || fstatat(u->parent, name, file, AT_SYMLINK_NOFOLLOW) < 0)
         return false;
     u->found++;
     u->has_strays |= S_ISDIR(file->st_mode) && nanoseconds_of(file->st_mtim) > u->cached.stored_ns;
-    if (is_current(u, step, path, target, file))
+    if (is_current(u, step, name, target, file))
         return true;
     remove_within(u->tree_path, path);
     return false;
@@ -267,6 +287,7 @@ static bool answer(struct unpacker *u)
                                                                  remove_if_stale, u->tree_path));
 
     u->offering = false;
+    close_descriptor(&u->parent);
     ship_step_encode(
         &(struct ship_step){.kind = SHIP_WANT, .number = u->round, .bytes = buf_span(&u->wanted)},
         &u->answer);

@@ -35,6 +35,8 @@ struct unpacker {
     bool offering; /* the launcher is listing the entries, and has yet to ask what is wanted */
     struct cached_tree cached; /* all zeros unless the tree is from the cache */
     uint64_t offered, found;
+    int parent; /* the directory of the last entry that was looked for */
+    struct buf parent_path;
     bool has_strays; /* something has been added to a directory while it was in the cache */
     struct buf wanted;
 };
