@@ -27,7 +27,7 @@ def hangs(launcher):
 
 
 def ping_pong(launcher):
-    job = Job(*launcher, "env", "UCX_TLS=rc,self", mpi("mpich5"), "pingpong").expect("\n")
+    job = Job(*launcher, "env", "UCX_TLS=rc,self", mpi("mpich5"), "pingpong", 2).expect("\n")
     row, = job.signal(signal.SIGTERM).finish().fields("pingpong")
     return float(row["seconds"]) * 1e6, float(row["bytes_per_second"]) / 1e6
 
