@@ -305,7 +305,7 @@ static void wait_for_events(struct loop *loop)
 
 void loop_turn(struct loop *loop)
 {
-    stall_watch_stop(); /* from the first turn on, whatever can block runs on a worker */
+    stall_watch_stop(); /* whatever else can block runs on a worker */
     wait_for_events(loop);
     for (int i = 0; i < loop->npending; i++) {
         struct watch *w = loop->pending[i].data.ptr;

@@ -14,7 +14,7 @@
 enum { TICK_MS = 250, STACK_BYTES = 128 * 1024, FUTEX_WAIT = 0, FUTEX_WAKE = 1 };
 
 /* Where a system call's arguments name its file. */
-enum subject { PATH_FIRST, PATH_SECOND, DESCRIPTOR_FIRST };
+enum subject { PATH_FIRST, PATH_SECOND, DESCRIPTOR_FIRST, SPAWNED_PROGRAM };
 
 static const struct {
     uint16_t number;
@@ -34,6 +34,7 @@ static const struct {
     {SYS_read, DESCRIPTOR_FIRST},  {SYS_pread64, DESCRIPTOR_FIRST},
     {SYS_write, DESCRIPTOR_FIRST}, {SYS_fstat, DESCRIPTOR_FIRST},
     {SYS_fsync, DESCRIPTOR_FIRST}, {SYS_getdents64, DESCRIPTOR_FIRST},
+    {SYS_clone, SPAWNED_PROGRAM},
 };
 
 static struct {
@@ -42,6 +43,7 @@ static struct {
     pthread_t thread;
     uint32_t (*patience_ms)(void);
     stall_handler *give_up;
+    char program[PATH_MAX]; /* of the main thread's latest spawn */
 } watch;
 
 /* The call may end, and its argument be freed, at any moment. So the kernel does the reading. */
@@ -80,6 +82,8 @@ bool stall_find(pid_t thread, struct buf *path)
             continue;
         if (file_calls[i].subject == DESCRIPTOR_FIRST)
             name_descriptor((int)first, name);
+        else if (file_calls[i].subject == SPAWNED_PROGRAM)
+            copy_string((unsigned long)watch.program, name);
         else
             copy_string(file_calls[i].subject == PATH_FIRST ? first : second, name);
     }
@@ -141,6 +145,15 @@ void stall_watch_start(uint32_t (*patience_ms)(void), stall_handler *give_up)
     if (pthread_create(&watch.thread, &attributes, keep_watch, NULL) != 0)
         watch.running = false;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void stall_watch_spawn(const char *program)
+{
+    if (watch.process != getpid())
+        return;
+    snprintf(watch.program, sizeof watch.program, "%s", program);
+    if (!watch.running)
+        stall_watch_start(watch.patience_ms, watch.give_up);
 }
 
 void stall_watch_stop(void)

@@ -8,6 +8,7 @@
 #include "base/env.h"
 #include "base/path.h"
 #include "base/spawn.h"
+#include "base/stall.h"
 #include "base/text.h"
 #include "cli/table.h"
 #include "job/deadlines.h"
@@ -158,6 +159,8 @@ static void start(struct workload *w, struct pool *pool)
                         .argv = argv,
                         .envp = env.v,
                         .fds = {-1, -1, -1, -1}};
+    stall_watch_spawn(c->path);
+
     pid_t pid = process_spawn(&how);
     if (pid < 0 && errno == ENOEXEC) { /* a script with no #! line, as execvp takes it */
         strv_add_all(&script, (char *[]){"sh", c->path, NULL});

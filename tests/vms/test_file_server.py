@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from cluster import ACTOR, muster, start, wait_for
+from cluster import ACTOR, muster, script, start, wait_for
 from guests import muster_on, on, start_on, vm
 
 STALL = "the file system gave no answer about {} within the --launch-timeout of {} s"
@@ -46,9 +46,12 @@ def test_guard_removes_the_files_of_a_squashed_root(nfs):
     wait_for(lambda: on("n1", "ls /mnt/open") == "actor\n", "the shipped files to go")
 
 
-def test_launch_timeout_names_the_path_on_a_hung_mount(hang_server):
+def test_launch_timeout_names_the_path_on_a_hung_mount(hang_server, shared):
+    hangs_in_exec = script(shared / "script", "", interpreter="/mnt/open/sh")
     hang_server()
-    cases = [(["--wdir", "/mnt/work", "true"], "n1", "/mnt/work"),
+    cases = [(["--agent", hangs_in_exec, "-H", "n2"], "this host", hangs_in_exec),
+             (["--pool", hangs_in_exec], "this host", hangs_in_exec),
+             (["--wdir", "/mnt/work", "true"], "n1", "/mnt/work"),
              (["/mnt/open/actor"], "n1", "/mnt/open/actor"),
              (["-x", "PATH=/mnt/bin:/usr/bin", "true"], "n1", "/mnt/bin/true"),
              (["--report", "/mnt/open/report", "true"], "this host", "/mnt/open/report"),

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/stall.h"
 #include "base/sweep.h"
 
 enum { AGENT_FDS = 3, CANNOT_RUN = 255 << 8 };
@@ -291,6 +292,7 @@ bool spawned_start(struct spawned *s, struct loop *loop, const struct spawn *how
     *s = (struct spawned){.loop = loop, .exited = exited, .ctx = ctx};
     if (detached || sweep_enabled_by())
         return start_through_spawner(s, how);
+    stall_watch_spawn(how->path);
 
     pid_t pid = process_spawn(how);
     if (pid < 0)
