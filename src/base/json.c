@@ -65,3 +65,10 @@ void json_bool(struct buf *out, const char *key, bool value)
     start_value(out, key);
     buf_puts(out, value ? "true" : "false");
 }
+
+void json_encoded(struct buf *out, struct span json)
+{
+    if (json.len)
+        start_value(out, NULL);
+    buf_add(out, json);
+}

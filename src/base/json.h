@@ -13,3 +13,5 @@ void json_strings(struct buf *out, const char *key, const struct strv *values);
 void json_integer(struct buf *out, const char *key, int64_t value);
 void json_seconds(struct buf *out, const char *key, uint64_t microseconds);
 void json_bool(struct buf *out, const char *key, bool value);
+/* Adds members or elements that are JSON already, if there are any. */
+void json_encoded(struct buf *out, struct span json);

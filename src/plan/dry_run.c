@@ -190,8 +190,7 @@ static void as_json(const struct plan *plan, const struct world *w, const struct
         json_bool(out, "pool", forecast->is_pool);
         json_strings(out, "spares", &forecast->spares);
         draw_hosts(plan, w, true, out);
-        if (forecast->appendix.len)
-            buf_printf(out, ", %.*s", SPAN_ARG(forecast->appendix));
+        json_encoded(out, forecast->appendix);
     }
     json_open(out, "settings", '[');
     for (const struct origin *origin = o->origins; origin && origin < o->origins + o->norigins;
@@ -218,8 +217,8 @@ static void describe(const struct plan *plan, const struct world *world, bool js
     for (struct share s; placement_next(&world->placement, &at, &s);)
         *PUSH(ranks[s.host].shares, ranks[s.host].count) = s;
     (json ? as_json : as_text)(plan, world, ranks, forecast, out);
-    if (forecast && forecast->appendix.len && !json)
-        buf_printf(out, "%.*s", SPAN_ARG(forecast->appendix));
+    if (forecast && !json)
+        buf_add(out, forecast->appendix);
     for (size_t i = 0; i < plan->hosts.count; i++)
         free(ranks[i].shares);
     free(ranks);

@@ -35,6 +35,13 @@ struct node_world *node_worlds_find(const struct node_worlds *all, uint32_t id)
     return table_get(&all->by_id, BYTES_OF(id));
 }
 
+struct world *node_worlds_plan(const struct node_worlds *all, uint32_t id)
+{
+    const struct node_world *w = node_worlds_find(all, id);
+
+    return w ? w->plan : NULL;
+}
+
 void node_worlds_remove(struct node_worlds *all, uint32_t world_or_job)
 {
     uint32_t job = job_of(world_or_job);

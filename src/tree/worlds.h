@@ -24,4 +24,5 @@ struct node_worlds {
 void node_worlds_fini(struct node_worlds *all);
 struct node_world *node_worlds_add_take(struct node_worlds *all, struct world *plan);
 struct node_world *node_worlds_find(const struct node_worlds *all, uint32_t id); /* or NULL */
+struct world *node_worlds_plan(const struct node_worlds *all, uint32_t id);      /* or NULL */
 void node_worlds_remove(struct node_worlds *all, uint32_t world_or_job);
