@@ -6,11 +6,11 @@
 
 static void start_value(struct buf *out, const char *key)
 {
-    if (out->len && !strchr("[{", out->ptr[out->len - 1]))
-        buf_puts(out, ", ");
+    if (out->len && out->ptr[out->len - 1] != '[' && out->ptr[out->len - 1] != '{')
+        buf_add(out, SPAN(", "));
     if (key) {
         text_json(out, span_of(key));
-        buf_puts(out, ": ");
+        buf_add(out, SPAN(": "));
     }
 }
 

@@ -41,9 +41,13 @@ static bool add_job(struct local_host *host, const struct message *m)
     table_put(&host->jobs_by_id, BYTES_OF(job->id), job);
 
     bool valid = job_config_decode(&job->config, &r);
+    if (job->config.shares_env) {
+        strv_fini(&job->config.env);
+        job->config.env = host->config.shared_env; /* borrowed */
+    }
     if (valid && job->config.is_task && !host->shutting_down)
         launches_offer(&host->launch_port, job->id, &job->config, host->name);
-    if (host->own_config)
+    if (host->own_config && !job->config.shares_env)
         use_own_environment(&job->config, host->own_config);
     if (host->shutting_down)
         job->state = JOB_CLEAN;
@@ -200,6 +204,8 @@ static bool forget(struct host_job *job, uint32_t world_or_job)
     timer_stop(&job->roll_call_deadline);
     receiver_free(job->receiver);
     torch_server_free(job->torch_server);
+    if (job->config.shares_env)
+        job->config.env = (struct strv){0};
     job_config_fini(&job->config);
     free(job->known_worlds);
     free(job);

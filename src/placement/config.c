@@ -35,6 +35,7 @@ void tree_config_fini(struct tree_config *c)
     free(c->net_include);
     free(c->net_exclude);
     attach_contact_fini(&c->reattach);
+    strv_fini(&c->shared_env);
     *c = (struct tree_config){0};
 }
 
@@ -58,6 +59,7 @@ void tree_config_encode(const struct tree_config *c, struct buf *out)
     buf_u32(out, c->launch_ms);
     buf_u32(out, c->host_ms);
     attach_contact_encode(&c->reattach, out);
+    strv_encode(&c->shared_env, out);
 
     buf_u8(out, c->count_cores);
     buf_u8(out, c->count_places);
@@ -90,6 +92,7 @@ bool tree_config_decode(struct tree_config *c, struct reader *r)
     c->launch_ms = reader_u32(r);
     c->host_ms = reader_u32(r);
     attach_contact_decode(&c->reattach, r);
+    strv_decode(&c->shared_env, r);
 
     c->count_cores = reader_u8(r);
     c->count_places = reader_u8(r);
@@ -121,7 +124,7 @@ void job_config_fini(struct job_config *c)
 
 void job_config_encode(const struct job_config *c, struct buf *out)
 {
-    strv_encode(&c->env, out);
+    strv_encode(c->shares_env ? &(struct strv){0} : &c->env, out);
     strv_encode(&c->overrides, out);
     strv_encode(&c->exports, out);
     buf_text(out, c->directory);
@@ -145,6 +148,7 @@ void job_config_encode(const struct job_config *c, struct buf *out)
     buf_u8(out, c->stderr_is_terminal);
     buf_u8(out, c->merge_stderr);
     buf_u8(out, c->is_task);
+    buf_u8(out, c->shares_env);
     buf_u8(out, c->is_check);
     buf_u16(out, c->rows);
     buf_u16(out, c->columns);
@@ -181,6 +185,7 @@ bool job_config_decode(struct job_config *c, struct reader *r)
     c->stderr_is_terminal = reader_u8(r);
     c->merge_stderr = reader_u8(r);
     c->is_task = reader_u8(r);
+    c->shares_env = reader_u8(r);
     c->is_check = reader_u8(r);
     c->rows = reader_u16(r);
     c->columns = reader_u16(r);

@@ -44,6 +44,7 @@ struct tree_config {
     char *net_include, *net_exclude; /* NULL, or networks and interfaces for muster's own links */
     uint32_t launch_ms, host_ms;     /* 0 is never */
     struct attach_contact reattach; /* where a daemon that has lost its parent calls the launcher */
+    struct strv shared_env;         /* see job_config's SHARES_ENV */
 
     bool count_cores;  /* hosts report their cores, since placement depends on them */
     bool count_places; /* hosts also report sockets, caches and NUMA nodes, which is slow */
@@ -104,7 +105,8 @@ struct job_config {
     /* A task shares its output with other tasks, so even a lone rank's lines are kept whole. It has
      * no report and no debugger, so the launcher is not told its pids. */
     bool is_task;
-    bool is_check; /* a host that joined runs this command, and not its own; it shows no output */
+    bool shares_env; /* ENV is the tree's SHARED_ENV, so it is not sent again with each task */
+    bool is_check;   /* a host that joined runs this command, and not its own; it shows no output */
     struct strv debugger;   /* if any, the words to put before the command of STDIN_RANK */
     uint16_t rows, columns; /* of the terminal */
     bool hold;              /* ranks of the first world wait for a debugger */

@@ -194,6 +194,8 @@ void pool_init(struct pool *p, struct loop *loop, struct plan *plan, struct host
     if (o->nodes && !o->join)
         notice("ignoring --nodes: a pool needs all the hosts that are listed");
     plan->tree.pooled = plan->tree.list_interfaces = true;
+    if (o->tasks)
+        strv_add_all(&plan->tree.shared_env, plan->job.env.v);
     plan->tree.count_cores = plan->tree.count_places = true;
     plan->tree.resilient = true;
     plan->tree.may_restart = o->tasks && o->restarts;

@@ -135,7 +135,7 @@ static struct task_options *make(struct task_options_cache *cache, struct span t
         task_options_free(t);
         return NULL;
     }
-    t->plan.job.is_task = true;
+    t->plan.job.is_task = t->plan.job.shares_env = true;
     list_append(&cache->all, &t->link);
     table_put(&cache->by_text, text, t);
     cache->unused++;

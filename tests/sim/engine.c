@@ -120,7 +120,7 @@ REPLACE(int, clock_gettime, clockid_t clock, struct timespec *out)
     return 0;
 }
 
-static bool is_metered(void)
+bool sim_is_metered(void)
 {
     return sim.current == &sim.launcher && sim.s->costs.meters_launcher;
 }
@@ -135,13 +135,13 @@ static uint64_t cpu_time_ns(void)
 
 void meter_resume(void)
 {
-    if (is_metered())
+    if (sim_is_metered())
         resumed_ns = cpu_time_ns();
 }
 
 void meter_pause(void)
 {
-    if (!is_metered())
+    if (!sim_is_metered())
         return;
     metered_ns += cpu_time_ns() - resumed_ns;
     sim_spend(&sim.launcher, metered_ns / 1000 - sim.result->metered_us);

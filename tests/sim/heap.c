@@ -23,8 +23,18 @@ struct header {
 static struct process **accounts;
 static size_t naccounts;
 
-/* A job lasts milliseconds, of which the C library's allocator would spend most in the kernel. */
-static void *spare[8 * 32];
+/* Where blocks are cut from. */
+struct room {
+    char *next, *end;
+};
+
+/* A job lasts milliseconds, of which the C library's allocator would spend most in the kernel. A
+ * launcher whose time is metered has a heap of its own, as a real one has. Otherwise it would pay
+ * for a cache miss on each block that some daemon had freed. */
+static struct heap {
+    void *spare[8 * 32]; /* by size class */
+    struct room fresh, small;
+} common, launchers;
 static struct span arenas[1024];
 static size_t narenas;
 
@@ -43,18 +53,13 @@ static size_t size_class(size_t size, size_t *rounded)
     return 8 * (shift - 4) + (last >> shift);
 }
 
-static struct header *take_spare(size_t class)
+static struct header *take_spare(struct heap *h, size_t class)
 {
-    void **memory = spare[class];
+    void **memory = h->spare[class];
 
-    spare[class] = *memory;
+    h->spare[class] = *memory;
     return header_of(memory);
 }
-
-/* Where blocks are cut from. */
-struct room {
-    char *next, *end;
-};
 
 static struct header *cut(struct room *r, size_t size)
 {
@@ -62,11 +67,9 @@ static struct header *cut(struct room *r, size_t size)
     return (struct header *)(void *)(r->next - size);
 }
 
-static struct header *take_fresh(size_t size)
+static struct header *take_fresh(struct heap *h, size_t size)
 {
-    static struct room room;
-
-    if (size > (size_t)(room.end - room.next)) {
+    if (size > (size_t)(h->fresh.end - h->fresh.next)) {
         size_t length = size + ARENA;
         char *start =
             mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -77,37 +80,43 @@ static struct header *take_fresh(size_t size)
             madvise(start, length, MADV_HUGEPAGE);
         arenas[narenas++] = (struct span){start, length};
         /* What follows a header is aligned. */
-        room = (struct room){start + sizeof(struct header), start + length};
+        h->fresh = (struct room){start + sizeof(struct header), start + length};
     }
-    return cut(&room, size);
+    return cut(&h->fresh, size);
 }
 
 /* All hosts free their buffers at about one time, and would never need so many again. */
-static struct header *take_small(size_t size)
+static struct header *take_small(struct heap *h, size_t size)
 {
-    static struct room room;
+    struct room *room = &h->small;
     size_t rounded;
 
-    for (size_t large = 8 * SMALL; size > (size_t)(room.end - room.next); large = rounded) {
+    for (size_t large = 8 * SMALL; size > (size_t)(room->end - room->next); large = rounded) {
         if (large > 64 * SMALL)
-            return take_fresh(size);
+            return take_fresh(h, size);
 
         size_t class = size_class(large, &rounded);
-        if (spare[class] && *(void **)spare[class]) {
-            room.next = (char *)take_spare(class);
-            room.end = room.next + rounded;
+        if (h->spare[class] && *(void **)h->spare[class]) {
+            room->next = (char *)take_spare(h, class);
+            room->end = room->next + rounded;
         }
     }
-    return cut(&room, size);
+    return cut(room, size);
+}
+
+static struct heap *current_heap(void)
+{
+    return sim_is_metered() ? &launchers : &common;
 }
 
 static struct header *take_block(size_t size)
 {
+    struct heap *h = current_heap();
     size_t rounded, class = size_class(size, &rounded);
 
-    if (spare[class])
-        return take_spare(class);
-    return narenas > 1 && rounded <= SMALL ? take_small(rounded) : take_fresh(rounded);
+    if (h->spare[class])
+        return take_spare(h, class);
+    return narenas > 2 && rounded <= SMALL ? take_small(h, rounded) : take_fresh(h, rounded);
 }
 
 static struct process *owner_of(const struct header *b)
@@ -165,9 +174,10 @@ REPLACE(void, free, void *memory)
     disown(b);
     if (b->account == SHARED)
         return;
-    memset(memory, 0xdb, MIN(b->size, 1024));
+    if (!sim_is_metered())
+        memset(memory, 0xdb, MIN(b->size, 1024));
 
-    void **first = &spare[size_class(b->size, &rounded)];
+    void **first = &current_heap()->spare[size_class(b->size, &rounded)];
     *(void **)memory = *first;
     *first = memory;
 }

@@ -203,6 +203,7 @@ bool sim_step(void); /* false if nothing is left to happen in any reasonable tim
 uint64_t sim_spend(struct process *p, uint64_t cost); /* returns when that work will be done */
 /* Go round a made-up system call, whose cost is modelled and so must not be metered too. */
 void meter_pause(void);
+bool sim_is_metered(void); /* whether the launcher is running, and pays for its CPU time */
 void meter_resume(void);
 uint64_t sim_jitter(void);
 uint64_t sim_draw(uint64_t below);
