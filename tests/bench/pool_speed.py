@@ -54,7 +54,7 @@ def show_empty_tasks(rounds):
                                     lambda: seconds(MUSTER, "--tasks", tasks, "-H", "n[1-16]")], rounds)
     parallel = seconds("parallel", "-j", CORES, stdin=tasks)
     print(f"{TASKS:,} empty tasks: xargs {floor:.2f} s, GNU parallel {parallel:.2f} s (ratio {parallel / floor:.2f}, one run)")
-    for where, ours, most in ("one host", local, 1.3), ("16 hosts", remote, 2.5):
+    for where, ours, most in ("one host", local, 0.9), ("16 hosts", remote, 2.5):
         print(f"    on {where}: muster {ours:.2f} s, {TASKS / ours:.0f} a second, ratio {ours / floor:.2f}  {verdict(ours / floor, most)}")
 
 

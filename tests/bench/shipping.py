@@ -16,6 +16,7 @@ WORK = STATE / "bench-shipping"
 PYTHON = CONDA / "python3.13"
 HOSTS = [f"n{number}" for number in range(1, 9)]
 TARGET = 0.5
+NO_LAUNCH = "rsync alone, which starts nothing"
 
 RUN = "'cd /tmp/peer/project && ../python3.13/bin/python main.py'"
 SOURCES = f"-C {CONDA} python3.13 -C {WORK} project"
@@ -59,7 +60,8 @@ def show_row(name, contenders, prepare, rounds):
     ours = medians.pop("muster")
     print(f"{name}: muster {ours:.2f} s")
     for who, taken in medians.items():
-        print(f"    {who} {taken:.2f} s, ratio {ours / taken:.2f}, target {TARGET}: {'met' if ours <= TARGET * taken else 'MISSED'}")
+        verdict = "" if who == NO_LAUNCH else f", target {TARGET}: {'met' if ours <= TARGET * taken else 'MISSED'}"
+        print(f"    {who} {taken:.2f} s, ratio {ours / taken:.2f}{verdict}")
 
 
 def show(rounds):
@@ -70,7 +72,7 @@ def show(rounds):
     show_row(f"{what}, first launch", {"tar | ssh tar": TAR, "muster": f"{OURS} {PYTHON}/bin/python main.py"}, clear_hosts, rounds)
     seconds(RSYNC)
     seconds(CACHED)
-    show_row(f"{what}, after a one-line edit", {"rsync, then ssh": RSYNC, "rsync alone": RSYNC_ALONE, "muster": CACHED}, edit, rounds)
+    show_row(f"{what}, after a one-line edit", {"rsync, then ssh": RSYNC, NO_LAUNCH: RSYNC_ALONE, "muster": CACHED}, edit, rounds)
     clear_hosts()
 
 
