@@ -288,6 +288,16 @@ void evidence_note_loss(struct evidence *e, uint32_t host, enum loss loss, const
     e->cut_off |= loss == LOSS_CUT_OFF;
 }
 
+void evidence_trace_losses_to(struct evidence *e, uint32_t host, const struct error *why)
+{
+    for (size_t i = 0; i < e->count; i++) {
+        if (e->observations[i]->cause == CAUSE_HOST_LOST) {
+            e->observations[i]->host = host;
+            e->observations[i]->error = *why;
+        }
+    }
+}
+
 void evidence_note_unaccounted(struct evidence *e, uint32_t host)
 {
     if (e->unaccounted++ == 0)

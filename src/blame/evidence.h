@@ -77,6 +77,8 @@ void evidence_note_desertion(struct evidence *e, const struct world_record *w, u
                              uint64_t now);
 void evidence_note_loss(struct evidence *e, uint32_t host, enum loss loss, const struct error *why,
                         bool survived, uint64_t now);
+/* The losses so far have turned out to be effects of the failure of HOST. */
+void evidence_trace_losses_to(struct evidence *e, uint32_t host, const struct error *why);
 void evidence_note_unaccounted(struct evidence *e, uint32_t host); /* one rank there */
 /* Any failure that is no rank's and no lost host's. */
 void evidence_note_failure(struct evidence *e, enum cause cause, const struct error *why,

@@ -117,3 +117,8 @@ bool job_take(struct job *job, const struct message *m)
         return attempt_take(&job->attempt, m);
     }
 }
+
+void job_trace_losses_to(struct job *job, uint32_t host, const struct error *why)
+{
+    evidence_trace_losses_to(&job->attempt.evidence, host, why);
+}

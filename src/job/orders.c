@@ -11,9 +11,12 @@ static void send_to_hosts(const struct job *job, struct message m)
 
 static void send_config(const struct job *job)
 {
+    struct job_config sent = job->plan.job;
     struct buf config = {0};
 
-    job_config_encode(&job->plan.job, &config);
+    if (sent.shares_env)
+        sent.env = (struct strv){0};
+    job_config_encode(&sent, &config);
     send_to_hosts(job, (struct message){.type = MSG_JOB, .payload = buf_span(&config)});
     buf_fini(&config);
 }

@@ -29,6 +29,11 @@ bool job_must_end(const struct job *job)
     return job->attempt.evidence.must_end;
 }
 
+bool job_has_lost_host(const struct job *job)
+{
+    return job->attempt.evidence.lost_host;
+}
+
 bool job_is_stopped(const struct job *job)
 {
     return job->stopped;

@@ -7,8 +7,9 @@ uint32_t job_id(const struct job *job); /* the job's number, as messages carry i
 enum job_stage job_stage(const struct job *job);
 uint32_t job_stage_changes(const struct job *job); /* how often the stage has changed */
 enum job_ending job_ending(const struct job *job);
-bool job_must_end(const struct job *job);   /* the attempt has failed, and cannot go on */
-bool job_is_stopped(const struct job *job); /* job_stop was called, or time ran out */
+bool job_must_end(const struct job *job);      /* the attempt has failed, and cannot go on */
+bool job_has_lost_host(const struct job *job); /* in this attempt */
+bool job_is_stopped(const struct job *job);    /* job_stop was called, or time ran out */
 bool job_is_shipping(const struct job *job);
 int job_interrupt(const struct job *job); /* the signal to muster that stopped the job, or 0 */
 uint32_t job_restarts(const struct job *job);

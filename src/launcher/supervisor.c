@@ -101,7 +101,7 @@ static bool advance(struct supervisor *s)
     /* Flush before advancing: that empties the backlog, so the hosts are allowed to send more. */
     output_flush(&s->output);
 
-    bool running = s->ops->advance(s->ctx);
+    bool running = slurm_nodes_review(&s->slurm_nodes, s->job) || s->ops->advance(s->ctx);
     output_flush(&s->output);
     viewers_flush(&s->reception.viewers);
     return running;
@@ -195,6 +195,8 @@ void supervisor_follow_slurm(struct supervisor *s, const struct plan *plan,
         return;
     s->slurm =
         (struct slurm_signals){.loop = s->loop, .options = plan->options, .ops = &ops, .ctx = s};
+    if (!plan->tree.resilient) /* other jobs' steps outlive a node */
+        s->slurm_nodes.loop = s->loop;
     access->step_signalled = slurm_signals_take_report;
     access->step_ctx = &s->slurm;
 }

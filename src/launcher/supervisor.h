@@ -5,6 +5,7 @@
 #include "attach/reception.h"
 #include "hosts/source.h"
 #include "job/job.h"
+#include "launcher/slurm_nodes.h"
 #include "launcher/slurm_signals.h"
 #include "status/server.h"
 
@@ -29,6 +30,7 @@ struct supervisor {
     struct status_server status;
     struct reception reception;
     struct slurm_signals slurm;
+    struct slurm_nodes slurm_nodes;
     struct timer impatience;
     bool stopped, interrupted, impatient;
 };

@@ -124,7 +124,7 @@ void job_config_fini(struct job_config *c)
 
 void job_config_encode(const struct job_config *c, struct buf *out)
 {
-    strv_encode(c->shares_env ? &(struct strv){0} : &c->env, out);
+    strv_encode(&c->env, out);
     strv_encode(&c->overrides, out);
     strv_encode(&c->exports, out);
     buf_text(out, c->directory);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/env.h"
 #include "base/spawn.h"
+#include "placement/allocation.h"
 
 static uint64_t found_end; /* seconds since 1970; 0 until slurm_job_find_end has found it */
 
@@ -83,6 +84,38 @@ enum slurm_fate slurm_job_fate(const struct strv *env)
 
     buf_fini(&text);
     return fate;
+}
+
+/* A heterogeneous job has a record for each component. */
+static bool read_nodes(struct span shown, struct hosts *nodes, struct error *err)
+{
+    for (struct span word; (word = span_word(&shown)).len;)
+        if (span_skip(&word, "NodeList=") && word.len && !hosts_add_list(nodes, word, err))
+            return false;
+    return nodes->count;
+}
+
+void slurm_job_failed_nodes(const struct strv *env, struct hosts *failed)
+{
+    struct hosts first = {0}, now = {0};
+    struct buf text = {0};
+    struct error ignored; /* no node then counts as failed */
+    const char *list = env_get(env, "SLURM_JOB_NODELIST");
+
+    hosts_add_list(&first, span_of(list ? list : ""), &ignored);
+    for (uint32_t i = 0; (list = allocation_component(env, "SLURM_JOB_NODELIST", i)); i++)
+        hosts_add_list(&first, span_of(list), &ignored);
+    slurm_job_show(env, &text);
+
+    bool is_known =
+        slurm_read_fate(env_get(env, "SLURM_JOB_ID"), buf_span(&text)) == SLURM_RUNNING &&
+        read_nodes(buf_span(&text), &now, &ignored);
+    for (size_t i = 0; is_known && i < first.count; i++)
+        if (hosts_find(&now, first.v[i].name) == NO_HOST)
+            hosts_add(failed, &first.v[i], &ignored);
+    hosts_fini(&first);
+    hosts_fini(&now);
+    buf_fini(&text);
 }
 
 static bool has_no_kill_option(struct span line)

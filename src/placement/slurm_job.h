@@ -1,7 +1,7 @@
 /* What Slurm's commands say about the job that muster runs in. */
 #pragma once
 
-#include "base/strv.h"
+#include "placement/hosts.h"
 
 /* Adds what `scontrol --details show job` prints to OUT, with times as seconds since 1970. Blocks.
  * ENV is the launcher's environment, here and below. */
@@ -22,6 +22,10 @@ enum slurm_fate {
 enum slurm_fate slurm_job_fate(const struct strv *env);
 /* The same, from the text that slurm_job_show gives. */
 enum slurm_fate slurm_read_fate(const char *job_id, struct span shown);
+
+/* Adds to FAILED the nodes that the job began with and no longer has, unless Slurm is ending the
+ * whole job. Blocks. */
+void slurm_job_failed_nodes(const struct strv *env, struct hosts *failed);
 
 /* Whether the job is known to have been submitted with --no-kill, without which Slurm ends the job
  * when one of its nodes fails. Slurm shows that setting nowhere, so this searches the variables,

@@ -169,3 +169,11 @@ def test_job_that_ends_with_a_node_is_told_why(tmp_path, fail_node):
 def test_missing_no_kill_is_named_at_the_start(header, options, warns, tmp_path):
     job = Batch(tmp_path, f"{MUSTER} {options} true", header=header).finish()
     assert ["--no-kill" in line for line in job.said] == [True] * warns and "status 0" in job.out, job.out
+
+
+def test_job_that_cannot_outlive_a_node_names_the_one_that_failed(tmp_path, fail_node):
+    """Newer Slurms kill the whole of such a job's step, so the daemons of healthy nodes may die first."""
+    job = Batch(tmp_path, f"{MUSTER} {ACTOR} wait", header=NO_KILL).expect("ready", 3)
+    fail_node("n3")
+    said = verdicts(job.finish().said)
+    assert len(said) == 1 and said[0].startswith("lost n3: Slurm has taken it out of the job as failed"), job.out

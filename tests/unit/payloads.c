@@ -14,8 +14,8 @@ LAYOUT(tree_config_layout, RANGE(agent_kind, 0, AGENT_LOCAL), ANY(agent), ANY(ag
        ANY(job_name), ANY(remote_path), ANY(key_path), RANGE(fanout, 1, UINT32_MAX),
        ANY(ports.first), ANY(ports.last), ANY(net_include), ANY(net_exclude), ANY(launch_ms),
        ANY(host_ms), ANY(reattach.port), ANY(reattach.addresses), ANY(reattach.key),
-       ANY(count_cores), ANY(count_places), ANY(hwthreads), ANY(list_interfaces), ANY(joined),
-       ANY(resilient), ANY(may_restart), ANY(verbose), ANY(pooled));
+       ANY(shared_env), ANY(count_cores), ANY(count_places), ANY(hwthreads), ANY(list_interfaces),
+       ANY(joined), ANY(resilient), ANY(may_restart), ANY(verbose), ANY(pooled));
 #undef STRUCT
 
 #define STRUCT struct job_config
@@ -31,8 +31,8 @@ LAYOUT(job_config_layout, ANY(env), ANY(overrides), ANY(exports), TEXT(directory
        RANGE(progress.kind, 0, PROGRESS_FILE), ANY(progress.text), ANY(grace_ms), ANY(max_restarts),
        ANY(slot_cpus), ANY(leaves_threads), ANY(stdin_rank), ANY(shares_stdin),
        RANGE(pty, 0, PTY_NEVER), ANY(terminal), ANY(stderr_is_terminal), ANY(merge_stderr),
-       ANY(survive), ANY(as_torchrun), ANY(is_task), ANY(is_check), ANY(ends_unasked),
-       ANY(debugger), ANY(rows), ANY(columns), ANY(hold));
+       ANY(survive), ANY(as_torchrun), ANY(is_task), ANY(shares_env), ANY(is_check),
+       ANY(ends_unasked), ANY(debugger), ANY(rows), ANY(columns), ANY(hold));
 #undef STRUCT
 
 #define STRUCT struct app
