@@ -17,7 +17,7 @@ void stall_explain(const char *host, const char *path, uint32_t patience_ms, str
  * patience of 0 means no limit. Time for which the process is stopped does not count. */
 typedef void stall_handler(const char *path, uint32_t patience_ms);
 void stall_watch_start(uint32_t (*patience_ms)(void), stall_handler *give_up);
-/* Call this before the loop's thread spawns PROGRAM, since the spawn waits for the exec. In a process
- * that has had a watch, it is guarded in the same way. */
+/* Call this before the loop's thread spawns PROGRAM, since the spawn waits for the exec. In a
+ * process that has had a watch, it is guarded in the same way. */
 void stall_watch_spawn(const char *program);
 void stall_watch_stop(void); /* each turn of a loop calls this */
