@@ -82,7 +82,8 @@ def test_the_others_wait_for_a_new_node_0_and_the_count_goes_on(number, key):
 
 @pytest.mark.parametrize("size", [2, 3])
 def test_the_old_ranks_get_no_grace_in_which_a_new_node_0_could_start_others(size, key, tmp_path):
-    rank = f"[ $MUSTER_RESTART = 0 ] || exit 0; trap 'touch {tmp_path}/saved' TERM; echo ready $$; while :; do sleep 0.05; done"
+    rank = (f"[ $MUSTER_RESTART = 0 ] && trap 'touch {tmp_path}/saved' TERM; echo ready $$; "
+            f"until [ -e {tmp_path}/go ]; do sleep 0.05; done")
 
     def start(host):
         return join(host, key, "--ppn", 1, "--restarts", 1, "--grace", 600, "sh", "-c", rank, nodes=f"{size}:{size}")
@@ -93,6 +94,8 @@ def test_the_old_ranks_get_no_grace_in_which_a_new_node_0_could_start_others(siz
     jobs[0].signal(signal.SIGKILL).finish()
     wait_for(lambda: not old_ranks & set(processes()), "the old ranks to be killed")
     jobs[0] = start("n1")
+    jobs[-1].expect("waits as a spare", 2, stream="stderr")  # or the job could be over before the spare calls again
+    (tmp_path / "go").touch()
     assert set(statuses(jobs)) == {0} and not (tmp_path / "saved").exists()
 
 
