@@ -250,7 +250,7 @@ static void work_is_done(void *ctx)
 
 REPLACE(void, worker_run, struct loop *loop, callback *work, callback *done, void *ctx)
 {
-    struct work *w = NEW(struct work);
+    struct work *w = sim_alloc(sizeof *w); /* the launcher may exit while it is reading stdin */
 
     *w = (struct work){sim.current, .work = work, .done = done, .ctx = ctx};
     sim.current->workers++;
