@@ -14,7 +14,8 @@ def test_output_dir_that_cannot_be_made_gives_the_true_cause(mount):
 def kill_daemon_with_its_guard(job, host):
     """As when the kernel kills a whole cgroup: neither gets to clean up."""
     job.ready(1)
-    pids = find("muster-guard", host) + find("musterd", host)
+    # The daemon dies first. The guard's death would orphan its process group, and the kernel would then continue it.
+    pids = find("musterd", host) + find("muster-guard", host)
     for number in signal.SIGSTOP, signal.SIGKILL:
         for pid in pids:
             os.kill(pid, number)

@@ -205,9 +205,11 @@ void tasks_take_record(struct span record)
     uint32_t line = number(record, "\"line\":"), status = number(record, "\"status\":");
 
     trace("%.*s", SPAN_ARG(record));
-    /* A task that runs again may fail before any of its ranks starts. */
+    /* A task that runs again may fail, run out of time or be interrupted before any of its ranks
+     * starts. */
     if (line && line <= lines && tasks[line].logged && tasks[line].status &&
-        status == STATUS_MUSTER)
+        (status == STATUS_MUSTER || status == STATUS_TIMEOUT ||
+         status == fault_status(FAULT_INTERRUPT)))
         begin_again(&tasks[line]);
     if (line == 0 || line > lines || tasks[line].logged)
         sim_wrong("task %u is logged twice, or was never given", line);
