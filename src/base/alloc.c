@@ -27,7 +27,7 @@ void *xrealloc(void *old, size_t size)
 
 void *xgrow(void *array, size_t count, size_t size)
 {
-    size_t least = size < 32 ? 4 : 1; /* many arrays only ever have one element */
+    size_t least = size <= sizeof(void *) ? 4 : 1; /* many arrays only ever have one element */
 
     if (count == 0 || (count >= least && (count & (count - 1)) == 0))
         array = xrealloc(array, MAX(2 * count, least) * size);

@@ -1,5 +1,6 @@
 #include "base/buf.h"
 
+#include <endian.h>
 #include <sodium.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -23,12 +24,10 @@ const char *buf_string(struct buf *b)
     return b->ptr;
 }
 
-char *buf_reserve(struct buf *b, size_t count)
+/* This is apart from buf_reserve so that the usual case, in which there is room, is inlined. */
+static __attribute__((noinline)) void make_room(struct buf *b, size_t count)
 {
     size_t consumed = b->memory ? (size_t)(b->ptr - b->memory) : 0;
-
-    if (b->memory && consumed + b->len + count <= b->capacity)
-        return b->ptr + b->len;
 
     if (consumed)
         memmove(b->memory, b->ptr, b->len);
@@ -39,6 +38,12 @@ char *buf_reserve(struct buf *b, size_t count)
         b->memory = xrealloc(b->memory, b->capacity);
     }
     b->ptr = b->memory;
+}
+
+char *buf_reserve(struct buf *b, size_t count)
+{
+    if (!b->memory || (size_t)(b->ptr - b->memory) + b->len + count > b->capacity)
+        make_room(b, count);
     return b->ptr + b->len;
 }
 
@@ -103,12 +108,11 @@ void buf_hex(struct buf *b, struct span bytes)
     b->len += size;
 }
 
-static void put_integer(struct buf *b, uint64_t value, size_t size)
+static inline void put_integer(struct buf *b, uint64_t value, size_t size)
 {
-    char *out = buf_reserve(b, size);
+    uint64_t bytes = htobe64(value << (64 - 8 * size));
 
-    for (size_t i = size; i--; value >>= 8)
-        out[i] = (char)value;
+    memcpy(buf_reserve(b, size), &bytes, size);
     b->len += size;
 }
 
@@ -140,7 +144,7 @@ void buf_bytes(struct buf *b, struct span bytes)
 
 void buf_text(struct buf *b, const char *text)
 {
-    buf_bytes(b, span_of(text ? text : ""));
+    buf_bytes(b, text ? span_of(text) : NO_BYTES);
 }
 
 ssize_t buf_read(struct buf *b, int fd, size_t most)

@@ -45,7 +45,8 @@ void json_strings(struct buf *out, const char *key, const struct strv *values)
 void json_integer(struct buf *out, const char *key, int64_t value)
 {
     start_value(out, key);
-    buf_puts(out, value < 0 ? "-" : "");
+    if (value < 0)
+        buf_u8(out, '-');
     buf_decimal(out, value < 0 ? -(uint64_t)value : (uint64_t)value);
 }
 

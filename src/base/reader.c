@@ -1,5 +1,6 @@
 #include "base/reader.h"
 
+#include <endian.h>
 #include <string.h>
 
 struct reader reader_of(struct span bytes)
@@ -29,14 +30,17 @@ struct span reader_take(struct reader *r, size_t count)
     return r->failed ? NO_BYTES : span_take(&r->rest, count);
 }
 
-static uint64_t get_integer(struct reader *r, size_t size)
+static inline uint64_t get_integer(struct reader *r, size_t size)
 {
-    struct span bytes = reader_take(r, size);
-    uint64_t value = 0;
+    uint64_t bytes = 0;
 
-    for (size_t i = 0; i < bytes.len; i++)
-        value = value << 8 | (uint8_t)bytes.ptr[i];
-    return value;
+    reader_require(r, size <= r->rest.len);
+    if (r->failed)
+        return 0;
+    memcpy(&bytes, r->rest.ptr, size);
+    r->rest.ptr += size;
+    r->rest.len -= size;
+    return be64toh(bytes) >> (64 - 8 * size);
 }
 
 uint8_t reader_u8(struct reader *r)

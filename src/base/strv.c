@@ -12,6 +12,16 @@ struct strv strv_view(char **texts)
     return view;
 }
 
+struct strv strv_view_with(const struct strv *s, char *last)
+{
+    struct strv view = {xcalloc(s->count + 2, sizeof *s->v), s->count + 1};
+
+    for (size_t i = 0; i < s->count; i++)
+        view.v[i] = s->v[i];
+    view.v[s->count] = last;
+    return view;
+}
+
 void strv_fini(struct strv *s)
 {
     for (size_t i = 0; i < s->count; i++)
@@ -77,15 +87,13 @@ char **strv_pack(const struct strv *s, struct buf *room)
     return copy;
 }
 
-/* The fields that follow a list should not make the buffer grow again, which would copy the list.
- */
-enum { ROOM_FOR_MORE = 256 };
-
 void strv_encode(const struct strv *s, struct buf *out)
 {
+    /* Room is made once for a long list and the fields after it, since growing would copy it. */
+    enum { SHORT_LIST = 8, ROOM_FOR_MORE = 256 };
     size_t size = 0;
 
-    for (size_t i = 0; i < s->count; i++)
+    for (size_t i = 0; s->count > SHORT_LIST && i < s->count; i++)
         size += sizeof(uint32_t) + strlen(s->v[i]);
     if (size)
         buf_reserve(out, size + ROOM_FOR_MORE);

@@ -49,12 +49,13 @@ static bool needs_no_escape(char c)
 
 void text_json(struct buf *out, struct span text)
 {
+    char *quoted = buf_reserve(out, 1 + text.len);
     size_t plain = 0;
 
-    while (plain < text.len && needs_no_escape(text.ptr[plain]))
-        plain++;
-    buf_u8(out, '"');
-    buf_add(out, span_take(&text, plain));
+    quoted[0] = '"';
+    for (; plain < text.len && needs_no_escape(text.ptr[plain]); plain++)
+        quoted[1 + plain] = text.ptr[plain];
+    out->len += 1 + span_take(&text, plain).len;
     while (text.len) {
         struct span bytes;
         wint_t c = next_character(&text, &bytes);

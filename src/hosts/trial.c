@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "blame/words.h"
-#include "link/key.h"
 #include "placement/host_set.h"
+#include "plan/naming.h"
 #include "plan/place.h"
 
 static uint32_t id_of(const struct trial *t)
@@ -53,10 +53,7 @@ static void send_state(const struct trial *t)
     job_config_encode(&config, &payload);
     tell_hosts(t,
                (struct message){.type = MSG_JOB, .world = id_of(t), .payload = buf_span(&payload)});
-    buf_clear(&payload);
-    world_encode(t->world, 0, MAX_HOSTS, &payload);
-    tell_hosts(t, (struct message){
-                      .type = MSG_WORLD, .world = t->world->id, .payload = buf_span(&payload)});
+    tell_hosts(t, message_of_world(t->world));
     buf_fini(&payload);
 }
 
@@ -111,13 +108,12 @@ static struct world *place(const struct trial *t, const char *command, struct er
     if (!w)
         return NULL;
 
-    char *secret = random_hex(16);
+    struct naming naming;
 
     placement_renumber(&w->placement, t->hosts);
     w->id = id_of(t) + 1;
-    w->name = xformat("muster-%s@1", secret);
-    w->fabric = xformat("%.16s-%s", secret, secret + 16);
-    free(secret);
+    naming_init(&naming);
+    naming_apply(&naming, w);
     return w;
 }
 

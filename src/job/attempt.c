@@ -4,7 +4,6 @@
 #include "blame/words.h"
 #include "job/spawn.h"
 #include "job/subset.h"
-#include "link/key.h"
 #include "placement/host_set.h"
 #include "tree/recent.h"
 
@@ -35,17 +34,12 @@ static void send_and_keep(void *ctx, const struct message *m)
 
 void attempt_init(struct attempt *a, struct job_context *job, uint32_t restart)
 {
-    char *key = random_hex(16);
-
-    *a = (struct attempt){.job = job,
-                          .restart = restart,
-                          .secret = random_hex(16),
-                          .fabric = xformat("%.16s-%s", key, key + 16)};
+    *a = (struct attempt){.job = job, .restart = restart};
+    naming_init(&a->naming);
     rank_table_init(&a->ranks, &job->plan->hosts);
     evidence_init(&a->evidence, &a->ranks,
                   job->plan->options->keep_going || job->plan->options->survive);
     a->published.sender = (struct sender){.send = send_and_keep, .ctx = a};
-    free(key);
 }
 
 void attempt_fini(struct attempt *a)
@@ -63,8 +57,6 @@ void attempt_fini(struct attempt *a)
     survival_fini(&a->survival);
     buf_fini(&a->recent);
     rank_reports_fini(&a->reports);
-    free(a->secret);
-    free(a->fabric);
 }
 
 void attempt_fail(struct attempt *a, enum cause cause, const struct error *why)
@@ -84,37 +76,14 @@ static uint32_t free_world_id(const struct attempt *a)
     return job->id + job->last_world;
 }
 
-/* Open MPI 5 makes its job id from 15 bits of the number after the @, and a hash of the text before
- * it. */
-static char *world_name(const struct attempt *a, uint32_t index)
-{
-    uint32_t round = index / MAX_WORLDS, number = index % MAX_WORLDS + 1;
-
-    return round ? xformat("muster-%s-%u@%u", a->secret, round, number)
-                 : xformat("muster-%s@%u", a->secret, number);
-}
-
-static void send_world(const struct attempt *a, const struct world *world)
-{
-    struct buf payload = {0};
-
-    world_encode(world, 0, MAX_HOSTS, &payload);
-    send_to_job(a->job, (struct message){
-                            .type = MSG_WORLD, .world = world->id, .payload = buf_span(&payload)});
-    buf_fini(&payload);
-}
-
 static void add_world_take(struct attempt *a, struct world *world)
 {
     world->id = free_world_id(a);
-    if (!world_is_helpers(world))
-        world->index = a->worlds_made++;
     world->restart = a->restart;
-    world->name = world_name(a, world->index);
-    world->fabric = xstrdup(a->fabric);
+    naming_apply(&a->naming, world);
     rank_table_add_take(&a->ranks, world);
     output_add_world(a->job->output, a->job->plan, world);
-    send_world(a, world);
+    send_to_job(a->job, message_of_world(world));
 }
 
 const struct world *attempt_start(struct attempt *a)
@@ -132,6 +101,13 @@ const struct world *attempt_start(struct attempt *a)
     if (world->helpers)
         add_world_take(a, world_share(world->helpers));
     return world;
+}
+
+void attempt_adopt_take(struct attempt *a, const struct naming *naming, struct world *world)
+{
+    a->naming = *naming;
+    a->job->last_world = world->id - a->job->id;
+    rank_table_add_take(&a->ranks, world);
 }
 
 static void drop_world(struct attempt *a, struct world_record *w)
@@ -278,7 +254,7 @@ void attempt_resend(struct attempt *a)
         if (m.type != MSG_FORGET || !rank_table_world(&a->ranks, m.world))
             message_send(a->job->tree, &m);
     LIST_FOR_EACH (w, &a->ranks.worlds, struct world_record, link) {
-        send_world(a, w->plan);
+        send_to_job(a->job, message_of_world(w->plan));
         if (ending_of(a, w))
             send_to_job(a->job, (struct message){.type = MSG_END, .world = w->plan->id});
     }
@@ -375,7 +351,7 @@ static bool advance_spawn(struct attempt *a, struct pending_spawn *spawn)
         fail_at(&why, "%s cannot spawn: ", who);
         attempt_fail(a, CAUSE_START, &why);
     } else if (result == SPAWN_PLACED) {
-        trace("%s spawns world %u, of %u rank%s", who, a->worlds_made, world->size,
+        trace("%s spawns world %u, of %u rank%s", who, a->naming.made, world->size,
               plural(world->size));
         add_world_take(a, world);
         send_and_keep(

@@ -8,13 +8,13 @@
 #include "job/context.h"
 #include "job/roll_call.h"
 #include "job/survival.h"
+#include "plan/naming.h"
 #include "pmi/names.h"
 
 struct attempt {
     struct job_context *job;
     uint32_t restart;
-    char *secret, *fabric;
-    uint32_t worlds_made;
+    struct naming naming;
     struct rank_table ranks;
     struct evidence evidence;
     struct roll_call roll_call;
@@ -37,6 +37,8 @@ void attempt_fini(struct attempt *a);
 /* Places the first world and sends it to the hosts. If it cannot be placed, fails the attempt and
  * returns NULL. */
 const struct world *attempt_start(struct attempt *a);
+/* In place of attempt_start: the hosts already run WORLD, which NAMING has named. */
+void attempt_adopt_take(struct attempt *a, const struct naming *naming, struct world *world);
 void attempt_fail(struct attempt *a, enum cause cause, const struct error *why);
 /* Takes a message about one of its worlds. False if it is malformed. */
 bool attempt_take(struct attempt *a, const struct message *m);

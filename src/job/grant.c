@@ -2,33 +2,29 @@
 
 #include "job/mpir.h"
 
-static struct hosts copy_of(const struct hosts *from)
+struct plan grant_initial_plan(const struct job_setup *setup)
 {
-    struct hosts copy = {0};
-    struct error ignored; /* each name was accepted when it entered FROM */
+    struct plan plan = *setup->plan;
 
-    for (size_t i = 0; i < from->count; i++)
-        hosts_add(&copy, &from->v[i], &ignored);
-    free(copy.order); /* FROM may name a host more than once */
-    copy.order = NULL;
-    copy.mentions = 0;
-    for (size_t i = 0; i < from->mentions; i++)
-        *PUSH(copy.order, copy.mentions) = from->order[i];
-    return copy;
+    if (setup->options)
+        plan.options = setup->options;
+    plan.other_apps = setup->apps;
+    plan.hosts = (struct hosts){0};
+    return plan;
 }
 
-static void apply_pool_terms(struct job *job, const struct pool_terms *terms)
+void grant_apply_terms(struct plan *plan, const struct pool_terms *terms)
 {
-    struct job_config *config = &job->plan.job;
+    struct job_config *config = &plan->job;
 
     if (config->binding.divide) { /* the ranks share out their slots, and not the whole host */
         config->binding.divide = false;
         config->binding.width = terms->cpus_each;
     }
     config->slot_cpus = terms->cpus_each;
-    config->ends_unasked = job->plan.hosts.count == 1 && !job->plan.options->restarts;
-    job->plan.tree.host_ms = terms->host_ms;
-    job->plan.tree.reattach.port = terms->reattach_port;
+    config->ends_unasked = plan->hosts.count == 1 && !plan->options->restarts;
+    plan->tree.host_ms = terms->host_ms;
+    plan->tree.reattach.port = terms->reattach_port;
 }
 
 void grant_apply(struct job *job, const struct job_grant *grant)
@@ -39,10 +35,10 @@ void grant_apply(struct job *job, const struct job_grant *grant)
     job->plan = *job->request;
     job->plan.options = before.options;
     job->plan.other_apps = before.other_apps;
-    job->plan.hosts = copy_of(grant->hosts);
+    hosts_copy(&job->plan.hosts, grant->hosts);
     job->plan.job.hold = mpir_is_attached();
     if (grant->pool)
-        apply_pool_terms(job, grant->pool);
+        grant_apply_terms(&job->plan, grant->pool);
     job->context.active = grant->active;
     job->context.nactive = grant->nactive;
 }

@@ -123,15 +123,11 @@ struct job *job_new(const struct job_setup *setup)
                         .input = setup->input,
                         .name = setup->name,
                         .request = setup->plan,
-                        .plan = *setup->plan,
+                        .plan = grant_initial_plan(setup),
                         .stage = JOB_LAUNCH,
                         .created_us = clock_us(),
                         .blamed_host = NO_HOST,
                         .report.started_ms = clock_wall_ms()};
-    if (setup->options)
-        job->plan.options = setup->options;
-    job->plan.other_apps = setup->apps;
-    job->plan.hosts = (struct hosts){0}; /* until the first grant */
     job->context = (struct job_context){.loop = setup->loop,
                                         .plan = &job->plan,
                                         .output = setup->output,
@@ -240,6 +236,17 @@ void job_grant(struct job *job, const struct job_grant *grant)
         enter(job, JOB_SHIP);
     else
         start_ranks(job);
+}
+
+void job_adopt_take(struct job *job, const struct job_grant *grant, const struct naming *naming,
+                    struct world *world)
+{
+    job->context.info = grant->info;
+    enter(job, JOB_LAUNCH);
+    grant_apply(job, grant);
+    orders_note_hosts(job, grant->up);
+    enter(job, JOB_RUN);
+    attempt_adopt_take(&job->attempt, naming, world);
 }
 
 static void advance_shipping(struct job *job)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "job/queries.h"
+#include "plan/naming.h"
 
 struct job *job_new(const struct job_setup *setup);
 void job_free(struct job *job); /* once it is over */
@@ -13,6 +14,9 @@ void job_await_hosts(struct job *job, enum job_stage stage);
 /* Gives a waiting job its hosts, and starts the attempt. For a job that runs, this answers
  * job_wanted_hosts, and only INFO and UP are read. */
 void job_grant(struct job *job, const struct job_grant *grant);
+/* In place of job_grant, for a job whose hosts already run its first world; see job/simple.h. */
+void job_adopt_take(struct job *job, const struct job_grant *grant, const struct naming *naming,
+                    struct world *world);
 /* Gives the job a new number, between attempts and after job_hosts_gone. */
 void job_renumber(struct job *job, uint32_t number);
 /* Before the first grant: an earlier launcher has already begun this many attempts. */

@@ -9,24 +9,35 @@ static void send_to_hosts(const struct job *job, struct message m)
     send_to_job(&job->context, m);
 }
 
-static void send_config(const struct job *job)
+void orders_encode_config(const struct plan *plan, struct buf *out)
 {
-    struct job_config sent = job->plan.job;
-    struct buf config = {0};
+    struct job_config sent = plan->job;
 
     if (sent.shares_env)
         sent.env = (struct strv){0};
-    job_config_encode(&sent, &config);
+    job_config_encode(&sent, out);
+}
+
+static void send_config(const struct job *job)
+{
+    struct buf config = {0};
+
+    orders_encode_config(&job->plan, &config);
     send_to_hosts(job, (struct message){.type = MSG_JOB, .payload = buf_span(&config)});
     buf_fini(&config);
 }
 
-void orders_announce(struct job *job, struct span hosts)
+void orders_note_hosts(struct job *job, struct span hosts)
 {
     buf_clear(&job->context.hosts);
     buf_add(&job->context.hosts, hosts);
     if (job->plan.job.ends_unasked)
         awaited_add_all(&job->awaited, hosts, END_ANSWERS);
+}
+
+void orders_announce(struct job *job, struct span hosts)
+{
+    orders_note_hosts(job, hosts);
     send_config(job);
 }
 

@@ -5,12 +5,17 @@
 #include "ship/fetch.h"
 #include "ship/send.h"
 
+bool shipping_is_wanted(const struct options *o)
+{
+    return (o->ship || o->ship_files.count || o->ship_dir || o->ship_env) && !o->doctor;
+}
+
 void shipping_init(struct shipping *s, struct job_context *job)
 {
     const struct options *o = job->plan->options;
 
     *s = (struct shipping){.job = job};
-    if (!(o->ship || o->ship_files.count || o->ship_dir || o->ship_env) || o->doctor)
+    if (!shipping_is_wanted(o))
         return;
     s->shipment = shipment_new(job->loop, o, plan_apps(job->plan), &job->plan->job);
     if (o->fetch.count)

@@ -15,6 +15,7 @@ struct shipping {
     uint64_t round;            /* see shipment_start; 0 unless one is under way */
 };
 
+bool shipping_is_wanted(const struct options *o);
 void shipping_init(struct shipping *s, struct job_context *job);
 void shipping_fini(struct shipping *s);
 

@@ -8,6 +8,21 @@ void host_info_fini(struct host_info *info)
     *info = (struct host_info){0};
 }
 
+struct host_info host_info_copy(const struct host_info *info)
+{
+    struct host_info copy = *info;
+
+    copy.interfaces = (struct interfaces){0};
+    copy.reached = copy.unreached = (struct addresses){0};
+    for (size_t i = 0; i < info->interfaces.count; i++)
+        *PUSH(copy.interfaces.v, copy.interfaces.count) = info->interfaces.v[i];
+    for (size_t i = 0; i < info->reached.count; i++)
+        addresses_add(&copy.reached, &info->reached.v[i]);
+    for (size_t i = 0; i < info->unreached.count; i++)
+        addresses_add(&copy.unreached, &info->unreached.v[i]);
+    return copy;
+}
+
 void host_info_encode(const struct host_info *info, struct buf *out)
 {
     buf_u32(out, info->cpus);

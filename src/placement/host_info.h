@@ -29,6 +29,7 @@ struct host_info {
 };
 
 void host_info_fini(struct host_info *info);
+struct host_info host_info_copy(const struct host_info *info);
 void host_info_encode(const struct host_info *info, struct buf *out);
 void host_info_decode(struct host_info *info, struct reader *r);
 

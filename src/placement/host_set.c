@@ -36,6 +36,21 @@ bool host_set_is_valid(struct span set)
     return reader_done(&r);
 }
 
+struct span host_set_only_zero(void)
+{
+    static const char range[RANGE_SIZE] = {[RANGE_SIZE - 1] = 1};
+
+    return BYTES_OF(range);
+}
+
+bool host_set_is_single(struct span set)
+{
+    struct reader r = reader_of(set);
+
+    reader_u32(&r);
+    return reader_u32(&r) == 1 && reader_done(&r);
+}
+
 struct host_cursor host_set_between(struct span set, uint32_t from, uint32_t to)
 {
     return (struct host_cursor){.ranges = reader_of(set), .from = from, .to = to};

@@ -8,7 +8,9 @@
 /* Adds the COUNT hosts from FIRST. Hosts must be added in ascending order; adding the last host
  * again does nothing. */
 void host_set_add(struct buf *set, uint32_t first, uint32_t count);
-bool host_set_is_valid(struct span set); /* check every set that a peer sent before using it */
+struct span host_set_only_zero(void);
+bool host_set_is_single(struct span set); /* whether it has exactly one host */
+bool host_set_is_valid(struct span set);  /* check every set that a peer sent before using it */
 bool host_set_has(struct span set, uint32_t host);
 
 struct host_cursor {

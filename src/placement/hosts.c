@@ -5,6 +5,7 @@
 #include "placement/keywords.h"
 
 enum {
+    UNINDEXED_MAX = 4, /* a pool has a list of hosts for each job, and most are this short */
     MAX_RANGE_NUMBER = 2000000000,
     MAX_PATTERN = 1 << 20, /* bytes; enough to list MAX_HOSTS hosts one number at a time */
 };
@@ -21,9 +22,36 @@ void hosts_fini(struct hosts *hosts)
 
 uint32_t hosts_find(const struct hosts *hosts, const char *name)
 {
-    const uint32_t *index = table_get(&hosts->index, span_of(name));
+    if (hosts->count > UNINDEXED_MAX) {
+        const uint32_t *index = table_get(&hosts->index, span_of(name));
 
-    return index ? *index : NO_HOST;
+        return index ? *index : NO_HOST;
+    }
+    for (uint32_t i = 0; i < hosts->count; i++)
+        if (strcmp(hosts->v[i].name, name) == 0)
+            return i;
+    return NO_HOST;
+}
+
+static void append(struct hosts *hosts, const struct host *host)
+{
+    *PUSH(hosts->v, hosts->count) = *host;
+    hosts->v[hosts->count - 1].name = xstrdup(host->name);
+    while (hosts->count > UNINDEXED_MAX && hosts->index.count < hosts->count) {
+        uint32_t *index = NEW(uint32_t);
+
+        *index = (uint32_t)hosts->index.count;
+        table_put(&hosts->index, span_of(hosts->v[*index].name), index);
+    }
+}
+
+void hosts_copy(struct hosts *to, const struct hosts *from)
+{
+    *to = (struct hosts){0};
+    for (size_t i = 0; i < from->count; i++)
+        append(to, &from->v[i]);
+    for (size_t i = 0; i < from->mentions; i++)
+        *PUSH(to->order, to->mentions) = from->order[i];
 }
 
 static bool check_name(const char *name, struct error *err)
@@ -64,13 +92,9 @@ bool hosts_add(struct hosts *hosts, const struct host *host, struct error *err)
         return false;
     if (hosts->count == MAX_HOSTS)
         return fail(err, "there are more hosts than the limit of %d", MAX_HOSTS);
-
-    uint32_t *index = NEW(uint32_t);
-    *index = (uint32_t)hosts->count;
-    table_put(&hosts->index, span_of(host->name), index);
-    *PUSH(hosts->order, hosts->mentions) = (struct mention){*index, host->slots, host->bare};
-    *PUSH(hosts->v, hosts->count) = *host;
-    hosts->v[*index].name = xstrdup(host->name);
+    *PUSH(hosts->order, hosts->mentions) =
+        (struct mention){(uint32_t)hosts->count, host->slots, host->bare};
+    append(hosts, host);
     return true;
 }
 

@@ -33,6 +33,7 @@ struct hosts {
 };
 
 void hosts_fini(struct hosts *hosts);
+void hosts_copy(struct hosts *to, const struct hosts *from);      /* overwrites TO */
 uint32_t hosts_find(const struct hosts *hosts, const char *name); /* or NO_HOST */
 uint32_t hosts_total_slots(const struct hosts *hosts);            /* capped at MAX_RANKS + 1 */
 /* Adds a copy of HOST. If the name is already present, HOST's slots are added to that entry. */

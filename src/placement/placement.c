@@ -100,7 +100,13 @@ char *placement_pmi_mapping(const struct placement *p)
 
     buf_puts(&text, "(vector");
     for (const struct block *b = p->blocks; b < p->blocks + p->count; b++) {
-        buf_printf(&text, ",(%u,%u,%u)", b->first_node, b->hosts, b->each);
+        const uint32_t triple[] = {b->first_node, b->hosts, b->each};
+
+        for (size_t i = 0; i < LENGTH(triple); i++) {
+            buf_puts(&text, i ? "," : ",(");
+            buf_decimal(&text, triple[i]);
+        }
+        buf_u8(&text, ')');
         if (text.len > MAX_PMI_MAPPING)
             break;
     }

@@ -81,13 +81,30 @@ void apps_decode(struct apps *apps, struct reader *r)
     reader_require(r, apps->count > 0);
 }
 
+/* An empty text counts as none, as it does after apps_decode. */
+static char *copy_of(const char *text)
+{
+    return text && *text ? xstrdup(text) : NULL;
+}
+
 void apps_copy(struct apps *to, const struct apps *from)
 {
-    struct buf bytes = {0};
+    for (const struct app *app = from->v; app < from->v + from->count; app++) {
+        struct app *copy = PUSH(to->v, to->count);
 
-    apps_encode(from, &bytes);
-    apps_decode(to, &(struct reader){.rest = buf_span(&bytes)});
-    buf_fini(&bytes);
+        *copy = (struct app){.exports = app->exports,
+                             .inherit = copy_of(app->inherit),
+                             .directory = copy_of(app->directory),
+                             .path = copy_of(app->path),
+                             .hosts = copy_of(app->hosts),
+                             .hostfile = copy_of(app->hostfile),
+                             .add_hosts = copy_of(app->add_hosts),
+                             .add_hostfile = copy_of(app->add_hostfile),
+                             .count = app->count,
+                             .is_helper = app->is_helper};
+        strv_add_all(&copy->argv, app->argv.v);
+        strv_add_all(&copy->env, app->env.v);
+    }
 }
 
 struct world *world_share(struct world *w)
@@ -96,13 +113,29 @@ struct world *world_share(struct world *w)
     return w;
 }
 
+struct world *world_unplaced(struct world *w)
+{
+    struct world *view = NEW(struct world);
+
+    *view = *w;
+    view->shares = 0;
+    view->original = world_share(w->original ? w->original : w);
+    view->placement = (struct placement){0};
+    return view;
+}
+
 void world_free(struct world *w)
 {
     if (!w || w->shares--)
         return;
+    placement_fini(&w->placement);
+    if (w->original) {
+        world_free(w->original);
+        free(w);
+        return;
+    }
     world_free(w->helpers);
     apps_fini(&w->apps);
-    placement_fini(&w->placement);
     free(w->name);
     free(w->fabric);
     free(w->parent_name);

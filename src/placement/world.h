@@ -55,6 +55,7 @@ static inline bool world_is_within(uint32_t world, uint32_t world_or_job)
 struct world {
     unsigned shares; /* references besides the first; see world_share() */
     uint32_t id;
+    struct world *original; /* NULL, or the world that owns all but the placement */
     uint32_t index; /* the number that users see: 0 for the first world, then 1 and up as spawned */
     uint32_t restart; /* the attempt's number */
     char *name;       /* the name for PMI and PMIx; random, and never reused */
@@ -92,6 +93,8 @@ void apps_decode(struct apps *apps, struct reader *r);
 void apps_keep(struct apps *apps, bool helpers); /* keeps only the helpers, or only the others */
 
 struct world *world_share(struct world *w); /* adds a reference, which world_free() drops */
+/* A view of W with an empty placement of its own, in which a pool gives its own host numbers. */
+struct world *world_unplaced(struct world *w);
 void world_free(struct world *w);
 /* Encodes W for hosts FIRST to END - 1, leaving out the placement and pins of other hosts. */
 void world_encode(const struct world *w, uint32_t first, uint32_t end, struct buf *out);

@@ -1,25 +1,41 @@
 #include "pool/grant.h"
 
-void grant_encode(uint32_t number, uint16_t port, const struct tree_config *tree,
-                  const struct slots *slots, const struct portions *portions, struct buf *out)
+struct grant grant_of(uint32_t number, uint16_t port, const struct tree_config *tree,
+                      const struct slots *slots, const struct portions *portions)
 {
-    uint32_t cpus_each = UINT32_MAX;
+    struct grant g = {.number = number,
+                      .terms = {.cpus_each = UINT32_MAX,
+                                .host_ms = tree->host_ms,
+                                .reattach_port = tree->reattach.port},
+                      .has_other_hosts = portions->count < slots->usable,
+                      .info = xcalloc(portions->count, sizeof *g.info)};
+    struct error ignored; /* each name was accepted when it entered the pool */
 
-    buf_u32(out, number);
-    buf_u32(out, (uint32_t)portions->count);
-    for (const struct portion *p = portions->v; p < portions->v + portions->count; p++) {
-        struct host_info info = slots->v[p->host].info;
+    for (size_t i = 0; i < portions->count; i++) {
+        const struct portion *p = &portions->v[i];
 
-        info.free_port = port;
-        buf_text(out, slots->names.v[p->host].name);
-        buf_u32(out, p->ranks);
-        host_info_encode(&info, out);
-        cpus_each = MIN(cpus_each, slots_cpus_each(slots, p->host));
+        hosts_add(&g.hosts, &(struct host){.name = slots->names.v[p->host].name, .slots = p->ranks},
+                  &ignored);
+        g.info[i] = host_info_copy(&slots->v[p->host].info);
+        g.info[i].free_port = port;
+        g.terms.cpus_each = MIN(g.terms.cpus_each, slots_cpus_each(slots, p->host));
     }
-    buf_u32(out, cpus_each);
-    buf_u32(out, tree->host_ms);
-    buf_u16(out, tree->reattach.port);
-    buf_u8(out, portions->count < slots->usable);
+    return g;
+}
+
+void grant_encode(const struct grant *g, struct buf *out)
+{
+    buf_u32(out, g->number);
+    buf_u32(out, (uint32_t)g->hosts.count);
+    for (size_t i = 0; i < g->hosts.count; i++) {
+        buf_text(out, g->hosts.v[i].name);
+        buf_u32(out, g->hosts.v[i].slots);
+        host_info_encode(&g->info[i], out);
+    }
+    buf_u32(out, g->terms.cpus_each);
+    buf_u32(out, g->terms.host_ms);
+    buf_u16(out, g->terms.reattach_port);
+    buf_u8(out, g->has_other_hosts);
 }
 
 bool grant_decode(struct grant *g, struct span bytes)
@@ -40,9 +56,9 @@ bool grant_decode(struct grant *g, struct span bytes)
             host_info_decode(&g->info[i], &r);
         free(host.name);
     }
-    g->cpus_each = reader_u32(&r);
-    g->host_ms = reader_u32(&r);
-    g->reattach_port = reader_u16(&r);
+    g->terms.cpus_each = reader_u32(&r);
+    g->terms.host_ms = reader_u32(&r);
+    g->terms.reattach_port = reader_u16(&r);
     g->has_other_hosts = reader_u8(&r);
     return reader_done(&r) && count && g->number && g->number <= MAX_JOBS;
 }

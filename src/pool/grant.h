@@ -1,21 +1,20 @@
 /* What a pool gives a job: a number, and hosts with slots, which the job numbers from 0. */
 #pragma once
 
-#include "placement/config.h"
+#include "job/types.h"
 #include "pool/claim.h"
 
 struct grant {
     uint32_t number;
-    uint32_t cpus_each; /* CPUs for each slot, on the host where they are fewest */
-    uint32_t host_ms;   /* this and the next come from the pool's tree_config */
-    uint16_t reattach_port;
+    struct pool_terms terms;
     bool has_other_hosts; /* the pool has hosts that a restart could move to */
     struct hosts hosts;
     struct host_info *info; /* by host */
 };
 
 /* PORT becomes the job's MASTER_PORT: it is given as the free port of every host. */
-void grant_encode(uint32_t number, uint16_t port, const struct tree_config *tree,
-                  const struct slots *slots, const struct portions *portions, struct buf *out);
+struct grant grant_of(uint32_t number, uint16_t port, const struct tree_config *tree,
+                      const struct slots *slots, const struct portions *portions);
+void grant_encode(const struct grant *g, struct buf *out);
 bool grant_decode(struct grant *g, struct span bytes); /* G needs grant_fini either way */
 void grant_fini(struct grant *g);

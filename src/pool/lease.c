@@ -90,8 +90,9 @@ static void end_on_hosts(struct lease *l, struct msg_end end)
         l->end = (struct msg_end){.at_once = l->end.at_once || end.at_once, .signal = end.signal};
         if (l->resends_owed) /* a host that has missed the job would not answer */
             lease_announce_empty_job(l);
-        lease_send_to_members(l, (struct message){.type = MSG_END, .world = l->id, .end = end},
-                              NULL);
+        if (l->awaited)
+            lease_send_to_members(l, (struct message){.type = MSG_END, .world = l->id, .end = end},
+                                  NULL);
     }
 }
 
@@ -160,22 +161,23 @@ void lease_renew(struct lease *l)
 
 static bool send_world(struct lease *l, const struct message *m)
 {
-    struct world *world = world_decode(&(struct reader){.rest = m->payload});
-    bool valid = world && world->id == m->world;
-    struct placement own = valid ? world->placement : (struct placement){0};
+    struct world *own = message_world(m);
     struct placement_cursor at = {0};
+    bool valid = true;
 
-    if (valid)
-        world->placement = (struct placement){0};
-    for (struct share s; valid && placement_next(&own, &at, &s);)
+    if (!own)
+        return false;
+
+    struct world *world = world_unplaced(own);
+    for (struct share s; valid && placement_next(&own->placement, &at, &s);)
         if ((valid = s.host < l->portions.count))
             placement_append(&world->placement, l->portions.v[s.host].host, s.node, s.count);
     if (valid && !node_world(l->all->root, world->id))
         *PUSH(l->worlds, l->nworlds) = world->id;
     if (valid)
-        lease_announce_world(l, world);
-    placement_fini(&own);
+        lease_send_to_members(l, message_of_world(world), NULL);
     world_free(world);
+    world_free(own);
     return valid;
 }
 

@@ -37,17 +37,6 @@ void lease_send_to_members(const struct lease *l, struct message m, const struct
     buf_fini(&hosts);
 }
 
-void lease_announce_world(const struct lease *l, const struct world *world)
-{
-    struct buf payload = {0};
-
-    world_encode(world, 0, MAX_HOSTS, &payload);
-    lease_send_to_members(
-        l, (struct message){.type = MSG_WORLD, .world = world->id, .payload = buf_span(&payload)},
-        NULL);
-    buf_fini(&payload);
-}
-
 void lease_announce_empty_job(const struct lease *l)
 {
     struct buf config = {0}, hosts = {0};
@@ -67,7 +56,7 @@ void lease_announce_empty_job(const struct lease *l)
 static void announce_worlds(const struct lease *l)
 {
     for (size_t i = 0; i < l->nworlds; i++)
-        lease_announce_world(l, node_world(l->all->root, l->worlds[i]));
+        lease_send_to_members(l, message_of_world(node_world(l->all->root, l->worlds[i])), NULL);
 }
 
 void lease_add_hosts_of(struct lease *l, const struct lease *other)

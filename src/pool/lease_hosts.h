@@ -15,7 +15,6 @@ void lease_send_to_members(const struct lease *l, struct message m, const struct
 /* Announces the job, with no settings, to the members that are to start none of its ranks. Once the
  * job is ending, that is every member. A host ignores the announcement of a job that it knows. */
 void lease_announce_empty_job(const struct lease *l);
-void lease_announce_world(const struct lease *l, const struct world *world);
 void lease_forget(struct lease *l, uint32_t world_or_job);
 
 /* The tree no longer leads to HOSTS: they are lost, or have yet to re-attach. */

@@ -1,6 +1,5 @@
 #include "pool/lease_queue.h"
 
-#include "pool/grant.h"
 #include "pool/lease_hosts.h"
 
 static void tell_task(const struct lease *task)
@@ -48,8 +47,6 @@ void lease_forget_loan(struct lease *task)
 
 static void grant(struct leases *all, struct lease *l, struct portions portions)
 {
-    struct buf bytes = {0};
-
     leases_activate(all, l);
     l->state = LEASE_GRANTED;
     portions_fini(&l->portions);
@@ -57,11 +54,9 @@ static void grant(struct leases *all, struct lease *l, struct portions portions)
     l->deserves_rerun = l->launch_lost_host = l->launch_was_cut_off = false;
     l->launch_failed_on = NO_HOST;
     lease_add_own_hosts(l);
-    grant_encode(l->id >> WORLD_BITS, (uint16_t)(FIRST_MASTER_PORT + l->port), all->config,
-                 &all->slots, &portions, &bytes);
-    l->ops->granted(l->ctx, buf_span(&bytes));
+    l->ops->granted(l->ctx, grant_of(l->id >> WORLD_BITS, (uint16_t)(FIRST_MASTER_PORT + l->port),
+                                     all->config, &all->slots, &portions));
     tell_task(l->task);
-    buf_fini(&bytes);
 }
 
 static void return_loans(struct leases *all)

@@ -2,7 +2,7 @@
  * pool/lease.h says what a lease is. This module makes no system call. */
 #pragma once
 
-#include "placement/config.h"
+#include "pool/grant.h"
 #include "pool/name_service.h"
 #include "pool/queue.h"
 #include "tree/node.h"
@@ -37,7 +37,7 @@ struct leases {
 
 /* Callbacks to the job's owner. None of them may close the lease. */
 struct lease_ops {
-    void (*granted)(void *ctx, struct span grant); /* see pool/grant.h */
+    void (*granted)(void *ctx, struct grant grant); /* takes GRANT */
     void (*refused)(void *ctx, const struct error *why);
     bool (*deliver)(void *ctx, const struct message *m); /* false if it is malformed */
     void (*warned)(void *ctx, const struct error *why);  /* the job must start no further attempt */

@@ -20,29 +20,51 @@ void pooled_job_fini(struct pooled_job *p)
 {
     if (p->job)
         job_free(p->job);
+    simple_job_free(p->simple);
     grant_fini(&p->grant);
     free(p->refusal);
 }
 
-bool pooled_job_grant(struct pooled_job *p, struct span grant)
+void pooled_job_grant_take(struct pooled_job *p, struct grant grant)
 {
-    struct grant next;
-
-    if (p->refusal || (p->job && job_stage(p->job) >= JOB_SHIP))
-        return true; /* the job was stopped while the grant was on its way */
-    if (!grant_decode(&next, grant) || (p->exact && next.hosts.count != hosts_of(p)->count)) {
-        grant_fini(&next);
-        return false;
+    if (p->refusal || (p->job && job_stage(p->job) >= JOB_SHIP)) {
+        grant_fini(&grant); /* the job was stopped while the grant was on its way */
+        return;
     }
     grant_fini(&p->grant);
-    p->grant = next;
+    p->grant = grant;
     p->has_slots = true;
-    p->setup.number = next.number;
+    p->setup.number = grant.number;
     if (p->job)
-        job_renumber(p->job, next.number);
-    else
+        job_renumber(p->job, grant.number);
+    else if (p->exact || !p->setup.plan->job.is_task)
         p->job = job_new(&p->setup);
-    return true;
+}
+
+static struct job_grant job_grant_of(const struct pooled_job *p, struct span up)
+{
+    return (struct job_grant){
+        .hosts = hosts_of(p), .info = p->grant.info, .up = up, .pool = &p->grant.terms};
+}
+
+static struct job_grant simple_grant_of(const struct pooled_job *p)
+{
+    return job_grant_of(p, host_set_only_zero());
+}
+
+/* Makes the struct job, unless there are no slots yet or a simple job has succeeded. Returns
+ * whether there is one. */
+static bool need_job(struct pooled_job *p)
+{
+    if (p->simple && !simple_job_is_over(p->simple)) {
+        struct job_grant grant = simple_grant_of(p);
+
+        p->job = simple_job_promote(p->simple, &p->setup, &grant);
+        p->simple = NULL;
+    }
+    if (!p->job && !p->simple && p->has_slots)
+        p->job = job_new(&p->setup);
+    return p->job;
 }
 
 bool pooled_job_take(struct pooled_job *p, const struct message *m)
@@ -56,6 +78,11 @@ bool pooled_job_take(struct pooled_job *p, const struct message *m)
                     &m->note);
         return true;
     }
+
+    struct job_grant grant = simple_grant_of(p);
+    if (p->simple && simple_job_take(p->simple, &p->setup, &grant, m))
+        return true;
+    need_job(p);
     p->lost_host |= m->type == MSG_LOST;
     if (m->type == MSG_FAIL && p->unable_host == NO_HOST)
         p->unable_host = m->host;
@@ -90,6 +117,13 @@ static void report_attempt(struct pooled_job *p)
     buf_fini(&cause);
 }
 
+static void note_attempt(struct pooled_job *p)
+{
+    p->has_attempt = true;
+    p->unable_host = NO_HOST;
+    p->began_ms = loop_now(p->setup.loop);
+}
+
 static void start_attempt(struct pooled_job *p)
 {
     struct buf hosts = {0};
@@ -105,28 +139,39 @@ static void start_attempt(struct pooled_job *p)
         p->ops->renew(p->setup.ctx);
         return;
     }
-
-    struct pool_terms terms = {.cpus_each = p->grant.cpus_each,
-                               .host_ms = p->grant.host_ms,
-                               .reattach_port = p->grant.reattach_port};
-    p->has_attempt = true;
-    p->unable_host = NO_HOST;
-    p->began_ms = loop_now(p->setup.loop);
+    note_attempt(p);
     host_set_add(&hosts, 0, (uint32_t)p->grant.hosts.count);
-    job_grant(p->job, &(struct job_grant){.hosts = hosts_of(p),
-                                          .info = p->grant.info,
-                                          .up = buf_span(&hosts),
-                                          .pool = &terms});
+
+    struct job_grant grant = job_grant_of(p, buf_span(&hosts));
+    job_grant(p->job, &grant);
     buf_fini(&hosts);
+}
+
+/* False if the job needs a struct job. */
+static bool advance_simple(struct pooled_job *p)
+{
+    struct job_grant grant = simple_grant_of(p);
+
+    if (!p->simple && (p->simple = simple_job_start(&p->setup, &grant)))
+        note_attempt(p);
+    if (p->has_attempt && simple_job_is_over(p->simple)) {
+        p->has_attempt = false;
+        simple_job_conclude(p->simple, &p->setup, &grant);
+        p->ops->attempt_ended(p->setup.ctx, NULL);
+    }
+    return p->simple;
 }
 
 bool pooled_job_advance(struct pooled_job *p)
 {
+    if (!pooled_job_has_begun(p))
+        return !p->refusal;
+    if (!p->job && advance_simple(p))
+        return !simple_job_is_over(p->simple);
+    need_job(p);
+
     struct job *job = p->job;
     uint32_t before;
-
-    if (!job)
-        return !p->refusal;
     do {
         before = job_stage_changes(job);
         if (job_stage(job) < JOB_SHIP && p->has_slots && !job_must_end(job))
@@ -138,17 +183,32 @@ bool pooled_job_advance(struct pooled_job *p)
     return job_stage(job) != JOB_OVER;
 }
 
+bool pooled_job_has_begun(const struct pooled_job *p)
+{
+    return p->job || p->has_slots;
+}
+
+bool pooled_job_is_over(const struct pooled_job *p)
+{
+    return p->job ? job_stage(p->job) == JOB_OVER : p->simple && simple_job_is_over(p->simple);
+}
+
+uint64_t pooled_job_started_ms(const struct pooled_job *p)
+{
+    return p->job ? job_started_ms(p->job) : p->simple->started_ms;
+}
+
 void pooled_job_stop(struct pooled_job *p, enum cause cause, const struct error *why)
 {
-    if (p->job)
+    if (need_job(p))
         job_stop(p->job, cause, why);
-    else if (!p->refusal)
+    else if (!p->refusal && !p->simple)
         p->refusal = error_dup(why);
 }
 
 void pooled_job_warn(struct pooled_job *p, const struct error *why)
 {
-    if (p->job)
+    if (need_job(p))
         job_start_no_more(p->job, why);
     else
         pooled_job_stop(p, CAUSE_TIMEOUT, why);
@@ -165,9 +225,10 @@ void pooled_job_abandon(struct pooled_job *p, const struct error *why)
         job_ending(p->job) != ENDING_NONE)
         return;
     pooled_job_stop(p, CAUSE_HOST_LOST, why);
-    p->has_slots = false;
-    if (p->job)
+    if (p->job) {
+        p->has_slots = false;
         job_hosts_gone(p->job);
+    }
 }
 
 struct error pooled_job_verdict(const struct pooled_job *p)

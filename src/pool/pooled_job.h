@@ -1,8 +1,8 @@
-/* A job that gets its hosts from a pool: a submitted job or a task. The struct job is made when the
- * first slots are granted, so the wait in the queue counts toward no time limit. */
+/* A job that gets its hosts from a pool: a submitted job or a task. The job is made when the first
+ * slots are granted, so the wait in the queue counts toward no time limit. */
 #pragma once
 
-#include "job/job.h"
+#include "job/simple.h"
 #include "pool/grant.h"
 #include "pool/health.h"
 
@@ -22,7 +22,8 @@ struct pooled_job {
     bool exact;             /* the plan has its own hosts, which the grant's match one for one */
     const struct pooled_job_ops *ops;
 
-    struct job *job;
+    struct job *job;           /* NULL until it is needed */
+    struct simple_job *simple; /* NULL, or what a task runs as until then */
     struct grant grant;
     bool has_slots, lost_host;
     bool needs_new_slots;  /* for a restart; the owner may set this */
@@ -37,9 +38,13 @@ void pooled_job_init(struct pooled_job *p, struct job_setup setup, bool exact,
                      const struct pooled_job_ops *ops);
 void pooled_job_fini(struct pooled_job *p);
 
-bool pooled_job_grant(struct pooled_job *p, struct span grant); /* false if it is malformed */
+void pooled_job_grant_take(struct pooled_job *p, struct grant grant);
 bool pooled_job_take(struct pooled_job *p, const struct message *m);
 bool pooled_job_advance(struct pooled_job *p); /* call before each wait; false once it is over */
+
+bool pooled_job_has_begun(const struct pooled_job *p);      /* it has had slots */
+bool pooled_job_is_over(const struct pooled_job *p);        /* it has begun, and ended */
+uint64_t pooled_job_started_ms(const struct pooled_job *p); /* since 1970; once it has begun */
 
 void pooled_job_stop(struct pooled_job *p, enum cause cause, const struct error *why);
 /* The pool has had the warning signal. Ranks that run may finish, but no others start. */

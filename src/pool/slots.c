@@ -60,17 +60,6 @@ bool slots_next_free(const struct slots *s, struct free_cursor *at, uint32_t *ho
     return false;
 }
 
-static struct host_info copy_of(const struct host_info *info)
-{
-    struct host_info copy = {0};
-    struct buf bytes = {0};
-
-    host_info_encode(info, &bytes);
-    host_info_decode(&copy, &(struct reader){.rest = buf_span(&bytes)});
-    buf_fini(&bytes);
-    return copy;
-}
-
 void slots_rename(struct slots *s, const struct hosts *hosts)
 {
     struct error ignored; /* each name was accepted when it entered the plan */
@@ -96,7 +85,7 @@ void slots_gain(struct slots *s, uint32_t host, const struct host_info *info)
                             .gpus = MIN(info->gpus, UINT32_MAX / GPU_PARTS) * GPU_PARTS};
 
     host_info_fini(&s->v[host].info);
-    s->v[host] = (struct host_slots){.info = copy_of(info), .all = all, .free = all};
+    s->v[host] = (struct host_slots){.info = host_info_copy(info), .all = all, .free = all};
     tally(s, host, 1);
 }
 

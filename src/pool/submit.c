@@ -98,6 +98,20 @@ static bool take_pong(struct submission *s, struct reader r)
     return true;
 }
 
+static bool take_grant(struct submission *s, struct span body)
+{
+    const struct pooled_job *p = &s->pooled;
+    struct grant grant;
+    bool valid = grant_decode(&grant, body) &&
+                 (!p->exact || grant.hosts.count == p->setup.plan->hosts.count);
+
+    if (valid)
+        pooled_job_grant_take(&s->pooled, grant);
+    else
+        grant_fini(&grant);
+    return valid;
+}
+
 static bool take_frame(void *ctx, enum frame_kind kind, struct span body)
 {
     struct submission *s = ctx;
@@ -108,7 +122,7 @@ static bool take_frame(void *ctx, enum frame_kind kind, struct span body)
     if (kind == FRAME_MESSAGE)
         return message_decode(&m, body) && pooled_job_take(&s->pooled, &m);
     if (kind == FRAME_GRANT)
-        return pooled_job_grant(&s->pooled, body);
+        return take_grant(s, body);
     if (kind == FRAME_PONG)
         return take_pong(s, r);
     if (kind == FRAME_RESUME) {

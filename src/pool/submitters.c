@@ -87,15 +87,19 @@ static void answer_ping(struct submitter *s)
     buf_fini(&body);
 }
 
-static void granted(void *ctx, struct span grant)
+static void granted(void *ctx, struct grant grant)
 {
     struct submitter *s = ctx;
+    struct buf body = {0};
 
     if (!s->was_granted)
         s->stopped_ms = total_stopped_ms(s);
     s->was_granted = true;
     s->wants_pause = s->paused = false;
-    send_frame(s, FRAME_GRANT, grant);
+    grant_encode(&grant, &body);
+    send_frame(s, FRAME_GRANT, buf_span(&body));
+    buf_fini(&body);
+    grant_fini(&grant);
 }
 
 static void refused(void *ctx, const struct error *why)

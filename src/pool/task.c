@@ -22,7 +22,7 @@ static void move_to(struct task *t, struct list *list)
 
 void task_wake(struct task *t)
 {
-    if (t->due_in != &t->group->due)
+    if (t->due_in != &t->group->due && t->due_in != &t->group->granted)
         move_to(t, &t->group->due);
 }
 
@@ -31,12 +31,12 @@ static void wake(void *ctx)
     task_wake(ctx);
 }
 
-static void granted(void *ctx, struct span grant)
+static void granted(void *ctx, struct grant grant)
 {
     struct task *t = ctx;
 
-    pooled_job_grant(&t->pooled, grant);
-    task_wake(t);
+    pooled_job_grant_take(&t->pooled, grant);
+    move_to(t, &t->group->granted);
 }
 
 static void refused(void *ctx, const struct error *why)
@@ -62,8 +62,8 @@ static bool deliver(void *ctx, const struct message *m)
     if (m->type == MSG_REATTACHED && t->lease->submitters.count)
         t->lease->deserves_rerun = true;
     if (m->type == MSG_EXIT) {
-        t->record.cpu_us += m->exit.cpu_us;
-        t->record.peak_bytes = MAX(t->record.peak_bytes, m->exit.peak_bytes);
+        t->cpu_us += m->exit.cpu_us;
+        t->peak_bytes = MAX(t->peak_bytes, m->exit.peak_bytes);
     }
     t->used_stdout |= m->type == MSG_STDOUT;
     t->used_stderr |= m->type == MSG_STDERR;
@@ -121,7 +121,7 @@ static bool end_launches(void *ctx)
     submitters_drop(l);
     if (t->pool->fleet->stage >= FLEET_ENDING)
         return true;
-    if (l->launch_was_cut_off && job_stage(t->pooled.job) != JOB_OVER)
+    if (l->launch_was_cut_off && !pooled_job_is_over(&t->pooled))
         timer_start(&t->cut_off, t->pool->fleet->loop,
                     t->pool->plan->tree.host_ms / 2 + ATTACH_CALL_MS + STRAYS_MS, wake, t);
     l->launch_was_cut_off = false;
@@ -137,7 +137,7 @@ static void attempt_ended(void *ctx, const struct failure *f)
     t->failed_on = f && !t->is_probe ? pool_note_failure(t->pool, t->lease, f) : NO_HOST;
     if (!f)
         pool_note_success(t->pool, t->lease);
-    if (!f || job_stage(t->pooled.job) == JOB_OVER)
+    if (!f || pooled_job_is_over(&t->pooled))
         return;
     if (!t->earlier.len)
         buf_u8(&t->earlier, '[');
@@ -151,14 +151,27 @@ static char *own_pattern(const struct task *t, const char *pattern)
         return pattern ? xstrdup(pattern) : NULL;
 
     const char *name = file_base_name(pattern);
-    return xformat("%.*s%u/%s", (int)(name - pattern), pattern, t->record.number, name);
+    return xformat("%.*s%u/%s", (int)(name - pattern), pattern, t->number, name);
 }
 
-static void make_apps(struct task *t, struct span command)
+/* The task's program is the shared one, with the command as its last argument and the task's number
+ * as its last variable. Only its two lists and that variable are its own. */
+static void make_app(struct task *t)
 {
-    apps_copy(&t->apps, &t->shared->options.apps);
-    strv_add_take(&t->apps.v[0].argv, span_dup(command));
-    env_set_number(&t->apps.v[0].env, "MUSTER_TASK", t->record.number);
+    const struct app *shared = t->shared->options.apps.v;
+    char *number = xformat("MUSTER_TASK=%u", t->number);
+
+    t->app = *shared;
+    t->app.argv = strv_view_with(&shared->argv, (char *)t->command);
+    t->app.env = strv_view_with(&shared->env, number);
+    t->apps = (struct apps){&t->app, 1};
+}
+
+static void free_app(struct app *app)
+{
+    free(app->argv.v);
+    free(app->env.v[app->env.count - 1]);
+    free(app->env.v);
 }
 
 static void make_options(struct task *t)
@@ -173,8 +186,8 @@ static void make_options(struct task *t)
     o->stdout_pattern = own_pattern(t, shared->stdout_pattern);
     o->stderr_pattern = own_pattern(t, shared->stderr_pattern);
     if (o->tag)
-        o->tag = *o->tag == '[' ? xformat("[%u:%s", t->record.line, o->tag + 1)
-                                : xformat("%u:%s", t->record.line, o->tag);
+        o->tag = *o->tag == '[' ? xformat("[%u:%s", t->line, o->tag + 1)
+                                : xformat("%u:%s", t->line, o->tag);
 }
 
 static void free_options(struct options *o)
@@ -217,23 +230,21 @@ struct task *task_new(struct pool *pool, struct task_options *shared,
                                                .deliver = deliver,
                                                .warned = warned,
                                                .launches_changed = wake};
-    struct task *t = NEW(struct task);
+    struct task *t = xcalloc(1, sizeof *t + strlen(line->text) + 1);
     struct error why;
 
     t->pool = pool;
     t->group = group;
     t->shared = shared;
-    t->text = xstrdup(line->text);
+    stpcpy(t->text, line->text);
     t->retried_from = line->failed_on;
     t->is_probe = line->is_probe;
     t->failed_on = NO_HOST;
-    t->record = (struct task_record){.line = line->line,
-                                     .number = line->number,
-                                     .id = task_id(span_of(t->text)),
-                                     .options = shared->text,
-                                     .command = t->text + (command.ptr - line->text)};
-    t->label = xformat("line %u: %.*s", line->line, LABEL_MAX, t->record.command);
-    make_apps(t, command);
+    t->line = line->line;
+    t->number = line->number;
+    t->command = t->text + (command.ptr - line->text);
+    t->label = xformat("line %u: %.*s", line->line, LABEL_MAX, t->command);
+    make_app(t);
     make_options(t);
     pooled_job_init(&t->pooled,
                     (struct job_setup){.loop = pool->fleet->loop,
@@ -263,13 +274,13 @@ void task_free(struct task *t)
         submitters_drop(t->lease);
         lease_close(t->lease);
     }
-    if (t->pooled.job)
-        output_forget_job(t->pool->output, job_id(t->pooled.job), !t->shared->has_own_files);
+    if (pooled_job_has_begun(&t->pooled))
+        output_forget_job(t->pool->output, t->pooled.grant.number << WORLD_BITS,
+                          !t->shared->has_own_files);
     pooled_job_fini(&t->pooled);
     move_to(t, NULL);
-    apps_fini(&t->apps);
+    free_app(&t->app);
     free_options(t->options);
-    free(t->text);
     buf_fini(&t->earlier);
     free(t->label);
     free(t);
@@ -307,17 +318,24 @@ bool task_advance(struct task *t)
     return running;
 }
 
-void task_format_record(struct task *t, struct buf *out)
+void task_format_record(const struct task *t, const struct error *verdict, struct buf *out)
 {
     const struct job *job = t->pooled.job;
-    struct error verdict = pooled_job_verdict(&t->pooled);
-    struct task_record record = t->record;
+    uint64_t now_ms = clock_wall_ms();
+    struct task_record record = {
+        .line = t->line,
+        .number = t->number,
+        .id = task_id(span_of(t->text)),
+        .options = t->shared->text,
+        .command = t->command,
+        .hosts = &t->pooled.grant.hosts,
+        .verdict = verdict,
+        .earlier = buf_span(&t->earlier),
+        .restarts = job ? job_restarts(job) : 0,
+        .started_ms = pooled_job_has_begun(&t->pooled) ? pooled_job_started_ms(&t->pooled) : now_ms,
+        .ended_ms = now_ms,
+        .cpu_us = t->cpu_us,
+        .peak_bytes = t->peak_bytes};
 
-    record.hosts = &t->pooled.grant.hosts;
-    record.verdict = &verdict;
-    record.earlier = buf_span(&t->earlier);
-    record.restarts = job ? job_restarts(job) : 0;
-    record.ended_ms = clock_wall_ms();
-    record.started_ms = job ? job_started_ms(job) : record.ended_ms;
     task_record_format(&record, out);
 }

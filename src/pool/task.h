@@ -10,7 +10,10 @@
 
 /* What all the tasks of a pool share. */
 struct task_group {
-    struct list due;              /* the tasks that need task_advance now */
+    struct list due; /* the tasks that need task_advance now */
+    /* These need it too, and go first: a task that starts right after another has ended reuses
+     * memory that is still in the CPU's cache. */
+    struct list granted;
     struct list shipping;         /* the tasks that need it at every turn of the loop */
     const struct task *speaking;  /* NULL, or the task that notices are about just now */
     struct submitters submitters; /* of the launches inside tasks */
@@ -25,14 +28,16 @@ struct task {
     bool used_stdout, used_stderr;
 
     struct task_options *shared;
-    struct apps apps;
+    struct app app;
+    struct apps apps; /* just APP */
     /* NULL, or a shallow copy of the shared options, with the task's own output files and tag. */
     struct options *options;
     char *label;
     struct lease *lease;
     struct pooled_job pooled;
-    struct task_record record;
-    char *text;            /* of its line */
+    uint32_t line, number;
+    const char *command; /* the end of TEXT */
+    uint64_t cpu_us, peak_bytes;
     struct buf earlier;    /* the attempts that were restarted, as JSON for the log */
     uint32_t retried_from; /* the host where an earlier run of this line failed, or NO_HOST */
     bool is_probe;         /* of that host; see pool/health.h */
@@ -42,6 +47,8 @@ struct task {
     /* The time that its launches and restarts wait for slots counts toward no time limit. */
     bool is_waiting, limit_is_due;
     uint64_t waited_ms, waiting_since_ms;
+
+    char text[]; /* of its line */
 };
 
 /* For NUMBER, see pool/task_numbers.h. FAILURE may be NULL. The caller frees the result. */
@@ -55,4 +62,4 @@ void task_free(struct task *t);
 
 void task_wake(struct task *t);    /* adds the task to those that are due */
 bool task_advance(struct task *t); /* false once it is over */
-void task_format_record(struct task *t, struct buf *out);
+void task_format_record(const struct task *t, const struct error *verdict, struct buf *out);

@@ -1,8 +1,7 @@
 #include "pool/task_log.h"
 
-#include <inttypes.h>
+#include <endian.h>
 #include <sodium.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/json.h"
@@ -27,9 +26,10 @@ uint64_t task_id(struct span line)
 
 void task_record_format(const struct task_record *r, struct buf *out)
 {
+    uint64_t bytes = htobe64(r->id);
     char id[2 * ID_BYTES + 1];
 
-    snprintf(id, sizeof id, "%016" PRIx64, r->id);
+    sodium_bin2hex(id, sizeof id, (const uint8_t *)&bytes, sizeof bytes);
     buf_u8(out, '{');
     json_integer(out, "version", TASK_LOG_VERSION);
     json_integer(out, "line", r->line);

@@ -5,14 +5,14 @@
 #include "pool/sweep.h"
 #include "pool/task_log_file.h"
 
-enum { READ_AT_ONCE = 4096 }; /* lines in one turn of the loop */
+enum { READ_AT_ONCE = 4096 }; /* lines in one turn of the loop, and one for each task with news */
 
 static void log_with_line(void *ctx, enum log_level level, const char *text)
 {
     const struct tasks *all = ctx;
-    char *placed = all->group.speaking ? xformat("%s:%u: %s", all->source.name,
-                                                 all->group.speaking->record.line, text)
-                                       : NULL;
+    char *placed = all->group.speaking
+                       ? xformat("%s:%u: %s", all->source.name, all->group.speaking->line, text)
+                       : NULL;
 
     output_log(all->pool->output, level, NULL, placed ? placed : text);
     free(placed);
@@ -20,9 +20,9 @@ static void log_with_line(void *ctx, enum log_level level, const char *text)
 
 static struct parked_task *park(const struct task *t, const struct error *failure)
 {
-    struct task_line line = {.number = t->record.line, .text = span_of(t->text)};
+    struct task_line line = {.number = t->line, .text = span_of(t->text)};
 
-    return task_park(line, t->record.number, failure);
+    return task_park(line, t->number, failure);
 }
 
 static void remove_task(struct tasks *all, struct task *t)
@@ -40,7 +40,7 @@ static void stop_if_too_many_failures(struct tasks *all)
     if (!sweep_has_too_many_failures(all))
         return;
     LIST_FOR_EACH (t, &all->all, struct task, link) {
-        if (!t->pooled.job && !t->pooled.refusal && !t->is_probe) {
+        if (!pooled_job_has_begun(&t->pooled) && !t->pooled.refusal && !t->is_probe) {
             list_append(&all->put_off, &park(t, NULL)->link);
             remove_task(all, t);
         }
@@ -63,7 +63,7 @@ static void finish(struct tasks *all, struct task *t)
     bool cut_short = all->stopped.status && verdict.status == all->stopped.status;
     bool turned_away = !job && verdict.status == all->pool->leases.closed.status;
     bool deserves_rerun = job && t->lease->deserves_rerun;
-    bool ran_nothing = deserves_rerun && t->lease->waiter.claim.ranks == 1 && !t->record.peak_bytes;
+    bool ran_nothing = deserves_rerun && t->lease->waiter.claim.ranks == 1 && !t->peak_bytes;
     bool had_too_many = sweep_has_too_many_failures(all);
 
     /* The MPI program that a line names may be the one that it has launched. */
@@ -71,7 +71,7 @@ static void finish(struct tasks *all, struct task *t)
         notice("%s", job_solo_warning(job)->cause);
     buf_clear(&all->record);
     if (all->results.log)
-        task_format_record(t, &all->record);
+        task_format_record(t, &verdict, &all->record);
     if (!verdict.status)
         task_results_add_success(&all->results,
                                  output_mark(all->pool->output, t->used_stdout, t->used_stderr),
@@ -244,25 +244,40 @@ static bool review_failures(struct tasks *all)
     return any;
 }
 
+/* Takes one step with the tasks that are due or unread. False if there is none to take. A line is
+ * read as soon as the queue is empty, so that its task can follow the one that ends next. */
+static bool take_step(struct tasks *all, size_t *lines_left)
+{
+    const struct task_group *group = &all->group;
+    struct list_link *due = group->granted.count ? group->granted.first : group->due.first;
+    bool reads_first = !due || (!group->granted.count && !all->pool->leases.queue.count);
+
+    if (reads_first && *lines_left && wants_tasks(all) && read_task(all)) {
+        --*lines_left;
+        return true;
+    }
+    if (due) {
+        *lines_left += !group->granted.count;
+        advance_task(all, LIST_ITEM(due, struct task, due_link));
+        return true;
+    }
+    if (!*lines_left)
+        timer_start(&all->read_on, all->pool->fleet->loop, 0, NULL, NULL);
+    return *lines_left && review_failures(all);
+}
+
 static bool advance(struct workload *w)
 {
     struct tasks *all = (struct tasks *)w;
-    size_t read = 0;
+    size_t lines_left = READ_AT_ONCE;
 
     task_results_flush(&all->results);
     check_for_trouble(all);
     LIST_FOR_EACH (t, &all->group.shipping, struct task, due_link)
         task_wake(t);
-    for (bool more = true; more;) {
+    do
         leases_start_due(&all->pool->leases);
-        more = all->group.due.count;
-        if (more)
-            advance_task(all, LIST_ITEM(all->group.due.first, struct task, due_link));
-        else if (read++ == READ_AT_ONCE)
-            timer_start(&all->read_on, all->pool->fleet->loop, 0, NULL, NULL);
-        else
-            more = (wants_tasks(all) && read_task(all)) || review_failures(all);
-    }
+    while (take_step(all, &lines_left));
     submitters_advance(&all->group.submitters);
     task_results_flush(&all->results);
     return is_busy(all) || timer_running(&all->read_on);

@@ -67,6 +67,27 @@ static void code_payload(struct wire *w, struct message *m)
     bytes(w, &m->payload);
 }
 
+/* Fills in the u32 at START with the number of bytes that follow it. */
+static void set_length(struct buf *out, size_t start)
+{
+    uint32_t length = htobe32((uint32_t)(out->len - start - sizeof length));
+
+    memcpy(out->ptr + start, &length, sizeof length);
+}
+
+static void code_world(struct wire *w, struct message *m)
+{
+    if (!m->announced.plan) {
+        bytes(w, &m->announced.encoded);
+        return;
+    }
+
+    size_t start = w->out->len;
+    buf_u32(w->out, 0);
+    world_encode(m->announced.plan, m->announced.first, m->announced.end, w->out);
+    set_length(w->out, start);
+}
+
 static void code_error(struct wire *w, struct message *m)
 {
     error_text(w, &m->error);
@@ -259,7 +280,7 @@ static const struct {
     [MSG_SUSPEND] = {LANE_CONTROL, ROUTE_HOSTS, code_signal},
     [MSG_IMPATIENT] = {LANE_CONTROL, ROUTE_HOSTS, code_nothing},
     [MSG_JOB] = {LANE_CONTROL, ROUTE_HOSTS, code_payload},
-    [MSG_WORLD] = {LANE_CONTROL, ROUTE_HOSTS, code_payload},
+    [MSG_WORLD] = {LANE_CONTROL, ROUTE_HOSTS, code_world},
     [MSG_SIGNAL] = {LANE_CONTROL, ROUTE_HOSTS, code_job_signal},
     [MSG_ROLL_CALL] = {LANE_CONTROL, ROUTE_HOSTS, code_nothing},
     [MSG_END] = {LANE_CONTROL, ROUTE_HOSTS, code_end},
@@ -339,9 +360,7 @@ void message_encode(const struct message *m, struct buf *out)
 
     buf_u32(out, 0);
     code(&(struct wire){.out = out}, &copy);
-
-    uint32_t length = htobe32((uint32_t)(out->len - start - sizeof length));
-    memcpy(out->ptr + start, &length, sizeof length);
+    set_length(out, start);
 }
 
 bool message_decode(struct message *m, struct span bytes)
@@ -356,6 +375,23 @@ bool message_decode(struct message *m, struct span bytes)
 void message_send(struct sender to, const struct message *m)
 {
     to.send(to.ctx, m);
+}
+
+struct message message_of_world(struct world *w)
+{
+    return (struct message){MSG_WORLD, w->id, .announced = {.plan = w, .end = MAX_HOSTS}};
+}
+
+struct world *message_world(const struct message *m)
+{
+    struct world *w = m->announced.plan
+                          ? world_share(m->announced.plan)
+                          : world_decode(&(struct reader){.rest = m->announced.encoded});
+
+    if (w && w->id == m->world)
+        return w;
+    world_free(w);
+    return NULL;
 }
 
 enum lane message_lane(enum message_type type)

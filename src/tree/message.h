@@ -49,7 +49,7 @@ enum message_type {
     MSG_SUSPEND,   /* signal: the launcher stops or continues, and all ranks with it */
     MSG_IMPATIENT, /* the job was stopped, so --local-output waits for no paused reader */
     MSG_JOB,       /* payload: struct job_config */
-    MSG_WORLD,     /* payload: struct world, cut down at each step to the hosts below */
+    MSG_WORLD,     /* announced: cut down at each step to the hosts below */
     MSG_SIGNAL,    /* job_signal: for the ranks of a job */
     MSG_ROLL_CALL, /* which of the job's ranks are leaving? See job/roll_call.h */
     MSG_END,       /* end: of a world, or of a job and all its worlds */
@@ -170,6 +170,13 @@ struct message {
                 serial; /* lets a host ignore a repeat; 0 for a signal that is never repeated */
         } job_signal;
 
+        struct msg_world {
+            struct span encoded;
+            /* Within one process a world travels as itself, and ENCODED is unused. To another it is
+             * sent as hosts FIRST to END - 1 need it. */
+            struct world *plan;
+            uint32_t first, end;
+        } announced;
         struct msg_release {
             struct span name;
             uint32_t serial; /* if the launcher completed it, a number that no other fence has */
@@ -272,6 +279,11 @@ struct sender {
 };
 
 void message_send(struct sender to, const struct message *m);
+
+/* The MSG_WORLD that announces W, which it borrows. The caller sets HOSTS. */
+struct message message_of_world(struct world *w);
+/* The world that a MSG_WORLD announces, for the caller to free. NULL if it is malformed. */
+struct world *message_world(const struct message *m);
 
 enum lane message_lane(enum message_type type);
 enum route message_route(enum message_type type);

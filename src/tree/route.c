@@ -56,7 +56,7 @@ static bool take_from_child(struct node *node, struct neighbour *child, const st
 struct multicast {
     struct node *node;
     const struct message *message;
-    const struct world *world; /* for MSG_WORLD */
+    struct world *world; /* for MSG_WORLD */
     struct shared_message *shared;
 };
 
@@ -64,33 +64,31 @@ static void pass_to_child(void *ctx, struct neighbour *child)
 {
     struct multicast *cast = ctx;
     struct neighbours *all = &cast->node->neighbours;
-    struct message sliced = *cast->message;
-    struct buf slice = {0};
 
-    if (!cast->world) {
+    if (cast->world) {
+        struct message sliced = *cast->message;
+
+        sliced.announced =
+            (struct msg_world){.plan = cast->world, .first = child->first, .end = child->end};
+        neighbours_send(all, child, &sliced);
+    } else if (host_set_is_single(cast->message->hosts)) {
+        neighbours_send(all, child, cast->message);
+    } else {
         if (!cast->shared)
             cast->shared = shared_message_new(cast->message);
         neighbours_share(all, child, cast->shared);
-        return;
     }
-    world_encode(cast->world, child->first, child->end, &slice);
-    sliced.payload = buf_span(&slice);
-    neighbours_send(all, child, &sliced);
-    buf_fini(&slice);
 }
 
-/* Decodes and records the world in M, unless it is known already: a world is announced again when
- * the job gains hosts. Returns NULL if M is malformed. */
-static const struct world *learn_world(struct node *node, const struct message *m)
+/* Records the world in M, unless it is known already: a world is announced again when the job gains
+ * hosts. Returns NULL if M is malformed. */
+static struct world *learn_world(struct node *node, const struct message *m)
 {
-    struct reader r = reader_of(m->payload);
-    const struct world *known = node_worlds_plan(&node->worlds, m->world);
-    struct world *world = known ? NULL : world_decode(&r);
+    struct world *world = node_worlds_plan(&node->worlds, m->world);
 
-    if (world && world->id == m->world)
-        return node_worlds_add_take(&node->worlds, world)->plan;
-    world_free(world);
-    return known;
+    if (!world && (world = message_world(m)))
+        node_worlds_add_take(&node->worlds, world);
+    return world;
 }
 
 static void acknowledge(struct node *node, uint32_t host)

@@ -104,7 +104,9 @@ void run_demand(struct span input)
     if (reader_done(&r) && slots_admit(&slots, &demand, &claim, &err)) {
         if (!slots_take(&slots, &claim, &portions))
             abort();
-        grant_encode(1, 1, &(struct tree_config){0}, &slots, &portions, &bytes);
+        grant = grant_of(1, 1, &(struct tree_config){0}, &slots, &portions);
+        grant_encode(&grant, &bytes);
+        grant_fini(&grant);
         if (!grant_decode(&grant, buf_span(&bytes)))
             abort();
         slots_give_back(&slots, &portions);

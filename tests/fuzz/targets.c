@@ -302,7 +302,7 @@ static bool decode(void *ctx, const struct message *m)
     if (m->type == MSG_JOB)
         job_config_decode(&job, &(struct reader){.rest = m->payload});
     if (m->type == MSG_WORLD)
-        add_to_a_service(reader_of(m->payload));
+        add_to_a_service(reader_of(m->announced.encoded));
     tree_config_fini(&tree);
     job_config_fini(&job);
     f->has_share |= m->type == MSG_SHARE;
@@ -398,7 +398,7 @@ bool seed_frames(unsigned index, struct buf *out)
     record(out, 0, (struct message){MSG_JOB, .hosts = buf_span(&both), .payload = buf_span(&job)});
     record(out, 0,
            (struct message){MSG_WORLD, FIXTURE_ID, .hosts = buf_span(&both),
-                            .payload = buf_span(&plan)});
+                            .announced = {buf_span(&plan)}});
     record(out, 1,
            (struct message){MSG_FENCE, .hosts = buf_span(&second), .fence = {buf_span(&name)}});
     record(out, 1, (struct message){MSG_EXIT, FIXTURE_ID, .exit = {.rank = 2}});

@@ -147,15 +147,16 @@ static int run_launcher(const struct scenario *s)
                  : s->mode == MODE_ELASTIC ? xformat("--nodes %u:%u", s->hosts - s->slack, s->hosts)
                  : s->mode == MODE_SURVIVE ? "--survive"
                                            : "";
-    char *work = s->tasks ? xformat(":%u --tasks - --task-log /log", s->each)
-                          : xformat(" --ppn %u --restarts %u --oversubscribe %s %s /rank", s->each,
-                                    s->restarts, mode,
-                                    s->checks ? "--check /check --check-pairs /check" : "");
+    char *work =
+        s->tasks
+            ? xformat(":%u --tasks - --task-log /log", s->each)
+            : xformat(" --warn-signal USR1@1 --ppn %u --restarts %u --oversubscribe %s %s /rank",
+                      s->each, s->restarts, mode,
+                      s->checks ? "--check /check --check-pairs /check" : "");
     char *fanout = s->fanout ? xformat("--fanout %u", s->fanout) : "";
     char *limit = s->timeout_s ? xformat("--timeout %u", s->timeout_s) : "";
-    char *line = xformat(
-        "muster %s %s --warn-signal USR1@1 --agent /ssh --bind-to none -H node[00000-%05u]%s",
-        fanout, limit, s->hosts - 1, work);
+    char *line = xformat("muster %s %s --agent /ssh --bind-to none -H node[00000-%05u]%s", fanout,
+                         limit, s->hosts - 1, work);
     struct strv argv = {0};
 
     strv_add_words(&argv, span_of(line));

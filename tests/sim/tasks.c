@@ -35,7 +35,7 @@ static void draw_fate(struct task *t)
 
 size_t tasks_read(char *out, size_t size)
 {
-    enum { LINE_MAX_BYTES = 64 };
+    enum { LINE_MAX_BYTES = 96 };
     size_t length = 0;
 
     if (!tasks)
@@ -47,7 +47,7 @@ size_t tasks_read(char *out, size_t size)
         if (sim.s->varied_tasks) {
             draw_fate(t);
             length += (size_t)sprintf(out + length, "-n %u --restarts %u %s", t->size, t->restarts,
-                                      t->hangs ? "--timeout 2 " : "");
+                                      t->hangs ? "--timeout 2 --warn-signal USR1@1 " : "");
         }
         length += (size_t)sprintf(out + length, "work\n");
     }

@@ -109,12 +109,9 @@ static void send_to_all(struct message m)
 static void announce_world(void)
 {
     struct world *world = world_of(HOSTS, EACH);
-    struct buf bytes = {0};
 
-    world_encode(world, 0, HOSTS, &bytes);
-    send_to_all((struct message){MSG_WORLD, FIXTURE_ID, .payload = buf_span(&bytes)});
+    send_to_all(message_of_world(world));
     world_free(world);
-    buf_fini(&bytes);
 }
 
 static int set_up(void **state)

@@ -25,6 +25,8 @@ BODY(exit, ANY(exit.rank), ANY(exit.wait_status), ANY(exit.flags), ANY(exit.cpu_
 BODY(rank, ANY(rank));
 BODY(signal, RANGE(signal, 0, MAX_SIGNAL));
 BODY(job_signal, RANGE(job_signal.number, 0, MAX_SIGNAL), ANY(job_signal.serial));
+BODY(announced, ANY(announced.encoded), UNSENT(announced.plan), UNSENT(announced.first),
+     UNSENT(announced.end));
 BODY(release, ANY(release.name), ANY(release.serial), ANY(release.data));
 BODY(bye, ANY(bye.again), ERROR_TEXT(bye.verdict, 0));
 BODY(fence, ANY(fence.name), ANY(fence.at_launcher), ANY(fence.data), UNSENT(fence.rank));
@@ -67,7 +69,7 @@ static const struct layout *const bodies[MSG_COUNT] = {
     [MSG_SUSPEND] = &signal_body,
     [MSG_IMPATIENT] = &no_body,
     [MSG_JOB] = &payload_body,
-    [MSG_WORLD] = &payload_body,
+    [MSG_WORLD] = &announced_body,
     [MSG_SIGNAL] = &job_signal_body,
     [MSG_ROLL_CALL] = &no_body,
     [MSG_ROLL_ANSWER] = &no_body,

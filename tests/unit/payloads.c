@@ -55,11 +55,11 @@ LAYOUT(pin_layout, ANY(rank), TEXT(cpus));
 #undef STRUCT
 
 #define STRUCT struct world
-LAYOUT(world_layout, UNSENT(shares), ANY(id), ANY(index), ANY(restart), TEXT(name), TEXT(fabric),
-       ANY(size), ANY(nodes), ANY(universe), ARRAY(apps.v, 1, 1, app_layout),
-       ARRAY(placement.blocks, 1, 4, block_layout), TEXT(mapping), ARRAY(pins, 0, 3, pin_layout),
-       ANY(parent_name), ANY(parent_rank), ANY(preput), ANY(master), ANY(master_port), ANY(head),
-       ANY(head_port), UNSENT(helpers), ANY(good), ANY(bad));
+LAYOUT(world_layout, UNSENT(shares), ANY(id), UNSENT(original), ANY(index), ANY(restart),
+       TEXT(name), TEXT(fabric), ANY(size), ANY(nodes), ANY(universe),
+       ARRAY(apps.v, 1, 1, app_layout), ARRAY(placement.blocks, 1, 4, block_layout), TEXT(mapping),
+       ARRAY(pins, 0, 3, pin_layout), ANY(parent_name), ANY(parent_rank), ANY(preput), ANY(master),
+       ANY(master_port), ANY(head), ANY(head_port), UNSENT(helpers), ANY(good), ANY(bad));
 #undef STRUCT
 
 #define STRUCT struct interface
