@@ -41,6 +41,7 @@ static struct {
     int running; /* a futex, on which the watcher sleeps between its looks */
     pid_t process;
     pthread_t thread;
+    bool has_thread; /* that has yet to be joined */
     uint32_t (*patience_ms)(void);
     stall_handler *give_up;
     char program[PATH_MAX]; /* of the main thread's latest spawn */
@@ -133,6 +134,8 @@ void stall_watch_start(uint32_t (*patience_ms)(void), stall_handler *give_up)
     pthread_attr_t attributes;
     sigset_t all, before;
 
+    if (watch.has_thread && watch.process == getpid()) /* the last one may still use the stack */
+        pthread_join(watch.thread, NULL);
     process_reserve_descriptors();
     watch.running = true;
     watch.process = getpid();
@@ -142,7 +145,8 @@ void stall_watch_start(uint32_t (*patience_ms)(void), stall_handler *give_up)
     pthread_sigmask(SIG_SETMASK, &all, &before); /* signals are the main thread's */
     pthread_attr_init(&attributes);
     pthread_attr_setstack(&attributes, stack, sizeof stack);
-    if (pthread_create(&watch.thread, &attributes, keep_watch, NULL) != 0)
+    watch.has_thread = pthread_create(&watch.thread, &attributes, keep_watch, NULL) == 0;
+    if (!watch.has_thread)
         watch.running = false;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
@@ -163,5 +167,4 @@ void stall_watch_stop(void)
         watch.process != getpid())
         return;
     syscall(SYS_futex, &watch.running, FUTEX_WAKE, 1);
-    pthread_join(watch.thread, NULL);
 }

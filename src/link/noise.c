@@ -32,24 +32,29 @@ struct noise {
     struct cipher send, receive;
 };
 
-static void hmac(const struct key *key, struct span first, struct span second, struct key *out)
+/* Finishes, and wipes, an HMAC that has its key. */
+static void hmac(crypto_auth_hmacsha256_state *state, struct span first, struct span second,
+                 struct key *out)
 {
-    crypto_auth_hmacsha256_state state;
-
-    crypto_auth_hmacsha256_init(&state, key->bytes, KEY_SIZE);
-    crypto_auth_hmacsha256_update(&state, (const uint8_t *)first.ptr, first.len);
-    crypto_auth_hmacsha256_update(&state, (const uint8_t *)second.ptr, second.len);
-    crypto_auth_hmacsha256_final(&state, out->bytes);
+    crypto_auth_hmacsha256_update(state, (const uint8_t *)first.ptr, first.len);
+    crypto_auth_hmacsha256_update(state, (const uint8_t *)second.ptr, second.len);
+    crypto_auth_hmacsha256_final(state, out->bytes);
 }
 
 static void hkdf(const struct key *chain, struct span input, struct key *const *out, uint8_t count)
 {
+    crypto_auth_hmacsha256_state state, keyed;
     struct key inner;
 
-    hmac(chain, input, NO_BYTES, &inner);
-    for (uint8_t i = 1; i <= count; i++)
-        hmac(&inner, i > 1 ? BYTES_OF(*out[i - 2]) : NO_BYTES, BYTES_OF(i), out[i - 1]);
+    crypto_auth_hmacsha256_init(&state, chain->bytes, KEY_SIZE);
+    hmac(&state, input, NO_BYTES, &inner);
+    crypto_auth_hmacsha256_init(&keyed, inner.bytes, KEY_SIZE);
+    for (uint8_t i = 1; i <= count; i++) {
+        state = keyed;
+        hmac(&state, i > 1 ? BYTES_OF(*out[i - 2]) : NO_BYTES, BYTES_OF(i), out[i - 1]);
+    }
     key_wipe(&inner);
+    sodium_memzero(&keyed, sizeof keyed);
 }
 
 static void mix_hash(struct noise *n, struct span data)
@@ -288,10 +293,12 @@ static void noise_seal(struct codec *c, struct span head, struct span body, stru
     char *text = buf_reserve(out, 2 + sealed) + 2;
 
     buf_u16(out, (unsigned)sealed);
-    buf_add(out, head);
-    buf_add(out, body);
-    cipher_seal(&n->send, NO_BYTES, (struct span){text, length}, text);
-    out->len += sealed - length;
+    if (head.len) { /* the cipher takes its text in one piece */
+        memcpy(mempcpy(text, head.ptr, head.len), body.ptr, body.len);
+        body = (struct span){text, length};
+    }
+    cipher_seal(&n->send, NO_BYTES, body, text);
+    out->len += sealed;
 }
 
 static void noise_free(struct codec *c)

@@ -1,6 +1,5 @@
 #include "placement/environment.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "base/env.h"
@@ -64,19 +63,47 @@ bool environment_is_wiring(const char *entry)
            span_among(name, numbering);
 }
 
+/* Walks the entries that match a list of names as span_among takes it. An environment is long and
+ * the list is short, so it looks for each name in turn. */
+struct match {
+    struct span names; /* that are left; the first is being looked for */
+    size_t next;
+};
+
+static const char *next_match(const struct strv *env, struct match *at)
+{
+    for (; env->count && at->names.len; at->next = 0) {
+        struct span rest = at->names, word = span_cut(&rest, ' ');
+        bool is_prefix = word.len && word.ptr[word.len - 1] == '*';
+        size_t length = word.len - is_prefix;
+
+        for (size_t i = at->next; i < env->count; i++) {
+            const char *entry = env->v[i];
+            size_t same = 0;
+
+            while (same < length && entry[same] == word.ptr[same])
+                same++;
+            if (same == length && (is_prefix || entry[same] == '=' || !entry[same])) {
+                at->next = i + 1;
+                return entry;
+            }
+        }
+        at->names = rest;
+    }
+    return NULL;
+}
+
 bool environment_has_any(const struct strv *env, const char *names)
 {
-    bool is_initial[UINT8_MAX + 1] = {false}; /* rules most entries out at a glance */
+    return next_match(env, &(struct match){span_of(names)});
+}
 
-    for (const char *at = names; *at; at += *at == ' ') {
-        is_initial[(uint8_t)*at] = true;
-        at = strchrnul(at, ' ');
-    }
-    for (size_t i = 0; i < env->count; i++)
-        if ((is_initial[(uint8_t)env->v[i][0]] || is_initial['*']) &&
-            span_among(env_name(env->v[i]), names))
-            return true;
-    return false;
+void environment_encode_matches(const struct strv *env, const char *names, struct buf *out)
+{
+    struct match at = {span_of(names)};
+
+    for (const char *entry; (entry = next_match(env, &at));)
+        buf_text(out, entry);
 }
 
 static bool is_in_pod(const struct strv *env)
@@ -95,9 +122,11 @@ struct fingerprint {
 
 static struct fingerprint fingerprint(const char *entry)
 {
-    struct fingerprint f;
+    struct fingerprint f = {"00000000,"};
+    uint32_t hash = fnv1a(span_of(entry));
 
-    snprintf(f.text, sizeof f.text, "%08x,", fnv1a(span_of(entry)));
+    for (size_t digit = 8; digit--; hash >>= 4) /* printf would slow a short task */
+        f.text[digit] = "0123456789abcdef"[hash & 15];
     return f;
 }
 

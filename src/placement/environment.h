@@ -31,6 +31,7 @@ bool environment_has_fingerprint(const char *fingerprints, const char *entry);
 
 /* NAMES are separated by spaces, and each may end in a `*`. */
 bool environment_has_any(const struct strv *env, const char *names);
+void environment_encode_matches(const struct strv *env, const char *names, struct buf *out);
 
 /* Whether another launcher set this variable to wire up or number a job of its own. */
 bool environment_is_wiring(const char *entry);

@@ -8,15 +8,13 @@
 
 static uint64_t count_in(struct span lines)
 {
+    const char *name = "\noom_kill ", *found = memmem(lines.ptr, lines.len, name, strlen(name));
     uint64_t count;
 
-    while (lines.len) {
-        struct span line = span_cut(&lines, '\n');
-
-        if (span_skip(&line, "oom_kill ") && span_number(line, OOM_UNCOUNTED, &count))
-            return count;
-    }
-    return OOM_UNCOUNTED;
+    if (!found)
+        return OOM_UNCOUNTED;
+    span_take(&lines, (size_t)(found - lines.ptr) + strlen(name));
+    return span_number(span_word(&lines), OOM_UNCOUNTED, &count) ? count : OOM_UNCOUNTED;
 }
 
 static uint64_t kills_on_host(const char *root)

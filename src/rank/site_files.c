@@ -8,6 +8,7 @@
 #include "base/env.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "placement/environment.h"
 
 enum { SITE_FILE_MAX = 1 << 20 };
 
@@ -191,10 +192,8 @@ static void describe_question(const char *program, const char *directory, const 
 {
     buf_text(out, program);
     buf_text(out, directory);
-    for (size_t i = 0; i < env->count; i++)
-        if (span_among(env_name(env->v[i]),
-                       "HOME PATH LD_* OPAL_* OMPI_MCA_mca_* UCX_CONFIG_DIR NCCL_CONF_FILE"))
-            buf_text(out, env->v[i]);
+    environment_encode_matches(
+        env, "HOME PATH LD_* OPAL_* OMPI_MCA_mca_* UCX_CONFIG_DIR NCCL_CONF_FILE", out);
 }
 
 void site_files_read_recent(const char *program, const char *directory, const struct strv *env,

@@ -6,12 +6,23 @@ enum {
     KEPT_CAPACITY = 256 * 1024, /* a larger buffer is freed once it is empty */
 };
 
+/* SENT counts the bytes at the front of CONTENT that are not to be sent. In a segment that is not
+ * shared that is always one: the place for the lane's number, so that a frame is in one piece. */
 struct segment {
     struct segment *next;
     struct shared_message *content;
     size_t sent;
     bool shared;
 };
+
+/* The size, with its header, of the message that starts at BYTES. While the header is incomplete,
+ * this is just the header's size. */
+static size_t message_size(struct span bytes)
+{
+    struct reader r = reader_of(bytes);
+
+    return HEADER_SIZE + (size_t)reader_u32(&r);
+}
 
 struct shared_message *shared_message_new(const struct message *m)
 {
@@ -61,8 +72,11 @@ void lanes_fini(struct lanes *l)
 
 static struct buf *own_buffer(struct outbound *out)
 {
-    if (!out->first || out->last->shared)
+    if (!out->first || out->last->shared) {
         push(out, NEW(struct shared_message), false);
+        buf_u8(&out->last->content->bytes, 0);
+        out->last->sent = 1;
+    }
     return &out->last->content->bytes;
 }
 
@@ -89,24 +103,41 @@ void lanes_share(struct lanes *l, struct shared_message *shared)
     out->queued += shared->bytes.len;
 }
 
+/* How much of UNSENT goes into the next frame. A frame ends with a message where it can, since the
+ * receiver has to copy a message that comes in parts. */
+static size_t frame_size(struct outbound *out, struct span unsent)
+{
+    size_t size = out->rest_of_message;
+
+    for (span_take(&unsent, size); unsent.len;) {
+        size_t next = message_size(unsent);
+
+        if (size && size + next > LANE_FRAME_MAX)
+            break;
+        size += span_take(&unsent, next).len;
+    }
+    out->rest_of_message = size - MIN(size, LANE_FRAME_MAX);
+    return MIN(size, LANE_FRAME_MAX);
+}
+
 static void flush_lane(struct outbound *out, uint8_t lane, frame_writer *write, void *ctx)
 {
     while (out->queued && out->first && (lane == LANE_CONTROL || out->spent < LANE_WINDOW)) {
         struct segment *s = out->first;
         struct buf *bytes = &s->content->bytes;
-        size_t size = MIN(bytes->len - s->sent, LANE_FRAME_MAX);
+        char *unsent = bytes->ptr + s->sent;
+        size_t size = frame_size(out, (struct span){unsent, bytes->len - s->sent});
 
-        if (lane != LANE_CONTROL) {
-            size = MIN(size, (size_t)(LANE_WINDOW - out->spent));
-            out->spent += (int64_t)size;
-        }
-        if (size)
-            write(ctx, BYTES_OF(lane), (struct span){bytes->ptr + s->sent, size});
-        out->queued -= size;
-        if (s->shared)
+        if (s->shared) {
+            write(ctx, BYTES_OF(lane), (struct span){unsent, size});
             s->sent += size;
-        else
+        } else if (size) {
+            bytes->ptr[0] = (char)lane;
+            write(ctx, NO_BYTES, (struct span){bytes->ptr, 1 + size});
             buf_consume(bytes, size);
+        }
+        out->queued -= size;
+        out->spent += lane == LANE_CONTROL ? 0 : (int64_t)size;
         /* Drop a segment that has been sent, but keep the last unshared buffer to reuse for the
          * next message, unless it is oversized. */
         if (s->sent == bytes->len &&
@@ -138,15 +169,6 @@ void lanes_return_credit(struct lanes *l, enum lane lane, uint32_t window, frame
     in->extra += wider;
     in->owed = 0;
     write(ctx, BYTES_OF(frame), NO_BYTES);
-}
-
-/* The size, with its header, of the message that starts at BYTES. While the header is incomplete,
- * this is just the header's size. */
-static size_t message_size(struct span bytes)
-{
-    struct reader r = reader_of(bytes);
-
-    return HEADER_SIZE + (size_t)reader_u32(&r);
 }
 
 static bool deliver(struct span message, enum lane lane, message_taker *take, void *ctx)
@@ -195,7 +217,8 @@ bool lanes_feed(struct lanes *l, struct span frame, message_taker *take, void *c
     }
 
     struct inbound *in = &l->in[lane];
-    if (lane != LANE_CONTROL && (in->owed += (uint32_t)r.rest.len) > LANE_WINDOW + in->extra)
+    if (lane != LANE_CONTROL && in->owed >= LANE_WINDOW + in->extra)
         return false;
+    in->owed += lane == LANE_CONTROL ? 0 : (uint32_t)r.rest.len;
     return take_messages(&in->partial, r.rest, lane, take, ctx);
 }

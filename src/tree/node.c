@@ -5,6 +5,9 @@
 
 /* A lane with this many bytes queued is congested, and its senders get no more credit. */
 enum { CONGESTED = 256 * 1024 };
+/* The same for output that waits for a writer. So little is still in the CPU's cache when its turn
+ * comes. */
+enum { WRITER_CONGESTED = 60 * 1024 };
 
 static void send_for_fences(void *ctx, const struct message *m)
 {
@@ -205,7 +208,8 @@ enum feed_result node_feed(struct node *node, struct neighbour *from, struct spa
 bool node_is_congested(const struct node *node, enum lane lane)
 {
     return (node->detached && lane != LANE_SHIP) ||
-           node->ops->backlog(node->ctx, lane) >= CONGESTED ||
+           node->ops->backlog(node->ctx, lane) >=
+               (lane == LANE_SHIP ? CONGESTED : WRITER_CONGESTED) ||
            neighbours_backlog(&node->neighbours, lane) >= CONGESTED;
 }
 

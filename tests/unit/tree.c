@@ -55,6 +55,20 @@ static void control_passes_output_that_waits_for_credit(void **state)
     lanes_fini(&p.far);
 }
 
+static void frames_end_with_whole_messages(void **state)
+{
+    static const char lines[LANE_FRAME_MAX * 2 / 3];
+    struct pair p = {0};
+
+    for (int i = 0; i < 3; i++)
+        lanes_send(&p.near, &(struct message){MSG_STDOUT, .output.bytes = BYTES_OF(lines)});
+    lanes_flush(&p.near, forth, &p);
+    assert_int_equal(p.taken[MSG_STDOUT], 2 * (1 + sizeof lines)); /* the third has no credit */
+    assert_null(p.far.in[LANE_STDOUT].partial.memory);
+    lanes_fini(&p.near);
+    lanes_fini(&p.far);
+}
+
 static void sender_without_credit_is_refused(void **state)
 {
     static const char frame[LANE_WINDOW + 1] = {LANE_STDOUT, 1};
@@ -79,6 +93,7 @@ SUITE(tree)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(control_passes_output_that_waits_for_credit),
+        cmocka_unit_test(frames_end_with_whole_messages),
         cmocka_unit_test(sender_without_credit_is_refused),
         cmocka_unit_test(tree_is_narrow_and_very_large_jobs_have_few_shares),
     };
