@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/env.h"
 #include "base/file.h"
 #include "blame/words.h"
 #include "daemon/last_words.h"
@@ -15,21 +14,18 @@
 
 enum { ERROR_FILE_MAX = 1 << 18 };
 
-/* The path of the rank's error file, which the caller frees; or NULL if it has none. */
-static char *error_file(const struct rank *r)
+/* PREFIX and then the path of the rank's error file, for the caller to free; or NULL if it has none.
+ */
+static char *error_file(const struct rank *r, const char *prefix)
 {
     const char *directory = r->world->shared_memory;
 
-    return directory ? xformat("%s/error-%u.json", directory, r->rank) : NULL;
+    return directory ? xformat("%s%s/error-%u.json", prefix, directory, r->rank) : NULL;
 }
 
-void rank_name_error_file(const struct rank *r, struct strv *env)
+char *rank_error_file_entry(const struct rank *r)
 {
-    char *path = error_file(r);
-
-    if (path)
-        env_set(env, ERROR_FILE_VARIABLE, path);
-    free(path);
+    return error_file(r, ERROR_FILE_VARIABLE "=");
 }
 
 static uint32_t age(uint64_t then_ms, uint64_t now_ms)
@@ -40,7 +36,7 @@ static uint32_t age(uint64_t then_ms, uint64_t now_ms)
 /* The file is in /dev/shm, so reading it cannot block. */
 static bool read_error_file(const struct rank *r, struct death_details *d, struct buf *text)
 {
-    char *path = error_file(r);
+    char *path = error_file(r, "");
     int fd = path ? open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC) : -1;
     struct buf json = {0}, traceback = {0};
     struct stat file;

@@ -5,8 +5,9 @@
 
 #define ERROR_FILE_VARIABLE "TORCHELASTIC_ERROR_FILE"
 
-/* Sets that variable to a file of the rank's own, for PyTorch to write an exception to. */
-void rank_name_error_file(const struct rank *r, struct strv *env);
+/* An entry that sets that variable to a file of the rank's own, for PyTorch to write an exception
+ * to. The caller frees it. NULL if the world has no directory for such files. */
+char *rank_error_file_entry(const struct rank *r);
 
 /* R has been reaped, and its exit filled in. */
 void rank_exit_send(struct rank *r);

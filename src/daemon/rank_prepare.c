@@ -130,9 +130,10 @@ bool rank_prepare(struct starter *s, struct rank *r, struct starting_rank *out, 
         env_default(&p->env.env, "OMPI_MCA_ompi_stream_buffering", "1");
         env_default(&p->env.env, "OMPI_MCA_ess_base_stream_buffering", "1");
     }
-    if (s->names_error_files)
-        rank_name_error_file(r, &p->env.env);
     heartbeat_name_file(r, &p->env.env);
-    out->how.envp = rank_env_pack(&p->env, s->facts, &out->env);
+
+    char *error_file = s->names_error_files ? rank_error_file_entry(r) : NULL;
+    out->how.envp = rank_env_pack(&p->env, s->facts, error_file, &out->env);
+    free(error_file);
     return true;
 }

@@ -263,6 +263,7 @@ static void load_program(struct starter *s)
         networks_choose(&w->host->info, &w->plan->good, &w->plan->bad, w->job->config.net,
                         &s->networks);
     rank_env_add_world(w, s->crowded, &s->program);
+    s->program.env.varies = world_binding(w)->gpus || w->heartbeat;
     s->names_error_files = !env_get(&s->program.env.env, ERROR_FILE_VARIABLE);
     rank_env_prepare(&s->program.env, s->facts, true);
     free(shipped);

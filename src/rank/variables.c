@@ -15,7 +15,7 @@ enum kind {
 };
 
 static const struct variable {
-    const char *name;
+    char name[28];
     enum rank_fact fact;
     enum kind kind;
 } variables[] = {
@@ -110,23 +110,32 @@ void rank_env_prepare(struct rank_env *e, const uint32_t facts[FACT_COUNT], bool
     }
 }
 
-char **rank_env_pack(const struct rank_env *e, const uint32_t facts[FACT_COUNT], struct buf *room)
+static char *add_entry(struct buf *room, const char *entry)
 {
-    size_t pointers = (e->env.count + LENGTH(variables) + 1) * sizeof(char *), text = 0;
+    char *copy = room->ptr + room->len;
 
-    for (size_t i = 0; i < e->env.count; i++)
+    buf_add(room, (struct span){entry, strlen(entry) + 1});
+    return copy;
+}
+
+char **rank_env_pack(const struct rank_env *e, const uint32_t facts[FACT_COUNT], const char *extra,
+                     struct buf *room)
+{
+    size_t pointers = (e->env.count + LENGTH(variables) + 2) * sizeof(char *);
+    size_t text = LENGTH(variables) * (sizeof variables->name + sizeof "4294967295");
+
+    for (size_t i = 0; e->varies && i < e->env.count; i++)
         text += strlen(e->env.v[i]) + 1;
-    for (size_t i = 0; i < LENGTH(variables); i++)
-        text += strlen(variables[i].name) + sizeof "=4294967295";
     buf_clear(room);
 
     /* The whole size is reserved at once, so that the pointers into ROOM stay valid. */
-    char **envp = (char **)buf_reserve(room, pointers + text), **next = envp;
+    char **envp = (char **)buf_reserve(room, pointers + text + (extra ? strlen(extra) + 1 : 0));
+    char **next = envp;
     room->len = pointers;
-    for (size_t i = 0; i < e->env.count; i++) {
-        *next++ = room->ptr + room->len;
-        buf_add(room, (struct span){e->env.v[i], strlen(e->env.v[i]) + 1});
-    }
+    for (size_t i = 0; i < e->env.count; i++)
+        *next++ = e->varies ? add_entry(room, e->env.v[i]) : e->env.v[i];
+    if (extra)
+        *next++ = add_entry(room, extra);
     for (size_t i = 0; i < LENGTH(variables); i++) {
         if (e->numbered >> i & 1) {
             *next++ = room->ptr + room->len;

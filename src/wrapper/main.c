@@ -146,7 +146,7 @@ int wrapper_main(int argc, char **argv)
         return error_print(&err);
     rank_env_prepare(&e, facts, false);
 
-    execvpe(program[0], program, rank_env_pack(&e, facts, &(struct buf){0}));
+    execvpe(program[0], program, rank_env_pack(&e, facts, NULL, &(struct buf){0}));
     int error = errno;
     fail(&err, "cannot run %s on %s: %s", program[0], host, explain(error));
     err.status = error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
