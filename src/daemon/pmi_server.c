@@ -15,7 +15,7 @@
 enum {
     UNNAMED_MAX = 1024, /* callers that have not named their rank; all ranks may call at once */
     REFUSALS_SHOWN = 3,
-    READS_PER_TURN = 32,
+    READS_PER_TURN = 16,
     PRINTED_MAX = 256,
     UNREAD_MAX = 256 * 1024, /* bytes that a rank may log through PMIx while output is held up */
     UNREAD_POLL_MS = 50,
@@ -44,6 +44,7 @@ struct pmi_connection {
     struct pmi_client *client;
     struct timer stalled;
     bool was_stopped, by_port;
+    bool peeks; /* each MSG_PEEK goes on from the last; see read_some */
     size_t unread;
 };
 
@@ -203,27 +204,36 @@ static bool serve(struct pmi_connection *c, struct span bytes)
  * the time that its answer is written. False if nothing had come, or the connection is gone.
  *
  * To take bytes from a Unix socket wakes their sender, who is waiting for the answer and goes back
- * to sleep. So requests are only looked at, and are taken once they have been answered. */
+ * to sleep. So there requests are only looked at, and are taken once they have been answered. */
 static bool read_some(struct pmi_connection *c, int reads)
 {
     static char chunk[65536];
-    int fd = c->watch.fd;
+    int fd = c->watch.fd, flags = MSG_DONTWAIT | (c->peeks ? MSG_PEEK : 0);
     size_t seen = 0;
 
     do {
-        ssize_t count = recv(fd, chunk, sizeof chunk, MSG_DONTWAIT | MSG_PEEK);
+        ssize_t count = recv(fd, chunk, sizeof chunk - seen, flags);
 
         if (count == 0 || (count < 0 && errno != EAGAIN)) {
             hang_up(c);
             return false;
         }
-        if (count <= (ssize_t)seen)
+        if (count < 0)
             break;
-        if (!serve(c, (struct span){chunk + seen, (size_t)count - seen}))
+        if (!serve(c, (struct span){chunk, (size_t)count}))
             return false;
-        seen = (size_t)count;
-    } while (--reads && c->watch.events == POLLIN);
-    return seen && recv(fd, chunk, seen, MSG_DONTWAIT) > 0;
+        seen += (size_t)count;
+    } while (--reads && seen < sizeof chunk && c->watch.events == POLLIN);
+    return seen && (!c->peeks || recv(fd, chunk, seen, MSG_DONTWAIT) > 0);
+}
+
+/* The option is read back, since a sandbox's kernel may accept options that it lacks. */
+static bool make_peeks_advance(int fd)
+{
+    int offset = 0;
+
+    return setsockopt(fd, SOL_SOCKET, SO_PEEK_OFF, &offset, sizeof offset) == 0 &&
+           getsockopt(fd, SOL_SOCKET, SO_PEEK_OFF, &offset, &(socklen_t){sizeof offset}) == 0;
 }
 
 static void ready(void *ctx)
@@ -232,8 +242,8 @@ static void ready(void *ctx)
 
     if (c->watch.events == POLLOUT)
         serve(c, NO_BYTES);
-    else
-        read_some(c, READS_PER_TURN);
+    else if (read_some(c, READS_PER_TURN) && c->rank && !c->peeks)
+        c->peeks = make_peeks_advance(c->watch.fd);
 }
 
 void pmi_server_catch_up_world(struct host_world *w)

@@ -1,10 +1,26 @@
 #include "pmi/fields.h"
 
+#include <string.h>
+
+void fields_fini(struct fields *f)
+{
+    if (f->v != f->few)
+        free(f->v);
+    f->v = NULL;
+    f->count = 0;
+}
+
 void fields_add(struct fields *f, struct span pair)
 {
     struct span key = span_cut(&pair, '=');
 
-    *PUSH(f->v, f->count) = (struct field){key, pair};
+    if (f->count < LENGTH(f->few))
+        f->v = f->few;
+    else if (f->count == LENGTH(f->few))
+        f->v = memcpy(xgrow(NULL, f->count, sizeof *f->v), f->few, sizeof f->few);
+    else
+        f->v = xgrow(f->v, f->count, sizeof *f->v);
+    f->v[f->count++] = (struct field){key, pair};
 }
 
 struct span fields_get(const struct fields *f, const char *key)

@@ -4,13 +4,18 @@
 
 #include "pmi/request.h"
 
-struct fields {
-    struct field {
-        struct span key, value;
-    } * v;
-    size_t count;
+struct field {
+    struct span key, value;
 };
 
+/* A zeroed struct is empty. It must not be moved. */
+struct fields {
+    struct field *v;
+    size_t count;
+    struct field few[8]; /* holds all but a spawn's, so that a request needs no allocation */
+};
+
+void fields_fini(struct fields *f); /* leaves F empty and usable */
 void fields_add(struct fields *f, struct span pair);
 struct span fields_get(const struct fields *f, const char *key); /* empty if it is missing */
 

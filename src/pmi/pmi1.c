@@ -70,8 +70,9 @@ static bool on_put(struct pmi_client *c, const struct fields *f, struct error *e
 
 static bool on_get(struct pmi_client *c, const struct fields *f, struct error *err)
 {
-    const struct pmi_world *named = store_world_named(c->pmi, fields_get(f, "kvsname"));
-    struct span value;
+    struct span name = fields_get(f, "kvsname"), value;
+    const struct pmi_world *named =
+        span_is(name, c->rank->world->name) ? NULL : store_world_named(c->pmi, name);
 
     if (!kvs_get(named ? named : c->rank->world, fields_get(f, "key"), &value))
         return say(c, "cmd=get_result rc=-1 msg=key_not_found\n");
@@ -235,7 +236,7 @@ static bool dispatch(struct pmi_client *c, struct span line, struct error *err)
     shown.len = MIN(shown.len, 60);
     bool served =
         handle ? handle(c, &f, err) : fail(err, "unknown command '%.*s'", SPAN_ARG(shown));
-    free(f.v);
+    fields_fini(&f);
     return served;
 }
 
@@ -266,13 +267,13 @@ static bool take_spawn_line(struct pmi_client *c, struct span line, struct error
     bool last = span_equal(fields_get(&f, "spawnssofar"), fields_get(&f, "totspawns"));
     bool served = true;
     if (last) {
-        f.count = 0;
+        fields_fini(&f);
         split_lines(buf_span(&c->spawn), &f);
         served = fields_request_spawn(c, &f, spawned, NO_BYTES, err);
         buf_fini(&c->spawn);
     }
     c->spawn_block = c->spawn.len;
-    free(f.v);
+    fields_fini(&f);
     return served;
 }
 

@@ -257,7 +257,7 @@ static bool dispatch(struct pmi_client *c, struct span text, struct error *err)
     bool served = handle ? handle(c, &f, buf_span(&head), err)
                          : fail(err, "unknown command '%.*s'", SPAN_ARG(name));
     buf_fini(&head);
-    free(f.v);
+    fields_fini(&f);
     return served;
 }
 
