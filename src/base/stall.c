@@ -134,6 +134,7 @@ void stall_watch_start(uint32_t (*patience_ms)(void), stall_handler *give_up)
     pthread_attr_t attributes;
     sigset_t all, before;
 
+    stall_watch_stop();
     if (watch.has_thread && watch.process == getpid()) /* the last one may still use the stack */
         pthread_join(watch.thread, NULL);
     process_reserve_descriptors();

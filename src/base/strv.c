@@ -12,16 +12,6 @@ struct strv strv_view(char **texts)
     return view;
 }
 
-struct strv strv_view_with(const struct strv *s, char *last)
-{
-    struct strv view = {xcalloc(s->count + 2, sizeof *s->v), s->count + 1};
-
-    for (size_t i = 0; i < s->count; i++)
-        view.v[i] = s->v[i];
-    view.v[s->count] = last;
-    return view;
-}
-
 void strv_fini(struct strv *s)
 {
     for (size_t i = 0; i < s->count; i++)

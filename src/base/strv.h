@@ -10,8 +10,6 @@ struct strv {
 };
 
 struct strv strv_view(char **texts); /* borrows TEXTS; do not change or free the result */
-/* S and then LAST, with every text borrowed. The caller frees V, and adds nothing to it. */
-struct strv strv_view_with(const struct strv *s, char *last);
 void strv_fini(struct strv *s);
 void strv_add(struct strv *s, const char *text);
 void strv_add_take(struct strv *s, char *text);

@@ -4,11 +4,16 @@
 
 #include "base/alloc.h"
 
-struct table_entry {
-    struct table_entry *next;
+/* The table uses linear probing. Most keys are numbers, which fit in their slots, so a lookup in a
+ * large table costs one cache miss, and an entry no allocation. */
+struct table_slot {
     void *value;
-    uint32_t hash, key_len;
-    char key[];
+    uint32_t hash; /* 0 in a free slot */
+    uint32_t key_len;
+    union {
+        char short_key[sizeof(char *)];
+        char *long_key;
+    };
 };
 
 uint32_t fnv1a(struct span bytes)
@@ -20,90 +25,110 @@ uint32_t fnv1a(struct span bytes)
     return hash;
 }
 
+static uint32_t hash_of(struct span key)
+{
+    uint32_t hash = fnv1a(key);
+
+    return (hash ^ hash >> 16) | 1U << 31;
+}
+
+static bool has_long_key(const struct table_slot *s)
+{
+    return s->key_len > sizeof s->short_key;
+}
+
+static struct span key_of(const struct table_slot *s)
+{
+    return (struct span){has_long_key(s) ? s->long_key : s->short_key, s->key_len};
+}
+
 void table_fini(struct table *t, void (*free_value)(void *))
 {
     for (size_t i = 0; i < t->size; i++) {
-        for (struct table_entry *e = t->buckets[i], *next; e; e = next) {
-            next = e->next;
-            if (free_value)
-                free_value(e->value);
-            free(e);
-        }
+        if (t->slots[i].hash && free_value)
+            free_value(t->slots[i].value);
+        if (has_long_key(&t->slots[i]))
+            free(t->slots[i].long_key);
     }
-    free(t->buckets);
+    free(t->slots);
     *t = (struct table){0};
 }
 
-static struct table_entry **bucket(const struct table *t, uint32_t hash)
+/* KEY's slot, or the free one in which it would be added. */
+static struct table_slot *find(const struct table *t, struct span key, uint32_t hash)
 {
-    return &t->buckets[(hash ^ hash >> 16) & (t->size - 1)];
-}
+    for (size_t at = hash;; at++) {
+        struct table_slot *s = &t->slots[at & (t->size - 1)];
 
-/* The pointer that leads to KEY's entry, or the NULL at which it would be added. */
-static struct table_entry **find(const struct table *t, struct span key, uint32_t hash)
-{
-    struct table_entry **at = bucket(t, hash);
-
-    while (*at &&
-           !((*at)->hash == hash && span_equal(key, (struct span){(*at)->key, (*at)->key_len})))
-        at = &(*at)->next;
-    return at;
+        if (!s->hash || (s->hash == hash && span_equal(key, key_of(s))))
+            return s;
+    }
 }
 
 static void grow(struct table *t)
 {
     struct table old = *t;
 
-    t->size = old.size ? 2 * old.size : 4;
-    t->buckets = xcalloc(t->size, sizeof(struct table_entry *));
-    for (size_t i = 0; i < old.size; i++) {
-        for (struct table_entry *e = old.buckets[i], *next; e; e = next) {
-            next = e->next;
-            e->next = *bucket(t, e->hash);
-            *bucket(t, e->hash) = e;
-        }
-    }
-    free(old.buckets);
+    t->size = old.size ? 2 * old.size : 2;
+    t->slots = xcalloc(t->size, sizeof *t->slots);
+    for (size_t i = 0; i < old.size; i++)
+        if (old.slots[i].hash)
+            *find(t, key_of(&old.slots[i]), old.slots[i].hash) = old.slots[i];
+    free(old.slots);
 }
 
 void *table_get(const struct table *t, struct span key)
 {
-    struct table_entry *e = t->count ? *find(t, key, fnv1a(key)) : NULL;
-
-    return e ? e->value : NULL;
+    return t->count ? find(t, key, hash_of(key))->value : NULL;
 }
 
 void *table_put(struct table *t, struct span key, void *value)
 {
-    uint32_t hash = fnv1a(key);
+    uint32_t hash = hash_of(key);
 
-    if (t->count == t->size)
+    if (4 * (t->count + 1) > 3 * t->size)
         grow(t);
 
-    struct table_entry **at = find(t, key, hash);
-    if (!*at) {
-        *at = xrealloc(NULL, sizeof **at + key.len);
-        **at = (struct table_entry){.hash = hash, .key_len = (uint32_t)key.len};
-        if (key.len)
-            memcpy((*at)->key, key.ptr, key.len);
+    struct table_slot *s = find(t, key, hash);
+    if (!s->hash) {
+        *s = (struct table_slot){.hash = hash, .key_len = (uint32_t)key.len};
+        if (has_long_key(s))
+            s->long_key = span_dup(key);
+        else if (key.len)
+            memcpy(s->short_key, key.ptr, key.len);
         t->count++;
     }
-    void *old = (*at)->value;
-    (*at)->value = value;
+
+    void *old = s->value;
+    s->value = value;
     return old;
+}
+
+/* Frees slot GAP. Each later entry that a search would reach through the gap moves back into it. */
+static void close_gap(struct table *t, size_t gap)
+{
+    size_t mask = t->size - 1;
+
+    for (size_t at = (gap + 1) & mask; t->slots[at].hash; at = (at + 1) & mask) {
+        if (((at - t->slots[at].hash) & mask) >= ((at - gap) & mask)) {
+            t->slots[gap] = t->slots[at];
+            gap = at;
+        }
+    }
+    t->slots[gap] = (struct table_slot){0};
 }
 
 void *table_remove(struct table *t, struct span key)
 {
-    struct table_entry **at = t->count ? find(t, key, fnv1a(key)) : NULL;
+    struct table_slot *s = t->count ? find(t, key, hash_of(key)) : NULL;
 
-    if (!at || !*at)
+    if (!s || !s->hash)
         return NULL;
 
-    struct table_entry *e = *at;
-    void *value = e->value;
-    *at = e->next;
+    void *value = s->value;
+    if (has_long_key(s))
+        free(s->long_key);
+    close_gap(t, (size_t)(s - t->slots));
     t->count--;
-    free(e);
     return value;
 }

@@ -5,7 +5,7 @@
 #include "base/span.h"
 
 struct table {
-    struct table_entry **buckets;
+    struct table_slot *slots;
     size_t size, count;
 };
 

@@ -47,7 +47,7 @@ static bool add_job(struct local_host *host, const struct message *m)
     }
     if (valid && job->config.is_task && !host->shutting_down)
         launches_offer(&host->launch_port, job->id, &job->config, host->name);
-    if (host->own_config && !job->config.shares_env)
+    if (host->own_config)
         use_own_environment(&job->config, host->own_config);
     if (host->shutting_down)
         job->state = JOB_CLEAN;

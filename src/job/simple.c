@@ -94,11 +94,19 @@ bool simple_job_is_over(const struct simple_job *s)
     return s->answers == END_ANSWERS;
 }
 
-void simple_job_conclude(const struct simple_job *s, const struct job_setup *setup,
-                         const struct job_grant *grant)
+void simple_job_advance(struct simple_job *s, const struct job_setup *setup,
+                        const struct job_grant *grant)
 {
-    output_end_world(setup->output, s->world->id);
-    tell_host(setup, grant, (struct message){MSG_FORGET, job_of(s->world->id)});
+    uint32_t id = job_of(s->world->id);
+
+    if (simple_job_is_over(s)) {
+        output_end_world(setup->output, s->world->id);
+        tell_host(setup, grant, (struct message){MSG_FORGET, id});
+    } else if (s->has_succeeded && !s->has_sent_end) {
+        /* A host ends the job unasked only if the rank has not used PMI. */
+        s->has_sent_end = true;
+        tell_host(setup, grant, (struct message){MSG_END, id});
+    }
 }
 
 struct job *simple_job_promote(struct simple_job *s, const struct job_setup *setup,

@@ -13,7 +13,7 @@ struct simple_job {
     struct naming naming;
     uint64_t started_ms; /* since 1970 */
     struct buf shown;    /* as in struct evidence */
-    bool has_succeeded;
+    bool has_succeeded, has_sent_end;
     uint8_t answers; /* see END_ANSWERS */
 };
 
@@ -26,9 +26,9 @@ struct simple_job *simple_job_start(const struct job_setup *setup, const struct 
 bool simple_job_take(struct simple_job *s, const struct job_setup *setup,
                      const struct job_grant *grant, const struct message *m);
 bool simple_job_is_over(const struct simple_job *s); /* and so has succeeded */
-/* Call once, when it is over. Tells the host to forget it. */
-void simple_job_conclude(const struct simple_job *s, const struct job_setup *setup,
-                         const struct job_grant *grant);
+/* Call before the next wait after simple_job_take. Once the job is over, call it only once. */
+void simple_job_advance(struct simple_job *s, const struct job_setup *setup,
+                        const struct job_grant *grant);
 /* Frees S, which is not over, and returns the job that takes its place. */
 struct job *simple_job_promote(struct simple_job *s, const struct job_setup *setup,
                                const struct job_grant *grant);

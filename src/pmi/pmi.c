@@ -195,8 +195,7 @@ static bool name_client_in_error(const struct pmi_client *c, struct error *err)
         return fail_at(err,
                        "refused a caller on the %s port of %s: ", c->port_world ? "PMI" : "PMIx",
                        c->pmi->host_name);
-    return fail_at(err, "%s on %s sent a bad %s request: ", store_rank_name(c->rank),
-                   c->pmi->host_name, protocols[c->protocol].name);
+    return store_blame_request(c, protocols[c->protocol].name, err);
 }
 
 /* Frees a large buffer once it is empty. Some messages grow with the number of ranks on the host,

@@ -128,6 +128,12 @@ bool store_charge(struct pmi_rank *r, size_t bytes, struct error *err)
            fail(err, "it put more than the limit of %d MiB", RANK_DATA_MAX >> 20);
 }
 
+bool store_blame_request(const struct pmi_client *c, const char *protocol, struct error *err)
+{
+    return fail_at(err, "%s on %s sent a bad %s request: ", store_rank_name(c->rank),
+                   c->pmi->host_name, protocol);
+}
+
 void store_fail(const struct pmi_client *c, const struct error *why)
 {
     store_send(c->pmi,

@@ -100,6 +100,8 @@ struct pmi_rank *store_local_rank(const struct pmi_world *w, uint32_t rank);
 
 bool store_same_attempt(const struct pmi_world *a, const struct pmi_world *b);
 const char *store_rank_name(const struct pmi_rank *r); /* as rank_name */
+/* Says in ERR whose request was bad. Returns false. */
+bool store_blame_request(const struct pmi_client *c, const char *protocol, struct error *err);
 /* Counts BYTES against the rank's RANK_DATA_MAX. Returns false once the rank is over that limit. */
 bool store_charge(struct pmi_rank *r, size_t bytes, struct error *err);
 /* Ends the client's job. */

@@ -35,7 +35,7 @@ struct host_health {
     uint64_t first_serial;
     unsigned kinds;
     bool ran_something;
-    bool is_probing;
+    bool is_probing, probe_succeeded;
     uint32_t cured; /* the jobs that failed here and have since succeeded elsewhere */
     char *cause;    /* of the last failure */
     char *words;    /* NULL, or the last lines of a check that has failed */
@@ -278,11 +278,12 @@ void health_hold_take(struct pool_health *h, struct parked_task *t)
     h->held += list == &r->held;
 }
 
-void health_note_failed_probe(struct pool_health *h, uint32_t host)
+void health_note_probe(struct pool_health *h, uint32_t host, bool succeeded)
 {
     struct host_health *r = record_of(h, host);
 
-    if (!r->is_probing)
+    r->probe_succeeded = r->is_probing && succeeded;
+    if (!r->is_probing || succeeded)
         return;
     r->is_probing = false;
     if (++r->failed_probes == PROBES_MAX || !r->held.count)
@@ -308,7 +309,7 @@ void health_advance(struct pool_health *h)
         bool is_idle = slots_of(r)->free.slots == slots_of(r)->all.slots;
 
         /* One restart that succeeds proves less than a probe, since its job may just be flaky. */
-        bool is_proven = r->is_probing ? r->cured : is_idle && 2 * r->cured > r->streak;
+        bool is_proven = r->is_probing ? r->probe_succeeded : is_idle && 2 * r->cured > r->streak;
 
         if (is_proven || (others_succeed && is_idle && !h->can_probe))
             convict(r);

@@ -57,7 +57,8 @@ uint32_t health_note_failure(struct pool_health *h, struct lease *l, const struc
 /* Keeps a task whose last failure was charged to a host, until that host is cleared or found sick.
  */
 void health_hold_take(struct pool_health *h, struct parked_task *t);
-void health_note_failed_probe(struct pool_health *h, uint32_t host);
+/* The task that ran again elsewhere, as a probe of HOST, has ended. */
+void health_note_probe(struct pool_health *h, uint32_t host, bool succeeded);
 /* Call before each wait. */
 void health_advance(struct pool_health *h);
 /* Nothing runs, and nothing new is to come. Probes the hosts that a longer sweep would have come to

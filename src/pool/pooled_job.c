@@ -154,9 +154,10 @@ static bool advance_simple(struct pooled_job *p)
 
     if (!p->simple && (p->simple = simple_job_start(&p->setup, &grant)))
         note_attempt(p);
+    if (p->has_attempt)
+        simple_job_advance(p->simple, &p->setup, &grant);
     if (p->has_attempt && simple_job_is_over(p->simple)) {
         p->has_attempt = false;
-        simple_job_conclude(p->simple, &p->setup, &grant);
         p->ops->attempt_ended(p->setup.ctx, NULL);
     }
     return p->simple;

@@ -1,5 +1,6 @@
 #include "pool/task.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -7,7 +8,6 @@
 #include "base/json.h"
 #include "boot/attach.h"
 #include "job/summary.h"
-#include "rank/variables.h"
 
 enum { LABEL_MAX = 200, STRAYS_MS = 2000 };
 
@@ -154,24 +154,36 @@ static char *own_pattern(const struct task *t, const char *pattern)
     return xformat("%.*s%u/%s", (int)(name - pattern), pattern, t->number, name);
 }
 
-/* The task's program is the shared one, with the command as its last argument and the task's number
- * as its last variable. Only its two lists and that variable are its own. */
-static void make_app(struct task *t)
+/* Fills WORDS with those of SHARED, then LAST and a NULL. Every text is borrowed. */
+static struct strv view_with(const struct strv *shared, char *last, char **words)
 {
-    const struct app *shared = t->shared->options.apps.v;
-    char *number = xformat("MUSTER_TASK=%u", t->number);
-
-    t->app = *shared;
-    t->app.argv = strv_view_with(&shared->argv, (char *)t->command);
-    t->app.env = strv_view_with(&shared->env, number);
-    t->apps = (struct apps){&t->app, 1};
+    for (size_t i = 0; i < shared->count; i++)
+        words[i] = shared->v[i];
+    words[shared->count] = last;
+    return (struct strv){words, shared->count + 1};
 }
 
-static void free_app(struct app *app)
+/* The task's program is the shared one, with the command as its last argument and the task's number
+ * as its last variable. The two lists, the texts and the task are one block of memory. */
+static struct task *allocate(const struct app *app, const struct parked_task *line,
+                             struct span command)
 {
-    free(app->argv.v);
-    free(app->env.v[app->env.count - 1]);
-    free(app->env.v);
+    size_t words = app->argv.count + 2 + app->env.count + 2;
+    size_t label_size = sizeof "line 4294967295: " + MIN(command.len, LABEL_MAX);
+    struct task *t =
+        xcalloc(1, sizeof *t + words * sizeof(char *) + label_size + strlen(line->text) + 1);
+
+    t->label = (char *)(t->words + words);
+    t->text = t->label + label_size;
+    t->command = t->text + (command.ptr - line->text);
+    stpcpy(t->text, line->text);
+    snprintf(t->label, label_size, "line %u: %.*s", line->line, LABEL_MAX, t->command);
+    snprintf(t->variable, sizeof t->variable, "MUSTER_TASK=%u", line->number);
+    t->app = *app;
+    t->app.argv = view_with(&app->argv, t->command, t->words);
+    t->app.env = view_with(&app->env, t->variable, t->words + app->argv.count + 2);
+    t->apps = (struct apps){&t->app, 1};
+    return t;
 }
 
 static void make_options(struct task *t)
@@ -230,21 +242,17 @@ struct task *task_new(struct pool *pool, struct task_options *shared,
                                                .deliver = deliver,
                                                .warned = warned,
                                                .launches_changed = wake};
-    struct task *t = xcalloc(1, sizeof *t + strlen(line->text) + 1);
+    struct task *t = allocate(shared->options.apps.v, line, command);
     struct error why;
 
     t->pool = pool;
     t->group = group;
     t->shared = shared;
-    stpcpy(t->text, line->text);
     t->retried_from = line->failed_on;
     t->is_probe = line->is_probe;
     t->failed_on = NO_HOST;
     t->line = line->line;
     t->number = line->number;
-    t->command = t->text + (command.ptr - line->text);
-    t->label = xformat("line %u: %.*s", line->line, LABEL_MAX, t->command);
-    make_app(t);
     make_options(t);
     pooled_job_init(&t->pooled,
                     (struct job_setup){.loop = pool->fleet->loop,
@@ -279,10 +287,8 @@ void task_free(struct task *t)
                           !t->shared->has_own_files);
     pooled_job_fini(&t->pooled);
     move_to(t, NULL);
-    free_app(&t->app);
     free_options(t->options);
     buf_fini(&t->earlier);
-    free(t->label);
     free(t);
 }
 

@@ -36,7 +36,7 @@ struct task {
     struct lease *lease;
     struct pooled_job pooled;
     uint32_t line, number;
-    const char *command; /* the end of TEXT */
+    char *text, *command; /* its line, and the end of that */
     uint64_t cpu_us, peak_bytes;
     struct buf earlier;    /* the attempts that were restarted, as JSON for the log */
     uint32_t retried_from; /* the host where an earlier run of this line failed, or NO_HOST */
@@ -48,7 +48,8 @@ struct task {
     bool is_waiting, limit_is_due;
     uint64_t waited_ms, waiting_since_ms;
 
-    char text[]; /* of its line */
+    char variable[sizeof "MUSTER_TASK=4294967295"];
+    char *words[]; /* for APP's lists; LABEL and TEXT follow */
 };
 
 /* For NUMBER, see pool/task_numbers.h. FAILURE may be NULL. The caller frees the result. */

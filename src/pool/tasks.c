@@ -87,8 +87,8 @@ static void finish(struct tasks *all, struct task *t)
         else
             note_failure_take(all, failure);
     }
-    if (verdict.status && t->is_probe)
-        health_note_failed_probe(&all->pool->health, t->retried_from);
+    if (t->is_probe)
+        health_note_probe(&all->pool->health, t->retried_from, !verdict.status);
     remove_task(all, t);
     all->group.speaking = NULL;
     if (!had_too_many)
@@ -179,23 +179,6 @@ static void stop(struct workload *w, enum cause cause, const struct error *why)
         pooled_job_stop(&t->pooled, cause, why);
 }
 
-static void check_for_trouble(struct tasks *all)
-{
-    struct error why;
-    int error = all->results.log ? writer_error(all->results.log, &why) : 0;
-
-    if (error)
-        fail(&why, "cannot write the task log %s: %s", all->options->task_log, explain(error));
-    else if (all->results.lost)
-        fail(&why, "cannot write the tasks' output");
-    else if (all->pool->leases.slots.all == 0)
-        fail(&why, "the pool has lost%s all its hosts",
-             checks_count(all->pool->checks, HEALTH_SICK) ? " or set aside" : "");
-    else
-        return;
-    stop(&all->workload, CAUSE_OUTPUT, &why);
-}
-
 /* After the warning, lines are read only until one shows that there was more to do. */
 static bool is_reading(const struct tasks *all)
 {
@@ -215,6 +198,23 @@ static bool is_busy(const struct tasks *all)
 {
     return all->all.count || (is_reading(all) && (all->source.is_counted || !all->pool->warning)) ||
            (all->pool->health.held && all->pool->nchecking && !all->stopped.status);
+}
+
+static void check_for_trouble(struct tasks *all)
+{
+    struct error why;
+    int error = all->results.log ? writer_error(all->results.log, &why) : 0;
+
+    if (error)
+        fail(&why, "cannot write the task log %s: %s", all->options->task_log, explain(error));
+    else if (all->results.lost)
+        fail(&why, "cannot write the tasks' output");
+    else if (all->pool->leases.slots.all == 0 && is_busy(all))
+        fail(&why, "the pool has lost%s all its hosts",
+             checks_count(all->pool->checks, HEALTH_SICK) ? " or set aside" : "");
+    else
+        return;
+    stop(&all->workload, CAUSE_OUTPUT, &why);
 }
 
 /* Counts the failures that were no host's fault, and runs the others again. False if there was

@@ -160,6 +160,15 @@ def test_all_hosts_lost():
     assert job.finish().status == 125 and "the pool has lost all its hosts" in job.said[-1]
 
 
+def test_hosts_that_are_lost_after_the_last_task_fail_nothing():
+    job = start("--tasks", "-", "--task-log", "log", "-H", "n1", "--host-timeout", 1, stdin=subprocess.PIPE)
+    job.process.stdin.write(b"true\n")
+    job.process.stdin.flush()
+    wait_for(log, "the task")
+    os.kill(max(find("musterd", "n1")), signal.SIGSTOP)
+    job.finish(b"").ok()
+
+
 def test_more_tasks_at_once_than_are_looked_at_in_every_turn():
     job = tasks("--timeout 0.2 --grace 0 exec sleep 60\n" * 300, "-H", "n[1-3]:100")
     assert job.status == 124 and job.said[-1] == "300 of 300 tasks failed"

@@ -171,6 +171,7 @@ static void exit_launcher(struct process *p)
         sim_wrong("the launcher did not take its command line");
     sim.result->ended_us = MAX(sim.now, p->busy_until);
     sim.result->events = sim.events;
+    sim.result->last_memory = p->memory;
     ranks_check_gone();
     if (launch) { /* a pool is never freed, and must show that it does not grow instead */
         launch_free(launch);

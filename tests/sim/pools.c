@@ -88,6 +88,21 @@ static bool memory_is_flat(void)
            many.daemon_memory < few.daemon_memory * 11 / 10;
 }
 
+/* All the tasks run at once. What the launcher still holds after them is the hosts' and the links'.
+ */
+static bool a_running_task_is_small(void)
+{
+    enum { MOST_BYTES = 4000 };
+    struct scenario s = {64, 16, .tasks = 64 * 16, .task_us = 10000000, .costs = measured};
+    struct result r = simulate(&s);
+    const char *wrong = judge(&s, &r);
+    uint64_t bytes = (r.memory - r.last_memory) / s.tasks;
+
+    printf("a running task holds %" PRIu64 " bytes of the launcher's heap%s%s\n", bytes,
+           wrong ? "; " : "", wrong ? wrong : "");
+    return !wrong && bytes < MOST_BYTES;
+}
+
 static bool sick_hosts_cost_no_task(void)
 {
     struct scenario s = {.hosts = 300,
@@ -133,5 +148,7 @@ int run_pools(uint64_t first, uint64_t count)
            " of them failed, %" PRIu64 " hosts set aside, %" PRIu64 " came back: %" PRIu64
            " pools went wrong\n",
            count, struck, tasks, failed_tasks, set_aside, came_back, failed);
-    return (count > 1 && !(memory_is_flat() && sick_hosts_cost_no_task())) || failed;
+    return (count > 1 &&
+            !(memory_is_flat() && a_running_task_is_small() && sick_hosts_cost_no_task())) ||
+           failed;
 }

@@ -109,6 +109,7 @@ struct result {
     uint64_t opened_us, started_us, ended_us; /* the first rank; the last; the job */
     uint64_t bytes, descriptors;              /* each at the process that has most */
     uint64_t memory, daemon_memory;           /* the launcher's peak, and the largest daemon's */
+    uint64_t last_memory;                     /* the launcher's, as it exits */
     uint64_t metered_us, messages;            /* the launcher's; its reads and writes of links */
     uint64_t events;                          /* until the launcher's exit */
     uint64_t stacks_us;                       /* when the launcher printed stacks */

@@ -95,13 +95,16 @@ void tasks_take_notice(struct span line)
         sim_wrong("a healthy host is set aside: node%.*s", SPAN_ARG(line));
 }
 
-static void begin_again(struct task *t)
+/* WORLD is NULL, or the name of the new run, some of whose ranks may have started already. */
+static void begin_again(struct task *t, const char *world)
 {
     sim.result->logged_tasks--;
     sim.result->failed_tasks--;
     sim.result->lost_to_sickness -= t->status == SICK_STATUS;
     sim.result->reruns++;
-    memset(t->ranks, 0, sizeof t->ranks);
+    for (size_t i = 0; i < LENGTH(t->ranks); i++)
+        if (t->ranks[i] && t->ranks[i]->world != world)
+            t->ranks[i] = NULL;
     t->attempt = 0;
     t->logged = false;
 }
@@ -121,7 +124,7 @@ void tasks_note_start(struct rank *r)
         sim_wrong("task %u starts after its success was logged", r->task);
     /* A forsaken host may start a rank late, and that is no new run. */
     if (t->logged && t->status && (!is_forsaken(r->daemon) || t->ranks[r->rank]))
-        begin_again(t);
+        begin_again(t, r->world);
     if (r->attempt < t->attempt || (r->attempt > t->attempt && runs(t, true)))
         sim_wrong("task %u has ranks of two attempts at once", r->task);
     if (r->attempt > t->attempt) {
@@ -210,7 +213,7 @@ void tasks_take_record(struct span record)
     if (line && line <= lines && tasks[line].logged && tasks[line].status &&
         (status == STATUS_MUSTER || status == STATUS_TIMEOUT ||
          status == fault_status(FAULT_INTERRUPT)))
-        begin_again(&tasks[line]);
+        begin_again(&tasks[line], NULL);
     if (line == 0 || line > lines || tasks[line].logged)
         sim_wrong("task %u is logged twice, or was never given", line);
     if (runs(&tasks[line], false))

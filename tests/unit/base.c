@@ -4,6 +4,7 @@
 
 #include "base/address.h"
 #include "base/env.h"
+#include "base/table.h"
 #include "base/text.h"
 #include "ship/protocol.h"
 
@@ -133,12 +134,36 @@ static void unset_removes_every_entry_of_a_name(void **state)
     strv_fini(&env);
 }
 
+static void a_table_holds_what_was_last_put_and_not_removed(void **state)
+{
+    enum { KEYS = 300 };
+    static char values[KEYS][2];
+    char *expected[KEYS] = {0};
+    struct table t = {0};
+    uint64_t random = 1;
+
+    for (int step = 0; step < 100000; step++) {
+        size_t k = next_random(&random) % KEYS;
+        char *key = xformat("%.*zu", (int)(k % 16), k); /* from empty to longer than a slot holds */
+        char *value = next_random(&random) % 3 ? &values[k][step % 2] : NULL;
+
+        assert_ptr_equal(table_get(&t, span_of(key)), expected[k]);
+        assert_ptr_equal(value ? table_put(&t, span_of(key), value)
+                               : table_remove(&t, span_of(key)),
+                         expected[k]);
+        expected[k] = value;
+        free(key);
+    }
+    table_fini(&t, NULL);
+}
+
 SUITE(base)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reader_failure_sticks),
         cmocka_unit_test(numbers_stop_at_their_limit),
         cmocka_unit_test(buffer_is_a_queue_that_stays_small),
+        cmocka_unit_test(a_table_holds_what_was_last_put_and_not_removed),
         cmocka_unit_test(text_stays_text),
         cmocka_unit_test(addresses_know_their_networks),
         cmocka_unit_test(shipped_paths_cannot_escape),

@@ -144,18 +144,9 @@ static bool listener_recovers(void)
     return paused && counts.starved == 1 && counts.accepted == 2;
 }
 
-/* In a child, since a loop takes over its process's signals. */
 static void listener_waits_out_a_shortage_and_can_be_freed_in_a_callback(void **state)
 {
-    pid_t child = fork();
-    int status;
-
-    if (child == 0) {
-        alarm(60);
-        _exit(!listener_recovers());
-    }
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(status, 0);
+    assert_in_child(listener_recovers);
 }
 
 static enum noise_lookup find_by_claim(void *ctx, const struct noise_hello *hello, struct key *key)

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -25,6 +27,20 @@ static inline void assert_gives(void (*convert)(struct span, struct buf *), cons
     convert(span_of(text), &out);
     assert_string_equal(buf_string(&out), expected);
     buf_fini(&out);
+}
+
+/* For a check that makes a loop, which takes over its process's signals. */
+static inline void assert_in_child(bool (*check)(void))
+{
+    pid_t child = fork();
+    int status;
+
+    if (child == 0) {
+        alarm(60);
+        _exit(!check());
+    }
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
 }
 
 /* Starts the function that runs one file's tests, and returns how many failed. main finds it. */

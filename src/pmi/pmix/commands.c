@@ -132,8 +132,7 @@ static void serve_again(struct pmi_client *c, struct span note, struct span resu
     if (serve(&(struct call){
             .client = c, .tag = tag, .r = reader_of(note), .err = &why, .has_caught_up = true}))
         return;
-    fail_at(&why, "%s on %s sent a bad PMIx request: ", store_rank_name(c->rank),
-            c->pmi->host_name);
+    store_blame_request(c, "PMIx", &why);
     store_fail(c, &why);
 }
 
