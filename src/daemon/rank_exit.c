@@ -14,7 +14,8 @@
 
 enum { ERROR_FILE_MAX = 1 << 18 };
 
-/* PREFIX and then the path of the rank's error file, for the caller to free; or NULL if it has none.
+/* PREFIX and then the path of the rank's error file, for the caller to free; or NULL if it has
+ * none.
  */
 static char *error_file(const struct rank *r, const char *prefix)
 {

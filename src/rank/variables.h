@@ -18,7 +18,7 @@ enum rank_fact {
 /* The environment that the ranks of one program share. rank_env_pack adds each rank's numbers. */
 struct rank_env {
     struct strv env;
-    bool varies; /* entries of ENV are replaced from one rank to the next */
+    bool varies;       /* entries of ENV are replaced from one rank to the next */
     bool without_mpi;  /* as under torchrun, an MPI library must see no launcher */
     uint64_t numbered; /* a bit for each variable that rank_env_pack adds */
 };
@@ -27,9 +27,11 @@ struct rank_env {
  * that a daemon starts, which also get the variables of PMI, PMIx and Slurm. Generic names such as
  * RANK are left alone if the user has set them with -x. */
 void rank_env_prepare(struct rank_env *e, const uint32_t facts[FACT_COUNT], bool wired);
-/* Returns one rank's whole environment, which is built in ROOM over whatever ROOM held. EXTRA is NULL
- * or one more entry, whose name ENV lacks. Unless ENV varies, the result borrows its entries. */
-char **rank_env_pack(const struct rank_env *e, const uint32_t facts[FACT_COUNT], const char *extra, struct buf *room);
+/* Returns one rank's whole environment, which is built in ROOM over whatever ROOM held. EXTRA is
+ * NULL or one more entry, whose name ENV lacks. Unless ENV varies, the result borrows its entries.
+ */
+char **rank_env_pack(const struct rank_env *e, const uint32_t facts[FACT_COUNT], const char *extra,
+                     struct buf *room);
 
 void env_set_number(struct strv *env, const char *name, uint32_t value);
 /* Sets MASTER_ADDR and MASTER_PORT, where PyTorch's ranks meet, if they are unset or empty. */

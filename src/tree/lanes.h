@@ -1,9 +1,9 @@
 /* Carries several streams of messages, called lanes, over one link, with flow control by credit.
  *
  * A frame is either a lane's number followed by bytes of that lane, or the number with its top bit
- * set followed by a u32 of credit. A sender begins a frame only while it has some credit, so a receiver
- * can always keep reading. The control lane needs no credit, so a control message never waits behind more than one
- * window of each other lane. */
+ * set followed by a u32 of credit. A sender begins a frame only while it has some credit, so a
+ * receiver can always keep reading. The control lane needs no credit, so a control message never
+ * waits behind more than one window of each other lane. */
 #pragma once
 
 #include "tree/message.h"
@@ -25,7 +25,7 @@ struct lanes {
         struct segment *first, *last;
         size_t queued;
         size_t rest_of_message; /* that the last frame has begun */
-        int64_t spent; /* bytes sent, less the credit that came back */
+        int64_t spent;          /* bytes sent, less the credit that came back */
     } out[LANE_COUNT];
     struct inbound {
         struct buf partial;
