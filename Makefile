@@ -44,8 +44,9 @@ SIZE_LIMIT := 1048576
 
 # The file copies itself to hosts, so it is built for size, except for the code that every message
 # passes through.
-HOT := base/alloc base/buf base/env base/list base/loop base/reader base/span base/table link/cipher link/codec \
-       link/link link/noise placement/environment pmi/fields pmi/pmi1 tree/fence tree/lanes tree/message tree/node tree/replay tree/route
+HOT := base/alloc base/buf base/env base/list base/loop base/reader base/span base/table \
+       link/cipher link/codec link/link link/noise placement/environment pmi/fields pmi/pmi1 \
+       tree/fence tree/lanes tree/message tree/node tree/replay tree/route
 OPTIMIZE := -Os
 $(HOT:%=$(BUILD)/obj/%.o): OPTIMIZE := -O2
 
