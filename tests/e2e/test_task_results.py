@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import MUSTER, PYTHON, belongings, leftovers, muster, private_bytes, run, start, wait_for
+from cluster import MUSTER, PYTHON, belongings, find, leftovers, muster, private_bytes, run, start, wait_for
 from sweeps import in_own_directory, log, tasks, until  # noqa: F401
 
 RESUME = ["--task-log", "log", "--resume"]
@@ -140,13 +140,16 @@ def test_a_log_that_is_a_named_pipe():
     job.finish().ok()
 
 
-def test_a_signal_ends_a_sweep_whose_log_is_not_read():
+@pytest.mark.parametrize("tasks_are_over", [False, True])
+def test_a_signal_ends_a_sweep_whose_log_is_not_read(tasks_are_over):
     os.mkfifo("log")
-    reader = os.open("log", os.O_RDONLY | os.O_NONBLOCK)
-    Path("tasks").write_text(f"true {'x' * 100000}\necho ready\n")
-    job = start("--tasks", "tasks", "--task-log", "log", "-H", "n1").expect("ready")
-    assert job.signal(signal.SIGTERM).finish().status == 143
-    os.close(reader)
+    Path("tasks").write_text("true\necho ready" + ("\n" if tasks_are_over else "; sleep 600\n"))
+    with open("log", "r+b", buffering=0) as pipe:
+        pipe.write(bytes(fcntl.fcntl(pipe, fcntl.F_GETPIPE_SZ)))
+        job = start("--tasks", "tasks", "--task-log", "log", "-H", "n1").expect("ready")
+        if tasks_are_over:
+            wait_for(lambda: not find("musterd"), "the daemon to exit")
+        assert job.signal(signal.SIGTERM).finish().status == 143
 
 
 def test_a_task_that_ended_in_time_may_wait_for_the_reader():
