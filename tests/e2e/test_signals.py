@@ -42,13 +42,13 @@ def test_program_behind_a_wrapper_hears_a_signal_once(wrapper, shell, number, tm
 @pytest.mark.parametrize("number", [signal.SIGUSR1, signal.SIGTERM])
 def test_wrapper_whose_trap_tells_a_program_that_catches_nothing(number, tmp_path):
     program = f"sh -c 'echo ready $$; until [ -e {tmp_path}/stop ]; do sleep 0.01; done; echo saved'"
-    job = start("bash", "-c", f"trap 'touch {tmp_path}/stop' USR1 TERM; {program} & wait; wait")
+    job = start("-n", "1", "bash", "-c", f"trap 'touch {tmp_path}/stop' USR1 TERM; {program} & wait; wait")
     job.ready(1)
     assert "saved" in job.signal(number).finish().lines
 
 
 def test_signal_that_nothing_catches_fails_the_rank():
-    job = start("bash", "-c", "sh -c 'echo ready $$; exec sleep 300'; echo next")
+    job = start("-n", "1", "bash", "-c", "sh -c 'echo ready $$; exec sleep 300'; echo next")
     job.ready(1)
     assert "next" not in job.signal(signal.SIGUSR1).finish().fails(138, "killed by SIGUSR1").out
 
@@ -69,13 +69,13 @@ def test_warned_job_saves_on_every_rank_and_is_not_restarted(options):
 
 def test_signal_other_than_the_named_warning_leaves_restarts_alone():
     rank = f"[ $MUSTER_RESTART = 1 ] || exec {SAVER} 3"
-    job = start("--restarts", "1", "--timeout", "600", "--warn-signal", "USR2@60", "sh", "-c", rank)
+    job = start("-n", "1", "--restarts", "1", "--timeout", "600", "--warn-signal", "USR2@60", "sh", "-c", rank)
     job.ready(1)
     assert "restart 1 of 1" in job.signal(signal.SIGUSR1).finish().ok().err
 
 
 def test_warning_between_attempts_starts_no_other():
-    job = start("--restarts", "99", "false").expect("attempts in a row", stream="stderr")
+    job = start("-n", "1", "--restarts", "99", "false").expect("attempts in a row", stream="stderr")
     job.signal(signal.SIGUSR1).finish()
     assert (job.status, job.said[-1]) == (124, "started no more ranks after the warning signal SIGUSR1")
 
@@ -131,7 +131,7 @@ while True:
 @pytest.mark.slow
 def test_data_loader_workers_outlive_the_save_handler(tmp_path):
     (tmp_path / "t.py").write_text(LOADER)
-    job = start("--grace", "300", "bash", "-c", f"{PYTHON} {tmp_path}/t.py; echo next", env={"TMPDIR": tmp_path})
+    job = start("-n", "1", "--grace", "300", "bash", "-c", f"{PYTHON} {tmp_path}/t.py; echo next", env={"TMPDIR": tmp_path})
     job.ready(1)
     assert job.signal(signal.SIGTERM).finish().lines[1:] == ["saved 200"], job.err
 
