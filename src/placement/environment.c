@@ -55,14 +55,6 @@ static const char wiring[] =
 static const char of_an_outer_muster[] =
     "ROLE_* MASTER_ADDR MASTER_PORT TORCHELASTIC_* JAX_COORDINATOR_ADDRESS JAX_LOCAL_DEVICE_IDS";
 
-bool environment_is_wiring(const char *entry)
-{
-    struct span name = env_name(entry);
-
-    return (span_among(name, wiring) && !span_among(name, pmix_settings)) ||
-           span_among(name, numbering);
-}
-
 /* Walks the entries that match a list of names as span_among takes it. An environment is long and
  * the list is short, so it looks for each name in turn. */
 struct match {
@@ -106,14 +98,34 @@ void environment_encode_matches(const struct strv *env, const char *names, struc
         buf_text(out, entry);
 }
 
-static bool is_in_pod(const struct strv *env)
+/* FLAGS has an element for each entry. Sets those of the matching entries to VALUE. */
+static void flag_matches(const struct strv *env, const char *names, bool *flags, bool value)
 {
-    return environment_has_any(env, "KUBERNETES_SERVICE_HOST POD_IP POD_NAME");
+    for (struct match at = {span_of(names)}; next_match(env, &at);)
+        flags[at.next - 1] = value;
 }
 
-static bool belongs_to_host(struct span name, bool in_pod)
+/* FLAGS must be all false. */
+static void flag_wiring(const struct strv *env, bool *flags)
 {
-    return span_among(name, of_one_host) || (in_pod && span_among(name, of_one_pod));
+    flag_matches(env, wiring, flags, true);
+    flag_matches(env, pmix_settings, flags, false);
+    flag_matches(env, numbering, flags, true);
+}
+
+bool environment_is_wiring(const char *entry)
+{
+    bool flag = false;
+
+    flag_wiring(&(struct strv){(char **)&entry, 1}, &flag);
+    return flag;
+}
+
+static void flag_of_one_host(const struct strv *env, bool *flags)
+{
+    flag_matches(env, of_one_host, flags, true);
+    if (environment_has_any(env, "KUBERNETES_SERVICE_HOST POD_IP POD_NAME"))
+        flag_matches(env, of_one_pod, flags, true);
 }
 
 struct fingerprint {
@@ -178,21 +190,23 @@ static struct outer_muster outer_muster_of(const struct strv *env)
                                  .guesses = env_get(env, GUESSES)};
 }
 
-static bool belongs_to_outer_job(const char *entry, struct outer_muster outer)
+static bool belongs_to_outer_muster(const char *entry, struct outer_muster outer)
 {
-    return environment_is_wiring(entry) || is_guess(entry, outer.guesses) ||
+    return is_guess(entry, outer.guesses) ||
            (outer.exists && span_among(env_name(entry), of_an_outer_muster));
 }
 
 void environment_for_job(const struct strv *launcher, struct strv *out)
 {
     struct outer_muster outer = outer_muster_of(launcher);
-    bool in_pod = is_in_pod(launcher);
+    bool *stays = xcalloc(launcher->count, sizeof *stays);
 
+    flag_wiring(launcher, stays);
+    flag_of_one_host(launcher, stays);
     for (size_t i = 0; i < launcher->count; i++)
-        if (!belongs_to_host(env_name(launcher->v[i]), in_pod) &&
-            !belongs_to_outer_job(launcher->v[i], outer))
+        if (!stays[i] && !belongs_to_outer_muster(launcher->v[i], outer))
             strv_add(out, launcher->v[i]);
+    free(stays);
 }
 
 static bool is_hosts_own(const char *names, const char *entry)
@@ -204,13 +218,15 @@ static void inherit_listed(const struct strv *host, const struct strv *job, cons
                            struct strv *out)
 {
     const char *own = env_get(host, HOSTS_OWN_VARIABLES);
-    bool in_pod = is_in_pod(host);
+    bool *of_host = xcalloc(host->count, sizeof *of_host);
     struct table listed = {0};
     struct strv kept = {0};
 
+    flag_of_one_host(host, of_host);
     for (size_t i = 0; i < host->count; i++)
-        if (belongs_to_host(env_name(host->v[i]), in_pod) || is_hosts_own(own, host->v[i]))
+        if (of_host[i] || is_hosts_own(own, host->v[i]))
             strv_add(out, host->v[i]);
+    free(of_host);
     for (struct span rest = span_of(list); rest.len;)
         table_put(&listed, span_cut(&rest, ','), &listed);
     for (size_t i = 0; i < job->count; i++)
@@ -236,7 +252,7 @@ static void inherit_all(const struct strv *host, const struct strv *job, struct 
         struct span name = env_name(host->v[i]);
 
         if (!table_get(&given, name) && !span_among(name, "MUSTER_*") &&
-            !belongs_to_outer_job(host->v[i], outer))
+            !environment_is_wiring(host->v[i]) && !belongs_to_outer_muster(host->v[i], outer))
             strv_add(out, host->v[i]);
     }
     for (size_t i = 0; i < job->count; i++)
