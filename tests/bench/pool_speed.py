@@ -1,6 +1,5 @@
 """pool_speed.py [ROUNDS [WORD]]: the rows for pools. It needs a testbed of 16 hosts. bench.py calls show_pools."""
 
-import contextlib
 import json
 import os
 import random
@@ -58,27 +57,35 @@ def show_empty_tasks(rounds):
         print(f"    on {where}: muster {ours:.2f} s, {TASKS / ours:.0f} a second, ratio {ours / floor:.2f}  {verdict(ours / floor, most)}")
 
 
-def show_submission(rounds):
+def time_submissions(count):
+    """The seconds of each muster and each prun, taking turns. prun sometimes hangs, and its slots are then lost."""
     tools = CONDA / "openmpi5/bin"
     held = {"env": ENV, "cwd": WORK, "stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    as_root, theirs, ours = ["--allow-run-as-root"], [], []
+    as_root, pairs = ["--allow-run-as-root"], []
     with subprocess.Popen([MUSTER, "--pool", "-H", "n1:2,n2:2", "sh", "-c", "echo $MUSTER_POOL; cat"], **held) as pool, \
             subprocess.Popen([tools / "prte", *as_root, "--prtemca", "plm_ssh_agent", "rsh", "-H", "n1:2,n2:2"], **held) as prte:
         try:
             inside = {"MUSTER_POOL": pool.stdout.readline().strip()}
             assert "DVM ready" in prte.stdout.readline()
             prun = [tools / "prun", *as_root, "--pid", prte.pid, "--bind-to", "none", "--stdin", "none"]
-            for _ in range(10 * rounds):
-                ours.append(seconds(MUSTER, "-n", 4, NOTHING, env=inside))
-                if len(theirs) + 1 == len(ours):
-                    with contextlib.suppress(RuntimeError):  # prun sometimes hangs, and its slots are then lost
-                        theirs.append(seconds(*prun, "-n", 4, NOTHING, limit=5))
+            for _ in range(count):
+                ours = seconds(MUSTER, "-n", 4, NOTHING, env=inside)
+                try:
+                    pairs.append((ours, seconds(*prun, "-n", 4, NOTHING, limit=5)))
+                except RuntimeError as failure:
+                    print(f"{failure} after {len(pairs)} runs")
+                    break
         finally:
-            subprocess.run(["timeout", "5", tools / "pterm", "--pid", str(prte.pid)], env=ENV, stdout=subprocess.DEVNULL)
+            subprocess.run(["timeout", "5", tools / "pterm", "--pid", str(prte.pid)], env=ENV, capture_output=True)
             prte.kill()
-    if len(theirs) < len(ours):
-        print(f"prun hung or failed after {len(theirs)} runs")
-    theirs, ours = statistics.median(theirs or [float("nan")]), statistics.median(ours)
+    return pairs
+
+
+def show_submission(rounds):
+    pairs = [pair for _ in range(rounds) for pair in time_submissions(10)]
+    if not pairs:
+        raise RuntimeError("prun never ran a job")
+    ours, theirs = map(statistics.median, zip(*pairs))
     print(f"a submission of 4 ranks on 2 hosts: prun {theirs * 1000:.1f} ms, muster {ours * 1000:.1f} ms, "
           f"ratio {ours / theirs:.2f}  {verdict(ours / theirs, 0.15)}")
 
