@@ -86,8 +86,7 @@ static bool may_fail(const struct scenario *s, const struct result *r)
         r->down + s->grows > s->slack + (s->mode == MODE_SURVIVE) * STRIKES)
         return true;
     /* A host that has never been reached costs no restart: its name may be mistyped. */
-    if ((s->grows || first == FAULT_NO_LOGIN) && !r->attempts &&
-        r->struck[0] + r->struck[1] + s->grows > s->slack)
+    if (r->missed_first_login && !r->attempts && r->struck[0] + r->struck[1] + s->grows > s->slack)
         return true;
     if (s->mode == MODE_SURVIVE)
         return r->survivors == 0 ||

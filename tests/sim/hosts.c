@@ -74,10 +74,11 @@ static void answer(void *ctx)
     struct call *call = ctx;
     struct login *login = call->login;
     bool is_late = sim.s->grows && call->to->host == sim.s->hosts - 1 && sim.now < LATE_HOST_US;
-    bool refused =
-        is_late || sim.hosts[call->to->host].down || (sim.s->head_only && call->from->parent);
+    bool is_absent = is_late || sim.hosts[call->to->host].down;
+    bool refused = is_absent || (sim.s->head_only && call->from->parent);
     int ends[2];
 
+    sim.result->missed_first_login |= is_absent && !sim.hosts[call->to->host].daemon;
     call->to->gone = true;
     if (login && !call->from->gone && call->from->cut_at == NEVER) {
         if (!refused) {

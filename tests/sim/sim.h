@@ -117,6 +117,7 @@ struct result {
     char verdict[512];        /* the launcher's last line, other than a hint */
     uint32_t struck[STRIKES]; /* times that each came */
     uint32_t down;            /* hosts that take no login */
+    bool missed_first_login;  /* a host was down, or late, before it had ever had a daemon */
     uint32_t calls;           /* from daemons that have lost their parents */
     uint32_t attempts;        /* in which a rank started */
 
