@@ -65,7 +65,7 @@ static int run_large_jobs(const struct large_job *jobs, size_t count)
     return 0;
 }
 
-/* Each library's last is about the most that fits in 8 GB, with all the hosts in one process. */
+/* Each library's last is about the most that fits in 13 GB, with all the hosts in one process. */
 static int run_scale(void)
 {
     static const struct large_job jobs[] = {
