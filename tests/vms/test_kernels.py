@@ -33,12 +33,16 @@ def test_out_of_memory_kill_is_told_from_another_sigkill(confined, shared, death
     assert (60e6 < report["attempts"][0]["ranks"][0]["peak_memory_bytes"] < 100e6) == (answer == "yes")
 
 
-def test_cgroup_that_is_killed_whole_does_not_starve_the_next_job(confined):
+def test_cgroup_that_is_killed_whole_does_not_starve_the_next_job(confined, alter):
     fill = "dd if=/dev/zero of=$UCX_POSIX_DIR/segment bs=1M count=49 status=none"
-    on("n1", f"echo 1 >{CGROUP}/memory.oom.group")
-    # The kernel kills the group's processes one by one. The daemon and its guard are stopped, so that neither cleans up in between.
-    stop_others = f"kill -STOP $(grep -vx $$ {CGROUP}/cgroup.procs)"
-    muster(*confined, "sh", "-c", f"{fill}; {stop_others}; {EAT_MEMORY}").fails(125, "^lost n1")
+    held = f"{CGROUP}/held"
+    alter("n1", f"echo 1 >{CGROUP}/memory.oom.group; mkdir {held}; echo 1 >{held}/cgroup.freeze",
+          f"until rmdir {held}; do sleep 0.1; done")
+    # The kernel kills the group's processes one by one. The daemon and its guard are frozen, so that neither cleans up in between.
+    # SIGSTOP would not do: the kernel continues a stopped daemon when its guard dies.
+    freeze_others = (f"for pid in $(pgrep -x 'musterd|muster-guard'); do echo $pid >{held}/cgroup.procs; done; "
+                     f"until grep -q 'frozen 1' {held}/cgroup.events; do :; done")
+    muster(*confined, "sh", "-c", f"{fill}; {freeze_others}; {EAT_MEMORY}").fails(125, "^lost n1")
     assert on("n1", "stat -c %s /dev/shm/muster.*/segment") == f"{49 << 20}\n"
     assert not muster(*confined, "sh", "-c", fill).ok().said
     assert not leftovers("n1")
