@@ -125,11 +125,11 @@ static void a_misspelt_variable_draws_a_warning(void **state)
 {
     struct parsed p;
 
-    assert_true(parse(&p, NULL,
-                      "MUSTER_BINDTO=core MUSTER_RANK=0 MUSTER_SIZE=1 MUSTER_RESTART=0 "
-                      "MUSTER_NIC=a "
-                      "MUSTER_HOSTNAME=a MUSTER_LOCAL_RANK=0 MUSTER_NODES=1 MUSTER_ROOT=/",
-                      "x"));
+    assert_true(
+        parse(&p, NULL,
+              "MUSTER_BINDTO=core MUSTER_RANK=0 MUSTER_SIZE=1 MUSTER_RESTART=0 MUSTER_NIC=a "
+              "MUSTER_HOSTNAME=a MUSTER_LOCAL_RANK=0 MUSTER_NODES=1 MUSTER_ROOT=/",
+              "x"));
     assert_int_equal(p.o.warnings.count, 1);
     assert_holds(p.o.warnings.v[0], "MUSTER_BINDTO: did you mean the variable for --bind-to?");
     parsed_fini(&p);
@@ -139,10 +139,8 @@ static void slurms_option_for_srun_displaces_no_agents_arguments(void **state)
 {
     struct parsed p;
 
-    assert_true(parse(&p, NULL,
-                      "OMPI_MCA_plm_rsh_args=-p22 "
-                      "HYDRA_LAUNCHER_EXTRA_ARGS=--external-launcher",
-                      "x"));
+    assert_true(parse(
+        &p, NULL, "OMPI_MCA_plm_rsh_args=-p22 HYDRA_LAUNCHER_EXTRA_ARGS=--external-launcher", "x"));
     assert_string_equal(p.o.agent_arguments, "-p22");
     assert_int_equal(p.o.warnings.count, 0);
     parsed_fini(&p);
