@@ -13,8 +13,8 @@ enum { PAGE = 4096, PAGES = 64, LARGEST = 8 * PAGE };
 static _Alignas(PAGE) char arena[PAGES * PAGE];
 /* A bit for each page that is in use. There is no lock, which a fork could leave held. */
 static _Atomic uint64_t used;
-/* A bit for each page that has been given back. It is cleared only when it is used again, since
- * clearing a page that was never touched costs a fault. */
+/* A bit for each page that has ever been given back. Such a page is zeroed when it is handed out
+ * again, and not sooner, since zeroing a page that was never touched costs a fault. */
 static _Atomic uint64_t dirty;
 
 static uint64_t bits_for(size_t size)

@@ -199,14 +199,14 @@ static bool belongs_to_outer_muster(const char *entry, struct outer_muster outer
 void environment_for_job(const struct strv *launcher, struct strv *out)
 {
     struct outer_muster outer = outer_muster_of(launcher);
-    bool *stays = xcalloc(launcher->count, sizeof *stays);
+    bool *left_out = xcalloc(launcher->count, sizeof *left_out);
 
-    flag_wiring(launcher, stays);
-    flag_of_one_host(launcher, stays);
+    flag_wiring(launcher, left_out);
+    flag_of_one_host(launcher, left_out);
     for (size_t i = 0; i < launcher->count; i++)
-        if (!stays[i] && !belongs_to_outer_muster(launcher->v[i], outer))
+        if (!left_out[i] && !belongs_to_outer_muster(launcher->v[i], outer))
             strv_add(out, launcher->v[i]);
-    free(stays);
+    free(left_out);
 }
 
 static bool is_hosts_own(const char *names, const char *entry)
