@@ -99,6 +99,5 @@ int cancel_job(struct visitor *v)
     struct visit view;
 
     visit_begin(&view, v, VISIT_CANCEL, 0);
-    visit_send(&view, FRAME_SHOW, NO_BYTES);
     return visitor_finish(v, follow(&view, NO_RANK) ? 0 : view.refusal.status);
 }

@@ -191,6 +191,8 @@ void viewers_add_take(struct viewers *all, int fd, bool shows_ranks)
     *v = (struct viewer){.all = all, .shows_ranks = shows_ranks};
     list_append(&all->all, &v->link);
     channel_open_take(&v->channel, all->loop, fd, &ops, v);
+    if (!shows_ranks) /* it gets no recent output, so it must miss nothing from here on */
+        start(v, NO_BYTES);
 }
 
 void viewers_flush(struct viewers *all)

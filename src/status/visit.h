@@ -11,7 +11,7 @@
 /* Each comment starts with what the question's TARGET is, if it has one. */
 enum visit_kind {
     VISIT_VIEW = 128, /* the job's output, and then its status */
-    VISIT_CANCEL,     /* as VISIT_VIEW, but the job is interrupted, and no rank's output is sent */
+    VISIT_CANCEL,     /* interrupts the job, and starts a view of muster's own messages at once */
     VISIT_LIST_HOSTS,
     VISIT_TYPE,      /* a rank: a guest writes to its stdin */
     VISIT_EXEC_RANK, /* a rank: a guest runs a command where that rank runs */

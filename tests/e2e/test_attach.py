@@ -61,6 +61,14 @@ def test_interrupt_only_leaves_and_cancel_ends_the_job(tmp_path):
     job.finish().fails(130, "interrupted by SIGINT")
 
 
+def test_cancel_shows_the_verdict_though_the_job_ends_before_it_next_runs(tmp_path):
+    """strace holds the command back after it has sent its question."""
+    job = waiting_job(tmp_path, "-n", 1, ranks=1)
+    late = "strace -qq -o /dev/null -e trace=sendto -e inject=sendto:delay_exit=500000".split()
+    Job(*late, MUSTER, "--cancel").finish().fails(0, "interrupted by SIGINT")
+    job.finish().fails(130, "interrupted by SIGINT")
+
+
 def test_viewer_picks_ranks_and_sees_output_that_goes_to_files(tmp_path):
     job = start("-n", 4, "--oversubscribe", "--tag-output", "--output-dir", tmp_path / "logs", "sh", "-c",
                 f"printf 'ready '; echo $RANK; {WAITS}; echo bye >&2", cwd=tmp_path)
