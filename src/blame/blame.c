@@ -57,6 +57,43 @@ static bool is_rival(const struct observation *o, const struct observation *culp
            (o->cause == CAUSE_ABORT && o->heard_ms < culprit->heard_ms);
 }
 
+/* A library that crashes at a peer's death prints nothing, and its host may report it first. */
+static bool is_twin(const struct observation *o, const struct observation *culprit)
+{
+    return is_rival(o, culprit) && observation_signal(o) == SIGSEGV &&
+           observation_signal(culprit) == SIGSEGV;
+}
+
+static bool has_lower_rank(const struct observation *a, const struct observation *b)
+{
+    return a->world != b->world ? a->world < b->world : a->rank < b->rank;
+}
+
+static void add_twin(struct blame *b, const struct observation *o)
+{
+    size_t at = b->ntwins++;
+
+    for (; at && has_lower_rank(o, b->twins[at - 1]); at--)
+        b->twins[at] = b->twins[at - 1];
+    b->twins[at] = o;
+}
+
+static void find_twins_and_rival(struct blame *b)
+{
+    const struct evidence *e = b->evidence;
+
+    for (size_t i = 0; i < e->count; i++) {
+        const struct observation *o = e->observations[i];
+
+        if (!counts(e, o))
+            continue;
+        if (is_twin(o, b->culprit))
+            add_twin(b, o);
+        else if (!b->rival && is_rival(o, b->culprit))
+            b->rival = o;
+    }
+}
+
 /* A program that raises an exception can close its connections and then take seconds to exit, so
  * that it is still running when its peers have failed. Only its last words give it away. */
 static bool is_candidate(const struct observation *o, const struct blame *b)
@@ -109,9 +146,7 @@ struct blame blame_assign(const struct evidence *e)
     if (!b.culprit)
         return b;
     b.cause = b.culprit->cause;
-    for (size_t i = 0; i < e->count && !b.rival; i++)
-        if (counts(e, e->observations[i]) && is_rival(e->observations[i], b.culprit))
-            b.rival = e->observations[i];
+    find_twins_and_rival(&b);
     find_candidates(&b);
     return b;
 }

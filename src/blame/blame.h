@@ -15,6 +15,10 @@ struct blame {
     enum cause cause;                  /* CAUSE_NONE for a success */
     const struct observation *culprit; /* NULL likewise */
     const struct observation *rival;   /* a failure that may as well have come first, or NULL */
+    /* Other ranks that crashed with the culprit, and that nothing tells apart from it. They are in
+     * the order of their ranks. */
+    const struct observation *twins[OBSERVATIONS_KEPT];
+    size_t ntwins;
     /* Other ranks whose last words suggest that they failed before the culprit, likeliest first. */
     const struct observation *candidates[CANDIDATES_MAX];
     size_t ncandidates;

@@ -8,8 +8,10 @@
 
 #include "base/text.h"
 #include "blame/words.h"
+#include "placement/rank_list.h"
 
 enum { LINES_SHOWN = 10, LINES_SHOWN_OF_SEVERAL = 6, LINES_IN_VIEW = 10, GIST_SHOWN = 160 };
+enum { TWINS_LISTED = 16 };
 
 static void add_name(const struct evidence *e, uint32_t world, uint32_t rank, uint32_t host,
                      struct buf *out)
@@ -91,10 +93,34 @@ static void add_hint(const struct blame *b, struct buf *out)
                    "`muster --attach --stdin %u` types to it",
                    culprit->rank, culprit->rank);
     }
+    if (b->ntwins) {
+        next_clause(out);
+        buf_puts(out, "muster cannot tell which of these ranks crashed first, since an MPI library "
+                      "can crash when a peer dies");
+    }
     if (b->rival) {
         next_clause(out);
         buf_printf(out, "this may have come first: %s", b->rival->error.cause);
     }
+}
+
+/* The evidence keeps only so many failures, so a long list may be incomplete. */
+static void add_twins(const struct blame *b, struct buf *out)
+{
+    const struct observation *first = b->twins[0];
+    struct rank_list list = {0};
+
+    for (size_t i = 0; i < b->ntwins; i++)
+        rank_list_add(&list, b->twins[i]->world, b->twins[i]->rank);
+    if (b->ntwins > TWINS_LISTED) {
+        buf_printf(out, ", and so were at least %zu other ranks", b->ntwins);
+    } else if (b->ntwins > 1) {
+        buf_printf(out, ", and so were ranks %s", buf_string(&list.text));
+    } else if (b->ntwins) {
+        buf_puts(out, ", and so was ");
+        add_name(b->evidence, first->world, first->rank, first->host, out);
+    }
+    buf_fini(&list.text);
 }
 
 static void add_other_ranks(const struct blame *b, struct buf *out)
@@ -106,8 +132,8 @@ static void add_other_ranks(const struct blame *b, struct buf *out)
     uint64_t ended = e->ranks_ended - (is_counted && was_ended);
     uint64_t failed = e->ranks_failed - (is_counted && !was_ended && culprit->wait_status);
 
-    if (e->keep_going && failed)
-        buf_printf(out, "; %" PRIu64 " more failed after it", failed);
+    if (e->keep_going && failed > b->ntwins)
+        buf_printf(out, "; %" PRIu64 " more failed after it", failed - b->ntwins);
     if (ended == 1 && is_rank && e->ranks->total == 2)
         buf_puts(out, "; ended the other rank");
     else if (ended && is_rank && ended + 1 == e->ranks->total)
@@ -142,6 +168,7 @@ struct error verdict_of(const struct blame *b)
     if (!b->culprit || !verdict.cause[0]) /* a reader that has quit wants no remark */
         return verdict;
     buf_puts(&text, verdict.cause);
+    add_twins(b, &text);
     add_other_ranks(b, &text);
     if (b->evidence->outstayed)
         add_outstayed(b->evidence, &text);

@@ -27,12 +27,22 @@ def busy_host():
             loop.wait()
 
 
+def crashed_together(job):
+    """The ranks that muster names as having crashed with the one in front, if it says that it cannot tell their order."""
+    named = re.search(r"SIGSEGV \(Segmentation fault\), and so w\w+ ranks? ([-,\d]+)", job.said[-1])
+    if not named or "cannot tell which of these ranks crashed first" not in job.err:
+        return []
+    runs = [[int(end) for end in run.split("-")] for run in named[1].split(",")]
+    return [rank for run in runs for rank in range(run[0], run[-1] + 1)]
+
+
 def wrong_blame(library, number):
     """Runs one job, whose kind follows from NUMBER. Returns what muster said if that was wrong."""
     how, code, status, words = FAILURES[number % 3]
     hosts, rank = PLACES[number // 3 % 2], number // 6 % 4
     job = muster("-H", hosts, mpi(library), "amid", rank, how, code)
-    right = job.status == status and re.match(f"rank {rank} on n. {words}", job.said[-1])
+    named = re.match(f"rank {rank} on n. {words}", job.said[-1]) or (how == "signal" and rank in crashed_together(job))
+    right = job.status == status and named
     return None if right else f"{library} on {hosts}, {how} of rank {rank}: status {job.status}\n{job.err}"
 
 

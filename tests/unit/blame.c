@@ -151,9 +151,6 @@ static void sigsegv_may_follow_from_a_peers_death(void **state)
     mpi_ranks_fail(3 << 8, SIGSEGV, 5);
     assert_verdict(3, "rank 0 on n1 exited with status 3");
     assert_rival("rank 2 on n2 was killed by SIGSEGV (Segmentation fault)");
-    mpi_ranks_fail(SIGSEGV, SIGSEGV, 5);
-    assert_verdict(139, "rank 0 on n1 was killed by SIGSEGV");
-    assert_rival("rank 2 on n2 was killed by SIGSEGV (Segmentation fault)");
     mpi_ranks_fail(SIGSEGV, 3 << 8, 5);
     assert_verdict(3, "rank 2 on n2 exited with status 3");
     assert_rival("rank 0 on n1 was killed by SIGSEGV (Segmentation fault)");
@@ -161,6 +158,18 @@ static void sigsegv_may_follow_from_a_peers_death(void **state)
     assert_verdict(137, "rank 2 on n2 was killed by SIGKILL");
     assert_int_equal(culprit(EXIT_JOINED, 5), 1);
     assert_rival("rank 0 on n1 called MPI_Abort with code 16");
+}
+
+static void ranks_that_crash_together_are_all_named(void **state)
+{
+    mpi_ranks_fail(SIGSEGV, SIGSEGV, 5);
+    assert_string_equal(verdict().cause, "rank 0 on n1 was killed by SIGSEGV (Segmentation fault), "
+                                         "and so was rank 2 on n2");
+    assert_non_null(strstr(verdict().hint, "cannot tell which of these ranks crashed first"));
+    exits(1, SIGSEGV, EXIT_JOINED, 6);
+    exits(3, SIGTERM, EXIT_JOINED | EXIT_PROVOKED, 7);
+    assert_string_equal(verdict().cause, "rank 0 on n1 was killed by SIGSEGV (Segmentation fault), "
+                                         "and so were ranks 1-2; ended 1 other rank");
 }
 
 static void late_failure_or_abort_is_no_rival(void **state)
@@ -334,6 +343,7 @@ SUITE(blame)
         OF_A_JOB(abort_is_never_a_success),
         OF_A_JOB(crash_overtakes_the_abort_that_it_caused),
         OF_A_JOB(sigsegv_may_follow_from_a_peers_death),
+        OF_A_JOB(ranks_that_crash_together_are_all_named),
         OF_A_JOB(late_failure_or_abort_is_no_rival),
         OF_A_JOB(lost_host_overtakes_only_a_rank_that_had_peers),
         OF_A_JOB(each_desertion_has_its_words),
