@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -11,7 +12,11 @@
 #include "base/file.h"
 #include "base/spawn.h"
 
-enum { TICK_MS = 250, STACK_BYTES = 128 * 1024, FUTEX_WAIT = 0, FUTEX_WAKE = 1 };
+enum { TICK_MS = 250, STACK_BYTES = 128 * 1024 };
+
+/* The watcher ends only when one of its looks finds it resting. So a launcher that starts an agent
+ * in each turn of its loop does not start a thread for each. */
+enum watcher { NO_WATCHER, RESTING, WATCHING };
 
 /* Where a system call's arguments name its file. */
 enum subject { PATH_FIRST, PATH_SECOND, DESCRIPTOR_FIRST, SPAWNED_PROGRAM };
@@ -38,7 +43,7 @@ static const struct {
 };
 
 static struct {
-    int running; /* a futex, on which the watcher sleeps between its looks */
+    _Atomic enum watcher watcher;
     pid_t process;
     pthread_t thread;
     bool has_thread; /* that has yet to be joined */
@@ -105,10 +110,10 @@ static void *keep_watch(void *unused)
 {
     struct buf path = {0}, seen = {0}, before = {0};
 
-    for (uint32_t waited_ms = 0; __atomic_load_n(&watch.running, __ATOMIC_SEQ_CST);) {
-        if (syscall(SYS_futex, &watch.running, FUTEX_WAIT, 1,
-                    &(struct timespec){.tv_nsec = TICK_MS * 1000000L}) == 0)
-            continue;
+    for (uint32_t waited_ms = 0;;) {
+        usleep(TICK_MS * 1000);
+        if (atomic_compare_exchange_strong(&watch.watcher, &(enum watcher){RESTING}, NO_WATCHER))
+            break;
 
         bool stalled = stall_find(watch.process, &path);
         uint32_t patience_ms = watch.patience_ms();
@@ -128,28 +133,40 @@ static void *keep_watch(void *unused)
     return NULL;
 }
 
-void stall_watch_start(uint32_t (*patience_ms)(void), stall_handler *give_up)
+static bool start_watcher(void)
 {
     static char stack[STACK_BYTES]; /* to map and unmap one would slow every launch */
     pthread_attr_t attributes;
     sigset_t all, before;
 
-    stall_watch_stop();
-    if (watch.has_thread && watch.process == getpid()) /* the last one may still use the stack */
+    if (watch.has_thread) /* the last one may still use the stack */
         pthread_join(watch.thread, NULL);
     process_reserve_descriptors();
-    watch.running = true;
-    watch.process = getpid();
-    watch.patience_ms = patience_ms;
-    watch.give_up = give_up;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before); /* signals are the main thread's */
     pthread_attr_init(&attributes);
     pthread_attr_setstack(&attributes, stack, sizeof stack);
     watch.has_thread = pthread_create(&watch.thread, &attributes, keep_watch, NULL) == 0;
-    if (!watch.has_thread)
-        watch.running = false;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return watch.has_thread;
+}
+
+static void resume(void)
+{
+    if (atomic_exchange(&watch.watcher, WATCHING) == NO_WATCHER && !start_watcher())
+        watch.watcher = NO_WATCHER;
+}
+
+void stall_watch_start(uint32_t (*patience_ms)(void), stall_handler *give_up)
+{
+    if (watch.process != getpid()) { /* a forked child inherits the record, but not the thread */
+        watch.process = getpid();
+        watch.watcher = NO_WATCHER;
+        watch.has_thread = false;
+    }
+    watch.patience_ms = patience_ms;
+    watch.give_up = give_up;
+    resume();
 }
 
 void stall_watch_spawn(const char *program)
@@ -157,15 +174,11 @@ void stall_watch_spawn(const char *program)
     if (watch.process != getpid())
         return;
     snprintf(watch.program, sizeof watch.program, "%s", program);
-    if (!watch.running)
-        stall_watch_start(watch.patience_ms, watch.give_up);
+    resume();
 }
 
 void stall_watch_stop(void)
 {
-    /* A forked child has inherited the record of the watch, but not its thread. */
-    if (!watch.running || !__atomic_exchange_n(&watch.running, 0, __ATOMIC_SEQ_CST) ||
-        watch.process != getpid())
-        return;
-    syscall(SYS_futex, &watch.running, FUTEX_WAKE, 1);
+    if (watch.watcher == WATCHING)
+        watch.watcher = RESTING;
 }

@@ -90,10 +90,23 @@ static bool start_thread(struct worker *w, struct loop *loop)
     return false;
 }
 
-void worker_run(struct loop *loop, callback *work, callback *done, void *ctx)
+void worker_get_ready(struct loop *loop)
 {
     if (workers.finished.loop != loop)
         workers.idle = NULL; /* after a fork, the parent's threads do not exist here */
+    if (workers.idle)
+        return;
+
+    struct worker *w = NEW(struct worker);
+    if (start_thread(w, loop))
+        workers.idle = w;
+    else
+        free(w);
+}
+
+void worker_run(struct loop *loop, callback *work, callback *done, void *ctx)
+{
+    worker_get_ready(loop);
 
     bool has_thread = workers.idle;
     struct worker *w = has_thread ? workers.idle : NEW(struct worker);
@@ -102,7 +115,7 @@ void worker_run(struct loop *loop, callback *work, callback *done, void *ctx)
     w->work = work;
     w->done = done;
     w->ctx = ctx;
-    if (has_thread || start_thread(w, loop)) {
+    if (has_thread) {
         file_write_all(w->start[1], span_of("!"));
         return;
     }

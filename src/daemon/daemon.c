@@ -5,13 +5,13 @@
 
 #include "base/log.h"
 #include "base/spawn.h"
+#include "base/worker.h"
 #include "boot/attach.h"
 #include "daemon/guests.h"
 #include "daemon/job.h"
 #include "daemon/pmi_server.h"
 #include "daemon/rank_start.h"
 #include "daemon/ranks.h"
-#include "daemon/readings.h"
 #include "daemon/step_signals.h"
 #include "doctor/net_probe.h"
 #include "link/net.h"
@@ -427,7 +427,7 @@ bool daemon_advance(struct daemon *d)
     d->outcome->running = (uint32_t)host->running;
     node_flush(overlay->node);
     if (d->phase == DAEMON_REPORTING) {
-        recent_oom_kills(host); /* read ahead, while the launcher places the ranks */
+        worker_get_ready(host->loop); /* while the launcher places the ranks */
         d->phase = DAEMON_SERVING;
     }
     jobs_tend_streams(host);
