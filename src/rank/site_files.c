@@ -155,8 +155,9 @@ static void read_ucx(struct search *s)
 }
 
 /* AMD's RCCL reads the same settings as NCCL, from files named rccl.conf. */
-static void read_nccl(struct search *s)
+void site_files_read_nccl(const char *directory, const struct strv *env, struct strv *names)
 {
+    struct search *s = &(struct search){.directory = directory, .env = env, .names = names};
     const char *named = env_get(s->env, "NCCL_CONF_FILE"), *home = env_get(s->env, "HOME");
 
     if (named && *named) {
@@ -180,7 +181,6 @@ void site_files_read(const char *program, const char *directory, const struct st
         elf_list_libraries(&elf, program, env->v, &s.libraries, &missing);
     read_open_mpi(&s);
     read_ucx(&s);
-    read_nccl(&s);
     elf_fini(&elf);
     strv_fini(&missing);
     strv_fini(&s.libraries);
@@ -192,8 +192,7 @@ static void describe_question(const char *program, const char *directory, const 
 {
     buf_text(out, program);
     buf_text(out, directory);
-    environment_encode_matches(
-        env, "HOME PATH LD_* OPAL_* OMPI_MCA_mca_* UCX_CONFIG_DIR NCCL_CONF_FILE", out);
+    environment_encode_matches(env, "HOME PATH LD_* OPAL_* OMPI_MCA_mca_* UCX_CONFIG_DIR", out);
 }
 
 void site_files_read_recent(const char *program, const char *directory, const struct strv *env,

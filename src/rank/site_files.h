@@ -5,8 +5,8 @@
 
 #include "base/strv.h"
 
-/* Adds to NAMES the environment variable for each setting in the files that PROGRAM's libraries
- * would read. PROGRAM, which may be NULL, will run in DIRECTORY with ENV. Blocks, and runs the
+/* Adds to NAMES the environment variable for each setting in the files that PROGRAM's Open MPI and
+ * UCX would read. PROGRAM, which may be NULL, will run in DIRECTORY with ENV. Blocks, and runs the
  * program's dynamic loader. */
 void site_files_read(const char *program, const char *directory, const struct strv *env,
                      struct strv *names);
@@ -15,6 +15,9 @@ void site_files_read(const char *program, const char *directory, const struct st
  * last second. This is for tasks, of which a host may start thousands in that time. */
 void site_files_read_recent(const char *program, const char *directory, const struct strv *env,
                             struct strv *names);
+
+/* As site_files_read, for NCCL's files. */
+void site_files_read_nccl(const char *directory, const struct strv *env, struct strv *names);
 
 /* Adds to NAMES the settings in the TEXT of one file. PREFIX, such as "OMPI_MCA_", turns a
  * setting's name into its variable's name. */

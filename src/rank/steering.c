@@ -146,8 +146,10 @@ void steering_apply(struct program *p, enum mpi_library library, const struct in
     add_guesses(p, &configured);
     if (library == MPI_OPEN_MPI)
         skip_shmem_probes(p, &configured);
-    if (chosen->count)
+    if (chosen->count) { /* muster sets nothing else for NCCL */
+        site_files_read_nccl(p->directory, &p->env.env, &configured);
         rdma_list_ports("", &fabrics);
+    }
     if (fabrics.count)
         steer_ucx_by_exclusion(p, &configured, chosen);
     networks_environment(chosen, &fabrics, &configured, &p->env.env);
