@@ -28,6 +28,8 @@ ifeq ($(ARCH),aarch64)
 LDFLAGS  += -fuse-ld=lld -B$(dir $(realpath $(shell command -v ld.lld))) -Wl,-O2,--pack-dyn-relocs=relr
 else
 LDFLAGS  += -Wl,-z,pack-relative-relocs
+# One mapping for code and constants, in place of three, is less to exec, fork and tear down.
+LDFLAGS  += -Wl,-z,noseparate-code
 endif
 # $(call replace,OLD,NEW) makes the libraries call NEW in place of OLD, so that OLD is not linked.
 replace = -Wl,--wrap=$1,--undefined=$2,--defsym=__wrap_$1=$2
