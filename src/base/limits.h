@@ -5,6 +5,7 @@
 #include "base/reader.h"
 
 enum limit { LIMIT_STACK, LIMIT_CORE, LIMIT_MEMLOCK, LIMIT_COUNT };
+extern const int limit_resources[LIMIT_COUNT]; /* as getrlimit takes them */
 
 struct process_limits {
     uint64_t soft[LIMIT_COUNT];
@@ -13,10 +14,6 @@ struct process_limits {
 
 /* Call before the process starts threads, because reading the umask briefly changes it. */
 struct process_limits limits_of_this_process(void);
-/* Raises this process's soft limits towards WANTED, as far as its hard limits allow, and sets its
- * umask. No limit is lowered, because a login node's small limit on locked memory would break
- * InfiniBand on the compute nodes. */
-void limits_apply(const struct process_limits *wanted);
 
 void limits_encode(const struct process_limits *l, struct buf *out);
 struct process_limits limits_decode(struct reader *r);

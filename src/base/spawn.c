@@ -5,13 +5,9 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/auxv.h>
-#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,9 +16,6 @@
 #include "base/path.h"
 
 enum { HELPER_PATIENCE_MS = 10000, HELPER_DEATH_MS = 2000, HELPER_OUTPUT_MAX = 1 << 20 };
-
-static struct rlimit original_files;
-static bool has_yama;
 
 int process_empty_input(void)
 {
@@ -40,10 +33,9 @@ void process_init(void)
         if (fcntl(fd, F_GETFD) < 0)
             process_empty_input(); /* takes the lowest free number */
 
-    has_yama = prctl(PR_SET_PTRACER, 0) == 0;
-    getrlimit(RLIMIT_NOFILE, &original_files);
-    struct rlimit raised = {original_files.rlim_max, original_files.rlim_max};
-    setrlimit(RLIMIT_NOFILE, &raised);
+    struct rlimit files = before_exec_init();
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
 }
 
 void process_reserve_descriptors(void)
@@ -55,103 +47,55 @@ void process_reserve_descriptors(void)
         close(last);
 }
 
-/* Runs in the child, which shares the parent thread's memory and errno until exec. So it makes no
- * call that is expected to fail: the parent would take that errno for the cause of a failure. */
-static bool prepare(const struct spawn *how, pid_t parent)
+static void describe_as_script(struct spawn_slot *slot)
 {
-    sigset_t none;
+    size_t count = 1;
 
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent)
-        return false;
-    if (how->kind == SPAWN_AGENT) {
-        setsid();
-    } else if (how->kind == SPAWN_RANK) {
-        /* A group, not a session: the kernel may schedule each session apart, and a rank could then
-         * not yield its CPU to a peer. */
-        setpgid(0, 0);
-        if (has_yama)
-            prctl(PR_SET_PTRACER, parent); /* lets --stacks look */
+    while (slot->how->argv[count])
+        count++;
+    free(slot->script_argv);
+    slot->script_argv = xcalloc(count + 2, sizeof *slot->script_argv);
+    slot->script_argv[0] = "sh";
+    slot->script_argv[1] = (char *)slot->how->path;
+    memcpy(slot->script_argv + 2, slot->how->argv + 1, count * sizeof *slot->script_argv);
+}
+
+static pid_t start_child(struct spawn_slot *slot, int flags)
+{
+    return clone(before_exec_run, slot->stack + sizeof slot->stack, CLONE_VM | SIGCHLD | flags,
+                 slot);
+}
+
+void process_start(struct spawn_slot *slot, const struct spawn *how, bool must_wait)
+{
+    slot->how = how;
+    slot->parent = getpid();
+    slot->error = 0;
+    describe_as_script(slot);
+    slot->pid = start_child(slot, must_wait || how->hold ? CLONE_VFORK : 0);
+    if (slot->pid < 0 && errno == EINVAL) /* qemu-user has only vfork's kind of shared memory */
+        slot->pid = start_child(slot, CLONE_VFORK);
+    if (slot->pid < 0) {
+        slot->error = errno;
+    } else if (how->hold && !slot->error) {
+        waitpid(slot->pid, NULL, 0);
+        ptrace(PTRACE_DETACH, slot->pid, NULL, (long)SIGSTOP);
     }
-
-    for (int fd = 0; fd < 4; fd++)
-        if (how->fds[fd] >= 0 &&
-            (how->fds[fd] == fd ? fcntl(fd, F_SETFD, 0) : dup2(how->fds[fd], fd)) < 0)
-            return false;
-    if (how->directory && chdir(how->directory) < 0)
-        return false;
-    if (how->cpus && sched_setaffinity(0, how->cpus_size, how->cpus) < 0)
-        return false;
-    if (original_files.rlim_cur != original_files.rlim_max)
-        prlimit(0, RLIMIT_NOFILE, &original_files, NULL);
-    if (how->limits)
-        limits_apply(how->limits);
-    if (how->ignore_sigpipe)
-        signal(SIGPIPE, SIG_IGN);
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    return !how->hold || ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0;
 }
 
-static int become(void *ctx)
+void spawn_slot_fini(struct spawn_slot *slot)
 {
-    struct spawn_slot *c = ctx;
-
-    if (prepare(c->how, c->parent))
-        execve(c->how->path, c->how->argv, c->how->envp);
-    c->failed = true;
-    _exit(127);
-}
-
-static void start_child(struct spawn_slot *c, const struct spawn *how, int flags)
-{
-    c->how = how;
-    c->parent = getpid();
-    c->failed = false;
-    c->pid = clone(become, c->stack + sizeof c->stack, CLONE_VM | SIGCHLD | flags, c);
-}
-
-/* A child that failed is left for the loop to reap, since this may run on another thread. */
-static pid_t outcome(const struct spawn_slot *c)
-{
-    return c->failed ? -1 : c->pid;
+    free(slot->script_argv);
 }
 
 pid_t process_spawn(const struct spawn *how)
 {
-    struct spawn_slot slot;
+    struct spawn_slot slot = {0};
 
-    start_child(&slot, how, CLONE_VFORK);
-
-    pid_t pid = outcome(&slot); /* a failed child has left the cause in errno */
-    if (pid >= 0 && how->hold) {
-        waitpid(pid, NULL, 0);
-        ptrace(PTRACE_DETACH, pid, NULL, (long)SIGSTOP);
-    }
-    return pid;
-}
-
-/* Each child holds the pipe open until it execs or dies. So when the pipe ends, no child is using
- * the parent's memory any more. */
-bool spawn_batch_open(struct spawn_batch *b)
-{
-    b->count = 0;
-    return pipe2(b->ends, O_CLOEXEC) == 0;
-}
-
-void spawn_batch_add(struct spawn_batch *b, const struct spawn *how)
-{
-    start_child(&b->slots[b->count++], how, 0);
-}
-
-void spawn_batch_close(struct spawn_batch *b, pid_t *pids)
-{
-    close(b->ends[1]);
-    while (read(b->ends[0], &(char){0}, 1) != 0)
-        continue;
-    close(b->ends[0]);
-    for (size_t i = 0; i < b->count; i++)
-        pids[i] = outcome(&b->slots[i]);
+    process_start(&slot, how, true);
+    spawn_slot_fini(&slot);
+    errno = slot.error;
+    return slot.error ? -1 : slot.pid;
 }
 
 struct capture {
@@ -203,7 +147,7 @@ static void close_from_to(int first, int last)
 {
     if (first > last || syscall(SYS_close_range, first, last, 0) == 0)
         return;
-    for (int fd = first; fd <= last && (rlim_t)fd < original_files.rlim_max; fd++)
+    for (int fd = first, limit = getdtablesize(); fd <= last && fd < limit; fd++)
         close(fd); /* before Linux 5.9 */
 }
 

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 
-enum { STACK_BYTES = 1 << 20 }; /* musl's default stack would not hold a struct spawn_batch */
+enum { STACK_BYTES = 1 << 20 }; /* musl's default of 128 KiB leaves little to spare */
 
 /* A worker and the loop wake each other through pipes. Linux takes a write to a pipe as a hint that
  * the writer is about to sleep, and gives the writer's CPU to the reader. A thread woken by a futex

@@ -10,5 +10,5 @@
  * One call never waits for another. Threads are kept for later calls and never exit, so a child
  * that WORK starts can be tied to this process by PR_SET_PDEATHSIG. */
 void worker_run(struct loop *loop, callback *work, callback *done, void *ctx);
-/* Starts the thread for the next worker_run, unless one is idle. For a caller with time to spare. */
+/* Starts the thread for the next worker_run, unless one is idle. For a caller with spare time. */
 void worker_get_ready(struct loop *loop);

@@ -64,6 +64,13 @@ static void send_note(void *ctx, enum log_level level, const char *text)
                  &(struct message){MSG_NOTE, .note = {level == LOG_NOTICE, span_of(text)}});
 }
 
+static unsigned side_ports_needed(const struct local_host *host)
+{
+    if (!host->config.only_first_host_serves)
+        return SIDE_PORTS;
+    return host->number == 0 ? PORT_AMONG_HELPERS : 0;
+}
+
 static void report_up(struct local_host *host)
 {
     struct host_info *info = &host->info;
@@ -81,7 +88,7 @@ static void report_up(struct local_host *host)
     if (host->config.list_interfaces)
         discover_interfaces(&info->interfaces);
     info->link = net_local_end(link_fd(overlay_parent_link(&host->overlay)), NULL);
-    info->free_port = net_free_port();
+    info->free_port = net_free_port(side_ports_needed(host));
     for (size_t i = 0; i < info->reached.count; i++)
         trace("reached its parent at %s", address_format(&info->reached.v[i]).text);
     for (size_t i = 0; i < info->unreached.count; i++)
@@ -129,7 +136,8 @@ static bool take_share(struct daemon *d, uint32_t number, struct reader r)
             overlay_log_in(&host->overlay, number + i, MIN(share, count - i),
                            host->config.launch_ms / 2);
     }
-    host->no_input = process_empty_input();
+    if (host->config.pooled)
+        host->no_input = process_empty_input();
     guests_start(&d->guests, host, d->outcome->joiner);
     d->guests.tunnels.is_unlimited = host->config.pooled;
     host->launch_port = (struct launch_port){.tunnels = &d->guests.tunnels, .host = number};
@@ -354,7 +362,7 @@ struct daemon *daemon_new_take(struct loop *loop, struct link *link, struct host
     struct daemon *d = NEW(struct daemon);
     struct local_host *host = &d->host;
 
-    *host = (struct local_host){.loop = loop, .files = files, .info = *info};
+    *host = (struct local_host){.loop = loop, .files = files, .info = *info, .no_input = -1};
     host->own_apps = own ? own->apps : NULL;
     host->own_config = own ? own->config : NULL;
     host->sink = own ? own->sink : NULL;
@@ -449,10 +457,10 @@ void daemon_free(struct daemon *d)
 
     attach_call_free(d->reattaching);
     jobs_free(host);
-    if (host->pmi_server) {
+    if (host->pmi_server)
         pmi_server_stop(host);
+    if (host->no_input >= 0)
         close(host->no_input);
-    }
     timer_stop(&d->share_deadline);
     timer_stop(&d->last_chance);
     timer_stop(&d->step.hold);

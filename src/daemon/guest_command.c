@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/before_exec.h"
 #include "base/env.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -75,7 +76,7 @@ void guest_command_exec(const struct guest_command *command)
         take_cpus_of(rank->child.pid);
     if (prlimit(rank->child.pid, RLIMIT_NOFILE, NULL, &files) == 0) /* a daemon's is raised */
         setrlimit(RLIMIT_NOFILE, &files);
-    limits_apply(&w->job->config.limits);
+    before_exec_apply_limits(&w->job->config.limits);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     environ = env.v;

@@ -15,7 +15,7 @@ static int open_stdin(const struct rank *r)
     const struct job_config *config = &w->job->config;
 
     if (w->plan->index || config->is_task)
-        return w->host->no_input;
+        return w->host->no_input >= 0 ? w->host->no_input : stdin_open_empty();
     if (config->shares_stdin)
         return fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3);
     if (config->stdin_rank == r->rank || config->stdin_rank == ALL_RANKS)

@@ -1,17 +1,12 @@
-/* Turns prepared ranks into processes. This waits for each exec, so it belongs on a worker. */
+/* Turns a world's ranks into processes, a batch at a time. Nothing here waits for an exec on the
+ * loop, so a file system that hangs stops only the ranks. */
 #pragma once
 
-#include "base/spawn.h"
-#include "rank/affinity.h"
+#include "daemon/starter.h"
 
-struct starting_rank {
-    struct spawn how;
-    struct affinity *affinity; /* large, so NULL unless the rank is bound */
-    struct buf env;            /* kept between batches, to reuse its memory */
-    struct buf argv;           /* empty unless the arguments differ from rank to rank */
-    pid_t pid;                 /* -1 if the rank could not be started */
-    int error, memory_error;   /* the errno of a failed start, and of a refused memory policy */
-};
-
-/* COUNT is at most SPAWN_BATCH_MAX. */
-void ranks_spawn(struct starting_rank *ranks, size_t count, bool one_by_one);
+/* Starts the next ranks of S's present program in the free batch B. Once each has called exec or
+ * died, the loop calls DONE with B, and DONE must call batch_release. After a failure, S->spawning
+ * tells whether a call of DONE is still to come. */
+bool batch_spawn(struct batch *b, struct starter *s, callback *done, struct error *err);
+void batch_release(struct batch *b);
+void batch_fini(struct batch *b);

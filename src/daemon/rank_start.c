@@ -8,6 +8,7 @@
 #include "daemon/rank_env.h"
 #include "daemon/rank_exit.h"
 #include "daemon/rank_prepare.h"
+#include "daemon/rank_spawn.h"
 #include "daemon/ranks.h"
 #include "daemon/readings.h"
 #include "placement/networks.h"
@@ -19,13 +20,7 @@
 #include "ship/receive.h"
 #include "ship/received.h"
 
-enum {
-    RANKS_TO_SHARE_TOPOLOGY = 8, /* fewer ranks read the topology as fast themselves */
-    /* Ranks that do not fit one batch start in small batches, because each child copies the
-     * descriptors of every rank that is starting. The loop prepares one batch while the ranks of
-     * the other batches exec. */
-    SMALL_BATCH = 4,
-};
+enum { RANKS_TO_SHARE_TOPOLOGY = 8 }; /* fewer ranks read the topology as fast themselves */
 
 /* Frees everything but the affinity, which tells later worlds what these ranks hold. */
 static void starter_finish(struct starter *s)
@@ -34,14 +29,8 @@ static void starter_finish(struct starter *s)
         return;
     s->finished = true;
     timer_stop(&s->deadline);
-    for (struct batch *b = s->batches; b < s->batches + BATCHES && b->ranks; b++) {
-        for (size_t i = 0; i < s->capacity; i++) {
-            free(b->ranks[i].affinity);
-            buf_fini(&b->ranks[i].env);
-            buf_fini(&b->ranks[i].argv);
-        }
-        free(b->ranks);
-    }
+    for (size_t i = 0; i < BATCHES; i++)
+        batch_fini(&s->batches[i]);
     strv_fini(&s->debug_command);
     program_fini(&s->program);
     buf_fini(&s->pids);
@@ -68,7 +57,7 @@ static void give_up(struct starter *s, const struct error *why)
         starter_free(s);
 }
 
-/* The worker cannot be interrupted, so the starter stays until the worker returns, if ever. */
+/* A worker or a child is still using the starter, which so stays until the step ends, if ever. */
 static void step_is_late(void *ctx)
 {
     struct starter *s = ctx;
@@ -95,15 +84,6 @@ static void renew_deadline(struct starter *s)
         timer_start(&s->deadline, s->loop, s->world->host->config.launch_ms, step_is_late, s);
 }
 
-static void spawn_ranks(void *ctx)
-{
-    struct batch *b = ctx;
-
-    ranks_spawn(b->ranks, b->count, b->starter->one_by_one);
-    for (size_t i = 0; i < b->count; i++)
-        rank_prepare_close(b->starter, b->ranks[i].how.fds);
-}
-
 static void start_next(void *ctx);
 
 static void warn(const struct host_world *w, struct error *why)
@@ -118,9 +98,9 @@ static void watch_batch(struct starter *s, const struct batch *b)
     struct rank *ranks = &w->ranks[b->first];
 
     for (size_t i = 0; i < b->count; i++) {
-        pid_t pid = b->ranks[i].pid;
+        pid_t pid = b->ranks[i].slot.pid;
 
-        if (pid < 0)
+        if (b->ranks[i].slot.error)
             continue;
         rank_watch(&ranks[i], pid);
         ranks[i].provoked = w->stage != STAGE_RUNNING;
@@ -140,8 +120,8 @@ static bool check_batch(struct starter *s, const struct batch *b, struct error *
             warn(s->world, err);
             s->warned_of_memory = true;
         }
-        if (r->pid < 0) {
-            rank_prepare_explain(s, r->error, err);
+        if (r->slot.error) {
+            rank_prepare_explain(s, r->slot.error, err);
             return false;
         }
     }
@@ -160,32 +140,11 @@ static void spawned(void *ctx)
         children_settle(s->loop, b->expectation);
 
     bool started = !s->world || check_batch(s, b, &err);
-    b->count = 0;
-    s->spawning--;
+    batch_release(b);
     if (started)
         start_next(s);
     else
         give_up(s, &err);
-}
-
-static bool prepare_batch(struct starter *s, struct batch *b, struct error *err)
-{
-    struct host_world *w = s->world;
-
-    if (!b->ranks)
-        *b = (struct batch){.starter = s, .ranks = xcalloc(s->capacity, sizeof *b->ranks)};
-    for (b->first = s->next; b->count < s->capacity && s->next < w->count; b->count++, s->next++) {
-        struct rank *r = &w->ranks[s->next];
-
-        if (r->app != s->app)
-            break;
-        if (!rank_prepare(s, r, &b->ranks[b->count], err)) {
-            while (b->count)
-                rank_prepare_close(s, b->ranks[--b->count].how.fds);
-            return false;
-        }
-    }
-    return true;
 }
 
 static void start_batch(struct starter *s)
@@ -200,22 +159,10 @@ static void start_batch(struct starter *s)
                                   "srun or PALS's own mpiexec");
     while (b->count)
         b++;
-    if (!prepare_batch(s, b, &err)) {
-        give_up(s, &err);
-        return;
-    }
-    s->spawning++;
-    b->expectation = children_expect(s->loop);
-    if (!b->ranks[0].how.hold) {
-        brief_call(&s->world->host->starts, s->loop, spawn_ranks, spawned, b);
+    if (batch_spawn(b, s, spawned, &err))
         start_next(s);
-        return;
-    }
-    /* Ranks that are held for a debugger start on the loop. If a worker started them, the loop
-     * could reap a rank's ptrace stop and mistake it for an exit. */
-    s->one_by_one = true;
-    spawn_ranks(b);
-    spawned(b);
+    else
+        give_up(s, &err);
 }
 
 static void locate(void *ctx)
@@ -278,7 +225,7 @@ static void start_next(void *ctx)
     bool more_of_program = !stopped && s->next < w->count && w->ranks[s->next].app == s->app;
 
     renew_deadline(s);
-    if (s->spawning == s->most_spawning || (s->spawning && !more_of_program))
+    if (s->spawning == BATCHES || (s->spawning && !more_of_program))
         return;
     if (stopped) {
         starter_free(s);
@@ -351,13 +298,8 @@ void rank_start_all(struct host_world *w)
         .files = host->files,
         .facts = {0, w->plan->size, 0, (uint32_t)w->count, w->node, w->plan->nodes}};
     s->crowded = busy > 1 && (busy > cpus_count(&allowed) || busy > recent_cpu_quota(host));
-    s->one_by_one = host->config.daemon_wrapper.count; /* valgrind cannot follow a batch */
-    s->one_by_one |= world_binding(w)->memory != MEMORY_INHERITED;
     s->shares_topology = w->count >= RANKS_TO_SHARE_TOPOLOGY && w->plan->apps.count == 1;
     s->limits = w->job->config.limits;
-    /* A rank takes three descriptors, and three more while its batch lasts. */
-    s->most_spawning = 3 * busy + 256 < (size_t)getdtablesize() ? BATCHES : 1;
-    s->capacity = w->count <= SPAWN_BATCH_MAX ? w->count : SMALL_BATCH;
     if (w->job->receiver)
         xreplace(&s->job_directory, receiver_directory(w->job->receiver));
     w->shared_memory = tmpdir_make_in_memory(&host->files->dirs);

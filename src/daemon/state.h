@@ -29,7 +29,7 @@ struct local_host {
 
     struct pmi_server *pmi_server;
     struct pmi *pmi;
-    int no_input;       /* a descriptor at end of file, for ranks that get no stdin */
+    int no_input;       /* in a pool, the empty stdin that its tasks share; otherwise -1 */
     uint64_t cpu_quota; /* see daemon/readings.h for these */
     struct oom_kills oom_kills;
     uint64_t cpu_quota_valid_until_ms, oom_kills_valid_until_ms;

@@ -40,7 +40,7 @@ static void check_limit(struct findings *f, const char *check, int resource, rli
     struct rlimit limit;
 
     getrlimit(resource, &limit);
-    limit.rlim_cur = MAX(limit.rlim_cur, MIN(inherited, limit.rlim_max)); /* as limits_apply does */
+    limit.rlim_cur = MAX(limit.rlim_cur, MIN(inherited, limit.rlim_max)); /* as a rank gets it */
     if (limit.rlim_cur == RLIM_INFINITY)
         findings_add(f, check, NULL, "unlimited");
     else

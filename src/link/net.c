@@ -224,9 +224,9 @@ int net_listen(const struct address *only, uint16_t first, uint16_t last, uint16
     return -1;
 }
 
-static bool side_ports_are_free(uint16_t port)
+static bool side_ports_are_free(uint16_t port, unsigned count)
 {
-    for (enum side_port which = 0; which < SIDE_PORTS; which++) {
+    for (enum side_port which = 0; which < count; which++) {
         int fd = bind_socket(NULL, net_side_port(port, which));
 
         if (fd < 0)
@@ -236,7 +236,7 @@ static bool side_ports_are_free(uint16_t port)
     return true;
 }
 
-uint16_t net_free_port(void)
+uint16_t net_free_port(unsigned side_ports)
 {
     enum { TRIES = 64 };
     uint16_t port = 0;
@@ -244,7 +244,7 @@ uint16_t net_free_port(void)
 
     for (int fd, tries = 0; !found && tries < TRIES && (fd = bind_socket(NULL, 0)) >= 0; tries++) {
         net_local_end(fd, &port);
-        found = side_ports_are_free(port);
+        found = side_ports_are_free(port, side_ports);
         close(fd);
     }
     return port;

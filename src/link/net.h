@@ -31,8 +31,9 @@ static inline uint16_t net_side_port(uint16_t port, enum side_port which)
     return (uint16_t)(61440 + (port + 1365U * which) % 4096);
 }
 
-/* A port that is free, as are its side ports if a few tries find such a port. 0 if none is free. */
-uint16_t net_free_port(void);
+/* A port that is free, or 0. The first SIDE_PORTS of its side ports are free too, if a few tries
+ * find such a port. */
+uint16_t net_free_port(unsigned side_ports);
 
 int net_connect(const struct address *to, uint16_t port);
 int net_connect_error(int fd); /* once FD is writable: 0, or an errno */

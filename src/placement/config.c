@@ -65,6 +65,7 @@ void tree_config_encode(const struct tree_config *c, struct buf *out)
     buf_u8(out, c->count_places);
     buf_u8(out, c->hwthreads);
     buf_u8(out, c->list_interfaces);
+    buf_u8(out, c->only_first_host_serves);
     buf_u8(out, c->joined);
     buf_u8(out, c->resilient);
     buf_u8(out, c->may_restart);
@@ -98,6 +99,7 @@ bool tree_config_decode(struct tree_config *c, struct reader *r)
     c->count_places = reader_u8(r);
     c->hwthreads = reader_u8(r);
     c->list_interfaces = reader_u8(r);
+    c->only_first_host_serves = reader_u8(r);
     c->joined = reader_u8(r);
     c->resilient = reader_u8(r);
     c->may_restart = reader_u8(r);

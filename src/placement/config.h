@@ -50,6 +50,9 @@ struct tree_config {
     bool count_places; /* hosts also report sockets, caches and NUMA nodes, which is slow */
     bool hwthreads;    /* a hardware thread counts as a core */
     bool list_interfaces;
+    /* Rank 0 is sure to run on host 0, and there are no helpers. So the other hosts need not look
+     * for free side ports. */
+    bool only_first_host_serves;
     bool joined;      /* the hosts come by themselves, and nobody logs in */
     bool resilient;   /* the tree goes on when a host is lost */
     bool may_restart; /* a host that joined should join again if it loses the launcher */

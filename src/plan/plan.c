@@ -33,6 +33,20 @@ static bool is_safe_place(const char *path)
     return safe;
 }
 
+/* Whether plan/place.c is sure to put rank 0 on the first host and to place no helpers, whatever
+ * becomes of the hosts. */
+static bool only_first_host_serves(const struct plan *plan)
+{
+    const struct options *o = plan->options;
+    const struct hosts *written = &plan->written;
+
+    if (o->join || plan->tree.resilient || o->check || o->check_pairs)
+        return false;
+    return !o->rankfile && !o->rankmap && o->apps.count == 1 && !o->apps.v[0].hosts &&
+           !o->apps.v[0].is_helper &&
+           (!written->order || hosts_find(&plan->hosts, written->v[0].name) == 0);
+}
+
 static bool describe_tree(struct plan *plan, struct error *err)
 {
     const struct options *o = plan->options;
@@ -62,6 +76,7 @@ static bool describe_tree(struct plan *plan, struct error *err)
     tree->may_restart = o->restarts;
     tree->resilient = !o->doctor && (o->restarts || o->survive || o->elastic || o->spares);
     tree->count_cores |= o->join && tree->resilient;
+    tree->only_first_host_serves = only_first_host_serves(plan);
     tree->verbose = o->verbose;
     strv_add_words(&tree->daemon_wrapper, span_of(o->daemon_wrapper ? o->daemon_wrapper : ""));
     if (o->remote_path && (!text_is_plain(o->remote_path) || o->remote_path[0] == '-'))

@@ -145,7 +145,7 @@ static void start(struct workload *w, struct pool *pool)
 {
     struct command *c = (struct command *)w;
     char *const *argv = c->options->apps.v[0].argv.v;
-    struct strv env = {0}, script = {0};
+    struct strv env = {0};
 
     c->submitters.pool = pool;
     if (!submitters_listen(&c->submitters, &c->verdict))
@@ -162,13 +162,6 @@ static void start(struct workload *w, struct pool *pool)
     stall_watch_spawn(c->path);
 
     pid_t pid = process_spawn(&how);
-    if (pid < 0 && errno == ENOEXEC) { /* a script with no #! line, as execvp takes it */
-        strv_add_all(&script, (char *[]){"sh", c->path, NULL});
-        strv_add_all(&script, argv + 1);
-        how.path = "/bin/sh";
-        how.argv = script.v;
-        pid = process_spawn(&how);
-    }
     if (pid < 0) {
         cannot_run(argv[0], &c->verdict);
     } else {
@@ -177,7 +170,6 @@ static void start(struct workload *w, struct pool *pool)
         start_deadlines(c, pool->fleet->loop);
     }
     strv_fini(&env);
-    strv_fini(&script);
 }
 
 static bool advance(struct workload *w)

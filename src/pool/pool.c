@@ -198,6 +198,7 @@ void pool_init(struct pool *p, struct loop *loop, struct plan *plan, struct host
         strv_add_all(&plan->tree.shared_env, plan->job.env.v);
     plan->tree.count_cores = plan->tree.count_places = true;
     plan->tree.resilient = true;
+    plan->tree.only_first_host_serves = false;
     plan->tree.may_restart = o->tasks && o->restarts;
     plan->flat |= hosts <= FLAT_MAX && !options_origin(o, "--fanout");
     p->fleet = fleet_new(loop, plan, access, &ops, p);

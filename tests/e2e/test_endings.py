@@ -66,6 +66,16 @@ def test_each_of_many_ranks_that_start_together_gets_its_own_verdict(tmp_path):
     job.fails(127, f"cannot run {odd} on head: No such file", hint="interpreter")
 
 
+def test_sh_gets_a_script_with_no_first_line_but_not_another_machines_program(tmp_path):
+    (tmp_path / "plain").write_text('printf "[%s]" "$0" "$@"\n')
+    (tmp_path / "foreign").write_bytes(b"\x7fELF\necho ran\n")
+    for name in ("plain", "foreign"):
+        (tmp_path / name).chmod(0o755)
+    for how in (["-n", "1"], ["--pool"]):
+        assert muster(*how, tmp_path / "plain", "a b", "").ok().out == f"[{tmp_path}/plain][a b][]"
+        assert muster(*how, tmp_path / "foreign").fails(126, "Exec format error").out == ""
+
+
 @pytest.mark.parametrize("fanout", ["1", "8"])
 def test_host_that_does_not_exist(fanout):
     job = muster("-H", "n1,nowhere,n2", "--fanout", fanout, "hostname")

@@ -1,5 +1,6 @@
 """Real JAX, Lightning, Accelerate, Dask and Ray, run by the recipes of docs/python.md."""
 
+import shlex
 from subprocess import PIPE
 
 import pytest
@@ -37,17 +38,20 @@ def test_lightning_explains_a_wrong_number_of_devices():
     assert job.status == 1 and "does not match the world size (1)" in job.err
 
 
-def test_the_ports_for_jax_and_for_helpers_are_free():
-    """With these ports taken, about three in four of muster's first choices would have a clash."""
+@pytest.mark.parametrize("placing", ["-H n1", "-H n1,n2 -n 1", "-H n2,n1 -n 1 -rankmap 1", "-H n2,n1 -n 1 --rankfile ranks",
+                                     "-H n2,n1 -n 1 --spares 1 --check '[ $(hostname) = n1 ]'"])
+def test_the_ports_for_jax_and_for_helpers_are_free(placing, tmp_path):
+    """Rank 0 runs on n1. With these ports taken there, about half of muster's first choices would have a clash."""
+    (tmp_path / "ranks").write_text("rank 0=n1 slot=0\n")
     hold = ("import socket, sys;"
             "held = [socket.create_server(('', port)) for port in range(61440, 62440)];"
             "print('ready', flush=True); sys.stdin.read()")
-    listen = ("import os, socket; e = os.environ;"
+    listen = ("import os, socket; e = os.environ; assert socket.gethostname() == 'n1';"
               "ports = e['JAX_COORDINATOR_ADDRESS'].split(':')[1], e['MUSTER_HEAD_PORT'], e['MASTER_PORT'];"
               "held = [socket.create_server(('', int(port))) for port in ports]")
     holder = Job(PYTHON, "-c", hold, host="n1", stdin=PIPE).expect("ready")
     for _ in range(8):
-        muster("-H", "n1", PYTHON, "-Sc", listen).ok()
+        muster(*shlex.split(placing), PYTHON, "-Sc", listen, cwd=tmp_path).ok()
     holder.finish(b"").ok()
 
 

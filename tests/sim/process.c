@@ -248,6 +248,10 @@ static void work_is_done(void *ctx)
     free(w);
 }
 
+REPLACE(void, worker_get_ready, struct loop *loop)
+{
+}
+
 REPLACE(void, worker_run, struct loop *loop, callback *work, callback *done, void *ctx)
 {
     struct work *w = sim_alloc(sizeof *w); /* the launcher may exit while it is reading stdin */

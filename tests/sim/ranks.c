@@ -230,7 +230,7 @@ static void note_start(struct rank *r)
         r->strike = s;
 }
 
-REPLACE(pid_t, process_spawn, const struct spawn *how)
+REPLACE(void, process_start, struct spawn_slot *slot, const struct spawn *how, bool must_wait)
 {
     struct process *p = process_enter(NULL);
     struct rank *r = *PUSH(ranks, nranks) = NEW(struct rank);
@@ -271,12 +271,7 @@ REPLACE(pid_t, process_spawn, const struct spawn *how)
     else
         sim_at(started + sim_jitter(), advance, r);
     process_enter(p);
-    return r->pid;
-}
-
-REPLACE(bool, spawn_batch_open, struct spawn_batch *b)
-{
-    return false;
+    slot->pid = r->pid;
 }
 
 REPLACE(int, kill, pid_t pid, int number)

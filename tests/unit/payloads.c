@@ -15,7 +15,8 @@ LAYOUT(tree_config_layout, RANGE(agent_kind, 0, AGENT_LOCAL), ANY(agent), ANY(ag
        ANY(ports.first), ANY(ports.last), ANY(net_include), ANY(net_exclude), ANY(launch_ms),
        ANY(host_ms), ANY(reattach.port), ANY(reattach.addresses), ANY(reattach.key),
        ANY(shared_env), ANY(count_cores), ANY(count_places), ANY(hwthreads), ANY(list_interfaces),
-       ANY(joined), ANY(resilient), ANY(may_restart), ANY(verbose), ANY(pooled));
+       ANY(only_first_host_serves), ANY(joined), ANY(resilient), ANY(may_restart), ANY(verbose),
+       ANY(pooled));
 #undef STRUCT
 
 #define STRUCT struct job_config
