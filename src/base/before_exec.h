@@ -39,8 +39,7 @@ struct spawn_slot {
     const struct spawn *how;
     char **script_argv; /* for sh, if the program turns out to be a script */
     pid_t parent, pid;
-    int error; /* the errno of a failed start. A child that has failed is left for the loop to reap
-                */
+    int error; /* the errno of a failed start; the loop reaps a child that has failed */
 };
 
 /* Notes what children must know of this process. Returns the limit on open files, which children

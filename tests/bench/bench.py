@@ -25,7 +25,7 @@ from cluster import ACTOR, BUILD, CONDA, ENV, HOSTS, MUSTER, STATE, file_on, fin
 NOTHING, FLOOR = BUILD / "programs/nothing", BUILD / "programs/floor"
 LIMIT = 60  # seconds, for any one run
 WORK = STATE / "bench"
-RELEASE = CONDA.parent / "released-474f2e1/muster"
+BUILDS = {"current": MUSTER, "release": CONDA.parent / "released-474f2e1/muster"}
 
 
 def names(hosts, slots=None):
@@ -149,6 +149,23 @@ def show_row(name, medians, targets):
         print(f"    {peer:<11} {theirs:8.1f} ms  ratio {ours / theirs:.2f}{verdict}", flush=True)
 
 
+def show_against_release(command, rounds):
+    """Differences of a few percent need more care than the other columns: the two files lie in one file system, they run
+    in pairs, and each goes first in every other pair, since a run is slowed by what the one before left to the kernel."""
+    commands = [command.replace("/tmp/muster", f"/tmp/{name}/muster").replace(MUSTER, f"{WORK}/{name}/muster") for name in BUILDS]
+    ratios, began = [], time.monotonic()
+    while len(ratios) < max(rounds, 6) or time.monotonic() - began < 3 * rounds:
+        taken = {which: measure(commands[which]) for which in ((0, 1), (1, 0))[len(ratios) % 2]}
+        if any(isinstance(each, str) for each in taken.values()):
+            print(f"    release     {taken[1]}, and muster {taken[0]}")
+            return
+        ratios.append(taken[0] / taken[1])
+    ratios.sort()
+    outside = max(int(len(ratios) / 2 - 0.98 * len(ratios) ** 0.5) - 1, 0)  # the sign test's 95% interval of a median
+    print(f"    release     ratio {statistics.median(ratios):.3f}, between {ratios[outside]:.3f} and {ratios[-1 - outside]:.3f}, "
+          f"in {len(ratios)} pairs", flush=True)
+
+
 def moments(command):
     """Milliseconds from the command's start to the last line that names each event."""
     words, env = parse(command)
@@ -228,12 +245,14 @@ def main(rounds="5", word=""):
     (WORK / "big").write_bytes(os.urandom(100_000_000))
     (WORK / "scp").write_text(f"#!/bin/sh\nseq 32 | xargs -P 32 -I I scp -q {WORK}/big nI:/tmp/big\n")
     (WORK / "scp").chmod(0o755)
-    on("head", f"cp {MUSTER} /tmp && mkdir /tmp/release && cp {RELEASE} /tmp/release")
+    on("head", f"cp {MUSTER} /tmp")
+    for name, file in BUILDS.items():
+        on("head", f"install -D {file} /tmp/{name}/muster && install -D {file} {WORK}/{name}/muster")
     for name, contenders, targets in ROWS:
         if word in name:
             (STATE / "delay").write_text("200" if "200 ms" in name else "0")
-            released = contenders["muster"].replace(MUSTER, str(RELEASE)).replace("/tmp/muster", "/tmp/release/muster")
-            show_row(name, compare(contenders | {"release": released}, int(rounds)), targets)
+            show_row(name, compare(contenders, int(rounds)), targets)
+            show_against_release(contenders["muster"], int(rounds))
     (STATE / "delay").write_text("0")
     for name, show in [("MPI_Init", show_init), ("restart", show_restart), ("ping-pong", ping_pong.show), ("pools", pool_speed.show_pools),
                        ("PyTorch", recovery.show_torch), ("memory", lambda _: show_memory()), ("growth", show_growth),
