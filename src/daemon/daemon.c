@@ -96,6 +96,7 @@ static void report_up(struct local_host *host)
     host_info_encode(info, &payload);
     message_send(host->tree, &(struct message){MSG_HOST_UP, .payload = buf_span(&payload)});
     buf_fini(&payload);
+    node_flush(host->overlay.node); /* the launcher places the ranks while this host gets ready */
 }
 
 static bool take_config(struct daemon *d, struct reader r)
@@ -423,6 +424,15 @@ static bool flush_own_output(struct daemon *d)
     return flush_own_output(d);
 }
 
+/* Closing a TCP socket with unread data resets the connection, which could discard what this daemon
+ * has just sent. So the parent closes first, except on the Unix socket between a launcher and the
+ * daemon that it has forked. */
+static bool may_close_link(const struct link *link)
+{
+    return !link || (link_is_socket(link) && !net_local_end(link_fd(link), NULL).size &&
+                     !link_backlog(link));
+}
+
 bool daemon_advance(struct daemon *d)
 {
     struct local_host *host = &d->host;
@@ -444,9 +454,7 @@ bool daemon_advance(struct daemon *d)
         d->phase = DAEMON_DONE;
         overlay_send_done(overlay);
     }
-    /* The parent closes the link first. Closing a socket with unread data resets the connection,
-     * which could discard what this daemon has just sent. */
-    if (d->phase == DAEMON_DONE && !overlay_parent_link(overlay))
+    if (d->phase == DAEMON_DONE && may_close_link(overlay_parent_link(overlay)))
         d->phase = DAEMON_OVER;
     return d->phase != DAEMON_OVER;
 }
