@@ -83,7 +83,7 @@ bool net_probe_start(struct loop *loop, struct sender to, struct span probes)
         if (r.failed)
             break;
 
-        int fd = net_connect(&c->probe.address, c->probe.port);
+        int fd = net_connect(&c->probe.address, c->probe.port, false);
         c->probe.error = fd < 0 ? (uint32_t)errno : ETIMEDOUT;
         if (fd >= 0) {
             watch_take(&c->watch, loop, fd, POLLIN, answered, c);

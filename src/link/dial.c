@@ -148,7 +148,7 @@ struct dial *dial_new(struct loop *loop, const struct addresses *to, uint16_t po
     fail(&dial->why, "there is no address to call");
     for (size_t i = 0; i < to->count; i++) {
         struct route *route = &dial->routes[i];
-        int fd = net_connect(&to->v[i], port);
+        int fd = net_connect(&to->v[i], port, true);
 
         *route = (struct route){.dial = dial, .address = to->v[i]};
         if (fd < 0)

@@ -250,12 +250,14 @@ uint16_t net_free_port(unsigned side_ports)
     return port;
 }
 
-int net_connect(const struct address *to, uint16_t port)
+int net_connect(const struct address *to, uint16_t port, bool speaks_first)
 {
     struct sockaddr_storage name;
     socklen_t size = address_to_socket(to, port, &name);
     int fd = tcp_socket(to);
 
+    if (fd >= 0 && speaks_first)
+        net_defer_acks(fd);
     if (fd >= 0 && connect(fd, (struct sockaddr *)&name, size) < 0 && errno != EINPROGRESS)
         return close_keeping_errno(fd);
     return fd;

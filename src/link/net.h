@@ -35,7 +35,8 @@ static inline uint16_t net_side_port(uint16_t port, enum side_port which)
  * find such a port. */
 uint16_t net_free_port(unsigned side_ports);
 
-int net_connect(const struct address *to, uint16_t port);
+/* A caller that SPEAKS_FIRST saves a packet: its first bytes also complete TCP's handshake. */
+int net_connect(const struct address *to, uint16_t port, bool speaks_first);
 int net_connect_error(int fd); /* once FD is writable: 0, or an errno */
 
 struct address net_local_end(int fd, uint16_t *port);

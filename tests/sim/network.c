@@ -108,7 +108,7 @@ static void call_arrives(void *ctx)
     free(c);
 }
 
-REPLACE(int, net_connect, const struct address *to, uint16_t port)
+REPLACE(int, net_connect, const struct address *to, uint16_t port, bool speaks_first)
 {
     struct connection *c = sim_alloc(sizeof *c);
     struct address launcher = address_of(&sim.launcher);

@@ -130,7 +130,7 @@ static bool listener_recovers(void)
     listener_start_take(counts.listener, loop, net_listen(&address_loopback, 0, 0, &port), &ops,
                         &counts);
     for (int i = 0; i < 3; i++) {
-        last = net_connect(&address_loopback, port);
+        last = net_connect(&address_loopback, port, false);
         poll(&(struct pollfd){last, POLLOUT, 0}, 1, -1);
     }
     getrlimit(RLIMIT_NOFILE, &limit);
