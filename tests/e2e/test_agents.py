@@ -91,6 +91,14 @@ def test_self_copy_passes_over_an_unusable_tmp(option, mount, uninstalled):
     assert not any(on(host, "ls -A /tmp") for host in HOSTS)
 
 
+def test_self_copy_where_vmsplice_is_forbidden(uninstalled, tmp_path):
+    """Podman's default seccomp profile answers the call with EPERM."""
+    uninstalled("n1 n2 n3 n4")
+    forbid = f"strace -qq -o {tmp_path}/calls -e trace=vmsplice -e signal=none -e inject=vmsplice:error=EPERM".split()
+    assert run(*forbid, MUSTER, "-H", ",".join(HOSTS), ACTOR, "hello").ok().lines == greetings(HOSTS)
+    assert "EPERM" in (tmp_path / "calls").read_text()
+
+
 def test_nowhere_to_copy_to(mount, uninstalled):
     uninstalled("n1")
     for place in ("/tmp", "/var/tmp", "/dev/shm", STATE / "home"):

@@ -148,7 +148,7 @@ static void heard_need(struct attempt *a, struct span machine)
         login_fail(a->login, &why);
     } else if (++a->needs == a->login->nhosts) { /* srun copies its stdin to every host */
         trace("%s: sending this muster, %zu bytes", a->login->hosts[0]->name, file.len);
-        agent_write(a->agent, file);
+        agent_write_file(a->agent, file);
     }
 }
 

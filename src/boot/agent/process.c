@@ -27,6 +27,7 @@ struct agent {
     enum ssh_progress progress;
     struct watch input;
     struct span unwritten;
+    bool lends_pages;
     struct stream out, err;
     struct buf last_words;
     const struct agent_ops *ops;
@@ -115,21 +116,43 @@ static void exited(void *ctx, int status)
     check_ended(a);
 }
 
+/* vmsplice gives the pipe the pages themselves, with no copy. Some containers forbid it. */
+static ssize_t write_some(const struct agent *a)
+{
+    struct iovec rest = {(void *)a->unwritten.ptr, a->unwritten.len};
+    ssize_t count = a->lends_pages ? vmsplice(a->input.fd, &rest, 1, SPLICE_F_NONBLOCK) : -1;
+
+    if (count >= 0 || (a->lends_pages && errno == EAGAIN))
+        return count;
+    return write(a->input.fd, rest.iov_base, rest.iov_len);
+}
+
 static void writable(void *ctx)
 {
     struct agent *a = ctx;
-    ssize_t count = write(a->input.fd, a->unwritten.ptr, a->unwritten.len);
+    ssize_t count = write_some(a);
 
     if (count >= 0 || errno != EAGAIN)
         span_take(&a->unwritten, count >= 0 ? (size_t)count : a->unwritten.len);
     watch_set(&a->input, a->unwritten.len ? POLLOUT : 0);
 }
 
-void agent_write(struct agent *a, struct span bytes)
+static void begin_writing(struct agent *a, struct span bytes, bool lends_pages)
 {
     a->unwritten = bytes;
+    a->lends_pages = lends_pages;
     if (a->input.loop)
         writable(a);
+}
+
+void agent_write(struct agent *a, struct span bytes)
+{
+    begin_writing(a, bytes, false);
+}
+
+void agent_write_file(struct agent *a, struct span mapped)
+{
+    begin_writing(a, mapped, true);
 }
 
 void agent_close_input(struct agent *a)

@@ -23,6 +23,8 @@ bool agent_is_running(const struct agent *agent);
 
 /* Writes to the agent's stdin. BYTES is borrowed until all is written or the agent is freed. */
 void agent_write(struct agent *agent, struct span bytes);
+/* As agent_write, for a read-only mapping, whose bytes never change. */
+void agent_write_file(struct agent *agent, struct span mapped);
 void agent_close_input(struct agent *agent);
 /* Gives the caller the pipes FROM the agent's stdout and TO its stdin. UNREAD is what has been read
  * from stdout beyond the line that is being handled. False if either pipe is closed. */
