@@ -33,9 +33,6 @@ LDFLAGS  += -Wl,-z,noseparate-code
 endif
 # $(call replace,OLD,NEW) makes the libraries call NEW in place of OLD, so that OLD is not linked.
 replace = -Wl,--wrap=$1,--undefined=$2,--defsym=__wrap_$1=$2
-# muster never calls crypto_scalarmult_base, but a table of libsodium's X25519 functions points to
-# it. Cutting that reference lets the linker drop 35 KB of precomputed points.
-LDFLAGS  += $(call replace,ge25519_scalarmult_base,abort)
 # Regular expressions match in the C locale, where these pairs agree. The wide functions would bring
 # 13 KB of Unicode tables.
 LDFLAGS  += $(call replace,iswalpha,isalpha) $(call replace,iswpunct,ispunct) \

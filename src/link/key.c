@@ -75,12 +75,11 @@ void key_use_fast_code(void)
 
 void key_pair_generate(struct key_pair *pair)
 {
-    /* crypto_scalarmult_base gives the same key, but needs a 30 KB table. See the Makefile. */
-    static const struct key base_point = {.bytes = {9}};
-
     key_use_fast_code();
     random_fill(&pair->secret, sizeof pair->secret);
-    if (!key_agree(pair, &base_point, &pair->public))
+    /* This call links 35 KB of precomputed points. key_agree with the base point 9 needs none, but
+     * makes a start on many hosts 1% slower. */
+    if (crypto_scalarmult_base(pair->public.bytes, pair->secret.bytes) != 0)
         abort();
 }
 
