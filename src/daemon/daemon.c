@@ -64,11 +64,17 @@ static void send_note(void *ctx, enum log_level level, const char *text)
                  &(struct message){MSG_NOTE, .note = {level == LOG_NOTICE, span_of(text)}});
 }
 
-static unsigned side_ports_needed(const struct local_host *host)
+/* The launcher and a daemon that it has forked share a Unix socket. */
+static bool is_to_own_launcher(const struct link *link)
 {
-    if (!host->config.only_first_host_serves)
-        return SIDE_PORTS;
-    return host->number == 0 ? PORT_AMONG_HELPERS : 0;
+    return link_is_socket(link) && !net_local_end(link_fd(link), NULL).size;
+}
+
+uint16_t daemon_find_port(const struct tree_config *config, uint32_t host)
+{
+    if (!config->only_first_host_serves)
+        return net_free_port(SIDE_PORTS);
+    return net_free_port(host == 0 ? PORT_AMONG_HELPERS : 0);
 }
 
 static void report_up(struct local_host *host)
@@ -88,7 +94,8 @@ static void report_up(struct local_host *host)
     if (host->config.list_interfaces)
         discover_interfaces(&info->interfaces);
     info->link = net_local_end(link_fd(overlay_parent_link(&host->overlay)), NULL);
-    info->free_port = net_free_port(side_ports_needed(host));
+    if (host->number || !is_to_own_launcher(overlay_parent_link(&host->overlay)))
+        info->free_port = daemon_find_port(&host->config, host->number);
     for (size_t i = 0; i < info->reached.count; i++)
         trace("reached its parent at %s", address_format(&info->reached.v[i]).text);
     for (size_t i = 0; i < info->unreached.count; i++)
@@ -429,8 +436,7 @@ static bool flush_own_output(struct daemon *d)
  * daemon that it has forked. */
 static bool may_close_link(const struct link *link)
 {
-    return !link || (link_is_socket(link) && !net_local_end(link_fd(link), NULL).size &&
-                     !link_backlog(link));
+    return !link || (is_to_own_launcher(link) && !link_backlog(link));
 }
 
 bool daemon_advance(struct daemon *d)

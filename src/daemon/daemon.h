@@ -31,6 +31,10 @@ struct daemon *daemon_new_take(struct loop *loop, struct link *link, struct host
                                struct host_files *files, const struct own_command *own);
 void daemon_free(struct daemon *d); /* once daemon_advance has returned false */
 
+/* Finds the free port that HOST reports, on the host where this runs. A daemon that the launcher
+ * has forked as host 0 reports none, since the launcher finds it while that daemon starts. */
+uint16_t daemon_find_port(const struct tree_config *config, uint32_t host);
+
 /* Call before each wait. False once the daemon should exit. */
 bool daemon_advance(struct daemon *d);
 /* Ends this host's ranks with signal NUMBER, and tells the launcher that the host is lost because

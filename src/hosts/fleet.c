@@ -27,6 +27,8 @@ static bool take_host_up(struct fleet *f, const struct message *m)
         source_ops(f)->note_up(&f->source, m->host);
     host_info_fini(info);
     host_info_decode(info, &r);
+    if (m->host == 0 && !info->free_port)
+        info->free_port = f->local.free_port;
     if (reader_done(&r))
         roster_set_state(&f->roster, m->host, HOST_UP);
     return reader_done(&r);

@@ -45,6 +45,8 @@ pid_t launcher_host_start_daemon(struct launcher_host *l, uint32_t host)
                                   .child = {.pid = pid, .exited = guard_exited, .ctx = guard}};
     child_watch(&guard->child, l->overlay->loop);
     list_append(&l->guards, &guard->link);
+    if (host == 0)
+        l->free_port = daemon_find_port(l->overlay->config, host);
     overlay_arrivals.arrived(l->overlay, host, link_new_take(ends[0], ends[0], codec_plain()));
     return pid;
 }

@@ -8,6 +8,7 @@
 struct launcher_host {
     struct overlay *overlay;      /* is told when a daemon arrives or cannot be started */
     struct interfaces interfaces; /* empty until launcher_host_interfaces is called */
+    uint16_t free_port;           /* for host 0, if that is started here */
     struct list guards;           /* the daemons' guard processes that have yet to exit */
 };
 
