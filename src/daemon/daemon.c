@@ -146,7 +146,8 @@ static bool take_share(struct daemon *d, uint32_t number, struct reader r)
     }
     if (host->config.pooled)
         host->no_input = process_empty_input();
-    guests_start(&d->guests, host, d->outcome->joiner);
+    guests_start(&d->guests, host, d->outcome->joiner,
+                 !is_to_own_launcher(overlay_parent_link(&host->overlay)));
     d->guests.tunnels.is_unlimited = host->config.pooled;
     host->launch_port = (struct launch_port){.tunnels = &d->guests.tunnels, .host = number};
     pmi_server_start(host, ranks_any_stopped, rank_start_locality);

@@ -87,10 +87,11 @@ static void accepted(void *ctx, int fd)
         close(fd);
 }
 
-void guests_start(struct guests *g, struct local_host *host, pid_t joiner)
+void guests_start(struct guests *g, struct local_host *host, pid_t joiner, bool listens)
 {
     static const struct listener_ops ops = {.accepted = accepted};
-    int fd = host->config.job_name ? status_listen_as_job(host->config.job_name, joiner) : -1;
+    int fd =
+        listens && host->config.job_name ? status_listen_as_job(host->config.job_name, joiner) : -1;
 
     g->host = host;
     g->tunnels =

@@ -14,8 +14,9 @@ struct guests {
     struct tunnels tunnels;
 };
 
-/* JOINER is the pid of the muster that joined the job from this host, or 0. */
-void guests_start(struct guests *g, struct local_host *host, pid_t joiner);
+/* JOINER is the pid of the muster that joined the job from this host, or 0. LISTENS is false where
+ * the launcher itself listens for visitors. */
+void guests_start(struct guests *g, struct local_host *host, pid_t joiner, bool listens);
 void guests_stop(struct guests *g); /* closes the socket and every tunnel */
 void guests_take(struct guests *g, const struct message *m);
 
