@@ -170,7 +170,7 @@ void shutdown_advance(struct host_world *w)
 {
     bool quiet = streams_are_closed(&w->streams);
 
-    /* A rank that a worker is starting may be running already, and is owed its grace too. */
+    /* A rank whose batch is starting may be running already, and is owed its grace too. */
     if (w->stage == STAGE_GRACE && w->running == 0 && !rank_start_is_spawning(w))
         wait_for_strays(w);
     if (w->stage == STAGE_KILLED && w->running == 0) {

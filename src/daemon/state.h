@@ -92,7 +92,7 @@ struct rank {
     bool provoked;             /* muster has signalled it to end */
     bool terminated_by_slurm;  /* Slurm has sent SIGTERM to all of its processes */
     bool links_mpi;            /* its program links an MPI library */
-    bool starting;             /* a worker is starting it, so it may run with no known pid */
+    bool starting;             /* its batch is starting, so it may run with no known pid */
     uint64_t missed_signals;   /* bits for the signals that came while it was starting */
     struct rank_exit exit;     /* as far as it is known */
     uint64_t heard_signals;    /* bits for the signals that were passed on to it */
