@@ -4,7 +4,6 @@ Both get one command line, and real Gloo ranks. The time is the launcher's own s
 rank has been started, before it loads Python. TORCH_BIN names a directory with another python3 and its torchrun.
 """
 
-import contextlib
 import os
 import re
 import signal
@@ -14,7 +13,7 @@ from pathlib import Path
 from time import time
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
-from cluster import MUSTER, ROOT, STATE, Job, find, muster, processes, script, wait_for  # noqa: E402
+from cluster import MUSTER, ROOT, STATE, Job, find, muster, processes, script, signal_each, wait_for  # noqa: E402
 
 WORK = STATE / "bench-torch"
 BIN = Path(os.environ.get("TORCH_BIN", "/usr/bin"))
@@ -34,10 +33,7 @@ def on_host(host):
 
 def kill(pids):
     """They are stopped first, so that none has time to react to another's death."""
-    for number in (signal.SIGSTOP, signal.SIGKILL):
-        for pid in pids:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, number)
+    signal_each(pids, signal.SIGSTOP, signal.SIGKILL)
 
 
 def recovery(launcher, whole_host):

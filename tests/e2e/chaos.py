@@ -4,9 +4,7 @@ Each has a random tree, agent and set of features, or is a pool of such jobs. It
 right status and culprit, and leave nothing behind. Files, mounts and processes that only look like its own must stay as they are.
 """
 
-import contextlib
 import json
-import os
 import random
 import signal
 import subprocess
@@ -14,7 +12,7 @@ import sys
 import time
 
 import cluster
-from cluster import ACTOR, HOSTS, STATE, find, muster, script, start
+from cluster import ACTOR, HOSTS, STATE, find, muster, script, signal_each, start
 from odd_agents import AGENTS, KEYED
 from pool_faults import pool_with_faults
 
@@ -67,16 +65,13 @@ def muster_is_struck(rng, fault):
     # From the moment that its first rank runs; before that, a login may simply try again.
     cluster.wait_for(lambda: find("actor", host), "a rank")
     time.sleep(rng.random() * 0.005)
-    for pid in find("muster-guard" if fault == "kill guard" else "musterd", host):
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGSTOP if fault == "stop daemon" else signal.SIGKILL)
+    victims = find("muster-guard" if fault == "kill guard" else "musterd", host)
+    signal_each(victims, signal.SIGSTOP if fault == "stop daemon" else signal.SIGKILL)
     job.finish().fails(125, f"^lost {host}: ")
 
 
 def kill_daemon(host):
-    for pid in find("musterd", host):
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
+    signal_each(find("musterd", host), signal.SIGKILL)
 
 
 def kill_daemons(rng, hosts):

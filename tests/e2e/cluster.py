@@ -1,10 +1,12 @@
 """Drives the shipped binary inside the cluster that tests/cluster/testbed makes."""
 
+import contextlib
 import os
 import re
 import select
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -19,6 +21,7 @@ CONDA = Path(os.environ.get("MUSTER_CONDA", "/nonexistent"))
 HOSTS = ["head", *(STATE / "hosts").read_text().split()]
 PIDS = {host: int((STATE / "pid" / host).read_text()) for host in HOSTS}
 PATIENCE = int(os.environ.get("TEST_PATIENCE", 60))
+HESITATION = float(os.environ.get("TEST_HESITATION", 0))
 
 # With this set, every job runs with -v, and the timeline is taken out again before the checks.
 VERBOSE = "TEST_VERBOSE" in os.environ
@@ -37,6 +40,18 @@ if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
 
 # Hydra passes the end of its stdin to a proxy that may have exited, and then dies of SIGPIPE. So its stdin has no end.
 ENDLESS_INPUT, _ = os.pipe()
+
+
+def hesitate(event, arguments):
+    """While a command runs, pauses before each step that could race with it, as a test does on a busy machine."""
+    is_step = event in ("os.kill", "subprocess.Popen", "socket.connect") or (event, arguments[:1]) == ("os.listdir", ("/proc",))
+    is_tests_file = event == "open" and str(arguments[0]).startswith(f"{STATE}/tmp/")
+    if (is_step or is_tests_file) and any(process.returncode is None for process in started):
+        time.sleep(HESITATION)
+
+
+if HESITATION:
+    sys.addaudithook(hesitate)
 
 
 def no_input(argv):
@@ -120,6 +135,16 @@ class Job:
         return sorted(rows, key=lambda row: int(row[first]))
 
 
+def kill_unfinished():
+    """Kills the commands that a test has left running, and returns them."""
+    unfinished = [process for process in started if process.poll() is None]
+    for process in unfinished:
+        process.kill()
+        process.wait()
+    started.clear()
+    return unfinished
+
+
 def start(*args, **how):
     return Job(MUSTER, *args, **how)
 
@@ -170,6 +195,15 @@ def find(name, host=None):
         except OSError:
             return False
     return [pid for pid, (called, _) in processes().items() if called == name and (not host or is_there(pid))]
+
+
+def signal_each(pids, *numbers):
+    """Sends each signal in turn to all of PIDS. One of them may react to what became of an earlier one, and be gone
+    before its own turn."""
+    for number in numbers:
+        for pid in pids:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
 
 
 def private_bytes(pids):

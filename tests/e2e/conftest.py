@@ -25,15 +25,9 @@ def nothing_left():
     """Fails any test after which a process or a temporary file remains on any host."""
     before = cluster.belongings()
     yield
-    unfinished = [process for process in cluster.started if process.poll() is None]
-    for process in unfinished:
-        process.kill()
-        process.wait()
-    cluster.started.clear()
+    unfinished = cluster.kill_unfinished()
     left = cluster.leftovers(before)
-    for pid in [int(item.split()[0]) for item in left if item[0].isdigit()]:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
+    cluster.signal_each([int(item.split()[0]) for item in left if item[0].isdigit()], signal.SIGKILL)
     assert not left and not unfinished
 
 

@@ -3,7 +3,7 @@
 import os
 import signal
 
-from cluster import ACTOR, file_on, find, muster, on, processes, start, wait_for
+from cluster import ACTOR, file_on, find, muster, on, processes, signal_each, start, wait_for
 
 
 def test_output_dir_that_cannot_be_made_gives_the_true_cause(mount):
@@ -16,9 +16,7 @@ def kill_daemon_with_its_guard(job, host):
     job.ready(1)
     # The daemon dies first. The guard's death would orphan its process group, and the kernel would then continue it.
     pids = find("musterd", host) + find("muster-guard", host)
-    for number in signal.SIGSTOP, signal.SIGKILL:
-        for pid in pids:
-            os.kill(pid, number)
+    signal_each(pids, signal.SIGSTOP, signal.SIGKILL)
     job.finish()
     wait_for(lambda: not set(pids) & set(processes()), "the daemon's death")
 

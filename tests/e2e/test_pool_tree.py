@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from cluster import ACTOR, MUSTER, find, greetings, kill_host, muster
+from cluster import ACTOR, MUSTER, find, greetings, kill_host, muster, signal_each
 from joiners import join, statuses
 
 
@@ -42,8 +42,7 @@ def test_what_a_frozen_host_swallowed_is_sent_again(pool, tmp_path):
         p.run("-H", "n2", "cmp", "-", tmp_path / "data", stdin=data).ok()
     shipping.finish().ok()
     assert p.run("-n", 3, ACTOR, "hello").ok().lines == greetings(["n2"] * 3)
-    for pid in find("musterd", "n1"):
-        os.kill(pid, signal.SIGCONT)
+    signal_each(find("musterd", "n1"), signal.SIGCONT)
 
 
 def test_tasks_below_a_lost_host_run_once_each():

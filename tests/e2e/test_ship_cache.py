@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import ACTOR, PYTHON, file_on, find, muster, on, run, start, wait_for
+from cluster import ACTOR, PYTHON, file_on, find, muster, on, run, signal_each, start, wait_for
 from strange_hosts import read_files, write_files
 
 CACHE = "/tmp/cache"
@@ -150,10 +150,7 @@ def test_the_age_of_a_tree_is_read_as_hexadecimal(project):
 def test_the_cache_survives_a_kill(victims, project):
     job = launch(project, hosts="n1")
     job.ready(1)
-    pids = [pid for name in victims for pid in find(name, "n1")]
-    for number in (signal.SIGSTOP, signal.SIGKILL):
-        for pid in pids:
-            os.kill(pid, number)
+    signal_each([pid for name in victims for pid in find(name, "n1")], signal.SIGSTOP, signal.SIGKILL)
     job.finish()
     wait_for(lambda: not find("muster-guard", "n1") and not find("musterd", "n1"), "the clean-up")
     assert (sent(project, hosts="n1") < 1000) == (victims == ["musterd"])

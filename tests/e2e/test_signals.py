@@ -1,12 +1,11 @@
 """A program's handler runs once and finishes, whatever wraps the program."""
 
-import os
 import re
 import signal
 
 import pytest
 
-from cluster import PYTHON, ROOT, find, muster, processes, run, script, start, wait_for
+from cluster import PYTHON, ROOT, find, muster, processes, run, script, signal_each, start, wait_for
 
 SAVER = f"{PYTHON} {ROOT}/tests/programs/saver.py"
 FORWARD = "trap 'kill -TERM $pid' TERM; trap 'kill -USR1 $pid' USR1; {} & pid=$!; wait $pid; wait $pid"
@@ -94,11 +93,9 @@ def test_thawed_host_that_was_replaced_writes_no_checkpoint(tmp_path):
     job = start("-H", "n[1-3]", "--spares", "1", "--restarts", "1", "--host-timeout", "2", "bash", "-c", rank)
     job.ready(2)
     frozen = [pid for name in ("muster-guard", "musterd", "bash") for pid in find(name, "n2")]
-    for pid in frozen:
-        os.kill(pid, signal.SIGSTOP)
+    signal_each(frozen, signal.SIGSTOP)
     job.ready(4)
-    for pid in reversed(frozen):
-        os.kill(pid, signal.SIGCONT)
+    signal_each(frozen[::-1], signal.SIGCONT)
     wait_for(lambda: not set(frozen) & set(processes()), "the thawed host to end its rank")
     assert [path.name for path in tmp_path.iterdir()] == ["saved-0-n1"]
     job.signal(signal.SIGTERM).finish()

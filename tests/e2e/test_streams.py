@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import ACTOR, MUSTER, find, muster, private_bytes, processes, run, start, wait_for
+from cluster import ACTOR, MUSTER, find, muster, private_bytes, processes, run, signal_each, start, wait_for
 
 
 @pytest.mark.parametrize("hosts", ["head", "n1,n2,n3"])
@@ -123,11 +123,9 @@ def test_pause_longer_than_the_host_timeout_loses_nothing(pause):
     wait_for(lambda: len(find("actor")) == 4, "the ranks")
     stopped = {"reader": [], "launcher": [job.pid],
                "everything": [*find("muster-guard"), job.pid, *find("musterd"), *find("actor")]}[pause]
-    for pid in stopped:
-        os.kill(pid, signal.SIGSTOP)
+    signal_each(stopped, signal.SIGSTOP)
     time.sleep(3)  # the pause is what is being tested
-    for pid in reversed(stopped):
-        os.kill(pid, signal.SIGCONT)
+    signal_each(stopped[::-1], signal.SIGCONT)
     assert len(job.finish().ok().raw) == 80_000_000
 
 

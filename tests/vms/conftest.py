@@ -14,11 +14,7 @@ def nothing_left():
         if not is_on(host):
             vm("on", host)
     yield
-    unfinished = [process for process in cluster.started if process.poll() is None]
-    for process in unfinished:
-        process.kill()
-        process.wait()
-    cluster.started.clear()
+    unfinished = cluster.kill_unfinished()
     wait_for(lambda: not leftovers(" ".join(filter(is_on, GUESTS))), "the guests to be clean")
     assert not unfinished
 
