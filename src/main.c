@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/relro.h"
 #include "base/spawn.h"
 #include "daemon/main.h"
 #include "roles/launcher.h"
@@ -22,6 +23,7 @@ int main(int argc, char **argv)
 {
     const struct role *role = roles;
 
+    relro_protect();
     if (argc < 1)
         return STATUS_MUSTER;
     for (const struct role *each = roles; each < roles + LENGTH(roles); each++)

@@ -15,6 +15,15 @@ def test_file_is_a_small_static_pie():
     assert os.path.getsize(MUSTER) < 1 << 20
 
 
+def test_running_daemon_cannot_write_to_its_tables_of_functions():
+    """They are in the file's GNU_RELRO segment, which is loaded writable so that it can be relocated."""
+    headers = run("readelf", "--wide", "--program-headers", MUSTER).ok().out.splitlines()
+    [offset] = [int(line.split()[2], 16) for line in headers if "GNU_RELRO" in line]
+    mappings = [line.split() for line in muster("-H", "n1", "sh", "-c", "cat /proc/$PPID/maps").ok().out.splitlines()]
+    ranges = [(*(int(end, 16) for end in row[0].split("-")), row[1]) for row in mappings if row[-1] == MUSTER]
+    assert [mode for first, end, mode in ranges if first <= ranges[0][0] + offset < end] == ["r--p"]
+
+
 def test_runs_in_an_empty_root_as_an_unknown_user(root, tmp_path):
     for program in (MUSTER, ACTOR):
         shutil.copy(program, tmp_path)
