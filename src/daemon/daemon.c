@@ -32,6 +32,7 @@ enum daemon_phase {
 struct daemon {
     struct local_host host;
     enum daemon_phase phase;
+    bool is_launchers_child; /* the launcher has forked this daemon, and they share a Unix socket */
     struct strv names; /* of this host, and then of the hosts below it */
     struct timer share_deadline;
     struct guests guests;
@@ -64,10 +65,10 @@ static void send_note(void *ctx, enum log_level level, const char *text)
                  &(struct message){MSG_NOTE, .note = {level == LOG_NOTICE, span_of(text)}});
 }
 
-/* The launcher and a daemon that it has forked share a Unix socket. */
-static bool is_to_own_launcher(const struct link *link)
+static void set_parent_take(struct daemon *d, struct link *link)
 {
-    return link_is_socket(link) && !net_local_end(link_fd(link), NULL).size;
+    d->is_launchers_child = link_is_socket(link) && !net_local_end(link_fd(link), NULL).size;
+    overlay_set_parent_take(&d->host.overlay, link);
 }
 
 uint16_t daemon_find_port(const struct tree_config *config, uint32_t host)
@@ -77,8 +78,9 @@ uint16_t daemon_find_port(const struct tree_config *config, uint32_t host)
     return net_free_port(host == 0 ? PORT_AMONG_HELPERS : 0);
 }
 
-static void report_up(struct local_host *host)
+static void report_up(struct daemon *d)
 {
+    struct local_host *host = &d->host;
     struct host_info *info = &host->info;
     struct buf payload = {0};
 
@@ -94,7 +96,7 @@ static void report_up(struct local_host *host)
     if (host->config.list_interfaces)
         discover_interfaces(&info->interfaces);
     info->link = net_local_end(link_fd(overlay_parent_link(&host->overlay)), NULL);
-    if (host->number || !is_to_own_launcher(overlay_parent_link(&host->overlay)))
+    if (host->number || !d->is_launchers_child) /* the launcher looks for its own host 0 */
         info->free_port = daemon_find_port(&host->config, host->number);
     for (size_t i = 0; i < info->reached.count; i++)
         trace("reached its parent at %s", address_format(&info->reached.v[i]).text);
@@ -136,7 +138,7 @@ static bool take_share(struct daemon *d, uint32_t number, struct reader r)
     uint32_t count = (uint32_t)d->names.count,
              share = node_share_size(count - 1, host->config.fanout);
     overlay_start(&host->overlay, &host->config, &host->info.interfaces, number, count, d->names.v);
-    report_up(host);
+    report_up(d);
     for (uint32_t i = 1; i < count; i += share) {
         if (host->config.joined)
             overlay_invite(&host->overlay, number + i, MIN(share, count - i));
@@ -146,8 +148,7 @@ static bool take_share(struct daemon *d, uint32_t number, struct reader r)
     }
     if (host->config.pooled)
         host->no_input = process_empty_input();
-    guests_start(&d->guests, host, d->outcome->joiner,
-                 !is_to_own_launcher(overlay_parent_link(&host->overlay)));
+    guests_start(&d->guests, host, d->outcome->joiner, !d->is_launchers_child);
     d->guests.tunnels.is_unlimited = host->config.pooled;
     host->launch_port = (struct launch_port){.tunnels = &d->guests.tunnels, .host = number};
     pmi_server_start(host, ranks_any_stopped, rank_start_locality);
@@ -336,7 +337,7 @@ static void reattached(void *ctx, struct link *link)
     d->reattaching = NULL;
     node_set_detached(d->host.overlay.node, false);
     if (link)
-        overlay_set_parent_take(&d->host.overlay, link);
+        set_parent_take(d, link);
     else
         give_up_on_launcher(d);
 }
@@ -378,7 +379,7 @@ struct daemon *daemon_new_take(struct loop *loop, struct link *link, struct host
     d->outcome = own ? own->outcome : &d->unread_outcome;
     overlay_init(&host->overlay, loop, &ops, d);
     host->tree = node_sender(host->overlay.node);
-    overlay_set_parent_take(&host->overlay, link);
+    set_parent_take(d, link);
     timer_start(&d->share_deadline, loop, SHARE_PATIENCE_MS, share_never_came, d);
     return d;
 }
@@ -435,9 +436,11 @@ static bool flush_own_output(struct daemon *d)
 /* Closing a TCP socket with unread data resets the connection, which could discard what this daemon
  * has just sent. So the parent closes first, except on the Unix socket between a launcher and the
  * daemon that it has forked. */
-static bool may_close_link(const struct link *link)
+static bool may_close_link(const struct daemon *d)
 {
-    return !link || (is_to_own_launcher(link) && !link_backlog(link));
+    const struct link *link = overlay_parent_link(&d->host.overlay);
+
+    return !link || (d->is_launchers_child && !link_backlog(link));
 }
 
 bool daemon_advance(struct daemon *d)
@@ -461,7 +464,7 @@ bool daemon_advance(struct daemon *d)
         d->phase = DAEMON_DONE;
         overlay_send_done(overlay);
     }
-    if (d->phase == DAEMON_DONE && may_close_link(overlay_parent_link(overlay)))
+    if (d->phase == DAEMON_DONE && may_close_link(d))
         d->phase = DAEMON_OVER;
     return d->phase != DAEMON_OVER;
 }

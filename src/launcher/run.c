@@ -67,12 +67,6 @@ static void lose_patience(void *ctx)
     fleet_drop_unread_output(((struct run *)ctx)->sole->fleet);
 }
 
-static bool runs_here_alone(const struct plan *plan)
-{
-    return !plan->options->join && plan->hosts.count == 1 &&
-           plan_is_local(plan, plan->hosts.v[0].name);
-}
-
 int launch_run(struct loop *loop, struct plan *plan, struct host_access access)
 {
     static const struct supervisor_ops ops = {.advance = advance,
@@ -91,7 +85,7 @@ int launch_run(struct loop *loop, struct plan *plan, struct host_access access)
     supervisor_init(s, loop, &ops, &r);
     supervisor_follow_slurm(s, plan, &setup.access);
     r.sole = plan->options->doctor ? examination_new(&setup) : launch_new(&setup);
-    if (runs_here_alone(plan))
+    if (plan_runs_here_alone(plan))
         sole_job_advance(r.sole); /* the daemon starts while the launcher opens its sockets */
     supervisor_watch(s, r.sole->job);
     reception_reach_hosts(&s->reception, r.sole->fleet, job_ranks(r.sole->job));

@@ -24,6 +24,12 @@ bool plan_is_local(const struct plan *plan, const char *name)
     return plan->tree.agent_kind == AGENT_LOCAL || this_host_is(name);
 }
 
+bool plan_runs_here_alone(const struct plan *plan)
+{
+    return !plan->options->join && plan->options->nodes <= 1 && plan->hosts.count == 1 &&
+           plan_is_local(plan, plan->hosts.v[0].name);
+}
+
 /* Reads the hosts on offer, from a host file or the scheduler's allocation. If -H has LISTED all
  * the hosts already, only an explicit host file is read. */
 static bool read_offered(struct plan *plan, const struct strv *env, bool listed,

@@ -51,10 +51,9 @@ static bool describe_tree(struct plan *plan, struct error *err)
 {
     const struct options *o = plan->options;
     struct tree_config *tree = &plan->tree;
-    bool several_hosts = plan->hosts.count > 1 || o->nodes > 1;
     struct key key;
 
-    if (several_hosts || (plan->hosts.count && !plan_is_local(plan, plan->hosts.v[0].name))) {
+    if (!plan_runs_here_alone(plan)) {
         tree->own_path = path_of_self();
         tree->own_path_is_safe = tree->own_path && is_safe_place(tree->own_path);
     }
@@ -71,7 +70,7 @@ static bool describe_tree(struct plan *plan, struct error *err)
     tree->count_cores |= o->binding.per_place || o->doctor;
     tree->count_places = o->binding.spread;
     tree->hwthreads = o->binding.hwthreads;
-    tree->list_interfaces = several_hosts || o->net;
+    tree->list_interfaces = plan->hosts.count > 1 || o->nodes > 1 || o->net;
     tree->joined = o->join;
     tree->may_restart = o->restarts;
     tree->resilient = !o->doctor && (o->restarts || o->survive || o->elastic || o->spares);

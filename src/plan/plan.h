@@ -43,6 +43,8 @@ void plan_add_joiners(struct plan *plan, const struct joiner *joiners, size_t co
 /* Whether NAME, as the user wrote it, is a host whose daemon the launcher starts directly, with no
  * agent. Never blocks. */
 bool plan_is_local(const struct plan *plan, const char *name);
+/* Whether the job's only daemon is one that the launcher starts directly. */
+bool plan_runs_here_alone(const struct plan *plan);
 
 /* The steps of plan_init that have files of their own. */
 bool plan_choose_agent(struct plan *plan, const struct strv *env, struct error *err);
