@@ -13,15 +13,20 @@ static struct rank_table ranks;
 static struct world_record *world;
 static struct evidence evidence;
 
-static int set_up(void **state)
+static void start_job(uint32_t ranks_per_host)
 {
     struct error err;
 
     hosts = (struct hosts){0};
     hosts_add_list(&hosts, SPAN("n1,n2"), &err);
     rank_table_init(&ranks, &hosts);
-    world = rank_table_add_take(&ranks, world_of(2, 2));
+    world = rank_table_add_take(&ranks, world_of(2, ranks_per_host));
     evidence_init(&evidence, &ranks, false);
+}
+
+static int set_up(void **state)
+{
+    start_job(2);
     return 0;
 }
 
@@ -170,6 +175,18 @@ static void ranks_that_crash_together_are_all_named(void **state)
     exits(3, SIGTERM, EXIT_JOINED | EXIT_PROVOKED, 7);
     assert_string_equal(verdict().cause, "rank 0 on n1 was killed by SIGSEGV (Segmentation fault), "
                                          "and so were ranks 1-2; ended 1 other rank");
+}
+
+static void many_ranks_that_crash_together_are_counted(void **state)
+{
+    tear_down(NULL);
+    start_job(20);
+    for (uint32_t rank = 0; rank <= 16; rank++)
+        exits(rank, SIGSEGV, EXIT_JOINED, rank / 8);
+    assert_non_null(strstr(verdict().cause, "(Segmentation fault), and so were ranks 1-16"));
+    exits(17, SIGSEGV, EXIT_JOINED, 3);
+    assert_string_equal(verdict().cause, "rank 0 on n1 was killed by SIGSEGV (Segmentation fault), "
+                                         "and so were at least 17 other ranks");
 }
 
 static void late_failure_or_abort_is_no_rival(void **state)
@@ -344,6 +361,7 @@ SUITE(blame)
         OF_A_JOB(crash_overtakes_the_abort_that_it_caused),
         OF_A_JOB(sigsegv_may_follow_from_a_peers_death),
         OF_A_JOB(ranks_that_crash_together_are_all_named),
+        OF_A_JOB(many_ranks_that_crash_together_are_counted),
         OF_A_JOB(late_failure_or_abort_is_no_rival),
         OF_A_JOB(lost_host_overtakes_only_a_rank_that_had_peers),
         OF_A_JOB(each_desertion_has_its_words),
