@@ -43,10 +43,12 @@ ENDLESS_INPUT, _ = os.pipe()
 
 
 def hesitate(event, arguments):
-    """While a command runs, pauses before each step that could race with it, as a test does on a busy machine."""
-    is_step = event in ("os.kill", "subprocess.Popen", "socket.connect") or (event, arguments[:1]) == ("os.listdir", ("/proc",))
-    is_tests_file = event == "open" and str(arguments[0]).startswith(f"{STATE}/tmp/")
-    if (is_step or is_tests_file) and any(process.returncode is None for process in started):
+    """While a command runs, pauses before each step that could race with it, as a test may on a busy machine.
+    The signals of signal_each stand for one event, and stay together."""
+    target = str(arguments[0]) if event in ("open", "os.listdir") else ""
+    is_step = (event == "subprocess.Popen" or target == "/proc" or target.startswith(f"{STATE}/tmp/")
+               or event == "os.kill" and sys._getframe(1).f_code is not signal_each.__code__)
+    if is_step and any(process.returncode is None for process in started):
         time.sleep(HESITATION)
 
 
@@ -114,7 +116,8 @@ class Job:
         if not self.keeps_timeline:
             self.err = TIMELINE.sub("", self.err)
         self.lines = sorted(self.out.splitlines())
-        self.said = re.findall(r"^muster: (?!hint: )(.*)", self.err, re.M)
+        # Whether node 0 says that it waits for others depends only on how quickly a test has started them.
+        self.said = re.findall(r"^muster: (?!hint: |waiting for .* to join)(.*)", self.err, re.M)
         return self
 
     def ok(self):
