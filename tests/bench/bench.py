@@ -13,6 +13,7 @@ import time
 from itertools import takewhile
 from pathlib import Path
 
+import pairs
 import ping_pong
 import pool_speed
 import recovery
@@ -150,20 +151,15 @@ def show_row(name, medians, targets):
 
 
 def show_against_release(command, rounds):
-    """Differences of a few percent need more care than the other columns: the two files lie in one file system, they run
-    in pairs, and each goes first in every other pair, since a run is slowed by what the one before left to the kernel."""
+    """The two files lie in one file system, so that they are equally quick to start."""
     commands = [command.replace("/tmp/muster", f"/tmp/{name}/muster").replace(MUSTER, f"{WORK}/{name}/muster") for name in BUILDS]
-    ratios, began = [], time.monotonic()
-    while len(ratios) < max(rounds, 6) or time.monotonic() - began < 3 * rounds:
-        taken = {which: measure(commands[which]) for which in ((0, 1), (1, 0))[len(ratios) % 2]}
-        if any(isinstance(each, str) for each in taken.values()):
-            print(f"    release     {taken[1]}, and muster {taken[0]}")
+    ratios = []
+    for ours, released in pairs.run_pairs(measure, *commands, rounds):
+        if isinstance(ours, str) or isinstance(released, str):
+            print(f"    release     {released}, and muster {ours}")
             return
-        ratios.append(taken[0] / taken[1])
-    ratios.sort()
-    outside = max(int(len(ratios) / 2 - 0.98 * len(ratios) ** 0.5) - 1, 0)  # the sign test's 95% interval of a median
-    print(f"    release     ratio {statistics.median(ratios):.3f}, between {ratios[outside]:.3f} and {ratios[-1 - outside]:.3f}, "
-          f"in {len(ratios)} pairs", flush=True)
+        ratios.append(ours / released)
+    print(f"    release     ratio {pairs.describe(ratios)}, in {len(ratios)} pairs", flush=True)
 
 
 def moments(command):

@@ -8,6 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pairs
+
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 from cluster import mpi, run  # noqa: E402
 from launchers import LIBRARIES, under_its_own, under_muster  # noqa: E402
@@ -18,33 +20,33 @@ TOLERANCE = 0.05
 PLACES = {"one host": ([], 2, True), "two hosts": (["n1", "n2"], 1, False)}
 
 
-def ping_pong(command, library):
-    """Microseconds for 8 bytes one way, and GB/s for 1 MiB."""
-    row, = run(*command, mpi(library), "pingpong", BATCHES).ok().fields("pingpong")
-    return float(row["seconds"]) * 1e6, float(row["bytes_per_second"]) / 1e9
+def ping_pong(command):
+    """Seconds for 8 bytes one way, and bytes a second for 1 MiB."""
+    row, = run(*command).ok().fields("pingpong")
+    return float(row["seconds"]), float(row["bytes_per_second"])
 
 
 def compare(library, place, rounds):
-    """Median latency and bandwidth under muster, and under the library's own launcher. They take turns.
+    """The ratios of latency and of bandwidth, under muster to under the library's own launcher.
 
-    The best would mislead: on a virtual machine a rare run is twice as fast, under either launcher.
+    On a virtual machine, both figures jump threefold from one minute to the next, under either launcher. So only the
+    two runs of one pair are comparable.
     """
-    commands = under_muster(*place), under_its_own(library, *place)
-    runs = zip(*([ping_pong(command, library) for command in commands] for _ in range(rounds)))
-    return [[statistics.median(column) for column in zip(*own)] for own in runs]
+    commands = [[*launcher, mpi(library), "pingpong", BATCHES] for launcher in (under_muster(*place), under_its_own(library, *place))]
+    return zip(*((ours[0] / theirs[0], ours[1] / theirs[1]) for ours, theirs in pairs.run_pairs(ping_pong, *commands, rounds)))
 
 
 def show(rounds, libraries=LIBRARIES):
     for library in libraries:
         for name, place in PLACES.items():
             try:
-                (latency, bandwidth), (their_latency, their_bandwidth) = compare(library, place, rounds)
+                latency, bandwidth = compare(library, place, rounds)
             except (AssertionError, subprocess.TimeoutExpired) as failure:
                 print(f"ping-pong, {library}, {name}: failed: {failure}", flush=True)
                 continue
-            met = latency <= their_latency * (1 + TOLERANCE) and bandwidth >= their_bandwidth * (1 - TOLERANCE)
-            print(f"ping-pong, {library}, {name}: muster {latency:.2f} us, {bandwidth:.2f} GB/s; its own launcher {their_latency:.2f} us, "
-                  f"{their_bandwidth:.2f} GB/s  (within {TOLERANCE:.0%}: {'met' if met else 'MISSED'})", flush=True)
+            met = statistics.median(latency) <= 1 + TOLERANCE and statistics.median(bandwidth) >= 1 - TOLERANCE
+            print(f"ping-pong, {library}, {name}, of its own launcher in {len(latency)} pairs: latency {pairs.describe(latency)}; "
+                  f"bandwidth {pairs.describe(bandwidth)}  (within {TOLERANCE:.0%}: {'met' if met else 'MISSED'})", flush=True)
 
 
 if __name__ == "__main__":

@@ -300,10 +300,15 @@ static void info(void)
     printf("%s, from %s\n", sizes, firsts);
 }
 
-/* Between rank 0 and PEER. Returns the seconds that a message takes one way. */
+enum { LARGEST_BOUNCE = 4 << 20 };
+
+/* Between rank 0 and PEER. Returns the seconds that a message takes one way.
+ *
+ * The message is not on the heap, where its alignment would depend on what MPI_Init had allocated,
+ * and so on the launcher. That changes the bandwidth by up to 6%. */
 static double bounce(int peer, int bytes, int rounds)
 {
-    char *message = calloc(1, (size_t)bytes);
+    static _Alignas(4096) char message[LARGEST_BOUNCE];
     double start = MPI_Wtime();
 
     for (int i = 0; i < rounds && (rank == 0 || rank == peer); i++) {
@@ -313,7 +318,6 @@ static double bounce(int peer, int bytes, int rounds)
         if (rank == peer)
             MPI_Send(message, bytes, MPI_CHAR, 0, 0, MPI_COMM_WORLD);
     }
-    free(message);
     return (MPI_Wtime() - start) / rounds / 2;
 }
 
@@ -358,17 +362,15 @@ static long long bytes_sent_on(const char *interface)
 /* Which interface a large message to each peer leaves by, whatever the library says of itself. */
 static void paths(FILE *out)
 {
-    enum { LARGE = 4 << 20 };
-
     for (int peer = 1; peer < size; peer++) {
         long long lo = bytes_sent_on("lo"), eth0 = bytes_sent_on("eth0");
 
-        bounce(peer, LARGE, 1);
+        bounce(peer, LARGEST_BOUNCE, 1);
         if (rank == 0)
             fprintf(out, "peer%d %s\n", peer,
-                    bytes_sent_on("eth0") - eth0 >= LARGE ? "eth0"
-                    : bytes_sent_on("lo") - lo >= LARGE   ? "lo"
-                                                          : "memory");
+                    bytes_sent_on("eth0") - eth0 >= LARGEST_BOUNCE ? "eth0"
+                    : bytes_sent_on("lo") - lo >= LARGEST_BOUNCE   ? "lo"
+                                                                   : "memory");
         MPI_Barrier(MPI_COMM_WORLD);
     }
 }
