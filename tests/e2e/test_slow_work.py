@@ -119,16 +119,18 @@ def test_stopped_daemon_does_not_outlast_the_users_word(how):
 
 
 def test_suspension_halfway_through_a_pmi_message_kills_nothing(tmp_path):
-    os.mkfifo(tmp_path / "fifo")
-    rank = (f"printf cmd=ini >&3; echo ready $$; read go <{tmp_path}/fifo; echo t pmi_version=1 >&3; read reply <&3; "
-            "echo $reply; echo cmd=finalize >&3; read reply <&3")
+    """The rank suspends the job itself, since half a message is allowed only the host timeout."""
+    os.mkfifo(tmp_path / "pid")
+    rank = (f"echo ready $$; read launcher <{tmp_path}/pid; printf cmd=ini >&3; kill -TSTP $launcher; "
+            f"until [ -e {tmp_path}/go ]; do :; done; "
+            "echo t pmi_version=1 >&3; read reply <&3; echo $reply; echo cmd=finalize >&3; read reply <&3")
     job = start("-H", "n1", "--host-timeout", "1", "sh", "-c", rank)
     [pid] = job.ready(1)
-    job.signal(signal.SIGTSTP)
+    (tmp_path / "pid").write_text(f"{job.pid}\n")
     wait_for(lambda: processes()[pid][1] == processes()[job.pid][1] == "T", "the job to stop")
     time.sleep(2)
+    (tmp_path / "go").touch()
     job.signal(signal.SIGCONT)
-    (tmp_path / "fifo").write_text("go\n")
     assert "cmd=response_to_init" in job.finish().ok().out
 
 
