@@ -17,7 +17,7 @@ enum {
     BATCH = 256,
     /* A turn that seems to take longer is assumed to have been interrupted by a stop signal. */
     LONGEST_TURN_US = 1000000,
-    LONGEST_WAIT_MS = 1 << 30,
+    LONGEST_WAIT_MS = 10000, /* with a timer running; see time_waited_us */
 };
 
 struct early_exit {
@@ -283,6 +283,20 @@ bool signal_asks_to_end(int number)
     return number == SIGINT || number == SIGQUIT || number == SIGTERM || number == SIGHUP;
 }
 
+/* How much of a wait counts on the loop's clock.
+ *
+ * No signal handlers are installed, so a wait is interrupted only when the process is stopped and
+ * continued, and nothing says when it stopped. Such a wait counts for a little, so that time passes
+ * for a job that is stopped again and again. It never counts for enough to make a timer expire
+ * before the events of the stop have been read. A stop thus delays timers by at most one wait. */
+static uint64_t time_waited_us(uint64_t elapsed_us, int timeout_ms, bool interrupted)
+{
+    uint64_t timeout_us = timeout_ms < 0 ? elapsed_us : (uint64_t)timeout_ms * 1000;
+
+    return MIN(elapsed_us,
+               interrupted ? MIN(timeout_us / 2, LONGEST_TURN_US) : timeout_us + LONGEST_TURN_US);
+}
+
 static void wait_for_events(struct loop *loop)
 {
     const struct timer *first = loop->timers.next;
@@ -296,11 +310,7 @@ static void wait_for_events(struct loop *loop)
     int count = epoll_wait(loop->epoll, loop->pending, BATCH, timeout);
     loop->woke_us = clock_us();
     loop->npending = MAX(count, 0);
-    /* No signal handlers are installed, so epoll_wait is interrupted only when the process is
-     * stopped and continued. The loop's clock does not advance for such a wait. */
-    if (count >= 0)
-        loop->now_us += MIN(loop->woke_us - slept_us,
-                            timeout < 0 ? UINT64_MAX : (uint64_t)timeout * 1000 + LONGEST_TURN_US);
+    loop->now_us += time_waited_us(loop->woke_us - slept_us, timeout, count < 0);
 }
 
 void loop_turn(struct loop *loop)

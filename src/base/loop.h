@@ -1,7 +1,8 @@
 /* The event loop: descriptors, deadlines, signals and the exits of children.
  *
- * Its clock stands still while the process is stopped, so that no deadline falls due merely because
- * the job was suspended. A callback may stop or free any watch or timer, its own included. */
+ * Its clock counts at most a second of the time for which the process is stopped, so that no
+ * deadline falls due merely because the job was suspended. A callback may stop or free any watch or
+ * timer, its own included. */
 #pragma once
 
 #include <poll.h>

@@ -184,6 +184,19 @@ def test_running_out_of_memory_names_the_limit():
     run("prlimit", "--as=20000000", MUSTER, "-H", "n[1-64]:62500", "-launcher", "fork", "true").fails(125, "out of memory .*ulimit -v")
 
 
+def test_time_limit_ends_a_job_that_is_stopped_and_continued_all_the_time():
+    """As by cpulimit, or by a scheduler that shares a node in time slices."""
+    job = start("--timeout", "2", "--host-timeout", "0", "sleep", "300")
+
+    def has_ended_after_a_stop():
+        job.signal(signal.SIGSTOP)
+        wait_for(lambda: processes().get(job.pid) in (None, ("muster", "T")), "the launcher to stop")
+        return job.signal(signal.SIGCONT).process.poll() is not None
+
+    wait_for(has_ended_after_a_stop, "the time limit")
+    job.finish().fails(124, "reached its --timeout of 2 s")
+
+
 def test_idle_job_wakes_only_for_pings():
     def wakes():
         return [Path(f"/proc/{pid}/status").read_text().split("voluntary_ctxt_switches:")[1] for pid in ours]
