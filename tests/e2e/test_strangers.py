@@ -19,7 +19,7 @@ from dissononce.processing.impl.handshakestate import HandshakeState
 from dissononce.processing.impl.symmetricstate import SymmetricState
 from dissononce.processing.modifiers.psk import PSKPatternModifier
 
-from cluster import Job, MUSTER, address, find, muster, private_bytes, processes, start
+from cluster import Job, MUSTER, address, find, muster, private_bytes, processes, start, wait_for
 
 HELLO = b"muster\x01\x04" + bytes(24)
 
@@ -157,13 +157,16 @@ def test_rubbish_and_idle_connections_keep_nobody_out(door, stand, issue, key):
 
 def test_capture_and_process_table_hold_no_secret(root, key, tmp_path):
     secret = key.read_text().strip()
-    capture = Job("tcpdump", "-Z", "root", "-U", "--immediate-mode", "-i", "eth0", "-w", tmp_path / "capture", "tcp")
+    capture = Job("tcpdump", "-Z", "root", "-U", "--immediate-mode", "-i", "eth0", "-w", tmp_path / "capture", "tcp or udp")
     capture.expect("listening on", stream="stderr")
     job = start("-v", "-H", "n1,n2", "-x", "A=the-variable", "sh", "-c", "echo the-output; env; echo ready $$; read x; true",
                 "the-argument", env={"MUSTER_SECRET": secret}, stdin=-1)
     job.ready(2)
     argvs = [Path(f"/proc/{pid}/cmdline").read_bytes() for pid in [*find("musterd"), *find("rsh")] if pid in processes()]
     job.finish(b"the-input\n").ok()
+    with socket.socket(type=socket.SOCK_DGRAM) as marker:  # tcpdump drops what it has not read when it is interrupted
+        marker.sendto(b"last packet", (address("n1"), 9))
+    wait_for(lambda: b"last packet" in (tmp_path / "capture").read_bytes(), "the capture to catch up")
     capture.signal(signal.SIGINT).finish()
     packets = (tmp_path / "capture").read_bytes()
     assert packets.count(b"muster\x01") == 2 and b"the-" not in packets and secret.encode() not in packets
