@@ -331,7 +331,6 @@ void pmi_server_close_world(struct host_world *w)
     world_ports_close(&w->host->pmi_server->ports, w->plan->id);
     LIST_FOR_EACH (c, &w->connections, struct pmi_connection, link)
         connection_close(c);
-    world_tmpdir_abandon(w);
 }
 
 static void starved(void *ctx, int errnum)

@@ -12,6 +12,7 @@
 #include "daemon/rank_start.h"
 #include "daemon/ranks.h"
 #include "daemon/strays.h"
+#include "daemon/world_tmpdir.h"
 
 enum {
     STRAY_MS = 2000, /* for processes that hold the ranks' pipes after the ranks have exited */
@@ -182,6 +183,6 @@ void shutdown_advance(struct host_world *w)
     if (w->stage == STAGE_STRAYS &&
         (w->at_once || (quiet && !w->guests.count && !grace_is_owed(w))))
         sweep_strays(w);
-    if (w->stage == STAGE_DRAINING && quiet)
+    if (w->stage == STAGE_DRAINING && quiet && !world_tmpdir_await(w))
         remove_files(w);
 }

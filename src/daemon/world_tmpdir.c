@@ -5,11 +5,12 @@
 #include "base/worker.h"
 
 struct tmpdir_request {
-    struct host_world *world; /* only the loop may use it; NULL once the world has ended */
+    struct host_world *world; /* only the loop may use it; NULL once it has stopped waiting */
     struct loop *loop;
     struct tmpdirs *dirs;
     void (*done)(struct host_world *w);
     char *preferred, *made;
+    struct timer patience; /* of a world that is ending */
 };
 
 static void make(void *ctx)
@@ -30,6 +31,7 @@ static void made(void *ctx)
     struct tmpdir_request *request = ctx;
     struct host_world *w = request->world;
 
+    timer_stop(&request->patience);
     if (w) {
         w->tmpdir_request = NULL;
         xreplace(&w->tmpdir, request->made);
@@ -54,9 +56,23 @@ void world_tmpdir_request(struct host_world *w, void (*done)(struct host_world *
     worker_run(w->host->loop, make, made, w->tmpdir_request);
 }
 
-void world_tmpdir_abandon(struct host_world *w)
+static void lose_patience(void *ctx)
 {
-    if (w->tmpdir_request)
-        w->tmpdir_request->world = NULL;
+    struct host_world *w = ctx;
+    char *text = xformat("on %s, a temporary directory may stay: its file system does not answer",
+                         w->host->name);
+
+    job_notice(w->job, text);
+    free(text);
+    w->tmpdir_request->world = NULL;
     w->tmpdir_request = NULL;
+}
+
+bool world_tmpdir_await(struct host_world *w)
+{
+    struct tmpdir_request *request = w->tmpdir_request;
+
+    if (request && !timer_running(&request->patience))
+        timer_start(&request->patience, request->loop, CLEANUP_PATIENCE_MS, lose_patience, w);
+    return request;
 }

@@ -84,16 +84,11 @@ def test_no_segment_stays_when_a_rank_dies_as_it_would_remove_one(library):
     muster("-H", "n1:2", "sh", "-c", wrapper).fails(137, "rank 0 on n1 was killed by SIGKILL")
 
 
-def test_directory_that_is_ready_only_after_its_world_has_ended_is_removed(tmp_path):
-    """The rank is killed while a slow mkdir keeps its MPI_Init waiting. The pool's daemon lives on."""
+@pytest.mark.parametrize("pool", [[], ["--pool", MUSTER, "-n", "1"]], ids=["job", "pool"])
+def test_directory_that_is_ready_only_after_its_ranks_have_ended_is_removed(pool, tmp_path):
+    """The rank is killed while a slow mkdir keeps its MPI_Init waiting."""
     (tmp_path / "place").mkdir()
     slowly = "strace -f -qq -o /dev/null --seccomp-bpf -e trace=mkdir,mkdirat -e inject=mkdir,mkdirat:delay_exit=1500000"
     rank = f"{mpi('openmpi4')} & until ls place/muster.*; do sleep 0.01; done 2>&-; kill -9 $!; exit 3"
-    submit = f"{MUSTER} -n 1 --tmpdir place sh -c '{rank}'; echo ended $?; read line"
-    reader, writer = os.pipe()
-    pool = start("-H", "n1", "--daemon-wrapper", slowly, "--pool", "sh", "-c", submit, cwd=tmp_path, stdin=reader).expect("ended 3")
-    wait_for(lambda: not any((tmp_path / "place").iterdir()), "the directory to go")
-    os.write(writer, b"\n")
-    pool.finish().ok()
-    os.close(reader)
-    os.close(writer)
+    job = muster("-H", "n1", "--daemon-wrapper", slowly, *pool, "--tmpdir", "place", "sh", "-c", rank, cwd=tmp_path)
+    assert (job.status, os.listdir(tmp_path / "place")) == (3, []), job.err
