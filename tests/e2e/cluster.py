@@ -191,13 +191,21 @@ def processes():
     return found
 
 
+def parent_of(pid):
+    """None if the process has gone."""
+    with contextlib.suppress(OSError):
+        return int(Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1].split()[1])
+
+
 def find(name, host=None):
     def is_there(pid):
         try:
             return os.readlink(f"/proc/{pid}/ns/uts") == os.readlink(f"/proc/{PIDS[host]}/ns/uts")
         except OSError:
             return False
-    return [pid for pid, (called, _) in processes().items() if called == name and (not host or is_there(pid))]
+    found = [pid for pid, (called, _) in processes().items() if called == name and (not host or is_there(pid))]
+    # A rank has its daemon's name until it has called exec.
+    return [pid for pid in found if name != "musterd" or parent_of(pid) not in (None, *found)]
 
 
 def signal_each(pids, *numbers):
@@ -239,6 +247,11 @@ def script(path, text, interpreter="/bin/sh"):
     path.write_text(f"#!{interpreter}\n{text}\n")
     path.chmod(0o755)
     return str(path)
+
+
+def after_all_have_started(folder):
+    """Shell commands with which a rank waits until every rank has come as far. FOLDER must be empty."""
+    return f"touch {folder}/$MUSTER_RANK; until [ $(ls {folder} | wc -l) = $MUSTER_SIZE ]; do sleep 0.01; done"
 
 
 def greetings(hosts):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import ACTOR, MUSTER, Job, address, find, mpi, muster, processes, run, script, start, wait_for
+from cluster import ACTOR, MUSTER, Job, address, after_all_have_started, find, mpi, muster, processes, run, script, start, wait_for
 
 FOUR = ["-H", "n1:2,n2:2"]
 # Each of these outlives a plain kill of the rank, or of its process group.
@@ -16,8 +16,9 @@ def last_rank(command):
     return ["sh", "-c", f"[ $MUSTER_RANK = 3 ] || exec sleep 300; {command}"]
 
 
-def test_failed_rank_gives_its_status_and_ends_the_others():
-    muster(*FOUR, *last_rank("sleep 0.2; exit 3")).fails(3, "^rank 3 on n2 exited with status 3; ended the other 3 ranks$")
+def test_failed_rank_gives_its_status_and_ends_the_others(tmp_path):
+    rank = f"{after_all_have_started(tmp_path)}; exec {ACTOR} exit 3"
+    muster(*FOUR, "sh", "-c", rank).fails(3, "^rank 3 on n2 exited with status 3; ended the other 3 ranks$")
 
 
 def test_crashed_rank():

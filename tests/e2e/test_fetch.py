@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from cluster import MUSTER, PYTHON, kill_host, muster, on, run, start
+from cluster import MUSTER, PYTHON, find, kill_host, muster, on, run, start, wait_for
 from strange_hosts import read_files, write_files
 
 
@@ -15,6 +15,7 @@ def line(project, pattern, command, *options, hosts="n1,n2"):
 
 def take_kept(host):
     """The files that were kept on HOST, which are then removed."""
+    wait_for(lambda: not find("musterd", host) and not find("muster-guard", host), "the clean-up to end")
     return sorted(on(host, "cd /tmp/muster.*/ship; find . ! -type d | cut -c3-; rm -r /tmp/muster.*").split())
 
 

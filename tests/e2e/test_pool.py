@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from cluster import (ACTOR, MUSTER, ROOT, Job, another_build, belongings, find, greetings, leftovers, mpi, muster, private_bytes,
-                     processes, run, script, start, wait_for)
+from cluster import (ACTOR, MUSTER, ROOT, Job, after_all_have_started, another_build, belongings, find, greetings, leftovers, mpi,
+                     muster, private_bytes, processes, run, script, start, wait_for)
 
 
 def end(*jobs):
@@ -40,7 +40,9 @@ def test_a_submitter_is_a_launcher_of_its_own(pool, tmp_path):
                   cwd=tmp_path, stdin=subprocess.PIPE).finish(b"typed\n").ok()
     assert job.lines == [f"[0] mine {tmp_path}", "[0] typed", f"[1] mine {tmp_path}", f"[2] mine {tmp_path}"]
     assert [rank["host"] for rank in json.loads((tmp_path / "report").read_text())["attempts"][0]["ranks"]] == ["n1", "n1", "n2"]
-    p.run("-n", 4, ACTOR, "exit", 9).fails(9, "rank 3 on n2 exited with status 9; ended the other 3 ranks")
+    (tmp_path / "started").mkdir()
+    rank = f"{after_all_have_started(tmp_path / 'started')}; exec {ACTOR} exit 9"
+    p.run("-n", 4, "sh", "-c", rank).fails(9, "rank 3 on n2 exited with status 9; ended the other 3 ranks")
     p.run("-n", 1, "nonesuch").fails(127, "cannot run nonesuch on n1")
     assert p.run("-n", 1, "--timeout", 0.1, "sleep", 60).status == 124
     assert p.run("-n", 2, "--restarts", 2, "sh", "-c", "test $MUSTER_RESTART = 2").ok().err.count("; restart") == 2

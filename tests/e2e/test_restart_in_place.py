@@ -8,14 +8,16 @@ import time
 import pytest
 
 from attempts import CHECKPOINT, PLACE, attempt
-from cluster import ACTOR, find, kill_host, muster, script, start, wait_for
+from cluster import ACTOR, after_all_have_started, find, kill_host, muster, script, start, wait_for
 
 
 def test_a_restart_logs_in_nowhere_and_ships_nothing(tmp_path):
     agent = script(tmp_path / "agent", f'echo $1 >>{tmp_path}/logins; exec rsh "$@"')
     (tmp_path / "data").write_text("x")
+    attempt = tmp_path / "$MUSTER_RESTART"
     job = muster("--restarts", "2", "--agent", agent, "-H", "n1,n2", "--ship-file", tmp_path / "data", "sh", "-c",
-                 'cd $MUSTER_SHIP_DIR; echo $MUSTER_RANK $PPID $(stat -c %i.%z data); exec 3>&-; sleep 0.2; [ $MUSTER_RESTART = 2 ]')
+                 "cd $MUSTER_SHIP_DIR; echo $MUSTER_RANK $PPID $(stat -c %i.%z data); exec 3>&-; "
+                 f"mkdir -p {attempt}; {after_all_have_started(attempt)}; [ $MUSTER_RESTART = 2 ]")
     assert sorted((tmp_path / "logins").read_text().split()) == ["n1", "n2"]
     assert len(job.ok().lines) == 6 and len(set(job.lines)) == 2
 
