@@ -69,13 +69,21 @@ static bool follow(struct visit *view, uint32_t typed_rank)
     }
     timer_stop(&typing.retry);
     visit_end(&typing.visit);
-    visit_end(view);
+    if (view->status < 0)
+        visit_end(view);
     if (view->status >= 0 || visitor_must_leave(v))
         return true;
     if (!view->refusal.status)
         fail(&view->refusal, "lost contact with job %u before it gave its status", v->job.pid);
     output_error(&v->output, &view->refusal);
     return false;
+}
+
+static int finish(struct visit *view, int status)
+{
+    status = visitor_finish(view->visitor, status);
+    visit_end(view);
+    return status;
 }
 
 int view_job(struct visitor *v, const char *shown_ranks, uint32_t typed_rank)
@@ -91,7 +99,7 @@ int view_job(struct visitor *v, const char *shown_ranks, uint32_t typed_rank)
     if (v->signal && view.status < 0)
         say(v,
             xformat("job %u goes on; `muster --cancel --job %u` ends it", v->job.pid, v->job.pid));
-    return visitor_finish(v, followed ? view.status : view.refusal.status);
+    return finish(&view, followed ? view.status : view.refusal.status);
 }
 
 int cancel_job(struct visitor *v)
@@ -99,5 +107,5 @@ int cancel_job(struct visitor *v)
     struct visit view;
 
     visit_begin(&view, v, VISIT_CANCEL, 0);
-    return visitor_finish(v, follow(&view, NO_RANK) ? 0 : view.refusal.status);
+    return finish(&view, follow(&view, NO_RANK) ? 0 : view.refusal.status);
 }

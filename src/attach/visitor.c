@@ -83,7 +83,7 @@ static void take_output(struct visit *visit, bool is_stderr, struct span bytes)
         buf_add(&visit->kept, span_take(&bytes, VISIT_KEPT_MAX - visit->kept.len));
 }
 
-/* Returns false after the last frame, which closes the channel. */
+/* Returns false after the last frame, which closes the channel; but see is_view. */
 static bool take_frame(void *ctx, unsigned kind, struct span body)
 {
     struct visit *visit = ctx;
@@ -103,7 +103,8 @@ static bool take_frame(void *ctx, unsigned kind, struct span body)
         return false;
     case FRAME_EXIT:
         visit->status = reader_u8(&r);
-        return false;
+        visit->over = true;
+        return visit->is_view;
     case FRAME_REFUSAL:
         error_decode(&visit->refusal, &r);
         return false;
@@ -151,6 +152,7 @@ void visit_begin(struct visit *visit, struct visitor *v, enum visit_kind kind, u
     *visit = (struct visit){.visitor = v,
                             .status = -1,
                             .over = fd < 0,
+                            .is_view = kind == VISIT_VIEW || kind == VISIT_CANCEL,
                             .waits_for_foreground = kind == VISIT_TYPE && isatty(STDIN_FILENO)};
     if (fd < 0)
         return;

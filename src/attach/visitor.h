@@ -19,6 +19,9 @@ struct visit {
     struct channel channel;
     struct timer deadline; /* for the first frame */
     bool accepted, over;
+    /* A view stays open after FRAME_EXIT, until visit_end. The launcher waits for that, so a batch
+     * job does not end, and kill a viewer in one of its steps, before the verdict is written. */
+    bool is_view;
     int status;           /* from FRAME_EXIT, or -1 */
     struct error refusal; /* its status is 0 unless the job refused or did not answer */
     bool keeps_output;    /* in KEPT, in place of showing it */
