@@ -185,6 +185,19 @@ def test_interrupt_during_a_hung_login(tmp_path):
     job.signal(signal.SIGINT).finish().fails(130, "interrupted by SIGINT")
 
 
+@pytest.mark.parametrize("tool", ["chmod", "head"], ids=["before it asks for the file", "while it copies"])
+def test_interrupted_self_copy_leaves_no_file_where_the_agent_becomes_the_shell(tool, tmp_path, uninstalled):
+    """As nsenter and `apptainer exec` do, so that a signal to the agent reaches the shell."""
+    uninstalled("n1")
+    script(tmp_path / tool, f'touch {tmp_path}/reached; ' + ("exec sleep 300" if tool == "chmod" else "exec cat"))
+    agent = script(tmp_path / "agent", f'h=$1; shift; exec {ENTER} env PATH={tmp_path}:/usr/bin:/bin sh -c "$*"')
+    job = start("--agent", agent, "-H", "n1", "true")
+    wait_for((tmp_path / "reached").exists, "the copy")
+    assert on("n1", "ls /tmp").startswith("muster.")
+    job.signal(signal.SIGINT).finish().fails(130, "interrupted by SIGINT")
+    assert on("n1", "ls /tmp") == ""
+
+
 def test_symbols_give_a_backtrace_of_a_live_daemon():
     job = start("-H", "n1", "--host-timeout", "0", ACTOR, "wait")
     job.ready(1)

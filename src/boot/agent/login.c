@@ -1,5 +1,6 @@
 #include "boot/agent/login.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
 
@@ -13,7 +14,7 @@
 
 enum {
     KEY_PATIENCE_MS = 10000,  /* for a public key, once its daemon has called */
-    LINGER_MS = 2000,         /* for an agent to exit after its daemon has */
+    LINGER_MS = 2000,         /* for an agent to exit once it is not needed */
     UNCLEAR_HANG_UPS_MAX = 3, /* for an agent that cannot be asked for ssh's debugging output */
 };
 
@@ -52,9 +53,28 @@ static void kill_agents(void *ctx)
 
     for (enum method m = 0; m < METHOD_COUNT; m++)
         if (login->attempts[m].agent)
-            agent_kill(login->attempts[m].agent);
+            agent_signal(login->attempts[m].agent, SIGKILL);
     if (login->confirmation.agent)
-        agent_kill(login->confirmation.agent);
+        agent_signal(login->confirmation.agent, SIGKILL);
+}
+
+/* Ends the agents of a login that has brought no daemon. An agent such as nsenter becomes the
+ * host's shell, and that must get the chance to remove a half-written copy of muster. A script that
+ * has asked for the copy ends with its input, and is not signalled, since it may be starting a
+ * daemon that has yet to remove the file. srun's shells are ended by Slurm. */
+static void dismiss_agents(struct login *login)
+{
+    int number = login->context->config->agent_kind == AGENT_SLURM ? SIGKILL : SIGTERM;
+
+    for (struct attempt *a = login->attempts; a < login->attempts + METHOD_COUNT; a++) {
+        if (a->agent && a->needs && number != SIGKILL)
+            agent_close_input(a->agent);
+        else if (a->agent)
+            agent_signal(a->agent, number);
+    }
+    if (login->confirmation.agent)
+        agent_signal(login->confirmation.agent, SIGKILL);
+    timer_start(&login->linger, login->context->loop, LINGER_MS, kill_agents, login);
 }
 
 static void stop_trying(struct login *login)
@@ -75,7 +95,7 @@ static void settle(struct login_host *host, enum login_host_state state)
         return;
     stop_trying(login);
     if (!login->present)
-        kill_agents(login);
+        dismiss_agents(login);
     login->context->settled(login->context);
 }
 

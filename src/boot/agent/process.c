@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -199,9 +200,9 @@ struct agent *agent_start(struct loop *loop, const char *path, const struct strv
     return a;
 }
 
-void agent_kill(struct agent *a)
+void agent_signal(struct agent *a, int number)
 {
-    spawned_kill(&a->process);
+    spawned_signal(&a->process, number);
 }
 
 bool agent_is_running(const struct agent *a)
@@ -220,7 +221,7 @@ void agent_free(struct agent *a)
 {
     if (!a)
         return;
-    agent_kill(a);
+    agent_signal(a, SIGKILL);
     spawned_forget(&a->process);
     watch_close(&a->input);
     stream_fini(&a->out);

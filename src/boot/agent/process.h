@@ -17,8 +17,8 @@ struct agent_ops {
 struct agent *agent_start(struct loop *loop, const char *path, const struct strv *argv,
                           const struct strv *env, bool detached, const struct agent_ops *ops,
                           void *ctx, struct error *err);
-void agent_free(struct agent *agent); /* kills the process, if it still runs */
-void agent_kill(struct agent *agent);
+void agent_free(struct agent *agent);               /* kills the process, if it still runs */
+void agent_signal(struct agent *agent, int number); /* with its process group */
 bool agent_is_running(const struct agent *agent);
 
 /* Writes to the agent's stdin. BYTES is borrowed until all is written or the agent is freed. */

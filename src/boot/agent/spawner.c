@@ -21,6 +21,7 @@ enum { AGENT_FDS = 3, CANNOT_RUN = 255 << 8 };
  * agent. The client's writes may block, so to avoid a deadlock the spawner's writes never do. */
 struct request {
     uint32_t id, body_size;
+    int signal; /* for the agent's process group, if there is no body */
 };
 
 struct exit_report {
@@ -128,7 +129,7 @@ static void take_request(void *ctx)
         const struct agent_child *agent = table_get(&sp->agents, BYTES_OF(request.id));
 
         if (agent) /* the agent is not reaped yet, so its pid cannot have been reused */
-            kill(-agent->child.pid, SIGKILL);
+            kill(-agent->child.pid, request.signal);
     }
     buf_fini(&body);
 }
@@ -243,9 +244,9 @@ static bool start_spawner(struct loop *loop)
     return true;
 }
 
-static bool send_request(uint32_t id, struct span body, const int *fds)
+static bool send_request(uint32_t id, int number, struct span body, const int *fds)
 {
-    struct request request = {id, (uint32_t)body.len};
+    struct request request = {id, (uint32_t)body.len, number};
     union fd_message control = {.header = {.cmsg_len = CMSG_LEN(AGENT_FDS * sizeof(int)),
                                            .cmsg_level = SOL_SOCKET,
                                            .cmsg_type = SCM_RIGHTS}};
@@ -271,7 +272,7 @@ static bool start_through_spawner(struct spawned *s, const struct spawn *how)
     buf_text(&body, how->path);
     strv_encode(&argv, &body);
     strv_encode(&env, &body);
-    if (send_request(++ours.last_id, buf_span(&body), how->fds)) {
+    if (send_request(++ours.last_id, 0, buf_span(&body), how->fds)) {
         s->id = ours.last_id;
         table_put(&ours.running, BYTES_OF(s->id), s);
     }
@@ -307,12 +308,12 @@ bool spawned_is_running(const struct spawned *s)
     return s->id || s->child.pid;
 }
 
-void spawned_kill(struct spawned *s)
+void spawned_signal(struct spawned *s, int number)
 {
     if (s->id)
-        send_request(s->id, NO_BYTES, NULL);
+        send_request(s->id, number, NO_BYTES, NULL);
     else if (s->child.pid) /* the agent is not reaped yet, so its pid cannot have been reused */
-        kill(-s->child.pid, SIGKILL);
+        kill(-s->child.pid, number);
 }
 
 void spawned_forget(struct spawned *s)

@@ -29,5 +29,5 @@ struct spawned {
 bool spawned_start(struct spawned *s, struct loop *loop, const struct spawn *how, bool detached,
                    void (*exited)(void *ctx, int wait_status), void *ctx);
 bool spawned_is_running(const struct spawned *s);
-void spawned_kill(struct spawned *s);   /* with its process group; EXITED follows */
-void spawned_forget(struct spawned *s); /* EXITED will not be called */
+void spawned_signal(struct spawned *s, int number); /* with its process group */
+void spawned_forget(struct spawned *s);             /* EXITED will not be called */
