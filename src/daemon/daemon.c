@@ -33,7 +33,7 @@ struct daemon {
     struct local_host host;
     enum daemon_phase phase;
     bool is_launchers_child; /* the launcher has forked this daemon, and they share a Unix socket */
-    struct strv names; /* of this host, and then of the hosts below it */
+    struct strv names;       /* of this host, and then of the hosts below it */
     struct timer share_deadline;
     struct guests guests;
     struct join_outcome *outcome, unread_outcome;
